@@ -1,9 +1,10 @@
 import { holderOf, serviceHost } from "../../spec/hostnames";
 import { SERVICE_PORTS } from "../../spec/roles";
 import { Secret } from "../../spec/secret";
-import { type Compose, composeText, lastingServices, literal } from "../app/compose";
+import { composeText, lastingServices, literal } from "../app/compose";
 import { appCompose, isDefaultApp, ownVariables, standardVariables } from "../app/definition";
 import { envFile, interpolated, overrideFile } from "../app/environment";
+import { appImages, isInOwnRegistry } from "../app/images";
 import { COMPOSE_PROJECTS, PATHS } from "../paths";
 import type { ServerPlan } from "../plan";
 import { absent, directory, file, type Phase, run, type Step } from "../steps";
@@ -15,8 +16,9 @@ export function appService(plan: ServerPlan): Pick<Phase, "steps" | "secrets"> &
   const [standard, own] = [standardVariables(plan), ownVariables(app)];
   const variables = { ...standard, ...own };
   const up = [project, PATHS.app, lastingServices(compose).join(" "), ...interpolated(compose, variables)];
+  const ownImages = appImages(plan.spec).filter((image) => isInOwnRegistry(plan.spec, image));
   const steps = [
-    ...registryAccess(plan, compose),
+    ...registryAccess(plan, ownImages),
     directory(PATHS.app, "0700"),
     file(`${PATHS.app}/docker-compose.yml`, "0600", composeText(compose), project),
     file(`${PATHS.app}/docker-compose.override.yml`, "0600", overrideFile(compose, standard, own), project),
@@ -24,7 +26,7 @@ export function appService(plan: ServerPlan): Pick<Phase, "steps" | "secrets"> &
     run(`compose ${project}`, "compose", "ensure_project", ...up),
     ...(isDefaultApp(app) ? [run("front page", "ctfd", "ensure_front_page", project, `${SERVICE_PORTS.app}`)] : []),
   ];
-  return { steps, secrets: appSecrets(plan), needsRegistry: steps.some(({ id }) => id.startsWith("image ")) };
+  return { steps, secrets: appSecrets(plan), needsRegistry: ownImages.length > 0 };
 }
 
 /** All that the app is told in secret and so might print, also as Compose would quote it in an error. */
@@ -35,23 +37,14 @@ export function appSecrets(plan: ServerPlan): Secret[] {
 }
 
 /** Lets Docker trust the tenant's registry, and pulls the app's images that lie in it. */
-function registryAccess({ spec, server, secrets }: ServerPlan, compose: Compose): Step[] {
+function registryAccess({ spec, server, secrets }: ServerPlan, images: readonly string[]): Step[] {
   const host = serviceHost(spec, "registry");
   if (!host) return [];
   const trust = `/etc/docker/certs.d/${host}/forge-ca.crt`;
   const where = holderOf(spec, "registry")?.label === server.label ? "here" : "elsewhere";
-  const images = Object.values(compose.services)
-    .map(({ image }) => String(image).replace(/^\$(\{REGISTRY_HOST\}|REGISTRY_HOST)\//, `${host}/`))
-    .filter((image) => image.startsWith(`${host}/`));
   const login = [host, where, spec.registryUser, secrets.registryPassword];
-  const values: Record<string, string> = { ...spec.app.env, TIER: spec.tier };
-  const resolved = images.map((image) => image.replace(/\$\{?(\w+)(?::?-([^}]*))?\}?/g, variableIn(values)));
   return [
     spec.tls.trustedCa ? file(trust, "0644", spec.tls.trustedCa) : absent(trust),
-    ...[...new Set(resolved)].map((image) => run(`image ${image}`, "compose", "ensure_image", image, ...login)),
+    ...images.map((image) => run(`image ${image}`, "compose", "ensure_image", image, ...login)),
   ];
-}
-
-function variableIn(values: Record<string, string>): (whole: string, name: string, fallback?: string) => string {
-  return (whole, name, fallback) => values[name] || (fallback ?? whole);
 }

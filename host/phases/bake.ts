@@ -1,12 +1,9 @@
-import { serviceHost } from "../../spec/hostnames";
-import { runs } from "../../spec/roles";
 import type { ServerSpec, TenantSpec } from "../../spec/types";
-import { appCompose } from "../app/definition";
 import { wildcardOf } from "../caddyfile";
 import { baselineOf } from "../cloud-init/baseline";
 import { shellText } from "../shell";
 import { type Phase, file, packages, run, service } from "../steps";
-import { REGISTRY_IMAGE } from "./registry";
+import { type ContainerImages, imagesOf } from "./images";
 import { WILDCARD_PACKAGES } from "./tls";
 
 const BAKE_SECONDS = 1800;
@@ -23,11 +20,8 @@ bootcmd:
 `;
 
 /** All that a builder learns of a tenant. */
-export interface Recipe {
+export interface Recipe extends ContainerImages {
   packages: string[];
-  containerImages: string[];
-  /** The app's images that only its tenant can name or pull. */
-  leftOut: string[];
 }
 
 /** What these servers would fetch, between them. */
@@ -36,29 +30,7 @@ export function recipeOf(spec: TenantSpec, servers: readonly ServerSpec[]): Reci
     ...baselineOf({ spec, server }).packages,
     ...(wildcardOf(spec, server) ? WILDCARD_PACKAGES : []),
   ]);
-  const app = servers.some(({ role }) => runs(role, "app")) ? appImages(spec) : [];
-  const ownRegistry = serviceHost(spec, "registry");
-  const isPublic = (image: string): boolean => !image.includes("$") && image.split("/")[0] !== ownRegistry;
-  const registry = servers.some(({ role }) => runs(role, "registry")) ? [REGISTRY_IMAGE] : [];
-  return {
-    packages: [...new Set(names)],
-    containerImages: [...new Set([...registry, ...app.filter(isPublic)])],
-    leftOut: [...new Set(app.filter((image) => !isPublic(image)))],
-  };
-}
-
-/** Those that Compose would pull. A variable stays as it is written unless its value is known and no secret. */
-function appImages({ app, tier }: TenantSpec): string[] {
-  const values = new Map(Object.entries({ TIER: tier, ...app.env }));
-  const fill = (whole: string, braced?: string, fallback?: string, bare?: string): string => {
-    const name = braced ?? bare ?? "";
-    return Object.hasOwn(app.secretEnv, name) || name === "REGISTRY_HOST"
-      ? whole
-      : values.get(name) || (fallback ?? whole);
-  };
-  return Object.values(appCompose(app).services)
-    .filter(({ image, build, profiles }) => typeof image === "string" && !build && !profiles)
-    .map(({ image }) => String(image).replace(/\$\{(\w+)(?::?-([^}]*))?\}|\$(\w+)/g, fill));
+  return { packages: [...new Set(names)], ...imagesOf(spec, servers) };
 }
 
 export function bakePhase(recipe: Recipe): Phase {

@@ -3,19 +3,22 @@ import { firewallRules } from "../firewall";
 import { PATHS } from "../paths";
 import type { ServerPlan } from "../plan";
 import { type Phase, run } from "../steps";
+import { imagesOf } from "./images";
 
 const FIRST_BOOT_SECONDS = 15 * 60;
 
 /** No edit runs it again, since that would learn the host key anew. */
 export function readyPhase({ spec, server }: ServerPlan): Phase {
   const identity = [run("host key", "ready", "report_host_key"), run("os", "ready", "require_supported_os")];
+  const { containerImages } = imagesOf(spec, [server]);
+  const fetching = containerImages.length > 0 ? [run("images", "ready", "start_pulls", ...containerImages)] : [];
   const steps = server.ssh
     ? [
         ...identity,
         run("conflicts", "conflicts", "refuse_conflicts", `${spec.sshPort}`, ...needsOf(server.role)),
         run("survey", "survey", "survey_server", `${spec.sshPort}`, ...firewallRules(server)),
       ]
-    : [run("cloud-init", "ready", "await_first_boot", `${FIRST_BOOT_SECONDS}`), ...identity];
+    : [run("cloud-init", "ready", "await_first_boot", `${FIRST_BOOT_SECONDS}`), ...identity, ...fetching];
   // The extra minute lets a first boot that never ends be reported with its evidence.
   return { name: "ready", steps, secrets: [], ownSeconds: FIRST_BOOT_SECONDS + 60 };
 }

@@ -49,6 +49,14 @@ require_supported_os() {
   esac
 }
 
+# start_pulls IMAGE...: only a head start. Compose joins a pull that is under way, and repeats one that has failed.
+start_pulls() {
+  # shellcheck disable=SC2016
+  local pull='for image; do docker image inspect -- "$image" >/dev/null 2>&1 || docker pull -q -- "$image" & done; wait'
+  echo "Fetching in the background: $*"
+  systemd-run --quiet --collect --no-block --unit forge-pull --property RuntimeMaxSec=1800 -- sh -c "${pull//$/\$\$}" - "$@" || :
+}
+
 report_enrollment() {
   local file=/var/lib/hiveforge/node/enrollment
   [[ ! -s $file ]] || fact nodeId "$(sed -n 's/^id //p' "$file")"

@@ -4,6 +4,7 @@ import { phasesOf, planPhase, type ServerPlan } from "../../host/phases";
 import { describeStep, filesOf, manifestOf, renderInput, renderScript } from "../../host/render";
 import { ROLES } from "../../spec/roles";
 import { Secret } from "../../spec/secret";
+import { type Phase, callOf } from "../../host/steps";
 import { CA, ed25519, wireguardKey } from "../spec/helpers";
 import { CLOUDFLARE_TOKEN, EXISTING, planOf, SECRETS, TENANT_KEY } from "./plans";
 
@@ -97,6 +98,46 @@ it("upgrades a server that exists only when asked", () => {
     "apt-get dist-upgrade",
     "apt-get autoremove",
   ]);
+});
+
+describe("the app's images", () => {
+  const REGISTRY = "registry.acme-training.ctfhive.us";
+  const plan = (services: object, keys = {}) =>
+    planOf({
+      app: {
+        compose: { services: { web: { image: "web", ports: ["8000:80"] }, ...services } },
+        env: { TAG: "2" },
+        secretEnv: { HIDDEN: "a hidden value" },
+      },
+      ...keys,
+    });
+  const argumentsOf = (phase: Phase, routine: string) =>
+    phase.steps.map(callOf).flatMap((call) => (call.routine === routine ? [call.args] : []));
+
+  it.each([
+    ["$REGISTRY_HOST/job:$TAG-slim", "job:2-slim"],
+    ["${REGISTRY_HOST}/job:${TAG}-slim", "job:2-slim"],
+    ["${REGISTRY_HOST:-localhost}/job:${OTHER:-3}", "job:3"],
+  ])("%s is pulled from the tenant's registry as %s", (image, pulled) => {
+    const pulls = argumentsOf(planPhase("services", plan({ job: { image } })), "ensure_image");
+    expect(pulls.map(([name]) => name)).toEqual([`${REGISTRY}/${pulled}`]);
+  });
+
+  it("get a head start on a new server if they are public and Compose would pull them as they are", () => {
+    const services = {
+      db: { image: "postgres:$TAG" },
+      own: { image: "$REGISTRY_HOST/own" },
+      hidden: { image: "tool:$HIDDEN" },
+      rare: { image: "rare", profiles: ["debug"] },
+      foreign: { image: "foreign", platform: "linux/arm64" },
+    };
+    expect(argumentsOf(planPhase("ready", plan(services)), "start_pulls")).toEqual([
+      ["distribution/distribution:3", "web", "postgres:2"],
+    ]);
+    expect(argumentsOf(planPhase("ready", plan(services, { servers: [{ ssh: EXISTING }] })), "start_pulls")).toEqual(
+      [],
+    );
+  });
 });
 
 describe("the Caddyfile", () => {

@@ -1,0 +1,24 @@
+import { serviceHost } from "../../spec/hostnames";
+import type { TenantSpec } from "../../spec/types";
+import type { Data } from "./compose";
+import { appCompose } from "./definition";
+
+const VARIABLE = /\$\{(\w+)(?::?-([^}]*))?\}|\$(\w+)/g;
+
+/** The app's images as Compose would read them. A variable stays as it is written unless its value is known and no secret. */
+export function appImages(spec: TenantSpec, isWanted: (service: Data) => boolean = () => true): string[] {
+  const { env, secretEnv } = spec.app;
+  const values = new Map(Object.entries({ TIER: spec.tier, REGISTRY_HOST: serviceHost(spec, "registry"), ...env }));
+  const fill = (whole: string, braced?: string, fallback?: string, bare?: string): string => {
+    const name = braced ?? bare ?? "";
+    return Object.hasOwn(secretEnv, name) ? whole : values.get(name) || (fallback ?? whole);
+  };
+  const images = Object.values(appCompose(spec.app).services)
+    .filter((service) => typeof service.image === "string" && isWanted(service))
+    .map(({ image }) => String(image).replace(VARIABLE, fill));
+  return [...new Set(images)];
+}
+
+export function isInOwnRegistry(spec: TenantSpec, image: string): boolean {
+  return image.split("/")[0] === serviceHost(spec, "registry");
+}
