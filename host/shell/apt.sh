@@ -26,6 +26,7 @@ update_lists() {
   [[ $mode == apply ]] || return 0
   if [[ -n $(find "$RUN/fresh-lists" -mmin -5 -print -delete 2>/dev/null) ]]; then
     echo "First boot has just fetched every list."
+    : >"$work/lists-of-first-boot"
   else
     refresh_lists
   fi
@@ -70,8 +71,19 @@ mend_dpkg() {
 # would WORD ARGUMENT...: the packages on a simulation's lines that start with WORD.
 would() { "${APT[@]}" --simulate "${@:2}" | awk -v word="$1" '$1 ~ "^(" word ")$" { print $2 }' | xargs; }
 
+# First boot ends with an upgrade and an autoremove, which stand while nothing that they read has changed.
+first_boot_left_apt_tidy() {
+  [[ -e $work/lists-of-first-boot && -e $RUN/upgraded ]] &&
+    [[ -z $(find "${FORGE_ROOT:-}"/{etc/apt,var/lib/apt,var/lib/dpkg/status} -newer "$RUN/upgraded" -print -quit 2>&1) ]]
+}
+
 upgrade_system() {
   local names
+  if first_boot_left_apt_tidy; then
+    echo "First boot has just upgraded every package."
+    : >"$work/apt-is-tidy"
+    return
+  fi
   # Each simulation takes most of a second, and as a rule one shows that neither this step nor the next has work.
   names=$(would 'Inst|Remv' --autoremove dist-upgrade)
   [[ -n $names ]] || { : >"$work/apt-is-tidy" && return; }

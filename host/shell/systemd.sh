@@ -19,8 +19,13 @@ ensure_service() {
   else
     return 0
   fi
-  systemctl is-enabled -q "$unit" || { systemctl unmask -q "$unit" && systemctl enable -q "$unit"; }
-  systemctl daemon-reload
+  # Each reload of systemd takes a fifth of a second. A service that only rereads its own files needs none.
+  if ! systemctl is-enabled -q "$unit"; then
+    systemctl unmask -q --no-reload "$unit" && systemctl enable -q --no-reload "$unit"
+    systemctl daemon-reload
+  elif [[ $action != reload ]]; then
+    systemctl daemon-reload
+  fi
   systemctl reset-failed "$unit" 2>/dev/null || :
   # What cannot take a reload may still take a restart, unless a restart would drop settings that work.
   if ! { systemctl "$action" "$unit" || { [[ $action == reload && $# -gt 0 ]] && systemctl restart "$unit"; }; } ||

@@ -45,14 +45,14 @@ describe.skipIf(process.platform !== "linux").concurrent("on a stand-in for a se
 
   it("first boot moves a socket-activated sshd before the firewall closes its port", async ({ expect }) => {
     const programs = 'systemctl() { echo "$*"; }; ufw() { echo "$*"; }; xargs() { [[ $1 == ufw ]]; }';
-    const script = `${programs}; extra_packages() { :; }; apt-cache() { :; }\n${shellText("installed/first-boot")}`;
+    const script = `${programs}; extra_packages() { :; }; install() { :; }\n${shellText("installed/first-boot")}`;
     expect(await standIn().bash(script, "harden", "", "2222/tcp")).toMatch(/restart ssh.socket[^]*--force enable/);
   });
 
   it("first boot turns the firewall on and goes no further if apt fails", async ({ expect }) => {
     const programs =
       'systemctl() { :; }; ufw() { echo "$*"; }; xargs() { [[ $1 == ufw ]]; }; trap \'echo "exit $?"\' EXIT';
-    const script = `${programs}; extra_packages() { :; }; apt-cache() { :; }\n${shellText("installed/first-boot")}`;
+    const script = `${programs}; extra_packages() { :; }; install() { :; }\n${shellText("installed/first-boot")}`;
     expect(await standIn().bash(script, "harden", "", "22/tcp")).toMatch(/incoming\n--force enable\nexit 1\n$/);
   });
 
@@ -61,6 +61,28 @@ describe.skipIf(process.platform !== "linux").concurrent("on a stand-in for a se
     const steps = planPhase("system", planOf()).steps.slice(0, 1);
     const update = async () => (await server.send(steps, 'apt-get() { echo "${*: -1}"; }'))[0]?.output;
     expect([await update(), await update()]).toEqual(["First boot has just fetched every list.", "update"]);
+  });
+
+  it.for([
+    ["nothing has changed since", "", 0],
+    ["a package was installed since", "touch -d tomorrow var/lib/dpkg/status", 1],
+    ["a pin was added since", "touch -d tomorrow etc/apt/preferences", 1],
+    ["the lists are no longer first boot's", "rm run/forge/fresh-lists", 1],
+    ["its upgrade failed", "rm run/forge/upgraded", 1],
+  ] as const)("first boot's upgrade stands or is checked again: %s", async ([, change, simulations], { expect }) => {
+    const before = ["asked", "/etc/apt/preferences", "/var/lib/apt/extended_states", "/var/lib/dpkg/status"];
+    const paths = [...before, "/run/forge/fresh-lists", "/run/forge/upgraded"];
+    const server = standIn(Object.fromEntries(paths.map((path) => [path, ""])));
+    await server.bash(change);
+    const steps = planPhase("system", planOf()).steps.filter(({ id }) => id.startsWith("apt-get"));
+    const programs = `apt-get() { [[ $* != *--simulate* ]] || printf x >>"$FORGE_ROOT/asked"; }`;
+    expect((await server.send(steps, programs)).map(({ status }) => status)).toEqual(["ok", "ok", "ok"]);
+    expect(server.read("asked")).toHaveLength(simulations);
+  });
+
+  it("a head start on the images that cannot be had fails nothing", async ({ expect }) => {
+    const steps = planPhase("ready", planOf()).steps.filter(({ id }) => id === "images");
+    expect(await standIn().send(steps, "systemd-run() { return 1; }")).toMatchObject([{ status: "ok" }]);
   });
 
   it.for([

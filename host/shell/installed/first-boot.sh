@@ -14,21 +14,20 @@ harden() {
     # A young image has skipped cloud-init's update. The system phase repeats one that fails.
     { apt-get -q update && touch /var/lib/apt/lists; } || :
   else
-    extra_packages "$1" | xargs apt-get -qy --autoremove install
+    extra_packages "$1" | xargs apt-get -qyo Dpkg::Options::=--force-confold --autoremove dist-upgrade &&
+      install -D /dev/null /run/forge/upgraded
   fi &
   for rule in "${@:2}"; do xargs ufw <<<"allow $rule comment forge"; done
   ufw default deny incoming
   # A firewall that comes up during a download can stall it.
   wait $! || { ufw --force enable && exit 1; }
   ufw --force enable
-  apt-cache gencaches &
   systemctl restart systemd-sysctl
   for unit in ufw fail2ban unattended-upgrades; do
     systemctl is-enabled -q $unit || systemctl enable -q $unit
     systemctl start $unit
   done
   [[ $1 != *docker* ]] || /usr/local/sbin/forge-guard
-  wait
 }
 # finish FINGERPRINT OVERLAY_DIGEST: cloud-init carries on past a module that fails, and until it ends only its log tells.
 finish() {
