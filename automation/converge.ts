@@ -78,7 +78,8 @@ export async function converge(
   const stack = known ?? (await backend.find(spec.slug)) ?? (await backend.vacancy(spec.slug));
   const before = await stack.read();
   refuseIfShared(stack, before);
-  await preflight(spec, before, { allowReplace, rename: options.rename ?? false }, env, session.signal);
+  const intentions = { allowReplace, rename: options.rename ?? false };
+  const { zone } = await preflight(spec, before, intentions, env, session.signal);
   const vanished = await findVanished(session, spec, before, allowReplace);
   const secrets = [...secretsOf(spec), ...(before.keyring?.values ?? [])];
   const log = await openAnchoredLog(spec.slug, before.anchor, env, { secrets, database: session.database });
@@ -93,7 +94,7 @@ export async function converge(
   let failure: EngineFailure | undefined;
   try {
     await reconcile(session, stack, before, vanished, options.repair ?? false);
-    await stack.configure(spec, allowReplace);
+    await stack.configure(spec, allowReplace, zone);
     failure = await runUp(session, stack, spec, before.name);
   } catch (error) {
     // The engine changed nothing for us, and what it is doing for someone else is not ours to roll back.

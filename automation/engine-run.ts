@@ -61,6 +61,7 @@ export async function runUp(
   const events = new EventReader(session, tenantName, {
     onReady(servers) {
       if (servers < spec.servers.length || stopped) return;
+      stack.prepareRead();
       after(cap * 1000 + CAP_GRACE_MS, () => stop(`The cap of ${cap} s ran out.`));
     },
     onResize() {

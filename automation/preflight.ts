@@ -77,17 +77,21 @@ async function cloudProblems(
   return (await Promise.all(checks)).flat();
 }
 
+function dnsApi(spec: TenantSpec, env: Environment, signal?: AbortSignal): CloudflareApi | undefined {
+  return spec.dns === "cloudflare" ? CloudflareApi.from(env, signal) : undefined;
+}
+
 async function dnsProblems(
   spec: TenantSpec,
   state: TenantState,
   env: Environment,
   signal?: AbortSignal,
+  api = dnsApi(spec, env, signal),
 ): Promise<Problem[]> {
   const { cloudflareToken } = spec.tls;
   const wildcard = cloudflareToken
     ? await new CloudflareApi(cloudflareToken, env, signal).checkZone(spec.baseDomain, "tls.cloudflareToken")
     : [];
-  const api = spec.dns === "cloudflare" ? CloudflareApi.from(env, signal) : undefined;
   if (!api) return wildcard;
   const zone = await api.checkZone(spec.baseDomain, CLOUDFLARE_TOKEN);
   return zone.length > 0 ? zone : [...wildcard, ...(await api.clashes(spec, state.tenantId))];
@@ -142,18 +146,20 @@ export async function preflight(
   intentions: Intentions,
   env: Environment,
   signal?: AbortSignal,
-): Promise<void> {
+): Promise<{ zone?: string }> {
   const admission = await admit(spec, state, intentions.allowReplace, env);
   refuseAny(admission.problems);
   refuseAny([...editProblems(spec, state, intentions), ...missingTokens(servicesInUse(spec, state), env)]);
+  const dns = dnsApi(spec, env, signal);
   const problems = await Promise.all([
     ...cloudsOf(spec).map((cloud) => cloudProblems(cloud, spec, state, env, signal)),
-    dnsProblems(spec, state, env, signal),
+    dnsProblems(spec, state, env, signal, dns),
     ...spec.servers.map((server) =>
       server.ssh ? loginProblems(server, spec, state, admission.nodes.get(server.label)) : [],
     ),
   ]);
   refuseAny(problems.flat());
+  return { zone: await dns?.zoneOf(spec.baseDomain) };
 }
 
 /** What of `preflight` a reviewer can know besides `editProblems`, with tokens that only read and with no SSH. */

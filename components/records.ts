@@ -4,6 +4,7 @@ import { noZoneMessage, ownerComment } from "../remote/cloudflare";
 import { type DnsRecord, possibleZones } from "../remote/dns";
 import { domainOf, namesOf } from "../spec/hostnames";
 import { type TenantContext, refuse } from "./context";
+import { ZONE_VARIABLE, isManagedRun } from "./dynamic/handler";
 import type { Machine } from "./machines";
 import { recordName } from "./names";
 
@@ -15,6 +16,7 @@ export async function findZone({
   options,
 }: Pick<TenantContext, "shape" | "options">): Promise<string | undefined> {
   if (shape.dns === "manual") return undefined;
+  if (isManagedRun() && process.env[ZONE_VARIABLE]) return process.env[ZONE_VARIABLE];
   for (const name of possibleZones(shape.baseDomain)) {
     const { results } = await cloudflare.getZones({ name }, { parent: options.parent });
     if (results[0]) return results[0].id;

@@ -117,7 +117,7 @@ export class CloudflareApi {
 
   private readonly zones = new Map<string, string>();
 
-  private async zoneOf(baseDomain: string): Promise<string | undefined> {
+  async zoneOf(baseDomain: string): Promise<string | undefined> {
     for (const name of possibleZones(baseDomain)) {
       if (this.zones.has(baseDomain)) break;
       const [zone] = await this.list<{ id: string }>(`/zones?name=${name}`);

@@ -1,7 +1,5 @@
-import { execFile } from "node:child_process";
 import { dirname, join } from "node:path";
-import { promisify } from "node:util";
-import { gte, valid } from "semver";
+import { gte } from "semver";
 import { messageOf } from "../../spec/errors";
 import type { Environment } from "../../spec/home";
 import { buildWithGo, GO_CLI, GO_LANGUAGE_HOST } from "./build";
@@ -18,6 +16,7 @@ import {
   onPath,
 } from "./programs";
 import { enginesOf, type Say } from "./staging";
+import { versionOf } from "./version";
 
 export interface Engine {
   /** The `pulumi` executable. */
@@ -52,11 +51,7 @@ function cached(source: Cached, env: Environment): Engine | undefined {
 async function fromPath(env: Environment): Promise<Engine | string> {
   const path = onPath(CLI, env);
   if (!path) return "there is no `pulumi` on it";
-  const options = { env: { ...env, PULUMI_SKIP_UPDATE_CHECK: "true" }, timeout: 60_000 };
-  const version = await promisify(execFile)(path, ["version"], options).then(
-    ({ stdout }) => valid(stdout.trim()),
-    () => null,
-  );
+  const version = await versionOf(path, env);
   if (!version) return `${path} does not tell its version`;
   return gte(version, OLDEST_ENGINE) ? engineAt(path, version, "path") : `${path} is ${version}, which is too old`;
 }

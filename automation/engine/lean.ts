@@ -17,6 +17,8 @@ const UNUSED = new RegExp(
     "source-map-support/register|" +
     "@opentelemetry/(resources|sdk-trace-.*|exporter-zipkin|instrumentation(-grpc)?))$",
 );
+/** Zod's messages in sixty languages. It loads the English ones by themselves. */
+const ZOD_LOCALES = "../locales/index.cjs";
 const OUR_CODE = join(__dirname, "..", "..") + sep;
 const SDKS = /^(@pulumi\/(pulumi(\/automation)?|linode|hcloud|cloudflare|random|command)|semver|ssh2)$/;
 /** Those that the SDK calls as a whole, as the `default` of a module that has none. */
@@ -43,5 +45,6 @@ loader._load = function (request, parent, isMain) {
   const load = (): object => loadNow.call(this, request, parent, isMain);
   const from = parent?.filename ?? "";
   const canWait = IN_SDK.test(from) ? UNUSED.test(request) : from.startsWith(OUR_CODE) && SDKS.test(request);
+  if (request === ZOD_LOCALES && from.includes(`${sep}zod${sep}`)) return deferred(load, false);
   return canWait ? deferred(load, CALLED.includes(request)) : load();
 };

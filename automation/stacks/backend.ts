@@ -149,14 +149,16 @@ export class Backend {
     const clearDeadLocks = rows && (() => rows.clearDeadLocks(this.env[LOCK_VARIABLE]));
     const files = backendFolder(this.env);
     const { project, stack } = partsOf(name);
-    // Its passphrase is stretched while the engine is looked for. The read that counts reports any failure.
-    if (exists && !rows) void this.stored.read(project, stack, true).catch(() => undefined);
+    // The read that counts reports any failure.
+    const prepareRead = (): void => void (rows ?? this.stored.read(project, stack, true).catch(() => undefined));
+    if (exists) prepareRead();
     return new TenantStack(
       await this.engine(),
       folder,
       name,
       exists,
       () => this.read(name, true, folder),
+      prepareRead,
       clearDeadLocks,
       files === undefined ? undefined : new StackGuard(files, project, stack),
     );

@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "yaml";
 import { ifPresent } from "../../audit/files";
-import { ALLOW_REPLACE_VARIABLE } from "../../components/dynamic/handler";
+import { ALLOW_REPLACE_VARIABLE, ZONE_VARIABLE } from "../../components/dynamic/handler";
 import { secretsOf } from "../../spec/mask";
 import type { TenantSpec } from "../../spec/types";
 import { EngineError, type PulumiCli } from "./cli";
@@ -34,6 +34,8 @@ export class TenantStack {
     readonly name: string,
     public exists: boolean,
     private readonly exported: () => Promise<Checkpoint>,
+    /** Starts stretching the passphrase, so that a later `read` need not wait for that. */
+    readonly prepareRead: () => void,
     /** Where the backend itself can tell a dead engine's lock: removes those, and says whether there was one. */
     private readonly clearDeadLocks?: () => Promise<boolean>,
     /** Only in a file backend. */
@@ -63,10 +65,11 @@ export class TenantStack {
   }
 
   /** Sets what the next `up` builds. */
-  async configure(spec: TenantSpec, allowReplace: readonly string[] = []): Promise<void> {
+  async configure(spec: TenantSpec, allowReplace: readonly string[] = [], zone = ""): Promise<void> {
     const { workspace } = await this.stack();
     // Not in the config, which the backend keeps and `pulumi config refresh` would hand to every later run.
     workspace.envVars[ALLOW_REPLACE_VARIABLE] = allowReplace.join(",");
+    workspace.envVars[ZONE_VARIABLE] = zone;
     await this.writeConfig(spec);
   }
 

@@ -38,9 +38,10 @@ export function uninterrupted(arena: Arena): Arena {
   return { ...arena, signal: undefined };
 }
 
-/** Runs the command as a user does, outside the lab. */
-export function runHiveforge({ env, signal }: Setting, ...args: string[]): Promise<Timed> {
-  return timed(`hiveforge ${args[0]}`, { file: process.execPath, args: [CLI, ...args] }, { env, signal });
+/** Runs the command where the peers run: already in the lab, if there is one, so that no second process has to enter it. */
+export function runHiveforge({ env, signal, lab }: Setting & { lab?: Lab }, ...args: string[]): Promise<Timed> {
+  const command = lab?.command([process.execPath, CLI, ...args]) ?? { file: process.execPath, args: [CLI, ...args] };
+  return timed(`hiveforge ${args[0]}`, command, { env: lab?.env ?? env, signal });
 }
 
 /** Runs a program on the lab's network, where the operator's machine is. */

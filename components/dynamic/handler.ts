@@ -22,3 +22,6 @@ export function isManagedRun(): boolean {
 
 /** Stands for the config key `hiveforge:allowReplace` in a run that the library drives. */
 export const ALLOW_REPLACE_VARIABLE = "HIVEFORGE_RUN_MAY_REPLACE";
+
+/** The id of the zone, if the library has just looked it up. Cloudflare's plugin can then start while the servers boot. */
+export const ZONE_VARIABLE = "HIVEFORGE_RUN_ZONE";

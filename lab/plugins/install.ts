@@ -5,6 +5,7 @@ import { pathToFileURL } from "node:url";
 import { findEngine } from "../../automation/engine/find";
 import { addDynamicLauncher, CLI, isExecutable, LANGUAGE_HOST, putInPlace } from "../../automation/engine/programs";
 import { privateFolder, type Environment } from "../../spec/home";
+import { HELD_BACK_ROOTS } from "./roots";
 
 export interface InstalledPulumi {
   /** What makes `pulumi` mean this installation. The backend and the passphrase are the caller's to set. */
@@ -23,14 +24,14 @@ const PROVIDERS = [
 ];
 
 const LAUNCHER_MARK = "// A stand-in from hiveforge's lab.";
-/** Node.js parses every root certificate at its start if it is given one more, and no provider here speaks TLS. */
-const PROVIDER_NODE = "-S -u NODE_EXTRA_CA_CERTS node";
+/** Node.js parses every root certificate at its start if it is given one more, and no stand-in here speaks TLS. */
+const NODE = `-S -u NODE_EXTRA_CA_CERTS ${HELD_BACK_ROOTS}=\${NODE_EXTRA_CA_CERTS} node`;
 
 const manifestPath = require.resolve("hiveforge/package.json");
 
-function writeLauncher(path: string, script: string, version: string, node = "node"): void {
+function writeLauncher(path: string, script: string, version: string): void {
   const compiled = pathToFileURL(join(dirname(manifestPath), "dist", "lab", "plugins", script));
-  const source = `#!/usr/bin/env ${node}\n${LAUNCHER_MARK}\nprocess.argv.splice(2, 0, ${JSON.stringify(version)});\nimport(${JSON.stringify(compiled)});\n`;
+  const source = `#!/usr/bin/env ${NODE}\n${LAUNCHER_MARK}\nprocess.argv.splice(2, 0, ${JSON.stringify(version)});\nimport(${JSON.stringify(compiled)});\n`;
   putInPlace(path, (draft) => writeFileSync(draft, source, { mode: 0o755 }));
 }
 
@@ -84,7 +85,7 @@ export async function installPulumi(
     if (preferOfficial && isOfficial(official)) {
       linkOrCopy(official, path);
     } else {
-      writeLauncher(path, script, version, PROVIDER_NODE);
+      writeLauncher(path, script, version);
       standIns.push(name);
     }
   }

@@ -8,6 +8,7 @@ import { once } from "node:events";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { engineAddress, servePlugin } from "./protocol/server";
+import { HELD_BACK_ROOTS } from "./roots";
 
 /** The runner's exit code once it has shown the user an error itself. */
 const ALREADY_REPORTED = 32;
@@ -51,6 +52,7 @@ function start(request: pb.RunRequest, info: pb.ProgramInfo): ChildProcess {
   ];
   const env = {
     ...process.env,
+    NODE_EXTRA_CA_CERTS: process.env[HELD_BACK_ROOTS] || undefined,
     PULUMI_CONFIG: JSON.stringify(Object.fromEntries(config)),
     PULUMI_CONFIG_SECRET_KEYS: JSON.stringify(request.getConfigsecretkeysList()),
     ...(options.typescript !== false && { PULUMI_NODEJS_TYPESCRIPT: "true" }),

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { beforeEach, describe, expect, it, vi } from "vitest";
 import { engineForRuns, findEngine, installedEngine } from "../../../automation/engine/find";
@@ -33,6 +33,19 @@ describe("finding the engine", () => {
       source: "path",
       languageHost,
     });
+  });
+
+  it("asks an engine its version once, until it is replaced, and a version manager's shim every time", async () => {
+    const { root, env, say, program } = emptyMachine();
+    const install = (version: string) => program("bin/pulumi", `printf x >>${root}/asked; echo v${version}; exit`);
+    const versions = async () => [(await findEngine(env, say)).version, (await findEngine(env, say)).version];
+    const timesAsked = () => readFileSync(join(root, "asked"), "utf8").length;
+    install("3.244.0");
+    expect([await versions(), timesAsked()]).toEqual([["3.244.0", "3.244.0"], 2]);
+    truncateSync(install("3.245.0"), 40_000_000);
+    expect([await versions(), timesAsked()]).toEqual([["3.245.0", "3.245.0"], 3]);
+    truncateSync(install("3.246.0"), 40_000_000);
+    expect([await versions(), timesAsked()]).toEqual([["3.246.0", "3.246.0"], 4]);
   });
 
   it("passes over an old one, and says of each way why it failed", async () => {
