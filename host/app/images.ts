@@ -3,12 +3,14 @@ import type { TenantSpec } from "../../spec/types";
 import type { Data } from "./compose";
 import { appCompose } from "./definition";
 
-const VARIABLE = /\$\{(\w+)(?::?-([^}]*))?\}|\$(\w+)/g;
+const VARIABLE = /\$\{(\w+)(?::?-([^}]*)|:?\?[^}]*)?\}|\$(\w+)/g;
 
 /** The app's images as Compose would read them. A variable stays as it is written unless its value is known and no secret. */
 export function appImages(spec: TenantSpec, isWanted: (service: Data) => boolean = () => true): string[] {
   const { env, secretEnv } = spec.app;
-  const values = new Map(Object.entries({ TIER: spec.tier, REGISTRY_HOST: serviceHost(spec, "registry"), ...env }));
+  const registry = serviceHost(spec, "registry");
+  const ofRegistry = registry && { REGISTRY_HOST: registry, REGISTRY_USER: spec.registryUser };
+  const values = new Map(Object.entries({ TIER: spec.tier, ...ofRegistry, ...env }));
   const fill = (whole: string, braced?: string, fallback?: string, bare?: string): string => {
     const name = braced ?? bare ?? "";
     return Object.hasOwn(secretEnv, name) ? whole : values.get(name) || (fallback ?? whole);

@@ -71,7 +71,7 @@ mend_dpkg() {
 # would WORD ARGUMENT...: the packages on a simulation's lines that start with WORD.
 would() { "${APT[@]}" --simulate "${@:2}" | awk -v word="$1" '$1 ~ "^(" word ")$" { print $2 }' | xargs; }
 
-# First boot ends with an upgrade and an autoremove, which stand while nothing that they read has changed.
+# First boot notes an autoremove that saw no upgrade left. That stands while nothing that apt reads has changed.
 first_boot_left_apt_tidy() {
   [[ -e $work/lists-of-first-boot && -e $RUN/upgraded ]] &&
     [[ -z $(find "${FORGE_ROOT:-}"/{etc/apt,var/lib/apt,var/lib/dpkg/status} -newer "$RUN/upgraded" -print -quit 2>&1) ]]

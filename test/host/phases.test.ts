@@ -118,6 +118,8 @@ describe("the app's images", () => {
     ["$REGISTRY_HOST/job:$TAG-slim", "job:2-slim"],
     ["${REGISTRY_HOST}/job:${TAG}-slim", "job:2-slim"],
     ["${REGISTRY_HOST:-localhost}/job:${OTHER:-3}", "job:3"],
+    ["${REGISTRY_HOST:?}/job:${TAG?set it}", "job:2"],
+    ["$REGISTRY_HOST/${REGISTRY_USER}/job", `${planOf().spec.registryUser}/job`],
   ])("%s is pulled from the tenant's registry as %s", (image, pulled) => {
     const pulls = argumentsOf(planPhase("services", plan({ job: { image } })), "ensure_image");
     expect(pulls.map(([name]) => name)).toEqual([`${REGISTRY}/${pulled}`]);

@@ -56,6 +56,22 @@ describe.skipIf(process.platform !== "linux").concurrent("on a stand-in for a se
     expect(await standIn().bash(script, "harden", "", "22/tcp")).toMatch(/incoming\n--force enable\nexit 1\n$/);
   });
 
+  it.for([
+    ["0 to remove and 0 not upgraded.", true],
+    ["0 to remove and 10 not upgraded.", false],
+  ] as const)("first boot takes %j to say that all is upgraded: %s", async ([summary, isNoted], { expect }) => {
+    const programs = `systemctl() { :; }; ufw() { :; }; xargs() { echo '${summary}'; }; install() { echo "$*"; }`;
+    const script = `${programs}; extra_packages() { :; }\n${shellText("installed/first-boot")}`;
+    expect((await standIn().bash(script, "harden", "")).includes("/run/forge/upgraded")).toBe(isNoted);
+  });
+
+  it("an image whose name has an unknown variable is refused with the fix", async ({ expect }) => {
+    const step = run("image", "compose", "ensure_image", "registry.test/web:$HIDDEN", "registry.test", "elsewhere");
+    expect(await standIn().send([step], "docker() { return 1; }")).toMatchObject([
+      { status: "failed", output: expect.stringContaining("Set it in app.env") },
+    ]);
+  });
+
   it("apt's lists are fetched unless first boot has just done so, which counts once", async ({ expect }) => {
     const server = standIn({ "/run/forge/fresh-lists": "" });
     const steps = planPhase("system", planOf()).steps.slice(0, 1);
@@ -68,7 +84,7 @@ describe.skipIf(process.platform !== "linux").concurrent("on a stand-in for a se
     ["a package was installed since", "touch -d tomorrow var/lib/dpkg/status", 1],
     ["a pin was added since", "touch -d tomorrow etc/apt/preferences", 1],
     ["the lists are no longer first boot's", "rm run/forge/fresh-lists", 1],
-    ["its upgrade failed", "rm run/forge/upgraded", 1],
+    ["it left an upgrade", "rm run/forge/upgraded", 1],
   ] as const)("first boot's upgrade stands or is checked again: %s", async ([, change, simulations], { expect }) => {
     const before = ["asked", "/etc/apt/preferences", "/var/lib/apt/extended_states", "/var/lib/dpkg/status"];
     const paths = [...before, "/run/forge/fresh-lists", "/run/forge/upgraded"];

@@ -14,8 +14,9 @@ harden() {
     # A young image has skipped cloud-init's update. The system phase repeats one that fails.
     { apt-get -q update && touch /var/lib/apt/lists; } || :
   else
-    extra_packages "$1" | xargs apt-get -qyo Dpkg::Options::=--force-confold --autoremove dist-upgrade &&
-      install -D /dev/null /run/forge/upgraded
+    said=$(extra_packages "$1" | xargs apt-get -qy --autoremove install) || { echo "$said" && exit 1; }
+    echo "$said"
+    [[ $said != *' 0 not upgraded'* ]] || install -D /dev/null /run/forge/upgraded
   fi &
   for rule in "${@:2}"; do xargs ufw <<<"allow $rule comment forge"; done
   ufw default deny incoming
