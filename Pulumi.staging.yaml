@@ -1,5 +1,6 @@
 # A complete stack. It runs as it is in the lab:
-#   hiveforge lab exec -- pulumi up --stack staging
+#   hiveforge lab exec -- pulumi stack init staging
+#   hiveforge lab exec -- pulumi up
 # For a live run, set your own baseDomain and add authorizedKey. docs/spec.md lists every key.
 config:
   hiveforge:tenant:

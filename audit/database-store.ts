@@ -13,7 +13,8 @@ const OF_CHAIN = "tenant = $1 AND dry_run = $2";
 
 const ADVICE: Advice = {
   restore: "Restore its rows in audit_records and audit_chains from a backup of the database.",
-  afresh: "To start afresh instead, copy the tenant's rows in audit_records and audit_chains, and delete them.",
+  afresh:
+    "Once the tenant has no stack, you can start afresh instead: copy the tenant's rows in audit_records and audit_chains, and delete them.",
   keepEvidence: 'Keep a copy as evidence ("hiveforge audit export") and compare it with a backup.',
   restoreCheckpoint: "Restore its row in audit_chains from a backup of the database.",
   dropCheckpoint: "Restore its row in audit_chains, or delete that row and the log will record the loss.",

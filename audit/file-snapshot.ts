@@ -10,7 +10,8 @@ const MAX_CHECKPOINT_BYTES = 4096;
 
 const ADVICE: Advice = {
   restore: "Bring the whole log and its .checkpoint file over from the machine that has them, or a backup.",
-  afresh: "To start afresh instead, move the log and its .checkpoint file aside and keep them.",
+  afresh:
+    "Once the tenant has no stack, you can start afresh instead: move the log and its .checkpoint file aside and keep them.",
   keepEvidence: "Keep the file as evidence and compare it with a backup.",
   restoreCheckpoint: "Copy its .checkpoint file beside it.",
   dropCheckpoint: "Restore its .checkpoint file, or delete that file and the log will record the loss.",
