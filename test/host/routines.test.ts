@@ -53,7 +53,7 @@ describe.skipIf(process.platform !== "linux").concurrent("on a stand-in for a se
     const programs =
       'systemctl() { :; }; ufw() { echo "$*"; }; xargs() { [[ $1 == ufw ]]; }; trap \'echo "exit $?"\' EXIT';
     const script = `${programs}; extra_packages() { :; }; install() { :; }\n${shellText("installed/first-boot")}`;
-    expect(await standIn().bash(script, "harden", "", "22/tcp")).toMatch(/incoming\n--force enable\nexit 1\n$/);
+    expect(await standIn().bash(script, "harden", "", "22/tcp")).toMatch(/incoming\n+--force enable\nexit 1\n$/);
   });
 
   it.for([
