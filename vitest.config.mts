@@ -14,6 +14,7 @@ export default defineConfig({
           include: ["test/**/*.test.ts"],
           exclude: ["test/**/*.lab.test.ts", "test/**/*.full.test.ts"],
           testTimeout: MINUTE,
+          setupFiles: "test/support/fresh-modules.ts",
           // Vitest would keep a core for itself, which is half of two.
           maxWorkers: "100%",
         },
