@@ -1,17 +1,12 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { dirname, join, relative, resolve } from "node:path";
-import { Command } from "commander";
+import type { Command } from "commander";
 import { describe, expect, it } from "vitest";
 import { scripts } from "../package.json";
 import { rendered } from "./support/gfm";
+import { bothPrograms, COMMANDS } from "./support/programs";
 
 const ROOT = join(__dirname, "..");
-// The built commands load several times faster than their source.
-const built = createRequire(join(ROOT, "dist", "cli", "main.js"));
-const { ADMIN }: typeof import("../cli/admin/program") = built("./admin/program");
-const { COMMANDS }: typeof import("../cli/commands") = built("./commands");
-const { Session }: typeof import("../cli/session") = built("./session");
 
 const manual = readdirSync(join(ROOT, "docs")).flatMap((name) => (name.endsWith(".md") ? [`docs/${name}`] : []));
 const pages = new Map(
@@ -41,12 +36,7 @@ function isBroken(page: string, link: string) {
   return !existsSync(target) || (anchor !== undefined && !anchorsOf(relative(ROOT, target)).includes(anchor));
 }
 
-const session = new Session([], process);
-const programs = new Command();
-for (const [name, commands] of [["hiveforge", COMMANDS] as const, [ADMIN.name, ADMIN.commands] as const]) {
-  const program = programs.command(name).version("0");
-  for (const entry of commands) (await entry.load()).define(program.command(entry.name), session);
-}
+const programs = await bothPrograms();
 
 const flagsOf = (command: Command) => ["--help", ...command.options.map(({ long }) => long)];
 const within = (command: Command): Command[] => [command, ...command.commands.flatMap(within)];

@@ -8,8 +8,11 @@ import { checkout, launch, SETTINGS } from "../control-plane/support";
 import { startEngineWorld } from "../support/engine-world";
 import { describeLab, run } from "../support/lab";
 import { startPostgres } from "../support/postgres";
+import { installSoftHsm, removeReaders } from "../support/softhsm";
 import { CHECKOUT, HIVEFORGE, scratch, specFile } from "../support/tenants";
+import { writeEnrollment } from "./enrollment";
 import { embeddedMajorVersion, FIXTURES, IN_DATABASE, IN_FILES, pack, TEST_KEYS } from "./support";
+import { surface } from "./surface";
 
 const target = join(FIXTURES, version);
 const draft = scratch();
@@ -103,6 +106,9 @@ describeLab(`the fixtures of ${version}`, () => {
   it("are written", async () => {
     expect(existsSync(target), `${target} is there. Raise the version in package.json.`).toBe(false);
     const [files] = await Promise.all([writeFiles(), writeDatabase()]);
+    await installSoftHsm();
+    await writeEnrollment(join(draft, "enrollment.json.br")).finally(removeReaders);
+    writeFileSync(join(draft, "surface.txt"), `${(await surface()).join("\n")}\n`);
     const facts = { ...files, embeddedMajorVersion: await embeddedMajorVersion() };
     writeFileSync(join(draft, "facts.json"), `${portable(JSON.stringify(facts, null, 2))}\n`);
     mkdirSync(FIXTURES, { recursive: true });

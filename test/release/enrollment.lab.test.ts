@@ -1,0 +1,44 @@
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { expect, it } from "vitest";
+import { readMembers } from "../../enrollment/maintainer/members";
+import { readState } from "../../enrollment/state/file";
+import { stateOf } from "../../enrollment/window/state";
+import { installPackages } from "../../lab/system/packages";
+import { run } from "../../lab/system/run";
+import { HOST_KEY } from "../enrollment/gateway/support";
+import { succeeded } from "../enrollment/window-support";
+import { describeWithTokens } from "../support/softhsm";
+import { HIVEFORGE } from "../support/tenants";
+import { enrollNode, restoreEnrollment } from "./enrollment";
+import { FIXTURES } from "./support";
+
+describeWithTokens("an organisation that a release stored", () => {
+  it.each(readdirSync(FIXTURES))(
+    "keeps its nodes, and enrolls more before and after a publish: %s",
+    async (release) => {
+      await installPackages(["curl"], process.env, console.log);
+      const desk = restoreEnrollment(join(FIXTURES, release, "enrollment.json.br"));
+      const { folder } = stateOf(desk.env);
+      succeeded(await desk.admin("status"));
+      expect(readMembers(folder).map(({ name }) => name)).toEqual(["web", "db"]);
+      expect(readState(folder).notices.at(-1)).toMatchObject({ event: "revoked", node: { name: "db" } });
+
+      // The first window runs the gateway which that release published.
+      await enrollNode(desk, await desk.open(), "before");
+      succeeded(await desk.enroll("close"));
+      succeeded(await desk.publish());
+      await enrollNode(desk, await desk.open(), "after");
+      succeeded(await desk.enroll("close"));
+
+      expect(JSON.parse(succeeded(await desk.enroll("list", "--json")))).toMatchObject([
+        { name: "web", status: "confirmed", sshHostKey: HOST_KEY },
+        { name: "db", status: "revoked" },
+        { name: "before", status: "pending" },
+        { name: "after", status: "pending" },
+      ]);
+      const verify = [...HIVEFORGE, "audit", "verify", "--log", join(folder, "audit.jsonl"), "--json"];
+      expect(JSON.parse(await run(verify, { env: desk.env }))).toMatchObject({ verdict: "intact" });
+    },
+  );
+});

@@ -1,0 +1,73 @@
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import { onTestFinished } from "vitest";
+import { parseMessage } from "../../enrollment/gateway/message";
+import { recordNotice } from "../../enrollment/maintainer/members";
+import { enrollmentFolder } from "../../enrollment/paths";
+import { readState } from "../../enrollment/state/file";
+import { Store } from "../../enrollment/state/store";
+import { confirm } from "../../enrollment/state/transitions";
+import { stateOf } from "../../enrollment/window/state";
+import type { WindowStatus } from "../../enrollment/window/types";
+import { run } from "../../lab/system/run";
+import { AGENT, HOST_KEY } from "../enrollment/gateway/support";
+import { Desk, succeeded } from "../enrollment/window-support";
+import { SoftToken } from "../support/softhsm";
+import { pack, TEST_KEYS, unpack } from "./support";
+
+/** The organisation's signed record names its store, which therefore has to be at the same path everywhere. */
+const STORE = "/tmp/hiveforge-release-store";
+
+function newDesk() {
+  const clear = () => rmSync(STORE, { recursive: true, force: true });
+  clear();
+  const desk = new Desk({ HIVEFORGE_AUDIT_KEY: TEST_KEYS.HIVEFORGE_AUDIT_KEY, HIVEFORGE_ACTOR: "fixture" });
+  onTestFinished(() => desk.remove().finally(clear));
+  return { desk, places: { enrollment: enrollmentFolder(desk.env), token: desk.reader.ports, store: STORE } };
+}
+
+/** Enrolls a node with the real agent, and gives what the gateway answered. */
+export async function enrollNode(desk: Desk, { address, fingerprint }: WindowStatus, name: string) {
+  const [token, folder] = [join(desk.folder, "cloud-token"), join(desk.folder, name)];
+  writeFileSync(token, succeeded(await desk.enroll("token", name)));
+  const gateway = ["--gateway", address, "--fingerprint", fingerprint];
+  await run(["sh", AGENT, "enroll", ...gateway, "--token-file", token, "--dir", folder]);
+  return parseMessage(readFileSync(join(folder, "enrollment"), "utf8"));
+}
+
+/** Packs an organisation with its token and shards. Of its nodes, `web` is confirmed and `db` has been revoked. */
+export async function writeEnrollment(archive: string) {
+  const { desk, places } = newDesk();
+  await desk.found(new SoftToken("alice"), "--store", STORE);
+  const window = await desk.open();
+  const state = stateOf(desk.env);
+  for (const name of ["web", "db"]) {
+    const answer = await enrollNode(desk, window, name);
+    const contact = { sshHostKey: HOST_KEY };
+    await new Store(state).change((draft) => confirm(draft, answer["tunnel-address"]!, answer.nonce!, contact));
+  }
+  succeeded(await desk.enroll("close"));
+  for (const notice of readState(state.folder).notices) recordNotice(state.folder, notice);
+  succeeded(await desk.enroll("revoke", "db"));
+
+  const filesIn = (folder: string) =>
+    readdirSync(folder, { recursive: true, withFileTypes: true })
+      .filter((entry) => entry.isFile())
+      .map(({ parentPath, name }) => join(parentPath, name))
+      .map((path) => [relative(folder, path), readFileSync(path, "base64")]);
+  const packed = Object.entries(places).map(([place, folder]) => [place, Object.fromEntries(filesIn(folder))]);
+  pack(archive, JSON.stringify(Object.fromEntries(packed)));
+}
+
+/** An admin's machine with what `writeEnrollment` packed, and the token plugged in. */
+export function restoreEnrollment(archive: string) {
+  const { desk, places } = newDesk();
+  const packed = JSON.parse(unpack(archive));
+  for (const [place, folder] of Object.entries(places)) {
+    for (const [name, data] of Object.entries<string>(packed[place])) {
+      mkdirSync(dirname(join(folder, name)), { recursive: true, mode: 0o700 });
+      writeFileSync(join(folder, name), data, { encoding: "base64", mode: 0o600 });
+    }
+  }
+  return desk;
+}

@@ -1,0 +1,20 @@
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import { Command } from "commander";
+
+// The built commands load several times faster than their source.
+const built = createRequire(join(__dirname, "../../dist/cli/main.js"));
+const { ADMIN }: typeof import("../../cli/admin/program") = built("./admin/program");
+const { Session }: typeof import("../../cli/session") = built("./session");
+export const { COMMANDS }: typeof import("../../cli/commands") = built("./commands");
+
+/** A command whose subcommands are the two executables, with all of theirs defined. */
+export async function bothPrograms() {
+  const session = new Session([], process);
+  const programs = new Command();
+  for (const [name, commands] of [["hiveforge", COMMANDS] as const, [ADMIN.name, ADMIN.commands] as const]) {
+    const program = programs.command(name).version("0");
+    for (const entry of commands) (await entry.load()).define(program.command(entry.name), session);
+  }
+  return programs;
+}
