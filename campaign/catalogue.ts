@@ -32,6 +32,7 @@ const [guestless, onGuest] = [scenarios(false), scenarios(true)];
 
 /** A server without a guest has the role `vpn`, which has no `tls` phase. */
 const AFTER_READY: PhaseName[] = ["system", "packages", "hardening", "services", "healthcheck"];
+const BEFORE_ANOTHER: PhaseName[] = ["ready", "system", "packages", "hardening", "services"];
 const KILLS: FaultName[] = ["sigkill-command", "sigkill-engine"];
 const INTERRUPTS: FaultName[] = ["sigint-command", "sigint-engine"];
 
@@ -42,14 +43,21 @@ export const GUESTLESS: Scenario[] = [
   ...guestless("create", API_FAULTS, requests(/create-/)),
   ...guestless("create", ["api-500"], requests(/check-token|read-instance|cloudflare-list/)),
   ...guestless("create", ["cut-ssh"], [within("ready"), within("packages"), within("healthcheck")]),
+  ...guestless("create", ["cut-ssh"], BEFORE_ANOTHER.map(after)),
   ...guestless("create", ["full-local-disk"], [OUTSET, after("ready"), ...requests(/create-instance/)]),
-  ...guestless("create", ["full-audit-disk"], [after("system"), after("hardening")]),
-  ...guestless("create", ["full-state-disk"], [after("packages"), after("services"), ...requests(/create-instance/)]),
+  ...guestless("create", ["full-audit-disk"], [within("ready"), after("system"), after("hardening")]),
+  ...guestless("create", ["full-state-disk"], [after("packages"), after("services"), after("healthcheck")]),
+  ...guestless("create", ["full-state-disk"], requests(/create-instance/)),
 
-  ...guestless("repair", KILLS, [within("hardening"), within("services"), within("healthcheck")]),
-  ...guestless("repair", INTERRUPTS, [within("system"), within("packages")]),
+  ...guestless(
+    "repair",
+    SIGNALS,
+    AFTER_READY.map((phase) => within(phase)),
+  ),
   ...guestless("repair", ["cut-ssh"], [within("system"), within("hardening"), within("services")]),
   ...guestless("repair", ["full-local-disk", "full-audit-disk", "full-state-disk"], [within("system")]),
+  ...guestless("repair", ["full-audit-disk"], [within("packages"), within("healthcheck")]),
+  ...guestless("repair", ["full-state-disk"], [within("hardening"), within("services")]),
   ...guestless("open-port", [...API_FAULTS, "sigkill-engine"], requests(/set-rules/)),
   ...guestless("resize", [...API_FAULTS, "sigkill-command"], requests(/resize/)),
   ...guestless("replace", ["lost-reply"], requests(/(create|delete)-instance/)),
@@ -140,6 +148,35 @@ export const ON_GUESTS: { role: "vpn" | "all-in-one"; scenarios: Scenario[] }[] 
       ...onGuest("reinstall", ["sigkill-engine"], [INSTALLING]),
       ...onGuest("repair", ["cut-ssh"], [within("hardening")]),
       ...onGuest("destroy", ["sigint-command"], [request("linode-delete-instance")]),
+    ],
+  },
+  {
+    role: "all-in-one",
+    scenarios: [
+      ...onGuest("create", ["sigint-command"], [after("tls")]),
+      ...onGuest("repair", ["sigint-engine", "sigkill-engine", "cut-ssh", "full-local-disk"], [after("tls")]),
+      ...onGuest("recertify", ["sigkill-command", "sigint-engine", "reboot", "full-local-disk"], [within("tls")]),
+      ...onGuest("destroy", ["lost-reply"], [request("hetzner-delete-instance")]),
+    ],
+  },
+  {
+    role: "all-in-one",
+    scenarios: [
+      ...onGuest("create", ["reboot"], [after("ready")]),
+      ...onGuest("new-env", ["reboot"], [after("services")]),
+      ...onGuest("repair", ["reboot"], [after("system"), within("healthcheck"), after("healthcheck")]),
+      ...onGuest("reinstall", ["apt-lock"], [within("system")]),
+      ...onGuest("destroy", ["api-500"], [request("linode-delete-instance")]),
+    ],
+  },
+  {
+    role: "all-in-one",
+    scenarios: [
+      ...onGuest("create", ["full-server-disk"], [after("ready")]),
+      ...onGuest("reinstall", ["full-server-disk"], [within("system"), after("system")]),
+      ...onGuest("recertify", ["full-server-disk"], [after("packages"), after("hardening"), after("services")]),
+      ...onGuest("recertify", ["full-server-disk"], [within("tls")]),
+      ...onGuest("destroy", ["api-429"], [request("hetzner-delete-instance")]),
     ],
   },
 ];

@@ -14,7 +14,12 @@ export interface Verdict extends Omit<CaseResult, "seed"> {
 }
 
 /** A fault, one command to recover, and the judge. */
-async function tryCase(tenant: Tenant, leaks: LeakFinder, each: Case): Promise<[struck: boolean, problems: string[]]> {
+async function tryCase(
+  tenant: Tenant,
+  leaks: LeakFinder,
+  each: Case,
+  stop: AbortSignal,
+): Promise<[struck: boolean, problems: string[]]> {
   const { operation, recovery } = each;
   const isEdit = operation !== "create" && operation !== "destroy";
   const keepsDisk = isEdit && operation !== "replace";
@@ -34,6 +39,7 @@ async function tryCase(tenant: Tenant, leaks: LeakFinder, each: Case): Promise<[
     clearInterval(watch);
     struck = await fault.lift();
   }
+  stop.throwIfAborted();
   leaks.noteState();
   const meanwhile = keepsDisk ? await lockOut(tenant, [...new Set([oldShape.sshPort, tenant.shape.sshPort])]) : [];
 
@@ -76,7 +82,7 @@ export async function runChain(
     try {
       if (needsSetUp && (await tenant.up()).code !== 0) throw new Error("The tenant did not come up before the case.");
       tenant.runs.length = 0;
-      [struck, problems] = await tryCase(tenant, current.leaks, each);
+      [struck, problems] = await tryCase(tenant, current.leaks, each, stop);
     } catch (error) {
       problems = [messageOf(error)];
     }

@@ -3,7 +3,7 @@ import { ApiClient } from "../remote/http";
 import type { Tenant } from "./tenant";
 
 export interface Listed {
-  instances: { id: string; status: string; plan: string; ipv4?: string; firewalls: string[] }[];
+  instances: { id: string; status: string; plan: string; image?: string; ipv4?: string; firewalls: string[] }[];
   /** With the TCP ports that each lets in. */
   firewalls: { id: string; ports: string[] }[];
   keys: { id: string }[];
@@ -19,12 +19,13 @@ async function listLinode({ env, prefix }: Tenant): Promise<Omit<Listed, "record
   };
   type Firewall = { entities: { id: number }[]; rules: { inbound: { protocol: string; ports?: string }[] } };
   const firewalls = await list<Firewall>("/networking/firewalls");
-  const instances = await list<{ status: string; type: string; ipv4: string[] }>("/linode/instances");
+  const instances = await list<{ status: string; type: string; image: string; ipv4: string[] }>("/linode/instances");
   return {
-    instances: instances.map(({ id, status, type, ipv4 }) => ({
+    instances: instances.map(({ id, status, type, image, ipv4 }) => ({
       id: `${id}`,
       status,
       plan: type,
+      image,
       ipv4: ipv4[0],
       firewalls: firewalls
         .filter(({ entities }) => entities.some((each) => each.id === id))
@@ -53,13 +54,15 @@ async function listHetzner({ env, prefix }: Tenant): Promise<Omit<Listed, "recor
   type Server = {
     status: string;
     server_type: { name: string };
+    image: { name: string } | null;
     public_net: { ipv4?: { ip: string }; firewalls: { id: number }[] };
   };
   return {
-    instances: (await list<Server>("servers")).map(({ id, status, server_type, public_net }) => ({
+    instances: (await list<Server>("servers")).map(({ id, status, server_type, image, public_net }) => ({
       id: `${id}`,
       status,
       plan: server_type.name,
+      image: image?.name,
       ipv4: public_net.ipv4?.ip,
       firewalls: public_net.firewalls.map((firewall) => `${firewall.id}`),
     })),

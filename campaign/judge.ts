@@ -38,6 +38,7 @@ function cloudProblems({ shape, role, cloud }: Tenant, listed: Listed, keptInsta
     ...differs("The instance's id", instance?.id, keptInstance ?? instance?.id),
     ...differs("The instance's status", instance?.status, "running"),
     ...differs("The instance's plan", instance?.plan, shape.plan),
+    ...differs("The instance's image", instance?.image, shape.image),
     ...differs("The instance's firewalls", sorted(instance?.firewalls ?? []), firewall?.id),
     ...differs("The firewall's TCP ports", sorted(firewall?.ports ?? []), sorted(ports)),
     ...differs("The A records' addresses", sorted([...addresses]), instance?.ipv4),

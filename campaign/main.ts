@@ -1,6 +1,7 @@
 import { Command, InvalidArgumentError } from "commander";
 import { runChild } from "../cli/child";
 import { runningLab, startLab, stopLab } from "../lab";
+import { interruption } from "../lab/system/interruption";
 import { InputError, messageOf } from "../spec/errors";
 import type { Verdict } from "./chain";
 import { planCampaign, sampleOf, selectCases } from "./plan";
@@ -89,12 +90,11 @@ async function main(): Promise<number> {
   const needsMounts = due.some(({ fault }) => LOCAL_DISKS.some((name) => name === fault));
   if ((needsLab || needsMounts) && !process.env[ENTERED]) return enter(needsLab);
 
-  const stop = new AbortController();
-  for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stop.abort());
+  const stop = interruption(console.error);
   const report = (verdict: Verdict): void => {
     const { transcript, ...result } = verdict;
     // An interrupt reaches the commands under test too, and is not the fault that the case is about.
-    if (stop.signal.aborted) return;
+    if (stop.aborted) return;
     results.add(result);
     console.error(describeVerdict(verdict));
   };
@@ -102,7 +102,7 @@ async function main(): Promise<number> {
     const { runCases } = await import("./run.js");
     const lab = needsLab ? await runningLab(process.env) : undefined;
     if (needsLab && !lab) throw new Error("The lab went down. Run the campaign again.");
-    await runCases(due, { lab, jobs: flags.jobs, report, stop: stop.signal });
+    await runCases(due, { lab, jobs: flags.jobs, report, stop });
   }
   const summary = results.summaryOf(cases);
   console.log(flags.json ? JSON.stringify(summary, null, 2) : describeSummary(summary));

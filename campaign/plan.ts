@@ -34,7 +34,7 @@ function chainOf(seed: number, chain: string, cloud: CloudName, role: Case["role
     const { operation, moment, onGuest } = scenario;
     // A first boot that broke cannot be run again, so only a rollback gets the next `up` a working server.
     const breaksFirstBoot = onGuest && moment.at === "within" && moment.phase === "ready";
-    const rollback = breaksFirstBoot || (!onGuest && roll(seed, scenario, "rollback") < 0.5);
+    const rollback = breaksFirstBoot || roll(seed, scenario, "rollback") < 0.5;
     const canUndo = ["open-port", "resize", "move-sshd", "new-env"].includes(operation);
     const ends = operation === "destroy" || life.length === 1;
     const recovery = ends ? "destroy" : canUndo && roll(seed, scenario, "undo") < 0.4 ? "undo" : "up";

@@ -15,7 +15,7 @@ export interface RunOptions {
   lab?: Lab;
   jobs: number;
   report(verdict: Verdict): void;
-  /** Lets the running cases end, and starts no more. */
+  /** Ends the running cases after their command, and starts no more. */
   stop: AbortSignal;
 }
 

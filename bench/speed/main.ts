@@ -1,3 +1,4 @@
+import { interruption } from "../../lab/system/interruption";
 import { messageOf } from "../../spec/errors";
 import { readText } from "../../spec/text";
 import { type Result, measure } from "./measure";
@@ -6,20 +7,6 @@ import { report } from "./report";
 
 function say(line: string): void {
   console.error(`[${(performance.now() / 1000).toFixed(0).padStart(4)} s] ${line}`);
-}
-
-/** A signal only asks for the end, however often it comes: npm passes on what the terminal has already sent. */
-function interruption(): AbortSignal {
-  const controller = new AbortController();
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
-    process.on(signal, () => {
-      if (!controller.signal.aborted) say("Stopping and cleaning up; this can take a minute");
-      controller.abort(new Error(`Interrupted by ${signal}.`));
-    });
-  }
-  // A terminal that has gone must not end the cleaning up.
-  process.stderr.on("error", () => undefined);
-  return controller.signal;
 }
 
 function savedResult(path: string): Result {
@@ -36,7 +23,7 @@ async function main(): Promise<void> {
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !live.test(name)));
   const result = options.from
     ? savedResult(options.from)
-    : await measure(options, { env, say, signal: interruption() });
+    : await measure(options, { env, say, signal: interruption(say) });
   console.log(options.json ? JSON.stringify(result, null, 2) : report(result));
   if (result.differences.length > 0) throw new Error("The contestants did not leave the same server.");
 }

@@ -58,7 +58,7 @@ async function measureInLab(setting: Setting, { only, runs, warmUp }: Options, d
 
   const race = new Race(arena);
   await race.run(entries, runs);
-  if (only.includes("servers")) await race.run([{ lap: "threeServers", contestant: hiveforge, servers: 3 }], 1);
+  if (only.includes("servers")) await race.run([{ lap: "threeServers", contestant: hiveforge, servers: 3 }], runs);
   const standIns = (await labStatus(arena.env)).parts.filter(({ kind }) => kind === "stand-in").map(({ name }) => name);
   return { contestants: race.summaries, differences: race.differences, standIns };
 }

@@ -84,8 +84,8 @@ export async function startGuestlessWorld(engine: Environment): Promise<World> {
     within: async (_, { phase }, signal) => void (await once(phases, phase, { signal })),
     async harm(_, fault) {
       if (fault !== "cut-ssh") throw new Error(`The fault ${fault} needs a guest.`);
-      const wasCut = [...servers.values()].map((server) => server.cutConnections()).includes(true);
-      return { lift: async () => wasCut };
+      const cuts = [...servers.values()].map((server) => server.cut());
+      return { lift: async () => cuts.map((callOff) => callOff()).includes(true) };
     },
     async close() {
       for (const server of servers.values()) server.close();

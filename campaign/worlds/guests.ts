@@ -20,8 +20,11 @@ for file in files: fcntl.lockf(file, fcntl.LOCK_EX)
 print("held", flush=True)
 time.sleep(${APT_LOCK_SECONDS})`;
 
-/** Kills the processes that hold a connection, and fails if there is none. The listener stays. */
-const CUT_LOGINS = `ss -Htnp state established | grep -oP '"sshd[a-z-]*",pid=\\K\\d+' | xargs kill -KILL && echo cut`;
+/** Kills the processes that hold a connection; between two phases it has to wait for one. The listener stays. */
+const CUT_LOGINS = `until ss -Htnp state established | grep -oP '"sshd[a-z-]*",pid=\\K\\d+' | xargs kill -KILL; do
+  ((SECONDS < 10)) || exit 1
+done 2>/dev/null
+echo cut`;
 
 /** A test, in bash's builtins where it can be, since it runs fifty times a second. */
 function signOf({ phase, activity }: Within): string {

@@ -21,15 +21,23 @@ export class HollowServer {
     await once(this.server.listen(port, address), "listening");
   }
 
-  /** @returns Whether there was a connection. */
-  cutConnections(): boolean {
-    const open = [...this.clients];
-    for (const client of open) client.end();
-    return open.length > 0;
+  /** Ends the open connections, or else the next one. @returns What calls that off, and says whether one was ended. */
+  cut(): () => boolean {
+    let wasCut = false;
+    const end = (client: Connection): void => {
+      wasCut = true;
+      client.end();
+    };
+    this.clients.forEach(end);
+    if (!wasCut) this.server.once("connection", end);
+    return () => {
+      this.server.off("connection", end);
+      return wasCut;
+    };
   }
 
   close(): void {
-    this.cutConnections();
+    for (const client of this.clients) client.end();
     this.server.close();
   }
 

@@ -33,6 +33,16 @@ describe("the campaign's plan", () => {
     }
   });
 
+  it("has each signal, a reboot and a full disk of the operator's inside and after every phase, and the rest where they can be met", () => {
+    const moments = PHASES.flatMap((phase) => [`within-${phase}`, `after-${phase}`]);
+    const without = (fault: string) =>
+      moments.filter((moment) => !ids(cases).some((id) => RegExp(`\\.${fault}\\.${moment}`).test(id)));
+    for (const fault of [...SIGNALS, "reboot", "full-(local|audit|state)-disk"])
+      expect(without(fault), fault).toEqual([]);
+    expect(without("cut-ssh")).toEqual(["after-healthcheck"]);
+    expect(without("full-server-disk")).toEqual(["after-tls", "within-healthcheck", "after-healthcheck"]);
+  });
+
   it("is the same for a seed, and another arrangement of the same cases for another", () => {
     expect(planCampaign(1)).toEqual(cases);
     expect(ids(planCampaign(2))).not.toEqual(ids(cases));

@@ -46,6 +46,10 @@ it("has a judge that finds each kind of damage", async () => {
   expect(await neverMet.lift()).toBe(false);
   expect(await findings()).toBe("");
   expect(await findings("77")).toMatch(/^The instance's id: \d+, where there should be 77\.$/);
+  const { shape } = tenant;
+  tenant.shape = { ...shape, image: "linode/debian13" };
+  expect(await findings()).toBe("The instance's image: linode/debian12, where there should be linode/debian13.");
+  tenant.shape = shape;
   expect((await judgeGone(tenant, leaks)).join("\n")).toMatch(
     /Left instances: 1[^]*Left firewalls: 1[^]*Left records: 2/,
   );
