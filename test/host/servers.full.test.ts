@@ -39,7 +39,7 @@ describeLab("phases on real servers", () => {
       .soft(stepsThat("drifted", drift))
       .toEqual([
         ...["sshd", "firewall", "service fail2ban", "container guard"],
-        ...["service wg-quick@wg0", "container guard", "compose forge-registry"],
+        ...["container guard", "service wg-quick@wg0", "compose forge-registry"],
         ...["file /etc/caddy/Caddyfile", "service caddy", "certificates"],
       ]);
     expect.soft(drift.map(({ output }) => output).join("\n")).toMatch(/^-\s+reverse_proxy 127.0.0.1:8001$/m);
