@@ -7,14 +7,17 @@ import { chooseBackup, openBackup, resticFor } from "../../automation/operations
 import { openPlane } from "../../control-plane/plane";
 import { installPackages } from "../../lab/system/packages";
 import { run } from "../../lab/system/run";
+import { version } from "../../package.json";
 import { launch, SETTINGS } from "../control-plane/support";
 import { type EngineWorld, startEngineWorld } from "../support/engine-world";
 import { describePostgres } from "../support/postgres";
 import { BASE, scratch } from "../support/tenants";
 import { embeddedMajorVersion, FIXTURES, IN_DATABASE, IN_FILES, TEST_KEYS, unpack } from "./support";
 
-/** Servers, firewalls, records and generated secrets. A phase may run again under a later release. */
+/** Servers, firewalls, records and generated secrets. A phase may run again, but only under a later release. */
 const MUST_LAST = /^(linode|hcloud|cloudflare|random):/;
+/** A preview leaves out the providers that the engine makes by itself. */
+const UNLISTED = /::pulumi:providers:\w+::default/;
 
 function put(path: string, text: string) {
   mkdirSync(dirname(path), { recursive: true });
@@ -67,7 +70,7 @@ describe.each(readdirSync(FIXTURES))("what release %s stored", (release) => {
     const { steps } = JSON.parse(await run(["pulumi", ...args], { env: world.env, cwd: world.folder }));
 
     const lasting: string[] = latest.resources.flatMap(({ urn, type }: Record<string, string>) =>
-      MUST_LAST.test(type!) ? [urn] : [],
+      MUST_LAST.test(type!) || (release === version && !UNLISTED.test(urn!)) ? [urn] : [],
     );
     expect(lasting.length).toBeGreaterThan(10);
     for (const urn of lasting) {
