@@ -6,9 +6,13 @@ import { type Role, ROLES, servesHttps } from "./roles";
 import { readSsh, type SshDraft } from "./ssh";
 import type { CloudName, CloudServerSpec, ServerSpec } from "./types";
 
-export const CLOUD_DEFAULTS: Record<CloudName, Pick<CloudServerSpec, "region" | "plan" | "image">> = {
-  linode: { region: "us-east", plan: "g6-standard-2", image: "linode/debian12" },
-  hetzner: { region: "fsn1", plan: "cx23", image: "debian-12" },
+export const PLACEMENT_KEYS = ["region", "plan", "image"] as const;
+export type PlacementKey = (typeof PLACEMENT_KEYS)[number];
+
+/** For new servers only: see defaults.ts. */
+export const CLOUD_DEFAULTS: Record<CloudName, Pick<CloudServerSpec, PlacementKey>> = {
+  linode: { region: "us-east", plan: "g6-standard-2", image: "linode/debian13" },
+  hetzner: { region: "fsn1", plan: "cx23", image: "debian-13" },
 };
 
 export const MAX_SERVERS = 50;
@@ -39,7 +43,7 @@ export const SERVER = {
   image: matching(
     word,
     /^([a-z]{1,16}\/)?[a-z0-9][\w.-]{0,63}$/,
-    "an image's id, such as linode/debian12 or debian-12",
+    "an image's id, such as linode/debian13 or debian-13",
   ),
   ssh: nested,
   node: dnsLabel,
@@ -52,14 +56,17 @@ export function cloudInitKeys(reader: Reader): Keys<ServerSpec["cloudInit"]> {
   return { overlay: document(reader, "overlay"), firewall: oneOf(["web", "internal", "db"]) };
 }
 
+/** Told, for a server that hiveforge creates, which of its keys took their defaults. */
+export type OnDefaults = (label: string, keys: PlacementKey[]) => void;
+
 /** The tenant's servers, in role order and then by label. */
-export function readServers(input: unknown, reader: Reader): ServerDraft[] {
+export function readServers(input: unknown, reader: Reader, onDefaults?: OnDefaults): ServerDraft[] {
   if (Array.isArray(input) && input.length === 0) {
     reader.report("servers", "is empty. List a server, or remove the key to get one all-in-one server.");
   }
   const servers = reader
     .items(input ?? [{}], "servers", MAX_SERVERS)
-    .map(([item, path]) => readServer(item, path, reader));
+    .map(([item, path]) => readServer(item, path, reader, onDefaults));
   for (const [{ path, label }, first] of repeats(servers, (server) => server.label)) {
     reader.report(`${path}.label`, `"${label}" is also the label of ${first.path}. Give each server its own label.`);
   }
@@ -76,7 +83,7 @@ export function readServers(input: unknown, reader: Reader): ServerDraft[] {
   return servers.sort((a, b) => rank(a) - rank(b) || ((a.label ?? "") < (b.label ?? "") ? -1 : 1));
 }
 
-function readServer(input: unknown, path: string, reader: Reader): ServerDraft {
+function readServer(input: unknown, path: string, reader: Reader, onDefaults?: OnDefaults): ServerDraft {
   // A stray "-" must not buy a server.
   if (isAbsent(input)) reader.report(path, "is empty. Give it a role, or remove it.");
   const server = reader.section(SERVER, input, path);
@@ -96,10 +103,13 @@ function readServer(input: unknown, path: string, reader: Reader): ServerDraft {
     ? { node, ssh: readSsh(server.values.ssh, `${path}.ssh`, reader, existsBy === "node"), providerId }
     : { cloud, ...(cloud && CLOUD_DEFAULTS[cloud]), ...withoutUndefined({ region, plan, image }) };
   const firewall = cloudInit.values.firewall ?? (role && servesHttps(role) ? "web" : "internal");
+  const label = server.has("label") ? server.values.label : role;
+  const defaulted = PLACEMENT_KEYS.filter((key) => server.values[key] === undefined);
+  if (label && !existsBy) onDefaults?.(label, defaulted);
   return withoutUndefined({
     path,
     role,
-    label: server.has("label") ? server.values.label : role,
+    label,
     ...placement,
     openPorts: readOpenPorts(server.values.openPorts, `${path}.openPorts`, reader),
     cloudInit: withoutUndefined({ ...cloudInit.values, firewall }),
