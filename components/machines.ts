@@ -84,6 +84,8 @@ function createdMachine(
   const { id, addresses } = declare({
     name: serverName(context.name, server.label),
     server,
+    placement: pulumi.output({ region: server.region, plan: server.plan, image: server.image }),
+    keepsPlan: false,
     rules: pulumi
       .output({ sshPorts, siblings })
       .apply((known) => firewallRules(server, known.sshPorts, known.siblings)),

@@ -29,9 +29,15 @@ export interface CloudTenant {
   options: pulumi.CustomResourceOptions & { parent: pulumi.Resource };
 }
 
+export type Placement = Pick<CloudServerSpec, "region" | "plan" | "image">;
+
 export interface ServerRequest {
   name: string;
   server: CloudServerSpec;
+  /** Where the server is and what it is. A key that the spec leaves out keeps the value that the server was created with. */
+  placement: pulumi.Output<Placement>;
+  /** Whether the spec names no plan, so that one chosen in the cloud's console stays. */
+  keepsPlan: boolean;
   /** All other inbound traffic is dropped. */
   rules: pulumi.Output<FirewallRule[]>;
   userData: pulumi.Output<string>;
@@ -98,9 +104,9 @@ export function portText({ from, to }: Pick<PortRange, "from" | "to">): string {
 
 /** Options under which no edit replaces a server, apart from a `placement` input of one that may be replaced. */
 export function keepingDisk(
-  { mayReplace, options, hooks }: ServerRequest,
+  { mayReplace, keepsPlan, options, hooks }: ServerRequest,
   tenant: CloudTenant,
-  inputs: { firstBoot: [userData: string, ...others: string[]]; placement: Cloud["placement"] },
+  inputs: { firstBoot: [userData: string, ...others: string[]]; placement: Cloud["placement"]; plan: string },
 ): pulumi.CustomResourceOptions {
   const [userData] = inputs.firstBoot;
   return {
@@ -108,7 +114,11 @@ export function keepingDisk(
     // A provider may hand the user-data back as an output.
     ...(hooks && { hooks, additionalSecretOutputs: [userData] }),
     protect: tenant.spec.protect || undefined,
-    ignoreChanges: mayReplace ? inputs.firstBoot : [...inputs.firstBoot, ...Object.values(inputs.placement)],
+    ignoreChanges: [
+      ...inputs.firstBoot,
+      ...(mayReplace ? [] : Object.values(inputs.placement)),
+      ...(keepsPlan ? [inputs.plan] : []),
+    ],
     replaceOnChanges: Object.values(inputs.placement),
     // A server's label is unique in its account.
     deleteBeforeReplace: true,

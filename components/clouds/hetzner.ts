@@ -120,9 +120,9 @@ export const hetznerCloud: Cloud = {
         name,
         {
           name: cloudName,
-          location: server.region,
-          serverType: server.plan,
-          image: server.image,
+          location: request.placement.region,
+          serverType: request.placement.plan,
+          image: request.placement.image,
           sshKeys: [key.id],
           firewallIds: [firewall.id.apply(Number)],
           userData: request.userData,
@@ -130,7 +130,11 @@ export const hetznerCloud: Cloud = {
           keepDisk: true,
           labels,
         },
-        keepingDisk(request, tenant, { firstBoot: ["userData", "sshKeys"], placement: this.placement }),
+        keepingDisk(request, tenant, {
+          firstBoot: ["userData", "sshKeys"],
+          placement: this.placement,
+          plan: "serverType",
+        }),
       );
       const { id, ipv4Address, ipv6Address } = instance;
       return { id, addresses: pulumi.output({ ipv4Address, ipv6Address }).apply(addressesOf) };

@@ -124,9 +124,9 @@ export const linodeCloud: Cloud = {
         name,
         {
           label: instanceLabel,
-          region: server.region,
-          type: server.plan,
-          image: server.image,
+          region: request.placement.region,
+          type: request.placement.plan,
+          image: request.placement.image,
           // The provider stops a server to change its plan, and starts it again only if told to.
           booted: true,
           migrationType: "warm",
@@ -139,6 +139,7 @@ export const linodeCloud: Cloud = {
           ...keepingDisk(request, tenant, {
             firstBoot: ["metadatas", "rootPass", "firewallId"],
             placement: this.placement,
+            plan: "type",
           }),
           provider,
         },

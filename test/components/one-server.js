@@ -5,7 +5,7 @@ const { PLACEHOLDER_PUBLIC_KEY } = require("../../dist/components/args");
 const { CLOUDS } = require("../../dist/components/clouds");
 const { firewallRules } = require("../../dist/components/firewall");
 
-const { spec, sshPorts, userData, mayReplace = false } = JSON.parse(process.env.REQUEST);
+const { spec, sshPorts, userData, mayReplace = false, keepsPlan = false } = JSON.parse(process.env.REQUEST);
 const [server] = spec.servers;
 const options = { parent: new pulumi.ComponentResource("test:index:Parent", "parent") };
 const declare = CLOUDS[server.cloud].declare({
@@ -18,4 +18,13 @@ const declare = CLOUDS[server.cloud].declare({
 });
 const rules = pulumi.output(firewallRules(server, sshPorts, []));
 
-module.exports = declare({ name: "server", server, rules, userData: pulumi.output(userData), mayReplace, options });
+module.exports = declare({
+  name: "server",
+  server,
+  placement: pulumi.output(server),
+  keepsPlan,
+  rules,
+  userData: pulumi.output(userData),
+  mayReplace,
+  options,
+});
