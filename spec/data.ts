@@ -39,6 +39,13 @@ export function withoutUndefined<T extends object>(value: T): T {
   return Object.fromEntries(Object.entries(value).filter(([, item]) => item !== undefined)) as T;
 }
 
+/** Every string in plain data, with its path. */
+export function textsIn(value: unknown, path: string): [path: string, text: string][] {
+  if (typeof value === "string") return [[path, value]];
+  if (Array.isArray(value)) return value.flatMap((item, index) => textsIn(item, `${path}[${index}]`));
+  return isMapping(value) ? Object.entries(value).flatMap(([key, item]) => textsIn(item, pathTo(path, key))) : [];
+}
+
 /** A copy that shares nothing with `value` and that JSON carries unchanged. */
 export function plainCopy(value: unknown, depth = 0): unknown {
   if (depth > MAX_DEPTH) refuse(`is nested more than ${MAX_DEPTH} deep, or holds itself. Flatten it.`);

@@ -1,8 +1,9 @@
 import { domainToASCII } from "node:url";
 import { z } from "zod";
 import { isMapping, type Mapping, plainCopy, refuse } from "./data";
+import { readMoment } from "./moment";
 import { MAX_PORT } from "./ports";
-import { nearest, type Reader } from "./reader";
+import { maskable, nearest, type Reader } from "./reader";
 import { MAX_LABEL_LENGTH } from "./slug";
 import { cleanText } from "./text";
 import { type Dialect, parseYaml } from "./yaml";
@@ -28,9 +29,11 @@ export const text = exactText.transform((value) => cleanText(value).trim());
 /** Text in which case means nothing, nor do the full-width letters of East Asian keyboards. */
 export const word = text.transform((value) => value.normalize("NFKC").toLowerCase());
 
-export const password = exactText
-  .refine((value) => value !== "", "is empty. Give a password, or remove the key.")
-  .refine((value) => !/[\r\n]/.test(value), "holds a line break, which a login cannot take. Write it on one line.");
+export const password = maskable(
+  exactText
+    .refine((value) => value !== "", "is empty. Give a password, or remove the key.")
+    .refine((value) => !/[\r\n]/.test(value), "holds a line break, which a login cannot take. Write it on one line."),
+);
 
 /** The pattern also goes into the JSON Schema, where it can have no flag but `u`. */
 export function matching(base: z.ZodType<string>, pattern: RegExp, rule: string): z.ZodType<string> {
@@ -63,17 +66,9 @@ export const boolean = word.pipe(
   }),
 );
 
-/** An ISO 8601 time or date, as UTC. Without an offset it is in UTC too, so that it means the same on every machine. */
 export const moment = z
   .preprocess((value) => (value instanceof Date ? (value.toJSON() ?? "") : value), word)
-  .transform((value) => {
-    const [, day = "", time = "00:00", hours = "+00", minutes = "00"] =
-      /^(\d{4}-\d\d-\d\d)(?:[t ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(?:z|([+-]\d\d)(?::?(\d\d))?)?)?$/.exec(value) ?? [];
-    const written: string | null = new Date(`${day}T${time}${hours}:${minutes}`).toJSON();
-    // Date alone would take 30 February for a day in March.
-    const isReal = z.iso.date().safeParse(day).success && /^\d{4}-/.test(written ?? "");
-    return isReal ? written : refuse("must be a date or time that exists, such as 2030-06-30 or 2030-06-30T18:00:00Z.");
-  });
+  .transform(readMoment);
 
 /** Doubled hyphens are out: certificate authorities and Linode both refuse some names that have them. */
 export const dnsLabel = matching(

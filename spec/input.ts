@@ -90,8 +90,8 @@ export interface TenantInput {
    */
   protect?: boolean;
   /**
-   * When a control plane tears the tenant down: an ISO 8601 time, or a date, which means its start. With no offset it
-   * is in UTC. A change reruns nothing.
+   * When a control plane tears the tenant down: a time, or a date, which means its start. With no offset it is in UTC.
+   * A new or changed one cannot be in the past. A change reruns nothing.
    * @default never
    */
   expiresAt?: string;

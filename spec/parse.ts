@@ -6,7 +6,8 @@ import { InputError } from "./errors";
 import { boolean, dnsLabel, domain, email, exactText, matching, nested, oneOf, password, port } from "./fields";
 import { moment, text, wholeNumber } from "./fields";
 import type { Environment } from "./home";
-import { Reader, type Section } from "./reader";
+import { FIRST_YEAR } from "./moment";
+import { maskable, Reader, type Section } from "./reader";
 import { checkTenant } from "./rules";
 import { readServers } from "./servers";
 import { RESERVED_SLUGS, slugify } from "./slug";
@@ -38,6 +39,11 @@ export interface ParseOptions {
   confineTo?: string;
   /** Told the path of each file that the spec names. */
   onFile?: (path: string) => void;
+  /**
+   * For a spec that was checked when it was given, and is only being applied. An earlier release may have stored a mask
+   * as a secret, or an expiry in a mistyped year, and neither must stop a rollback or the removal of a VPN peer.
+   */
+  accepted?: boolean;
 }
 
 /** bcrypt ignores whatever comes after. */
@@ -55,19 +61,19 @@ export const TENANT = {
   adminEmail: email,
   authorizedKey: nested,
   sshPort: port.default(22),
-  serverSecret: matching(
-    exactText,
-    /^[\s\S]{16}/u,
-    "16 characters or more. Lengthen it, or remove it to have one generated",
+  serverSecret: maskable(
+    matching(exactText, /^[\s\S]{16}/u, "16 characters or more. Lengthen it, or remove it to have one generated"),
   ),
   registryUser: matching(
     text,
     /^[A-Za-z0-9][\w.-]{0,63}$/,
     'up to 64 letters, digits, "_", "." or "-", such as forge',
   ).default("forge"),
-  registryPassword: password.refine(
-    (value) => [...value].length >= 8 && Buffer.byteLength(value) <= MAX_PASSWORD_BYTES,
-    `must be from 8 characters to ${MAX_PASSWORD_BYTES} bytes. Change it, or remove it to have one generated.`,
+  registryPassword: maskable(
+    password.refine(
+      (value) => [...value].length >= 8 && Buffer.byteLength(value) <= MAX_PASSWORD_BYTES,
+      `must be from 8 characters to ${MAX_PASSWORD_BYTES} bytes. Change it, or remove it to have one generated.`,
+    ),
   ),
   wallClockCapSeconds: wholeNumber(60, 1800).default(300),
   servers: nested,
@@ -89,10 +95,12 @@ export const TENANT = {
  * @throws InputError with every problem found.
  */
 export function parseSpec(input: unknown, options: ParseOptions = {}): TenantSpec {
-  const reader = new Reader(options.folder ?? process.cwd(), options.env ?? process.env, options.files, (file) => {
+  const vet = (file: string): void => {
     options.onFile?.(file);
     if (options.confineTo !== undefined) requireWithin(options.confineTo, file);
-  });
+  };
+  const { folder = process.cwd(), env = process.env, files, accepted } = options;
+  const reader = new Reader(folder, env, files, vet, accepted);
   const tenant = reader.section(TENANT, input, "");
   const { values } = tenant;
   tenant.require("name", "Give the customer's name, such as Acme Training, here or with --name.");
@@ -100,6 +108,10 @@ export function parseSpec(input: unknown, options: ParseOptions = {}): TenantSpe
     "baseDomain",
     "Give the domain that tenants live under, such as ctfhive.us, here or with --base-domain.",
   );
+  const year = new Date(values.expiresAt ?? Date.now()).getUTCFullYear();
+  if (year < FIRST_YEAR && !accepted) {
+    tenant.report("expiresAt", `is in the year ${year}. Write the year in full, as in 2030-06-30.`);
+  }
 
   const draft = {
     ...values,

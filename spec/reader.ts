@@ -1,14 +1,25 @@
 import { closest, distance } from "fastest-levenshtein";
 import { z } from "zod";
-import { camelCase, isAbsent, isMapping, pathTo, refuse } from "./data";
+import { camelCase, isAbsent, isMapping, pathTo, refuse, textsIn } from "./data";
 import { InputError, type Problem } from "./errors";
 import type { Environment } from "./home";
+import { MASK } from "./secret";
 import { readText, resolvePath } from "./text";
 
 type Shape = Record<string, z.ZodType>;
 
 /** The schema of each key of a mapping. */
 export type Keys<Values> = { [Key in keyof Required<Values>]: z.ZodType<Required<Values>[Key]> };
+
+const MASKABLE = new WeakSet<z.ZodType>();
+
+const IS_MASK = `holds ${MASK}, which hiveforge shows in place of a secret. Give the real value.`;
+
+/** Marks the schema of a secret, so that a mask is refused as such, and not as too short or damaged. */
+export function maskable<Schema extends z.ZodType>(schema: Schema): Schema {
+  MASKABLE.add(schema);
+  return schema;
+}
 
 /** One mapping of the spec, read as far as it could be. */
 export interface Section<S extends Shape> {
@@ -35,14 +46,23 @@ export class Reader {
     private mayReadFiles = true,
     /** Told each file before it is read. It may refuse it. */
     private vet?: (file: string) => void,
+    /** As `accepted` of `ParseOptions`. */
+    private readonly isAccepted = false,
   ) {}
 
   report(path: string, message: string): void {
     this.problems.push({ path, message });
   }
 
+  /** Reports each string in `data` that holds a mask. */
+  reportMasks(data: unknown, path: string): void {
+    for (const [place, text] of this.isAccepted ? [] : textsIn(data, path))
+      if (isMask(text)) this.report(place, IS_MASK);
+  }
+
   /** Undefined if the value is bad. A schema's own code may throw an `InputError`, as `refuse` does. */
   read<T>(schema: z.ZodType<T>, value: unknown, path: string): T | undefined {
+    if (MASKABLE.has(schema) && !this.isAccepted && isMask(value)) return void this.report(path, IS_MASK);
     try {
       const result = schema.safeParse(value);
       for (const message of new Set(result.error?.issues.map((issue) => issue.message))) this.report(path, message);
@@ -129,6 +149,12 @@ export class Reader {
     }
     return given;
   }
+}
+
+/** YAML reads a mask without quotes as a list. */
+function isMask(value: unknown): boolean {
+  if (Array.isArray(value)) return value.length === 1 && value[0] === MASK.slice(1, -1);
+  return typeof value === "string" && value.includes(MASK);
 }
 
 function suggestion(key: string, known: string[]): string {

@@ -22,6 +22,13 @@ export function checkTenant(tenant: TenantDraft, reader: Reader): void {
   checkSshPort(tenant, reader);
   checkServicesExist(tenant, reader);
   checkNames(tenant, reader);
+  checkMasks(tenant, reader);
+}
+
+/** The user's own data, in which `maskSpec` masks secrets too. */
+function checkMasks({ servers, app: { env, secretEnv, compose } }: TenantDraft, reader: Reader): void {
+  for (const { path, cloudInit } of servers) reader.reportMasks(cloudInit.overlay, `${path}.cloudInit.overlay`);
+  reader.reportMasks({ env, secretEnv, compose }, "app");
 }
 
 function checkSshPort({ sshPort, servers }: TenantDraft, reader: Reader): void {

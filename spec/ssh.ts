@@ -2,7 +2,7 @@ import { isIPv4, isIPv6, SocketAddress } from "node:net";
 import { isMapping, refuse, withoutUndefined } from "./data";
 import { boolean, hostName, matching, password, port, text } from "./fields";
 import { hostKeyIn, isKeyText, privateKeyIn } from "./keys";
-import type { Keys, Reader } from "./reader";
+import { type Keys, maskable, type Reader } from "./reader";
 import type { ExistingServerSpec } from "./types";
 
 export type SshDraft = Partial<ExistingServerSpec["ssh"]>;
@@ -28,7 +28,7 @@ export function sshKeys(reader: Reader, isNode = false): Keys<SshDraft & { priva
     host,
     port: isNode ? port : port.default(22),
     user: user.default("root"),
-    privateKey: text.transform(privateKeyIn),
+    privateKey: maskable(text.transform(privateKeyIn)),
     privateKeyPath: text.transform((value) =>
       isKeyText(value) ? privateKeyIn(value) : reader.readFile(value, privateKeyIn),
     ),

@@ -2,7 +2,7 @@ import { X509Certificate } from "node:crypto";
 import { refuse, withoutUndefined } from "./data";
 import { boolean, matching, text } from "./fields";
 import { holdsPrivateKey } from "./keys";
-import type { Keys, Reader } from "./reader";
+import { type Keys, maskable, type Reader } from "./reader";
 import type { TlsSpec } from "./types";
 
 export const LETS_ENCRYPT = {
@@ -18,7 +18,9 @@ const acmeDirectory = text.transform((value) => {
   return refuse("must be the https:// URL of an ACME directory, or \"staging\" for Let's Encrypt's staging service.");
 });
 
-const cloudflareToken = matching(text, /^[\w-]{1,256}$/, 'a Cloudflare API token alone: letters, digits, "_" and "-"');
+const cloudflareToken = maskable(
+  matching(text, /^[\w-]{1,256}$/, 'a Cloudflare API token alone: letters, digits, "_" and "-"'),
+);
 
 export function tlsKeys(reader: Reader): Keys<TlsSpec> {
   const trustedCa = text.transform((value) =>

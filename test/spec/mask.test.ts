@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
 import { maskSpec, secretsOf } from "../../spec/mask";
-import { parse, PRIVATE_KEY } from "./helpers";
+import { parse, PRIVATE_KEY, problems, write } from "./helpers";
 
 const spec = parse({
   serverSecret: "the-server-secret",
@@ -37,4 +37,27 @@ it("masks them in a copy, also where the user repeats one", () => {
 
 it("leaves a spec without secrets as it is", () => {
   expect(maskSpec(parse())).toStrictEqual(parse());
+});
+
+it("refuses each mask that it shows, by its key", () => {
+  const paths = problems(maskSpec(spec)).map((problem) => /^(\S+): holds \[redacted\]/.exec(problem)?.[1] ?? problem);
+  expect(paths.sort()).toEqual([
+    ...["app.env.URL", "app.secretEnv.DB", "app.secretEnv.EMPTY", "app.secretEnv.PIN", "registryPassword"],
+    ...["serverSecret", "servers[0].ssh.password", "servers[0].ssh.privateKey", "tls.cloudflareToken"],
+  ]);
+});
+
+it("refuses a mask in a compose file or an overlay, and one without quotes", () => {
+  const compose = write("masked.yml", "services: {web: {image: a, ports: ['8000:80'], command: [x, 'p=[redacted]']}}");
+  const servers = [{ cloudInit: { overlay: { runcmd: ["echo [redacted]"] } } }];
+  expect(problems({ registryPassword: ["redacted"], servers, app: { compose } })).toEqual(
+    ["registryPassword", "servers[0].cloudInit.overlay.runcmd[0]", "app.compose.services.web.command[1]"].map((path) =>
+      expect.stringContaining(`${path}: holds [redacted]`),
+    ),
+  );
+});
+
+it("still applies a stored spec that has the mask as a password", () => {
+  const stored = { registryPassword: "[redacted]", app: { secretEnv: { DB: "[redacted]" } } };
+  expect(parse(stored, { accepted: true })).toMatchObject(stored);
 });

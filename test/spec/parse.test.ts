@@ -113,7 +113,7 @@ describe("a tenant", () => {
     [{ constructor: 1 }, /^constructor: is an unknown key. Remove it/],
     [{ expires_at: "2030-02-30" }, /^expiresAt: must be a date or time that exists/],
     [{ expiresAt: "2030-01-01T25:00" }, /^expiresAt: must be a date/],
-    [{ expiresAt: "01/02/2030" }, /^expiresAt: must be a date/],
+    [{ expiresAt: "01/02/2030" }, /^expiresAt: is ambiguous/],
     [{ expiresAt: 1893456000 }, /^expiresAt: must be a date/],
     [{ enrollment: true }, /^enrollment: .*off.*required/],
     [{ servers: [{ node: "a box" }] }, /^servers\[0\].node: /],
