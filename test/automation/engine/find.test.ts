@@ -1,11 +1,11 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, truncateSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { beforeEach, describe, expect, it, vi } from "vitest";
 import { engineForRuns, findEngine, installedEngine } from "../../../automation/engine/find";
-import { emptyMachine } from "./support";
+import { emptyMachine, servedRelease } from "./support";
 
-const install = vi.hoisted(() => vi.fn());
-vi.mock("@pulumi/pulumi/automation/cmd.js", () => ({ PulumiCommand: { install } }));
+const releaseArchive = vi.hoisted(() => vi.fn());
+vi.mock("../../../automation/engine/release", () => ({ releaseArchive }));
 
 const ENGINES = "cache/hiveforge/engine";
 const BUILT = `${ENGINES}/3.248.0/bin/pulumi`;
@@ -18,7 +18,7 @@ const fakeGo = (after = "", version = "1.25.1") => `
   echo "$3" >> "$HOME/builds"; echo '#!/bin/sh' > "$2"; chmod +x "$2"
   ${after}`;
 
-beforeEach(() => void install.mockReset().mockRejectedValue(new Error("no route")));
+beforeEach(() => void releaseArchive.mockReset());
 
 describe("finding the engine", () => {
   it("takes a new enough one from the path, with the language host beside its real path", async () => {
@@ -56,7 +56,7 @@ describe("finding the engine", () => {
     );
     program("bin/go", fakeGo("", "1.19.8"));
     await expect(findEngine(env, say)).rejects.toThrow("is Go 1.19");
-    expect(install).not.toHaveBeenCalled();
+    expect(releaseArchive).not.toHaveBeenCalled();
   });
 
   it("installs nothing when only asked what is there", async () => {
@@ -71,13 +71,42 @@ describe("finding the engine", () => {
   it("downloads before it builds, and keeps the result", async () => {
     const { env, say, program } = emptyMachine();
     program("bin/go", fakeGo());
-    install.mockImplementation(async ({ root }) => {
-      mkdirSync(join(root, "bin"));
-      writeFileSync(join(root, "bin/pulumi"), "", { mode: 0o755 });
-    });
+    releaseArchive.mockReturnValue(await servedRelease());
     const engine = await findEngine({ ...env, HIVEFORGE_NO_DOWNLOADS: "" }, say);
     expect(engine.source).toBe("download");
+    expect(readFileSync(engine.path, "utf8")).toContain("echo released");
+    expect(engine.languageHost).toBe(`${engine.path}-language-nodejs`);
     expect(await installedEngine(env)).toEqual(engine);
+  });
+
+  it("keeps nothing of a download that is not the pinned one, and builds instead", async () => {
+    const { root, env, say, program } = emptyMachine();
+    const release = await servedRelease();
+    const online = { ...env, HIVEFORGE_NO_DOWNLOADS: "" };
+    releaseArchive.mockReturnValue({ ...release, digest: "0".repeat(64) });
+    await expect(findEngine(online, say)).rejects.toThrow(`has the sha256 ${release.digest}, not 0000`);
+    releaseArchive.mockReturnValue({ ...release, url: `${release.url}.gone` });
+    await expect(findEngine(online, say)).rejects.toThrow(".gone could not be fetched: it answers 404");
+    releaseArchive.mockReturnValue(undefined);
+    await expect(findEngine(online, say)).rejects.toThrow("no checksum of Pulumi's release is pinned");
+    expect(readdirSync(join(root, ENGINES))).toEqual([]);
+    program("bin/go", fakeGo());
+    expect((await findEngine(online, say)).source).toBe("build");
+  });
+
+  it("has a digest of the engine's version for each usual platform, and for no other", async () => {
+    const real = await vi.importActual<{ releaseArchive(platform: string): unknown }>(
+      "../../../automation/engine/release",
+    );
+    for (const platform of ["linux-x64", "linux-arm64", "darwin-x64", "darwin-arm64"]) {
+      expect(real.releaseArchive(platform)).toMatchObject({
+        url: expect.stringContaining(`-${platform}.tar.gz`),
+        algorithm: "sha256",
+        digest: expect.stringMatching(/^[0-9a-f]{64}$/),
+      });
+    }
+    expect(real.releaseArchive("win32-x64")).toMatchObject({ algorithm: "sha512", programs: "pulumi/bin" });
+    expect(real.releaseArchive("linux-riscv64")).toBeUndefined();
   });
 
   it("builds once for callers that come together", async () => {
@@ -113,6 +142,6 @@ describe("an engine for runs", () => {
     program("bin/go", fakeGo());
     const engine = await engineForRuns({ ...env, HIVEFORGE_NO_DOWNLOADS: "" }, say);
     expect(engine.languageHost).toBe(join(root, `${BUILT}-language-nodejs`));
-    expect(install).toHaveBeenCalledOnce();
+    expect(releaseArchive).toHaveBeenCalledOnce();
   });
 });
