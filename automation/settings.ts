@@ -3,7 +3,7 @@ import { existsSync, readFileSync, readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { createFileOnce, ifPresent } from "../audit/files";
-import { backendUrl } from "../database/engine";
+import { backendUrl, withVerifiedTls } from "../database/engine";
 import { SCHEMA_VARIABLE, databaseSettings, usesDatabase } from "../database/settings";
 import { InputError } from "../spec/errors";
 import { type Environment, homeOf, privateFolder } from "../spec/home";
@@ -54,7 +54,7 @@ export function pulumiSettings(env: Environment): Record<string, string> {
   const folder = backendFolder(env);
   const query = /\?.*/.exec(env.PULUMI_BACKEND_URL ?? "")?.[0] ?? "";
   const database = databaseSettings(env);
-  const remote = database ? backendUrl(database) : `${env.PULUMI_BACKEND_URL}`;
+  const remote = database ? backendUrl(database) : withVerifiedTls(`${env.PULUMI_BACKEND_URL}`, env.PGHOST);
   return {
     HIVEFORGE_HOME: homeOf(env),
     // The engine runs in a folder of its own, where a relative path would mean something else.

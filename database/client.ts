@@ -41,11 +41,26 @@ function tlsOptions({ host, sslmode, sslFiles }: DatabaseSettings): ConnectionOp
   };
 }
 
+/** The fix for a connection that failed over TLS, in the words of `pg` or of the engine's client. */
+export function tlsAdvice(reason: string): string | undefined {
+  if (/does not support SSL|SSL is not enabled/.test(reason)) {
+    return "Turn on TLS in PostgreSQL. On a network that you trust with the password and the stacks, add sslmode=disable to the URL instead.";
+  }
+  if (/does not match certificate|certificate is (not )?valid for|cannot validate certificate for/.test(reason)) {
+    return "Give the URL a host that the certificate names, or add sslmode=verify-ca to check its issuer alone.";
+  }
+  if (/self.signed certificate|unable to (get|verify).* certificate|unknown authority/.test(reason)) {
+    return "Add sslrootcert=/PATH/ca.pem to the URL, with the certificate of the CA that signed the server's.";
+  }
+  return /certificate has expired/.test(reason) ? "Renew the server's certificate." : undefined;
+}
+
 /** What `pg` threw, as an error that names the database. */
 export function databaseError(error: unknown, settings: DatabaseSettings): DatabaseError {
   const { code, severity } = error as { code?: string; severity?: string };
   // A refusal on every address of a name comes with no message.
   const reason = (messageOf(error) || `${code}`).replace(/\.$/, "");
-  const advice = severity === "ERROR" ? "" : " Check that it is up, and that its URL is right.";
+  const advice =
+    severity === "ERROR" ? "" : ` ${tlsAdvice(reason) ?? "Check that it is up, and that its URL is right."}`;
   return new DatabaseError(`Cannot use ${describeDatabase(settings)}: ${reason}.${advice}`, severity && code);
 }

@@ -1,5 +1,5 @@
 import { FENCE_SETTING } from "./schema";
-import type { DatabaseSettings } from "./settings";
+import { type DatabaseSettings, isLocalHost } from "./settings";
 
 /** The engine's backend. It has no password, because the engine prints it in errors. */
 export function backendUrl({ host, port, user, database, sslmode, sslFiles, schema }: DatabaseSettings): string {
@@ -7,6 +7,14 @@ export function backendUrl({ host, port, user, database, sslmode, sslFiles, sche
   const query = new URLSearchParams({ host, port: `${port}`, user, dbname: database, sslmode, search_path: schema });
   for (const [name, path] of Object.entries(sslFiles)) query.set(name, path);
   return `postgres:///?${query}`;
+}
+
+/** A backend that the user named. Left to itself, the engine would accept any certificate from a PostgreSQL server. */
+export function withVerifiedTls(url: string, defaultHost = ""): string {
+  const parsed = URL.parse(url);
+  if (parsed?.protocol !== "postgres:" || parsed.searchParams.get("sslmode")) return url;
+  const host = parsed.searchParams.get("host") || parsed.hostname.replace(/^\[|\]$/g, "") || defaultHost;
+  return !host || isLocalHost(host) ? url : `${url}${url.includes("?") ? "&" : "?"}sslmode=verify-full`;
 }
 
 export function isOurBackend(url = ""): boolean {

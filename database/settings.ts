@@ -1,3 +1,4 @@
+import { BlockList, isIP } from "node:net";
 import { isAbsolute } from "node:path";
 import { InputError } from "../spec/errors";
 import type { Environment } from "../spec/home";
@@ -35,20 +36,30 @@ export function schemaOf(env: Environment): string {
   throw InputError.at(SCHEMA_VARIABLE, 'must be up to 40 lower-case letters, digits and "_", such as hiveforge_eu.');
 }
 
+/** Whether a connection stays on this machine: by a Unix socket or by loopback. */
+export function isLocalHost(host: string): boolean {
+  if (host.startsWith("/") || host.toLowerCase() === "localhost") return true;
+  const loopback = new BlockList();
+  loopback.addSubnet("127.0.0.0", 8);
+  loopback.addAddress("::1", "ipv6");
+  return isIP(host) !== 0 && loopback.check(host, isIP(host) === 6 ? "ipv6" : "ipv4");
+}
+
 /** The database that stacks, audit chains and locks are kept in, if one is set. No message repeats the URL. */
 export function databaseSettings(env: Environment): DatabaseSettings | undefined {
   if (!usesDatabase(env)) return undefined;
   const parts = partsOf(`${env[DATABASE_VARIABLE]}`.trim());
-  const { host, user, port = "5432", sslmode: mode = "disable" } = parts;
+  const { host, user, port = "5432" } = parts;
   if (!host || !user) refuse(`names no ${host ? "user" : "host"}. Write it as ${EXAMPLE}.`);
   if (!/^\d{1,5}$/.test(port) || Number(port) > 65535) refuse("has a port that is not a number up to 65535.");
+  const mode = parts.sslmode ?? (isLocalHost(host) ? "disable" : "verify-full");
   const sslmode = SSL_MODES.find((each) => each === mode) ?? refuse(`needs an sslmode from: ${SSL_MODES.join(", ")}.`);
   // The engine and the program run in folders of their own.
   const relative = SSL_FILES.find((name) => parts[name] && !isAbsolute(parts[name]));
   if (relative) refuse(`needs an absolute path for ${relative}.`);
   // `psql` would use TLS with any of these, so the default must not send the password in the clear instead.
   const signOfTls = SSL_FILES.find((name) => parts[name]) ?? (TLS_MODE.test(env.PGSSLMODE ?? "") && "$PGSSLMODE");
-  if (signOfTls && !parts.sslmode && !host.startsWith("/")) {
+  if (signOfTls && !parts.sslmode && sslmode === "disable" && !host.startsWith("/")) {
     refuse(`has no sslmode, so it would use no TLS in spite of ${signOfTls}. Add one, such as sslmode=verify-full.`);
   }
   return {

@@ -1,6 +1,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { delimiter, dirname } from "node:path";
 import { SemVer } from "semver";
+import { tlsAdvice } from "../../database/client";
 import { HiveforgeError } from "../../spec/errors";
 import type { Environment } from "../../spec/home";
 import type { Engine } from "../engine/find";
@@ -14,7 +15,9 @@ export class EngineError extends HiveforgeError {
     readonly stdout: string,
     readonly stderr: string,
   ) {
-    super((stderr.trim() || stdout.trim() || "Pulumi was stopped.").replace(/^error: /, "").slice(-4000));
+    const message = (stderr.trim() || stdout.trim() || "Pulumi was stopped.").replace(/^error: /, "").slice(-4000);
+    const advice = message.includes("failed to ping PostgreSQL") && tlsAdvice(message);
+    super(advice ? `${message}\n${advice}` : message);
   }
 }
 

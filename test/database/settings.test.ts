@@ -32,16 +32,38 @@ it.each([
   ["postgres://forge:12?hunter2@db.test/fleet", "has a parameter"],
   ["postgres://forge:hunter2@db.test/fleet?sslmode=prefer", "needs an sslmode"],
   ["postgres://forge:hunter2@db.test/fleet?sslrootcert=ca.pem", "absolute path"],
-  ["postgres://forge:hunter2@db.test/fleet?sslrootcert=/ca.pem", "no TLS in spite of sslrootcert"],
+  ["postgres://forge:hunter2@localhost/fleet?sslrootcert=/ca.pem", "no TLS in spite of sslrootcert"],
   ["postgres://forge:hunter2@/fleet", "names no host"],
 ])("refuses %j without showing its password", (url, message) => {
   expect(() => read(url)).toThrow(message);
   expect(() => read(url)).not.toThrow("hunter2");
 });
 
+it.each([
+  ["db.test/fleet", "verify-full"],
+  ["10.0.0.5/fleet?sslrootcert=/ca.pem", "verify-full"],
+  ["127.0.0.1.db.test/fleet", "verify-full"],
+  ["[2001:db8::5]/fleet", "verify-full"],
+  ["localhost/fleet?host=db.test", "verify-full"],
+  ["db.test/fleet?sslmode=disable", "disable"],
+  ["db.test/fleet?sslmode=require", "require"],
+  ["db.test/fleet?host=/run/postgresql", "disable"],
+  ["localhost/fleet", "disable"],
+  ["127.8.0.1/fleet", "disable"],
+  ["[::1]/fleet", "disable"],
+])("reaches %s with sslmode %s, as the engine does", (rest, sslmode) => {
+  const url = `postgres://forge@${rest}`;
+  const engineMode = (env: object) =>
+    new URL(pulumiSettings({ HIVEFORGE_HOME: newHome(), ...env }).PULUMI_BACKEND_URL!).searchParams.get("sslmode");
+  expect(read(url)?.sslmode).toBe(sslmode);
+  expect(engineMode({ HIVEFORGE_DATABASE_URL: url })).toBe(sslmode);
+  const isLeftAlone = sslmode === "disable" && !rest.includes("sslmode");
+  expect(engineMode({ PULUMI_BACKEND_URL: url })).toBe(isLeftAlone ? null : sslmode);
+});
+
 it("does not drop the TLS that the shell asks for, unless the URL says so", () => {
   const withQuery = (query: string) =>
-    databaseSettings({ HIVEFORGE_DATABASE_URL: `postgres://forge@db.test/fleet${query}`, PGSSLMODE: "require" });
+    databaseSettings({ HIVEFORGE_DATABASE_URL: `postgres://forge@localhost/fleet${query}`, PGSSLMODE: "require" });
   expect(() => withQuery("")).toThrow("no TLS in spite of $PGSSLMODE");
   for (const query of ["?sslmode=disable", "?host=/run/postgresql"]) expect(withQuery(query)?.sslmode).toBe("disable");
 });
