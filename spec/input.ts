@@ -57,7 +57,7 @@ export interface TenantInput {
    */
   wallClockCapSeconds?: number;
   /**
-   * The servers, in any order. Adding or removing one replaces no other.
+   * The servers, in any order. Adding or removing one replaces no other. Removing one needs `--allow-replace`.
    * @default one all-in-one server on Linode
    */
   servers?: ServerInput[];
@@ -120,18 +120,20 @@ export interface ServerInput {
    */
   cloud?: CloudName;
   /**
-   * The cloud's id for a region. A change replaces the server, and is refused without `--allow-replace`.
+   * The cloud's id for a region. Left out, a server keeps the one it has. A change replaces the server,
+   * and is refused without `--allow-replace`.
    * @default "us-east" on Linode, "fsn1" on Hetzner
    */
   region?: string;
   /**
-   * The cloud's id for a size. A change resizes the server in place.
+   * The cloud's id for a size. Left out, a server keeps the one it has. A change resizes the server in place.
    * @default "g6-standard-2" on Linode, "cx23" on Hetzner
    */
   plan?: string;
   /**
-   * The cloud's id for an operating system, or for an image from `hiveforge bake`. A change replaces the server, and is refused without `--allow-replace`.
-   * @default "linode/debian12" on Linode, "debian-12" on Hetzner
+   * The cloud's id for an operating system, or for an image from `hiveforge bake`. Left out, a server keeps the one it
+   * has. A change replaces the server, and is refused without `--allow-replace`.
+   * @default "linode/debian13" on Linode, "debian-13" on Hetzner
    */
   image?: string;
   /** Use a server that exists, which is never replaced or deleted. Excludes `cloud`, `region`, `plan` and `image`. */

@@ -9,7 +9,7 @@ import type { Environment } from "./home";
 import { FIRST_YEAR } from "./moment";
 import { maskable, Reader, type Section } from "./reader";
 import { checkTenant } from "./rules";
-import { readServers } from "./servers";
+import { type OnDefaults, readServers } from "./servers";
 import { RESERVED_SLUGS, slugify } from "./slug";
 import { readTls } from "./tls";
 import type { TenantSpec } from "./types";
@@ -44,6 +44,7 @@ export interface ParseOptions {
    * as a secret, or an expiry in a mistyped year, and neither must stop a rollback or the removal of a VPN peer.
    */
   accepted?: boolean;
+  onDefaults?: OnDefaults;
 }
 
 /** bcrypt ignores whatever comes after. */
@@ -118,7 +119,7 @@ export function parseSpec(input: unknown, options: ParseOptions = {}): TenantSpe
     slug: slugOf(tenant),
     adminEmail: values.adminEmail ?? `ops@${values.baseDomain}`,
     authorizedKey: readAuthorizedKeys(values.authorizedKey, reader, options.keyOptional ?? false),
-    servers: readServers(values.servers, reader),
+    servers: readServers(values.servers, reader, options.onDefaults),
     app: readApp(values.app, reader),
     tls: readTls(values.tls, reader),
     vpn: { peers: readPeers(values.vpn, reader) },

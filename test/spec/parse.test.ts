@@ -24,7 +24,7 @@ describe("a tenant", () => {
           cloud: "linode",
           region: "us-east",
           plan: "g6-standard-2",
-          image: "linode/debian12",
+          image: "linode/debian13",
           openPorts: [],
           cloudInit: { firewall: "web" },
         },

@@ -8,7 +8,7 @@ describe("servers", () => {
     const servers = [{ role: "app", label: "b" }, { role: "app", label: "a", cloud: "hetzner" }, { role: "vpn" }];
     expect(parse({ servers }).servers).toMatchObject([
       { label: "vpn", cloudInit: { firewall: "internal" } },
-      { label: "a", region: "fsn1", plan: "cx23", image: "debian-12", cloudInit: { firewall: "web" } },
+      { label: "a", region: "fsn1", plan: "cx23", image: "debian-13", cloudInit: { firewall: "web" } },
       { label: "b", region: "us-east" },
     ]);
     expect(parse({ servers: servers.toReversed() })).toEqual(parse({ servers }));
