@@ -1,12 +1,14 @@
 import * as pulumi from "@pulumi/pulumi";
 import type { TenantArgs } from "./components/args";
+import { type SpecFile, readLargeSpec } from "./components/large-spec";
 import { DEFAULT_TENANT_NAME } from "./components/names";
 import { Tenant } from "./components/tenant";
 
 const config = new pulumi.Config("hiveforge");
+const file = config.get("tenant") === undefined ? config.getObject<SpecFile>("tenantFile") : undefined;
 const tenant = new Tenant(
   config.get("resourceName") ?? DEFAULT_TENANT_NAME,
-  config.requireObject<TenantArgs>("tenant"),
+  file ? readLargeSpec<TenantArgs>(file) : config.requireObject<TenantArgs>("tenant"),
 );
 
 export const { slug, url, registry, sshPort, servers, records, audit, credentials, sshPrivateKey } = tenant.outputs;
