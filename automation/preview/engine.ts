@@ -45,12 +45,13 @@ async function copyStack(from: Backend, name: string, folder: string): Promise<v
 }
 
 /** The steps that the engine would take, with nothing written to the backend. */
-export function plan(
+export async function plan(
   session: Session,
   stack: TenantStack | undefined,
   spec: TenantSpec,
   run: PreviewRun,
 ): Promise<PlannedStep[]> {
+  await session.backend.requirePlugins(spec);
   // The engine previews only a stack that exists.
   if (!stack) {
     return inScratchBackend(session, randomBytes(16).toString("hex"), async (backend) =>

@@ -4,12 +4,14 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { ifPresent, replaceFile } from "../../audit/files";
 import { INSTALLATIONS_VARIABLE, installationsAmong } from "../../components/installation";
+import { pluginsFor } from "../../components/plugins";
 import { Database } from "../../database/database";
 import { LOCK_VARIABLE } from "../../database/locks";
 import { DATABASE_VARIABLE } from "../../database/settings";
 import { untilAborted } from "../../spec/abort";
 import { InputError } from "../../spec/errors";
 import { type Environment, homeOf, privateFolder } from "../../spec/home";
+import type { TenantSpec } from "../../spec/types";
 import { engineForRuns } from "../engine/find";
 import { backendFolder, generatePassphrase, hasPassphrase, passphrasePath, pulumiSettings } from "../settings";
 import { EngineError, PulumiCli } from "./cli";
@@ -17,6 +19,7 @@ import { engineEnvironment } from "./environment";
 import { StackFiles } from "./files";
 import { StackGuard } from "./guard";
 import { type EngineHolder, engineHolder } from "./locks";
+import { installPlugins } from "./plugins";
 import { StackRows } from "./rows";
 import { PROJECT, TenantStack } from "./stack";
 import { type Checkpoint, TenantState } from "./state";
@@ -63,6 +66,14 @@ export class Backend {
     return this.rows ? this.rows.plainHolder(stack) : engineHolder(this.env, stack);
   }
 
+  /** Makes sure that the engine has every plugin that a spec needs, before it is asked to order anything. */
+  async requirePlugins(spec: TenantSpec): Promise<void> {
+    const { signal } = this.options;
+    const run = async (args: string[]): Promise<unknown> =>
+      (await this.engine()).launch(args, { cwd: this.folder(), signal });
+    await installPlugins(pluginsFor(spec), this.env, { run, say: this.say, signal });
+  }
+
   close(): void {
     if (this.scratch) rmSync(this.scratch, { recursive: true, force: true });
   }
@@ -74,9 +85,9 @@ export class Backend {
   }
 
   /** A tenant's state, for work that only reads it. With a file backend that takes no engine. */
-  async state(slug: string): Promise<TenantState | undefined> {
+  async state(slug: string, { withSecrets = true } = {}): Promise<TenantState | undefined> {
     const name = await this.holderOf(slug);
-    return name === undefined ? undefined : new TenantState(await this.read(name, true));
+    return name === undefined ? undefined : new TenantState(await this.read(name, withSecrets));
   }
 
   private async holderOf(slug: string): Promise<string | undefined> {

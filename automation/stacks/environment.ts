@@ -21,6 +21,7 @@ export function engineEnvironment(env: Environment): Environment {
     ...Object.fromEntries(SPEC_DEFAULTS.map((name) => [name, undefined])),
     ...pulumiSettings(env),
     [MANAGED_VARIABLE]: "true",
+    ...(env.HIVEFORGE_NO_DOWNLOADS === "1" && { PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION: "true" }),
     NODE_OPTIONS: `${env.NODE_OPTIONS ?? ""} --require ${JSON.stringify(LEAN_START)}`.trim(),
     ...(database && clientVariables(database, Object.keys(env), env[LOCK_VARIABLE])),
     // Pulumi takes an empty passphrase as given, and would then pass over the file.
