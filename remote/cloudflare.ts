@@ -2,38 +2,42 @@ import type { Problem } from "../spec/errors";
 import type { Environment } from "../spec/home";
 import { domainOf, namesOf } from "../spec/hostnames";
 import type { TenantSpec } from "../spec/types";
-import { possibleZones } from "./dns";
+import { isWithin } from "./dns";
 import { ApiClient, ApiError, isRefusedToken } from "./http";
 import type { Owned } from "./owned";
+import { ownerComment, ownerOf } from "./record-mark";
+import { type Zone, bestZone, noZoneMessage, zonesAround } from "./zones";
 
 interface Page<Item> {
   result: Item[];
   result_info?: { total_pages?: number };
 }
 
-interface RecordReply {
+export interface ZoneReply extends Zone {
+  name_servers?: string[];
+  vanity_name_servers?: string[] | null;
+}
+
+export interface RecordReply {
   id: string;
   name: string;
   type: string;
   content: string;
+  ttl: number;
+  proxied?: boolean;
   comment?: string | null;
+  tags?: string[];
+  settings?: { ipv4_only?: boolean; ipv6_only?: boolean };
+  private_routing?: boolean;
 }
 
 export const CLOUDFLARE_TOKEN = "CLOUDFLARE_API_TOKEN";
 const ADDRESS_TYPES = ["A", "AAAA", "CNAME", "NS"];
 
-/** Tags need a paid plan, so a record's comment says whose it is. */
-export function ownerComment(tenantId: string, installation: string): string {
-  return `hiveforge tenant ${tenantId}${installation ? ` of installation ${installation}` : ""}`;
-}
-
-function ownerOf({ comment }: RecordReply): { tenantId?: string; installation?: string } {
-  const [, tenantId, installation] = /^hiveforge tenant (\w+)(?: of installation (\w+))?$/.exec(comment ?? "") ?? [];
-  return { tenantId, installation };
-}
-
-export function noZoneMessage(baseDomain: string): string {
-  return `Cloudflare has no zone for ${baseDomain} that this token can read. Add the zone, or give the token Zone:Read and DNS:Edit on it.`;
+/** A token may see more zones than it may edit, and can have made nothing in those. */
+function noneIfForbidden(error: unknown): RecordReply[] {
+  if (error instanceof ApiError && error.status === 403) return [];
+  throw error;
 }
 
 /** What hiveforge asks Cloudflare itself, apart from the records that Pulumi manages. */
@@ -65,34 +69,46 @@ export class CloudflareApi {
     }
   }
 
-  /** Cloudflare accepts a second address for a name and splits the traffic, so no error would catch a clash. */
-  async clashes(spec: TenantSpec, tenantId: string | undefined): Promise<Problem[]> {
+  /**
+   * Cloudflare accepts a second address for a name and splits the traffic, so no error would catch a clash.
+   * @param tracked The ids of the records in the tenant's stack, which are its own whatever their comments say.
+   */
+  async clashes(spec: TenantSpec, tenantId: string | undefined, tracked: readonly string[] = []): Promise<Problem[]> {
     const names = new Set([domainOf(spec), ...spec.servers.flatMap((server) => namesOf(spec, server))]);
-    return (await this.recordsUnder(spec))
-      .filter(({ name, type }) => names.has(name) && ADDRESS_TYPES.includes(type))
-      .filter((record) => tenantId === undefined || ownerOf(record).tenantId !== tenantId)
+    const zone = await this.zoneOf(spec.baseDomain);
+    const records = zone ? await this.recordsUnder(zone.id, spec) : [];
+    const isOwn = (record: RecordReply): boolean =>
+      tracked.includes(record.id) || (tenantId !== undefined && ownerOf(record).tenantId === tenantId);
+    const reclaim =
+      tenantId && tracked.length === 0
+        ? ` If hiveforge made it for this tenant, put "${ownerComment(tenantId, "")}" back in its comment.`
+        : "";
+    return records
+      .filter((record) => names.has(record.name) && ADDRESS_TYPES.includes(record.type) && !isOwn(record))
       .map(({ name, type, content }) => ({
         path: "slug",
-        message: `The ${type} record ${name} (${content}) is not this tenant's, and was left as it is. Set another \`slug\`, or delete the record if it is stale.`,
+        message: `The ${type} record ${name} (${content}) is not this tenant's, and was left as it is. Set another \`slug\`, or delete the record if it is stale.${reclaim}`,
       }));
   }
 
+  /** A tenant's records. They may be in a zone that is no longer active, or that another has superseded. */
   async owned(spec: TenantSpec, tenantId: string): Promise<Owned[]> {
-    const zone = await this.zoneOf(spec.baseDomain);
-    return (await this.recordsUnder(spec))
-      .filter((record) => ownerOf(record).tenantId === tenantId)
-      .map((record) => this.asOwned(`${zone}`, record));
+    const zones = await this.zonesOf(spec.baseDomain);
+    const listings = zones.map(async (zone) => {
+      const listing = this.recordsUnder(zone.id, spec);
+      return (await (zone === bestZone(zones) ? listing : listing.catch(noneIfForbidden)))
+        .filter((record) => ownerOf(record).tenantId === tenantId)
+        .map((record) => this.asOwned(zone.id, record));
+    });
+    return (await Promise.all(listings)).flat();
   }
 
   /** An installation's records, in every zone whose records the token may read. */
   async tagged(installation: string): Promise<Owned[]> {
     const found: Owned[] = [];
     for (const zone of await this.list<{ id: string }>("/zones?per_page=50")) {
-      const path = `/zones/${zone.id}/dns_records?comment.endswith=${installation}&per_page=100`;
-      // A token may see more zones than it may edit, and can have made nothing in those.
-      const records = await this.list<RecordReply>(path).catch((error: unknown) =>
-        error instanceof ApiError && error.status === 403 ? [] : Promise.reject(error),
-      );
+      const path = `/zones/${zone.id}/dns_records?comment.contains=${installation}&per_page=100`;
+      const records = await this.list<RecordReply>(path).catch(noneIfForbidden);
       const ours = records.filter((record) => ownerOf(record).installation === installation);
       found.push(...ours.map((record) => this.asOwned(zone.id, record)));
     }
@@ -110,20 +126,29 @@ export class CloudflareApi {
     };
   }
 
-  private async recordsUnder(spec: TenantSpec): Promise<RecordReply[]> {
-    const zone = await this.zoneOf(spec.baseDomain);
-    return zone ? this.list(`/zones/${zone}/dns_records?name.endswith=${domainOf(spec)}&per_page=100`) : [];
+  async recordsUnder(zoneId: string, spec: TenantSpec): Promise<RecordReply[]> {
+    const domain = domainOf(spec);
+    const records = await this.list<RecordReply>(`/zones/${zoneId}/dns_records?name.endswith=${domain}&per_page=100`);
+    return records.filter(({ name }) => isWithin(name, domain));
   }
 
-  private readonly zones = new Map<string, string>();
+  /** The NS records that hand a part of the zone to other servers. */
+  async delegations({ id, name }: Zone): Promise<RecordReply[]> {
+    const records = await this.list<RecordReply>(`/zones/${id}/dns_records?type=NS&per_page=100`);
+    return records.filter((record) => record.name !== name);
+  }
 
-  async zoneOf(baseDomain: string): Promise<string | undefined> {
-    for (const name of possibleZones(baseDomain)) {
-      if (this.zones.has(baseDomain)) break;
-      const [zone] = await this.list<{ id: string }>(`/zones?name=${name}`);
-      if (zone) this.zones.set(baseDomain, zone.id);
-    }
-    return this.zones.get(baseDomain);
+  async zoneOf(baseDomain: string): Promise<ZoneReply | undefined> {
+    return bestZone(await this.zonesOf(baseDomain));
+  }
+
+  private readonly zones = new Map<string, ZoneReply[]>();
+
+  private async zonesOf(baseDomain: string): Promise<ZoneReply[]> {
+    const named = (name: string): Promise<ZoneReply[]> => this.list(`/zones?name=${name}`);
+    const zones = this.zones.get(baseDomain) ?? (await zonesAround(baseDomain, named));
+    this.zones.set(baseDomain, zones);
+    return zones;
   }
 
   private list<Item>(path: string): Promise<Item[]> {

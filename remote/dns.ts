@@ -1,13 +1,20 @@
 import { Resolver } from "node:dns/promises";
 import { BlockList, isIPv6 } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
-import { hasCode } from "../spec/errors";
+import { InputError, hasCode } from "../spec/errors";
+import type { Environment } from "../spec/home";
+import type { CaaLookup, CaaRecord } from "./caa";
 
 export interface DnsRecord {
   name: string;
   type: "A" | "AAAA";
   content: string;
+  /** Only if an operator has put it behind Cloudflare's proxy, whose addresses are then served in its place. */
+  proxied?: true;
 }
+
+/** A recursive resolver to ask in place of the system's, which may show an internal view of the domain. */
+export const RESOLVER_VARIABLE = "HIVEFORGE_RESOLVER";
 
 const POLL_MS = 500;
 /** Rounds without a single answer, after which this network is taken to block DNS to anywhere but its resolver. */
@@ -25,18 +32,90 @@ function resolverAt(address?: string): Resolver {
   return resolver;
 }
 
-/** Asks the recursive resolver only about the base domain and above, so that it caches no miss for a tenant's name. */
-async function authoritiesOf(baseDomain: string): Promise<Resolver[]> {
-  const recursive = resolverAt();
-  for (const zone of possibleZones(baseDomain)) {
-    const hosts = await recursive.resolveNs(zone).catch(() => []);
-    const addresses = await Promise.all(hosts.map((host) => recursive.resolve4(host).catch(() => [])));
-    if (hosts.length > 0) return addresses.flatMap((each) => each.slice(0, 1)).map(resolverAt);
-  }
-  return [];
+export function isWithin(name: string, zone: string): boolean {
+  return name === zone || name.endsWith(`.${zone}`);
 }
 
-async function ask(authority: Resolver, record: DnsRecord): Promise<"served" | "missing" | "silent"> {
+function recursiveResolver(env: Environment): Resolver {
+  try {
+    return resolverAt(env[RESOLVER_VARIABLE]?.trim());
+  } catch {
+    throw InputError.at(RESOLVER_VARIABLE, "must be a resolver's IP address, with or without a port, such as 1.1.1.1.");
+  }
+}
+
+/** None if the name is no zone, or if DNS gave no answer. */
+export async function nameServersOf(zone: string, env: Environment): Promise<string[]> {
+  const hosts = await recursiveResolver(env)
+    .resolveNs(zone)
+    .catch(() => []);
+  return hosts.map((host) => host.toLowerCase()).sort();
+}
+
+interface Delegation {
+  zone: string;
+  hosts: string[];
+}
+
+/** Asks the recursive resolver only about the base domain and above, so that it caches no miss for a tenant's name. */
+async function delegationOf(baseDomain: string, env: Environment): Promise<Delegation | undefined> {
+  for (const zone of possibleZones(baseDomain)) {
+    const hosts = await nameServersOf(zone, env);
+    if (hosts.length > 0) return { zone, hosts };
+  }
+  return undefined;
+}
+
+async function authoritiesOf(delegation: Delegation | undefined, env: Environment): Promise<Resolver[]> {
+  const recursive = recursiveResolver(env);
+  const addresses = await Promise.all(
+    (delegation?.hosts ?? []).map((host) => recursive.resolve4(host).catch(() => [])),
+  );
+  return addresses.flatMap((each) => each.slice(0, 1)).map(resolverAt);
+}
+
+async function askCaa(resolver: Resolver, name: string): Promise<CaaRecord[] | "no name" | undefined> {
+  try {
+    return (await resolver.resolveCaa(name)).flatMap(({ critical, ...properties }) =>
+      Object.entries(properties)
+        .filter(([tag, value]) => !(tag === "type" && value === "CAA"))
+        .map(([tag, value]) => ({ isCritical: (critical & 128) !== 0, tag: tag.toLowerCase(), value: `${value}` })),
+    );
+  } catch (error) {
+    if (hasCode(error, "ENOTFOUND")) return "no name";
+    return hasCode(error, "ENODATA") ? [] : undefined;
+  }
+}
+
+/** Asks the zone's own servers first: they have a record that was just mended, and remember no name as missing. */
+export async function caaLookup(baseDomain: string, env: Environment, known?: Delegation): Promise<CaaLookup> {
+  const delegation = known ?? (await delegationOf(baseDomain, env));
+  const authorities = await authoritiesOf(delegation, env);
+  const find: CaaLookup = async (name) => {
+    while (authorities[0] && delegation && isWithin(name, delegation.zone)) {
+      const answer = await askCaa(authorities[0], name);
+      if (answer === "no name") return [];
+      if (answer?.length) return answer;
+      // The name exists, and may be an alias or a delegation, which only a recursive resolver follows.
+      if (answer) break;
+      authorities.shift();
+    }
+    const answer = await askCaa(recursiveResolver(env), name);
+    return answer === "no name" ? [] : answer;
+  };
+  const asked = new Map<string, ReturnType<CaaLookup>>();
+  return (name) => {
+    const answer = asked.get(name) ?? find(name);
+    asked.set(name, answer);
+    return answer;
+  };
+}
+
+async function ask(
+  authority: Resolver,
+  record: DnsRecord,
+  isProxied: boolean,
+): Promise<"served" | "missing" | "silent"> {
   const name = record.name.replace("*", "hiveforge-wildcard");
   const family = isIPv6(record.content) ? "ipv6" : "ipv4";
   // A BlockList compares addresses, however they are spelled.
@@ -44,7 +123,7 @@ async function ask(authority: Resolver, record: DnsRecord): Promise<"served" | "
   wanted.addAddress(record.content, family);
   try {
     const answers = await (record.type === "A" ? authority.resolve4(name) : authority.resolve6(name));
-    return answers.some((answer) => wanted.check(answer, family)) ? "served" : "missing";
+    return answers.some((answer) => isProxied || wanted.check(answer, family)) ? "served" : "missing";
   } catch (error) {
     return hasCode(error, "ENOTFOUND") || hasCode(error, "ENODATA") ? "missing" : "silent";
   }
@@ -62,12 +141,15 @@ export async function waitForRecords(
   baseDomain: string,
   records: readonly DnsRecord[],
   hasTime: () => boolean,
+  env: Environment = process.env,
 ): Promise<DnsWait> {
+  // Cloudflare proxies all of a name's addresses if it proxies one.
+  const isProxied = ({ name }: DnsRecord): boolean => records.some((each) => each.name === name && each.proxied);
   let authorities: Resolver[] = [];
   for (let silentRounds = 0; silentRounds < SILENT_ROUNDS; await sleep(POLL_MS)) {
-    if (authorities.length === 0) authorities = await authoritiesOf(baseDomain);
+    if (authorities.length === 0) authorities = await authoritiesOf(await delegationOf(baseDomain, env), env);
     const answers = await Promise.all(
-      records.map((record) => Promise.all(authorities.map((each) => ask(each, record)))),
+      records.map((record) => Promise.all(authorities.map((each) => ask(each, record, isProxied(record))))),
     );
     if (answers.flat().every((answer) => answer === "silent")) {
       silentRounds++;

@@ -1,4 +1,5 @@
-import type { Answer, Question } from "dns-packet";
+import type { Answer, CaaData, Question } from "dns-packet";
+import { isWithin } from "../../remote/dns";
 import type { NameService, PublishedRecord } from "../clouds/world";
 import { ACME_HOST, AUTHORITATIVE, HUB, NAME_SERVER } from "../network/addresses";
 
@@ -21,9 +22,7 @@ export function canonical(name: string): string {
   return name.toLowerCase().replace(/\.$/, "");
 }
 
-export function isWithin(name: string, zone: string): boolean {
-  return name === zone || name.endsWith(`.${zone}`);
-}
+export { isWithin };
 
 /** The data of the authoritative server: every zone that has been published, and an empty one for any other `X.test`. */
 export class Zones implements NameService {
@@ -45,6 +44,12 @@ export class Zones implements NameService {
     const zone = this.zoneOf(name);
     if (!zone) return { code: "REFUSED", answers: [], authorities: [] };
 
+    const referral = this.delegationOf(name, zone);
+    if (referral.length > 0) {
+      const isAsked = question.type === "NS" && referral[0]?.name === name;
+      return { code: "NOERROR", answers: isAsked ? referral : [], authorities: isAsked ? [] : referral };
+    }
+
     const soa = startOfAuthority(zone);
     const published = this.recordsAt(name, zone);
     const records = (published ?? []).flatMap((record) => toAnswer(question.name, record));
@@ -58,6 +63,14 @@ export class Zones implements NameService {
       return { code: "NOERROR", answers: [alias, ...rest], authorities: [] };
     }
     return { code: published ? "NOERROR" : "NXDOMAIN", answers: [], authorities: [soa] };
+  }
+
+  /** The NS records that hand a name to other servers. Those kept by hand at a zone's apex stand for its registrar's. */
+  private delegationOf(name: string, zone: string): Answer[] {
+    const belowApex = (this.fromCloud.get(zone) ?? []).filter((record) => record.name !== zone);
+    return [...belowApex, ...(this.byHand.get(zone) ?? [])]
+      .filter((record) => record.type === "NS" && isWithin(name, record.name))
+      .flatMap((record) => toAnswer(record.name, record));
   }
 
   private zoneOf(name: string): string | undefined {
@@ -92,8 +105,10 @@ function startOfAuthority(zone: string): Answer {
   return { name: zone, type: "SOA", ttl: MISS_SECONDS, data };
 }
 
-function toAnswer(name: string, { type, content, ttl }: PublishedRecord): Answer[] {
-  if (type === "A" || type === "AAAA" || type === "CNAME") return [{ name, type, ttl, data: content }];
+export function toAnswer(name: string, { type, content, ttl }: PublishedRecord): Answer[] {
+  if (type === "A" || type === "AAAA" || type === "CNAME" || type === "NS") return [{ name, type, ttl, data: content }];
+  const [, flags, tag, value] = /^(\d+) (\w+) "(.*)"$/.exec(content) ?? [];
+  if (type === "CAA" && tag) return [{ name, type, ttl, data: { flags: Number(flags), tag, value } as CaaData }];
   if (type !== "TXT") return [];
   const text = content.replace(/^"(.*)"$/s, "$1");
   return [{ name, type, ttl, data: text.match(/.{1,255}/gs) ?? [""] }];

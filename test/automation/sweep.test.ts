@@ -5,7 +5,7 @@ import { afterEach, beforeEach, describe, expect, it, onTestFinished, vi } from 
 import { withTenantLock } from "../../automation/session";
 import { sweepClouds } from "../../automation/sweep";
 import { ID_TYPE, TENANT_TYPE, dynamicType } from "../../components/names";
-import { ownerComment } from "../../remote/cloudflare";
+import { ownerComment } from "../../remote/record-mark";
 import { keyPairFromSeed } from "../../remote/keys";
 import { cloudLabel } from "../../spec/slug";
 import { workspace } from "../cli/support";

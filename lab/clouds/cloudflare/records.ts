@@ -11,7 +11,20 @@ const shape = z.object({
   proxied: z.boolean().default(false),
   comment: z.string().nullable().default(null),
   tags: z.array(z.string()).default([]),
+  settings: z.object({ ipv4_only: z.boolean().optional(), ipv6_only: z.boolean().optional() }).default({}),
 });
+
+/** The API takes a CAA record in parts, and shows it as `content`. */
+const caaParts = z.object({
+  type: z.literal("CAA"),
+  data: z.object({ flags: z.int().min(0).max(255), tag: z.string(), value: z.string() }),
+});
+
+export const PROXIABLE_TYPES = ["A", "AAAA", "CNAME"];
+
+/** What a zone's plan allows each record. */
+export const QUOTAS = { free: { tags: 0, comment: 100 }, pro: { tags: 20, comment: 500 } };
+export type Plan = keyof typeof QUOTAS;
 
 export type RecordData = z.infer<typeof shape>;
 
@@ -30,22 +43,25 @@ const RULES: [code: number, message: string, holds: (record: RecordData) => bool
     "TTL must be between 60 and 86400 seconds, or 1 for Automatic.",
     ({ ttl }) => ttl === 1 || (ttl >= 60 && ttl <= 86_400),
   ],
-  [9003, "The lab has no proxy, so a record cannot be proxied.", ({ proxied }) => !proxied],
-  [9300, "DNS record has tags, exceeding the quota of 0.", ({ tags }) => tags.length === 0],
-  [
-    9313,
-    "DNS record comment exceeds the maximum length of 100 characters.",
-    ({ comment }) => (comment ?? "").length <= 100,
-  ],
+  [9004, "This record type cannot be proxied.", ({ type, proxied }) => !proxied || PROXIABLE_TYPES.includes(type)],
   [9314, "DNS record comment must not contain line breaks.", ({ comment }) => !/[\r\n]/.test(comment ?? "")],
 ];
 
-export function parseRecord(body: unknown, zone: string): RecordData {
-  const parsed = shape.safeParse(body);
+export function parseRecord(body: unknown, zone: string, plan: Plan): RecordData {
+  const caa = caaParts.safeParse(body).data?.data;
+  const parsed = shape.safeParse(
+    caa ? { ...(body as object), content: `${caa.flags} ${caa.tag} "${caa.value}"` } : body,
+  );
   if (!parsed.success) throw refusal(400, 1004, `DNS Validation Error: ${z.prettifyError(parsed.error)}`);
   const record = { ...parsed.data, name: fullName(parsed.data.name, zone) };
   for (const [code, message, holds] of RULES) if (!holds(record)) throw refusal(400, code, message);
-  return record;
+  const quota = QUOTAS[plan];
+  if (record.tags.length > quota.tags)
+    throw refusal(400, 9300, `DNS record has tags, exceeding the quota of ${quota.tags}.`);
+  if ((record.comment ?? "").length > quota.comment) {
+    throw refusal(400, 9313, `DNS record comment exceeds the maximum length of ${quota.comment} characters.`);
+  }
+  return record.proxied ? { ...record, ttl: 1 } : record;
 }
 
 /** Any name outside the zone is taken to be relative to it, without complaint. */

@@ -1,20 +1,32 @@
 import { randomBytes } from "node:crypto";
+import { z } from "zod";
 import type { NameService } from "../world";
 import { refusal } from "./conventions";
-import { parseRecord, type RecordData } from "./records";
+import { PROXIABLE_TYPES, parseRecord, type RecordData } from "./records";
 
 const MAX_RECORDS = 200;
 const AUTOMATIC_TTL_SECONDS = 300;
-const ADDRESS_TYPES = ["A", "AAAA", "CNAME"];
+/** Served for a proxied record. The lab has no proxy, so nothing answers there. */
+const PROXY_ADDRESSES: Record<string, string> = { A: "203.0.113.200", AAAA: "2001:db8:200::1" };
+
+export const zoneSetup = z.strictObject({
+  status: z.enum(["initializing", "pending", "active", "moved"]),
+  type: z.enum(["full", "partial", "secondary"]),
+  plan: z.enum(["free", "pro"]),
+});
+export type ZoneSetup = z.infer<typeof zoneSetup>;
 
 export interface DnsRecord extends RecordData {
   id: string;
   proxiable: boolean;
+  meta: object;
+  comment_modified_on?: string;
+  tags_modified_on?: string;
   created_on: string;
   modified_on: string;
 }
 
-/** One zone's records, which the name service is told of at every change. */
+/** One zone's records, which the name service is told of at every change while the zone is active. */
 export class Zone {
   readonly #records = new Map<string, DnsRecord>();
 
@@ -22,7 +34,15 @@ export class Zone {
     readonly id: string,
     readonly name: string,
     private readonly names: NameService,
+    public setup: ZoneSetup,
   ) {
+    this.#publish();
+  }
+
+  /** A zone that stops being active takes its records out of DNS. */
+  change(changes: Partial<ZoneSetup>): void {
+    if (this.setup.status === "active") this.names.publish(this.name, []);
+    this.setup = { ...this.setup, ...changes };
     this.#publish();
   }
 
@@ -39,7 +59,7 @@ export class Zone {
   /** Adds a record, or overwrites the one with this id. */
   save(body: unknown, id?: string): DnsRecord {
     const old = id === undefined ? undefined : this.record(id);
-    const wanted = parseRecord(body, this.name);
+    const wanted = parseRecord(body, this.name, this.setup.plan);
     const others = this.records.filter((record) => record !== old);
     for (const other of others) refuseClash(wanted, other);
     if (others.length >= MAX_RECORDS) throw refusal(400, 81045, "Record quota exceeded.");
@@ -47,7 +67,12 @@ export class Zone {
     const record = {
       id: id ?? randomBytes(16).toString("hex"),
       ...wanted,
-      proxiable: false,
+      proxiable: PROXIABLE_TYPES.includes(wanted.type),
+      meta: {},
+      ...(wanted.comment && { comment_modified_on: wanted.comment === old?.comment ? old.comment_modified_on : now }),
+      ...(wanted.tags.length > 0 && {
+        tags_modified_on: `${wanted.tags}` === `${old?.tags}` ? old?.tags_modified_on : now,
+      }),
       created_on: old?.created_on ?? now,
       modified_on: now,
     };
@@ -62,12 +87,13 @@ export class Zone {
   }
 
   #publish(): void {
+    if (this.setup.status !== "active") return;
     this.names.publish(
       this.name,
-      this.records.map(({ name, type, content, ttl }) => ({
+      this.records.map(({ name, type, content, ttl, proxied }) => ({
         name,
         type,
-        content: type === "TXT" ? content.replace(/^"(.*)"$/, "$1") : content,
+        content: (proxied && PROXY_ADDRESSES[type]) || (type === "TXT" ? content.replace(/^"(.*)"$/, "$1") : content),
         ttl: ttl === 1 ? AUTOMATIC_TTL_SECONDS : ttl,
       })),
     );
@@ -81,7 +107,7 @@ function refuseClash(wanted: RecordData, other: RecordData): void {
     throw refusal(400, 81058, "An identical record already exists.");
   }
   const types = [wanted.type, other.type];
-  if (types.includes("CNAME") && types.every((type) => ADDRESS_TYPES.includes(type))) {
+  if (types.includes("CNAME") && types.every((type) => PROXIABLE_TYPES.includes(type))) {
     throw refusal(400, 81053, "An A, AAAA, or CNAME record with that host already exists.");
   }
 }

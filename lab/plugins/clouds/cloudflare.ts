@@ -45,6 +45,7 @@ const dnsRecord = resourceType({
     proxied: z.boolean().optional(),
     comment: z.string().optional(),
     tags: z.array(z.string()).optional(),
+    settings: z.strictObject({ ipv4Only: z.boolean().optional(), ipv6Only: z.boolean().optional() }).optional(),
   }),
   implied: { proxied: false },
   replaces: onChangeOf("zoneId", "type"),

@@ -1,0 +1,20 @@
+/** Tags need a paid plan, so a mark in a record's comment says whose it is. An operator may write around it. */
+
+const MARK = /\bhiveforge tenant ([0-9a-f]+)\b(?: of installation (\w+))?/;
+const MAX_COMMENT = { free: 100, paid: 500 };
+
+export function ownerComment(tenantId: string, installation: string): string {
+  return `hiveforge tenant ${tenantId}${installation ? ` of installation ${installation}` : ""}`;
+}
+
+export function ownerOf({ comment }: { comment?: string | null }): { tenantId?: string; installation?: string } {
+  const [, tenantId, installation] = MARK.exec(comment ?? "") ?? [];
+  return { tenantId, installation };
+}
+
+/** An operator's comment with the mark in it. One that leaves no room stays whole: the stack knows its record by id. */
+export function withMark(comment: string, mark: string): string {
+  const marked = MARK.test(comment) ? comment.replace(MARK, mark) : `${comment} ${mark}`.trim();
+  const room = comment.length > MAX_COMMENT.free ? MAX_COMMENT.paid : MAX_COMMENT.free;
+  return marked.length <= room ? marked : comment;
+}
