@@ -2,6 +2,7 @@ import type { Database } from "../database/database";
 import { claimCheck } from "../database/key-checks";
 import { describeDatabase } from "../database/settings";
 import type { Sql } from "../database/sql";
+import { type SavedHead, parseSavedHead, savedHeadKey } from "./anchor";
 import { claimsOf } from "./chain";
 import { AUDIT_KEY_CHECK, anotherKey } from "./key";
 import type { Advice, Snapshot } from "./snapshot";
@@ -13,8 +14,7 @@ const OF_CHAIN = "tenant = $1 AND dry_run = $2";
 
 const ADVICE: Advice = {
   restore: "Restore its rows in audit_records and audit_chains from a backup of the database.",
-  afresh:
-    "Once the tenant has no stack, you can start afresh instead: copy the tenant's rows in audit_records and audit_chains, and delete them.",
+  afresh: "To start afresh instead, copy its rows in audit_records and audit_chains, and delete them.",
   keepEvidence: 'Keep a copy as evidence ("hiveforge audit export") and compare it with a backup.',
   restoreCheckpoint: "Restore its row in audit_chains from a backup of the database.",
   dropCheckpoint: "Restore its row in audit_chains, or delete that row and the log will record the loss.",
@@ -33,17 +33,21 @@ class RowSnapshot implements Snapshot {
     private readonly chain: ChainKey,
     readonly name: string,
     readonly checkpoint: Buffer | undefined,
+    readonly savedHead: SavedHead | undefined,
     readonly last: number,
   ) {}
 
   static async take(sql: Sql, chain: ChainKey, name: string): Promise<RowSnapshot> {
-    const { rows } = await sql.query<{ checkpoint: string | null; last: number | null }>(
+    const { rows } = await sql.query<{ checkpoint: string | null; head: string | null; last: number | null }>(
       `SELECT (SELECT checkpoint FROM audit_chains WHERE ${OF_CHAIN}) AS checkpoint,
+              (SELECT data->>'data' FROM pulumi_state WHERE key = $3 AND NOT $2) AS head,
               (SELECT max(seq) FROM audit_records WHERE ${OF_CHAIN}) AS last`,
-      chain,
+      [...chain, savedHeadKey(chain[0])],
     );
-    const { checkpoint = null, last = null } = rows[0] ?? {};
-    return new RowSnapshot(sql, chain, name, checkpoint === null ? undefined : Buffer.from(checkpoint), last ?? -1);
+    const { checkpoint = null, head, last } = rows[0] ?? {};
+    const savedHead = parseSavedHead(Buffer.from(head ?? "", "base64").toString());
+    const signed = checkpoint === null ? undefined : Buffer.from(checkpoint);
+    return new RowSnapshot(sql, chain, name, signed, savedHead, last ?? -1);
   }
 
   get exists(): boolean {
@@ -87,6 +91,7 @@ export function chainName({ settings }: Database, tenant: string, dryRun: boolea
 /** A chain in PostgreSQL: one row for each line that a file would have, and one for the checkpoint. */
 export class DatabaseStore implements Store {
   readonly name: string;
+  readonly savesHead: boolean;
 
   /** @param lock The token of the tenant lock that the writer holds, if it does. Once that is lost, appends fail. */
   constructor(
@@ -95,6 +100,7 @@ export class DatabaseStore implements Store {
     private readonly lock?: string,
   ) {
     this.name = chainName(database, ...chain);
+    this.savesHead = !chain[1];
   }
 
   snapshot(): Promise<Snapshot> {
@@ -106,20 +112,36 @@ export class DatabaseStore implements Store {
   }
 
   exclusively<T>(work: (snapshot: Snapshot, write: (extension: Extension) => Promise<void>) => Promise<T>): Promise<T> {
+    return this.asOnlyWriter(async (sql) => {
+      const snapshot = await RowSnapshot.take(sql, this.chain, this.name);
+      return work(snapshot, (extension) => this.write(sql, snapshot.last, extension));
+    });
+  }
+
+  replace(suffix: string, begin: (kept: string | undefined) => Extension): Promise<void> {
+    const [tenant, dryRun] = this.chain;
+    return this.asOnlyWriter(async (sql) => {
+      const { rows } = await sql.query(
+        `WITH records AS (UPDATE audit_records SET tenant = $3 WHERE ${OF_CHAIN} RETURNING 1),
+              chains AS (UPDATE audit_chains SET tenant = $3 WHERE ${OF_CHAIN} RETURNING 1)
+         SELECT FROM records UNION SELECT FROM chains`,
+        [...this.chain, tenant + suffix],
+      );
+      await this.write(sql, -1, begin(rows.length > 0 ? chainName(this.database, tenant + suffix, dryRun) : undefined));
+    });
+  }
+
+  private asOnlyWriter<T>(work: (sql: Sql) => Promise<T>): Promise<T> {
     return this.database.transaction(async (sql) => {
       if (this.lock) await sql.query("SELECT require_lock($1)", [this.lock]);
       const writers = `hiveforge audit ${this.database.settings.schema} ${this.chain.join(" ")}`;
       await sql.query("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))", [writers]);
-      const snapshot = await RowSnapshot.take(sql, this.chain, this.name);
-      return work(snapshot, (extension) => this.write(sql, snapshot, extension));
+      return work(sql);
     });
   }
 
-  private async write(
-    sql: Sql,
-    { last }: RowSnapshot,
-    { lines, checkpoint, firstCheckpoint }: Extension,
-  ): Promise<void> {
+  private async write(sql: Sql, last: number, extension: Extension): Promise<void> {
+    const { lines, checkpoint, firstCheckpoint, savedHead } = extension;
     if (firstCheckpoint) {
       const keyId = `${claimsOf(Buffer.from(firstCheckpoint)).keyId}`;
       const known = await claimCheck(sql, AUDIT_KEY_CHECK, keyId);
@@ -133,6 +155,14 @@ export class DatabaseStore implements Store {
        ON CONFLICT (tenant, dry_run) DO UPDATE SET checkpoint = excluded.checkpoint`,
       [...this.chain, last, lines, checkpoint],
     );
+    if (!this.savesHead || !savedHead) return;
+    // In the form in which the engine keeps each of its files as a row.
+    const data = JSON.stringify({ data: Buffer.from(JSON.stringify(savedHead)).toString("base64") });
+    await sql.query(
+      `INSERT INTO pulumi_state (key, data) VALUES ($1, $2::text::json)
+       ON CONFLICT (key) DO UPDATE SET data = excluded.data, updated_at = now()`,
+      [savedHeadKey(this.chain[0]), data],
+    );
   }
 }
 
@@ -142,5 +172,6 @@ export async function chainedTenants(sql: Sql): Promise<string[]> {
     `SELECT tenant FROM audit_chains WHERE NOT dry_run
      UNION SELECT tenant FROM audit_records WHERE NOT dry_run AND seq = 0`,
   );
-  return rows.map(({ tenant }) => tenant).sort();
+  // No slug has a dot: those are the chains that a restart has set aside.
+  return rows.flatMap(({ tenant }) => (tenant.includes(".") ? [] : [tenant])).sort();
 }

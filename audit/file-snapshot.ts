@@ -1,6 +1,7 @@
 import { readFileSync, statSync } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import { InputError } from "../spec/errors";
+import { type SavedHead, parseSavedHead } from "./anchor";
 import { afterFirstObject } from "./canonical";
 import { ifPresent } from "./files";
 import { linesBackward, linesForward, readRange, textStart } from "./lines";
@@ -9,9 +10,9 @@ import type { Advice, Snapshot } from "./snapshot";
 const MAX_CHECKPOINT_BYTES = 4096;
 
 const ADVICE: Advice = {
-  restore: "Bring the whole log and its .checkpoint file over from the machine that has them, or a backup.",
-  afresh:
-    "Once the tenant has no stack, you can start afresh instead: move the log and its .checkpoint file aside and keep them.",
+  restore:
+    "Bring the whole log and its .checkpoint file from the machine of the last run or from a backup, or name them with --audit-log or HIVEFORGE_AUDIT_LOG.",
+  afresh: "To start afresh instead, move the log and its .checkpoint file aside and keep them.",
   keepEvidence: "Keep the file as evidence and compare it with a backup.",
   restoreCheckpoint: "Copy its .checkpoint file beside it.",
   dropCheckpoint: "Restore its .checkpoint file, or delete that file and the log will record the loss.",
@@ -37,18 +38,20 @@ export class FileSnapshot implements Snapshot {
   private constructor(
     readonly name: string,
     readonly checkpoint: Buffer | undefined,
+    readonly savedHead: SavedHead | undefined,
     private readonly file: FileHandle | undefined,
     readonly extent: Extent,
   ) {}
 
-  static async take(path: string): Promise<FileSnapshot> {
+  static async take(path: string, headPath?: string): Promise<FileSnapshot> {
+    const savedHead = headPath === undefined ? undefined : readSavedHead(headPath);
     const checkpoint = readCheckpoint(checkpointPath(path));
     const stats = ifPresent(() => statSync(path));
-    if (!stats) return new FileSnapshot(path, checkpoint, undefined, { start: 0, end: 0, terminated: true });
+    if (!stats) return new FileSnapshot(path, checkpoint, savedHead, undefined, { start: 0, end: 0, terminated: true });
     if (!stats.isFile()) throw InputError.at(path, "This is not a file. Give the path of the audit log itself.");
     const file = await open(path, "r");
     try {
-      return new FileSnapshot(path, checkpoint, file, await extentOf(file, stats.size));
+      return new FileSnapshot(path, checkpoint, savedHead, file, await extentOf(file, stats.size));
     } catch (error) {
       await file.close();
       throw error;
@@ -98,6 +101,15 @@ export class FileSnapshot implements Snapshot {
 
   async close(): Promise<void> {
     await this.file?.close();
+  }
+}
+
+function readSavedHead(path: string): SavedHead | undefined {
+  try {
+    return parseSavedHead(readFileSync(path, "utf8"));
+  } catch {
+    // The stack's anchor still counts, and the verdict names the record up to which the log was checked.
+    return undefined;
   }
 }
 

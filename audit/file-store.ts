@@ -1,34 +1,61 @@
-import { constants, realpathSync } from "node:fs";
+import { constants, existsSync, realpathSync, renameSync } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import { dirname } from "node:path";
 import { hasCode } from "../spec/errors";
+import { privateFolder } from "../spec/home";
+import type { SavedHead } from "./anchor";
 import { FileSnapshot, checkpointPath } from "./file-snapshot";
 import { ifPresent, replaceFile, syncFolder } from "./files";
 import { acquireLock } from "./lock";
 import { withSnapshot } from "./snapshot";
-import type { Store } from "./store";
+import type { Extension, Store } from "./store";
 
 /** Longer than it takes to give up on a holder on another machine. */
 const LOCK_WAIT_MS = 90_000;
 
-/** A chain in a JSON Lines file, with its checkpoint beside it. */
-export function fileStore(path: string): Store {
+/**
+ * A chain in a JSON Lines file, with its checkpoint beside it.
+ * @param headPath The file in the backend where its head is saved.
+ */
+export function fileStore(path: string, headPath?: string): Store {
+  const take = (): Promise<FileSnapshot> => FileSnapshot.take(path, headPath);
+  const write = async (snapshot: FileSnapshot, extension: Extension): Promise<void> => {
+    // With a checkpoint from the very start, a crash after the first write does not look like a lost one.
+    if (extension.firstCheckpoint) writeCheckpoint(path, extension.firstCheckpoint);
+    await writeLines(snapshot, extension.lines);
+    writeCheckpoint(path, extension.checkpoint);
+    if (headPath && extension.savedHead) saveHead(headPath, extension.savedHead);
+  };
   return {
     name: path,
-    snapshot: () => FileSnapshot.take(path),
-    settledSnapshot: () => settledSnapshot(path),
+    savesHead: headPath !== undefined,
+    snapshot: take,
+    settledSnapshot: () => settledSnapshot(path, take),
     exclusively: (work) =>
       exclusively(path, () =>
-        withSnapshot(FileSnapshot.take(path), (snapshot) =>
-          work(snapshot, async ({ lines, checkpoint, firstCheckpoint }) => {
-            // With a checkpoint from the very start, a crash after the first write does not look like a lost one.
-            if (firstCheckpoint) writeCheckpoint(path, firstCheckpoint);
-            await writeLines(snapshot, lines);
-            writeCheckpoint(path, checkpoint);
-          }),
-        ),
+        withSnapshot(take(), (snapshot) => work(snapshot, (extension) => write(snapshot, extension))),
       ),
+    replace: (suffix, begin) =>
+      exclusively(path, () => {
+        const kept = path + suffix;
+        const moves = [
+          { from: path, to: kept },
+          { from: checkpointPath(path), to: checkpointPath(kept) },
+        ].filter(({ from }) => existsSync(from));
+        const extension = begin(moves[0]?.to);
+        for (const { from, to } of moves) renameSync(from, to);
+        return withSnapshot(take(), (snapshot) => write(snapshot, extension));
+      }),
   };
+}
+
+function saveHead(path: string, head: SavedHead): void {
+  try {
+    privateFolder(dirname(path));
+    replaceFile(path, `${JSON.stringify(head)}\n`);
+  } catch {
+    // The records are on disk, so the append has succeeded. A backend that is read-only here keeps an older head.
+  }
 }
 
 /** Runs `work` as the log's only writer. */
@@ -43,15 +70,15 @@ async function exclusively<T>(path: string, work: () => Promise<T>): Promise<T> 
 }
 
 /** A snapshot that shows no append half done. It takes the lock only if the log looks as if one might be. */
-async function settledSnapshot(path: string): Promise<FileSnapshot> {
-  const glance = await FileSnapshot.take(path);
+async function settledSnapshot(path: string, take: () => Promise<FileSnapshot>): Promise<FileSnapshot> {
+  const glance = await take();
   if (!glance.exists || (glance.checkpoint && glance.extent.terminated && !glance.torn)) return glance;
   await glance.close();
   try {
-    return await exclusively(path, () => FileSnapshot.take(path));
+    return await exclusively(path, take);
   } catch (error) {
     if (!["EROFS", "EACCES", "EPERM", "ENOSPC"].some((code) => hasCode(error, code))) throw error;
-    return FileSnapshot.take(path);
+    return take();
   }
 }
 

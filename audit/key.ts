@@ -8,7 +8,7 @@ import { InputError } from "../spec/errors";
 import { type Environment, homeOf, privateFolder } from "../spec/home";
 import { readText } from "../spec/text";
 import { keyIdOf } from "./chain";
-import { AuditError, BRING_THE_KEY } from "./errors";
+import { AuditError, BRING_THE_KEY, restartAdvice } from "./errors";
 import { createFileOnce } from "./files";
 
 /** The file that holds the operator's key when `$HIVEFORGE_AUDIT_KEY` does not. */
@@ -30,11 +30,15 @@ function generateKey(path: string): string {
   return readKey(path);
 }
 
-export function requireAuditKey(env: Environment, options: { create: boolean }): string {
+export function requireAuditKey(env: Environment, options: { create: boolean; tenant?: string }): string {
   const key = auditKey(env, options);
-  if (key === undefined)
-    throw new AuditError("no-key", `There is no audit key at ${auditKeyPath(env)}. ${BRING_THE_KEY}`);
+  if (key === undefined) throw noAuditKey(env, options.tenant);
   return key;
+}
+
+export function noAuditKey(env: Environment, tenant?: string): AuditError {
+  const lost = tenant === undefined ? "" : ` ${restartAdvice(tenant)}`;
+  return new AuditError("no-key", `There is no audit key at ${auditKeyPath(env)}. ${BRING_THE_KEY}${lost}`);
 }
 
 export const AUDIT_KEY_CHECK = "audit key";
@@ -42,7 +46,7 @@ export const AUDIT_KEY_CHECK = "audit key";
 export function anotherKey({ settings }: Database, known: string, own: string | undefined): AuditError {
   const here = own ? `the key here is ${own}` : "there is no key here";
   const finding = `The audit logs in ${describeDatabase(settings)} are signed with the key ${known}, and ${here}.`;
-  return new AuditError("wrong-key", `${finding} ${BRING_THE_KEY}`);
+  return new AuditError("wrong-key", `${finding} ${BRING_THE_KEY} ${restartAdvice("TENANT --new-key")}`);
 }
 
 /** The id of this machine's key, which is made if there is none. */
@@ -54,6 +58,11 @@ export function ownKeyId(env: Environment): string {
 export async function settleAuditKey(database: Database, env: Environment): Promise<void> {
   const checks = await settleChecks(database, { [AUDIT_KEY_CHECK]: () => ownKeyId(env) });
   refuseOtherAuditKey(database, checks[AUDIT_KEY_CHECK], env);
+}
+
+/** Makes this machine's key the database's, in place of one that is lost. */
+export async function replaceAuditKey(database: Database, env: Environment): Promise<void> {
+  await database.query("UPDATE key_checks SET value = $2 WHERE name = $1", [AUDIT_KEY_CHECK, ownKeyId(env)]);
 }
 
 export function refuseOtherAuditKey(database: Database, known: string, env: Environment): void {

@@ -6,7 +6,9 @@ import { LOCK_VARIABLE } from "../database/locks";
 import { DATABASE_VARIABLE } from "../database/settings";
 import { InputError } from "../spec/errors";
 import { type Environment, homeOf, privateFolder } from "../spec/home";
+import { type Anchor, savedHeadKey } from "./anchor";
 import { actorOf } from "./author";
+import { backendFolder } from "./backend-folder";
 import { Chain, claimsOf, isTenantName } from "./chain";
 import { DatabaseStore, chainedTenants } from "./database-store";
 import { FileSnapshot, checkpointPath } from "./file-snapshot";
@@ -21,15 +23,17 @@ export { actorOf, auditKey, auditKeyPath };
 
 const SAFE_SLUG = /^[a-z0-9][a-z0-9_-]{0,199}$/i;
 
-export interface TenantLogOptions extends Pick<AuditLogOptions, "run" | "secrets" | "dryRun"> {
+export interface TenantLogOptions extends Pick<AuditLogOptions, "run" | "secrets" | "dryRun" | "anchor"> {
   /** Whether to make the operator's key if there is none. @default true */
   createKey?: boolean;
   /** The connections to use. @default its own, where `env` names a database */
   database?: Database;
 }
 
+export const isSlug = (name: string): boolean => SAFE_SLUG.test(name);
+
 function checked(slug: string): string {
-  if (SAFE_SLUG.test(slug)) return slug;
+  if (isSlug(slug)) return slug;
   throw InputError.at("tenant", `${JSON.stringify(slug)} is not a tenant's slug: use letters, digits and hyphens.`);
 }
 
@@ -46,7 +50,10 @@ export function storeOf(slug: string, env: Environment, options: TenantLogOption
     throw InputError.at(DATABASE_VARIABLE, `${finding} Export it, or unset both.`);
   }
   if (!database || (dryRun && env.HIVEFORGE_AUDIT_LOG)) {
-    return fileStore(logPath(slug, dryRun ? { ...env, HIVEFORGE_HOME: join(homeOf(env), "dry-run") } : env));
+    if (dryRun) return fileStore(logPath(slug, { ...env, HIVEFORGE_HOME: join(homeOf(env), "dry-run") }));
+    // Only the engine can write to a bucket or to Pulumi Cloud, so their tenants' heads are saved on this machine.
+    const backend = backendFolder(env) ?? join(homeOf(env), "stacks");
+    return fileStore(logPath(slug, env), join(backend, savedHeadKey(checked(slug))));
   }
   if (env.HIVEFORGE_AUDIT_LOG) {
     throw InputError.at(
@@ -94,23 +101,29 @@ export function tenantAuditLog(slug: string, options: { env?: Environment; dryRu
 
 /** @throws AuditError ("no-key") if there is no key and `createKey` is false. */
 export function openTenantLog(slug: string, env: Environment, options: TenantLogOptions = {}): AuditLog {
-  const { run, secrets, dryRun, createKey = true } = options;
+  const { run, secrets, dryRun, anchor, createKey = true } = options;
   return new AuditLog({
     store: storeOf(slug, env, options),
-    key: requireAuditKey(env, { create: createKey }),
+    key: requireAuditKey(env, { create: createKey, tenant: dryRun ? undefined : slug }),
     tenant: slug,
     run: run || env.HIVEFORGE_RUN,
     actor: actorOf(env),
     secrets,
     dryRun,
+    anchor,
   });
 }
 
 /** Opens a log whose tenant is not known. It makes no key. @throws AuditError ("no-key") if there is none. */
-export async function openLogFile(path: string, env: Environment): Promise<AuditLog> {
+export async function openLogFile(
+  path: string,
+  env: Environment,
+  anchorOf?: (tenant: string) => Promise<Anchor | undefined>,
+): Promise<AuditLog> {
   const key = requireAuditKey(env, { create: false });
   const tenant = await withSnapshot(FileSnapshot.take(resolve(path)), (snapshot) => tenantOf(snapshot, key));
-  return new AuditLog({ path, key, tenant, run: env.HIVEFORGE_RUN, actor: actorOf(env) });
+  const anchor = anchorOf && (() => anchorOf(tenant));
+  return new AuditLog({ path, key, tenant, anchor, run: env.HIVEFORGE_RUN, actor: actorOf(env) });
 }
 
 /** Of the tenants that the files name, the one whose signature holds. An edit may have put a false name anywhere. */

@@ -2,17 +2,18 @@ import { randomUUID } from "node:crypto";
 import { resolve } from "node:path";
 import { DatabaseError } from "../database/sql";
 import { InputError, messageOf } from "../spec/errors";
+import { type Anchor, firstRecord, holds } from "./anchor";
 import { actorOf } from "./author";
 import { type Author, Chain, ORIGIN, headOf, parseRecord } from "./chain";
 import { prepareEntry } from "./entry";
-import { AuditError } from "./errors";
+import { AuditError, restartAdvice } from "./errors";
 import { fileStore } from "./file-store";
-import type { AuditFields, AuditRecord, Head } from "./records";
+import { type AuditFields, type AuditRecord, type Head, RESTART } from "./records";
 import { DISTINCTIVE_LENGTH, Redactor } from "./redact";
-import { resume } from "./resume";
+import { type Continuation, requireHeads, resume } from "./resume";
 import { type Snapshot, withSnapshot } from "./snapshot";
-import type { Store } from "./store";
-import { type Verdict, verify } from "./verify";
+import type { Extension, Store } from "./store";
+import { type Verdict, countOf, verify } from "./verify";
 
 export { AuditError, type AuditProblem } from "./errors";
 export type * from "./records";
@@ -33,6 +34,8 @@ export interface AuditLogOptions {
   secrets?: readonly string[];
   /** Marks every record with `dry_run: true`. */
   dryRun?: boolean;
+  /** Gives the head in the tenant's stack, if there is one. Appends and verdicts hold the log against it. */
+  anchor?: () => Promise<Anchor | undefined>;
 }
 
 /** One tenant's audit log, safe to append to from many processes at once. */
@@ -42,6 +45,8 @@ export class AuditLog {
   readonly tenant: string;
   /** Names the operator's key without giving it away. */
   readonly keyId: string;
+  readonly isDryRun: boolean;
+  readonly #anchor: () => Promise<Anchor | undefined>;
   readonly #store: Store;
   readonly #chain: Chain;
   readonly #author: Author;
@@ -54,6 +59,8 @@ export class AuditLog {
     this.#store = "store" in options ? options.store : fileStore(resolve(options.path));
     this.path = this.#store.name;
     this.tenant = tenant;
+    this.isDryRun = dryRun;
+    this.#anchor = options.anchor ?? (async () => undefined);
     this.#chain = new Chain(key, tenant);
     this.keyId = this.#chain.keyId;
     this.#author = { run: run || randomUUID(), actor: actor || actorOf({}), dryRun };
@@ -85,13 +92,23 @@ export class AuditLog {
 
   /** Whether the log holds that very record. It reads a few lines, however long the log. */
   contains(head: Head): Promise<boolean> {
-    if (head.seq === ORIGIN.seq) return Promise.resolve(head.sig === ORIGIN.sig);
-    return withSnapshot(this.#store.snapshot(), async (snapshot) => {
-      for await (const line of this.#onwardFrom(snapshot, head.seq)) {
-        const record = this.#chain.open(line);
-        if (record && record.seq >= head.seq) return record.seq === head.seq && record.sig === head.sig;
-      }
-      return false;
+    return withSnapshot(this.#store.snapshot(), (snapshot) => holds(this.#chain, snapshot, head));
+  }
+
+  /** @throws AuditError if the log is not the chain that its stack knows, or ends before the stack's head. */
+  async requireAnchor(): Promise<void> {
+    const anchor = await this.#anchor();
+    await withSnapshot(this.#store.snapshot(), (snapshot) => requireHeads(this.#chain, snapshot, anchor));
+  }
+
+  /**
+   * Sets aside what is left of the log, and begins a new chain with a record of the loss. The stack goes on refusing
+   * it until it is given the new head, as `restartAuditLog` does.
+   */
+  async restart(details: Record<string, unknown>): Promise<void> {
+    await this.#store.replace(`.lost-${new Date().toISOString().replace(/[-:.]/g, "")}`, (kept) => {
+      const entry = prepareEntry({ ...details, kind: RESTART, kept }, this.#redactor);
+      return this.#extend({ head: ORIGIN, notes: [] }, [entry], true);
     });
   }
 
@@ -146,24 +163,47 @@ export class AuditLog {
     }
   }
 
-  verifyChain(): Promise<Verdict> {
-    return withSnapshot(this.#store.settledSnapshot(), (snapshot) => verify(this.#chain, snapshot));
+  async verifyChain(): Promise<Verdict> {
+    const [anchor] = await Promise.allSettled([this.#anchor()]);
+    const verdict = await withSnapshot(this.#store.settledSnapshot(), (snapshot) =>
+      verify(this.#chain, snapshot, anchor.status === "fulfilled" ? anchor.value : undefined),
+    );
+    if (anchor.status === "fulfilled" || !verdict.ok) return verdict;
+    const message =
+      `The audit log ${this.path} has ${countOf(verdict.records)} in order, but its stack cannot be read, so it is ` +
+      `not known whether this is the right log and all of it. ${messageOf(anchor.reason)}`;
+    return { ...verdict, ok: false, verdict: "unverified", stackHead: null, message };
   }
 
   #onwardFrom(snapshot: Snapshot, seq: number): AsyncIterable<Buffer> {
     return snapshot.onwardFrom(seq, (line) => this.#chain.open(line)?.seq);
   }
 
+  #extend(from: Continuation & { first?: string }, entries: AuditFields[], isNew: boolean): Extension & { head: Head } {
+    const { lines, head } = this.#chain.extend(from.head, [...from.notes, ...entries], this.#author);
+    const first = from.head.seq === ORIGIN.seq ? parseRecord(Buffer.from(`${lines[0]}`))?.sig : from.first;
+    return {
+      lines,
+      head,
+      checkpoint: this.#chain.checkpoint(head),
+      firstCheckpoint: isNew ? this.#chain.checkpoint(ORIGIN) : undefined,
+      savedHead: first === undefined ? undefined : { keyId: this.keyId, ...head, first },
+    };
+  }
+
   async #write(entries: AuditFields[]): Promise<Head> {
+    const anchor = await this.#anchor();
     try {
       return await this.#store.exclusively(async (snapshot, write) => {
-        const { head: oldHead, notes } = await resume(this.#chain, snapshot);
-        if (entries.length === 0) return oldHead;
-        const { lines, head } = this.#chain.extend(oldHead, [...notes, ...entries], this.#author);
-        const isNew = !snapshot.checkpoint && oldHead.seq === ORIGIN.seq;
-        const firstCheckpoint = isNew ? this.#chain.checkpoint(ORIGIN) : undefined;
-        await write({ lines, checkpoint: this.#chain.checkpoint(head), firstCheckpoint });
-        return head;
+        const afresh = this.#store.savesHead ? restartAdvice(this.tenant) : snapshot.advice.afresh;
+        const from = await resume(this.#chain, snapshot, afresh);
+        await requireHeads(this.#chain, snapshot, anchor);
+        if (entries.length === 0) return from.head;
+        const first = this.#store.savesHead ? await firstRecord(this.#chain, snapshot.oldestFirst()) : undefined;
+        const isNew = !snapshot.checkpoint && from.head.seq === ORIGIN.seq;
+        const extension = this.#extend({ ...from, first: first?.sig }, entries, isNew);
+        await write(extension);
+        return extension.head;
       });
     } catch (cause) {
       if (cause instanceof AuditError || cause instanceof DatabaseError) throw cause;

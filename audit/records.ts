@@ -66,3 +66,7 @@ export type OperationFields = { kind: "operation"; operation: string; [field: st
 /** The kinds of the records that the log writes about itself. */
 export const TORN_LINE = "torn";
 export const CHECKPOINT_LOST = "checkpoint-lost";
+/** Record 0 of a chain that `audit restart` began. */
+export const RESTART = "restart";
+/** Record 0 of a tenant that was built again without the log of its earlier life. */
+export const EARLIER_LOG = "earlier-log";

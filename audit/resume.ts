@@ -1,19 +1,32 @@
+import { type Anchor, mismatchOf, requiredHeads } from "./anchor";
 import { type Chain, ORIGIN, claimsOf, follows, headOf } from "./chain";
 import { AuditError, type AuditProblem } from "./errors";
 import { foreignness } from "./ownership";
-import { type AuditFields, type AuditRecord, CHECKPOINT_LOST, type Head, TORN_LINE } from "./records";
+import { type AuditFields, type AuditRecord, CHECKPOINT_LOST, EARLIER_LOG, type Head, TORN_LINE } from "./records";
 import type { Snapshot } from "./snapshot";
 import { countOf } from "./verify";
 
 /** Small enough to fit a record once it is encoded. */
 const TORN_PIECE_BYTES = 512 * 1024;
 
+/** Refuses a log that is not the chain which the stack knows, or that ends before the stack's head. */
+export async function requireHeads(chain: Chain, snapshot: Snapshot, anchor: Anchor | undefined): Promise<void> {
+  const mismatch = await mismatchOf(chain, snapshot, await requiredHeads(chain, snapshot, anchor));
+  if (mismatch) throw new AuditError(mismatch.verdict === "wrong-key" ? "wrong-key" : "missing", mismatch.message);
+}
+
+export interface Continuation {
+  head: Head;
+  notes: AuditFields[];
+}
+
 /**
  * Finds where a chain goes on, reading only back to its checkpoint, and what must be put on record first.
  * Throws rather than let a new checkpoint cover up damage.
+ * @param afresh What to tell someone who cannot mend the log.
  */
-export async function resume(chain: Chain, snapshot: Snapshot): Promise<{ head: Head; notes: AuditFields[] }> {
-  const { restore, afresh, dropCheckpoint } = snapshot.advice;
+export async function resume(chain: Chain, snapshot: Snapshot, afresh: string): Promise<Continuation> {
+  const { restore, dropCheckpoint } = snapshot.advice;
   const refusal = (problem: AuditProblem, finding: string): AuditError =>
     new AuditError(problem, `The audit log ${snapshot.name} ${finding} ${afresh}`);
   const altered = (): AuditError =>
@@ -52,6 +65,7 @@ export async function resume(chain: Chain, snapshot: Snapshot): Promise<{ head: 
 
   const notes = snapshot.torn ? tornNotes(snapshot.torn) : [];
   if (!vouched && newest) notes.push({ kind: CHECKPOINT_LOST });
+  if (!newest && snapshot.savedHead) notes.unshift({ kind: EARLIER_LOG, last_head: headOf(snapshot.savedHead) });
   return { head, notes };
 }
 

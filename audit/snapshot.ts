@@ -1,3 +1,5 @@
+import type { SavedHead } from "./anchor";
+
 /** What to do about damage, in the terms of the place where the chain is kept. */
 export interface Advice {
   restore: string;
@@ -15,6 +17,8 @@ export interface Snapshot {
   readonly exists: boolean;
   /** Read before the records, so that it is never ahead of them. */
   readonly checkpoint: Buffer | undefined;
+  /** From the backend. It too is read before the records. */
+  readonly savedHead: SavedHead | undefined;
   /** What an interrupted write left after the last record. */
   readonly torn: Buffer | undefined;
   oldestFirst(): AsyncIterable<Buffer>;

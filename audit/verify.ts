@@ -1,15 +1,29 @@
+import { type Anchor, mismatchOf, requiredHeads } from "./anchor";
 import { type Chain, ORIGIN, follows } from "./chain";
+import { restartAdvice } from "./errors";
 import { foreignness } from "./ownership";
-import { CHECKPOINT_LOST, type Head, TORN_LINE } from "./records";
+import { type AuditRecord, CHECKPOINT_LOST, EARLIER_LOG, type Head, RESTART, TORN_LINE } from "./records";
 import type { Snapshot } from "./snapshot";
 
 export interface Verdict {
   ok: boolean;
-  verdict: "intact" | "altered" | "truncated" | "torn" | "wrong-key" | "no-checkpoint" | "missing";
+  verdict:
+    | "intact"
+    | "restarted"
+    | "altered"
+    | "truncated"
+    | "replaced"
+    | "torn"
+    | "wrong-key"
+    | "no-checkpoint"
+    | "missing"
+    | "unverified";
   /** The first record, from 0, that is altered, cut off or torn. */
   badIndex: number | null;
   /** How many records hold, counted from the first. */
   records: number;
+  /** The newest record that the stack knows, or null if the log was held against no stack. */
+  stackHead: number | null;
   /** What was found and what to do. */
   message: string;
 }
@@ -18,28 +32,38 @@ export function countOf(records: number): string {
   return `${records} ${records === 1 ? "record" : "records"}`;
 }
 
-/** Checks every record in order, in constant memory. */
-export async function verify(chain: Chain, snapshot: Snapshot): Promise<Verdict> {
+/** Checks every record in order, in constant memory, and then that the log reaches the stack's head. */
+export async function verify(chain: Chain, snapshot: Snapshot, anchor?: Anchor): Promise<Verdict> {
   const { restore, keepEvidence, restoreCheckpoint } = snapshot.advice;
+  // Once the stack is gone, the saved head alone says which chain is the tenant's.
+  const heads = await requiredHeads(chain, snapshot, anchor ?? snapshot.savedHead);
+  const stackHead = heads.at(-1)?.seq ?? null;
+  const mismatch = await mismatchOf(chain, snapshot, heads);
   let head: Head = ORIGIN;
   const found = (verdict: Verdict["verdict"], finding: string): Verdict => ({
-    ok: verdict === "intact",
+    ok: verdict === "intact" || verdict === "restarted",
     verdict,
     badIndex: ["altered", "truncated", "torn"].includes(verdict) ? head.seq + 1 : null,
     records: head.seq + 1,
+    stackHead,
     message: `The audit log ${snapshot.name} ${finding}`,
   });
+  const lost = stackHead === null ? "" : ` ${restartAdvice(chain.tenant)}`;
   const altered = (how: string): Verdict =>
-    found("altered", `is altered at record ${head.seq + 1} (line ${head.seq + 2}): ${how}. ${keepEvidence}`);
+    found("altered", `is altered at record ${head.seq + 1} (line ${head.seq + 2}): ${how}. ${keepEvidence}${lost}`);
 
+  if (mismatch?.verdict === "missing" || mismatch?.verdict === "wrong-key") {
+    return { ...found(mismatch.verdict, ""), message: mismatch.message };
+  }
   if (!snapshot.exists) {
     return found("missing", snapshot.checkpoint ? `is gone, though its checkpoint is there. ${restore}` : NEVER_THERE);
   }
   const foreign = await foreignness(chain, snapshot);
-  if (foreign) return { ...found("wrong-key", ""), message: foreign.message };
+  if (foreign) return { ...found("wrong-key", ""), message: foreign.message + lost };
 
   const vouched = chain.openCheckpoint(snapshot.checkpoint);
   let mishaps = "";
+  let first: AuditRecord | undefined;
   for await (const line of snapshot.oldestFirst()) {
     const record = chain.open(line);
     if (!record) return altered("it is not what was signed");
@@ -50,13 +74,18 @@ export async function verify(chain: Chain, snapshot: Snapshot): Promise<Verdict>
     } else if (record.kind === TORN_LINE) {
       mishaps ||= ` Record ${record.seq} keeps a line that a crash tore.`;
     }
+    first ??= record;
     head = record;
   }
 
   const records = countOf(head.seq + 1);
   if (vouched && vouched.seq > head.seq) {
-    return found("truncated", `is truncated: it has ${records}, its checkpoint counts ${vouched.seq + 1}. ${restore}`);
+    return found(
+      "truncated",
+      `is truncated: it has ${records}, its checkpoint counts ${vouched.seq + 1}. ${restore}${lost}`,
+    );
   }
+  if (mismatch) return { ...found(mismatch.verdict, ""), message: mismatch.message };
   if (!vouched) {
     return found(
       "no-checkpoint",
@@ -67,7 +96,30 @@ export async function verify(chain: Chain, snapshot: Snapshot): Promise<Verdict>
   if (snapshot.torn) {
     return found("torn", `ends in a torn line after ${records}, as after a crash. Leave it: the next run records it.`);
   }
-  return found("intact", `is intact: ${records}.${mishaps}`);
+  const scope = scopeOf(head, stackHead, first);
+  if (first?.kind === RESTART)
+    return found("restarted", `${lossIn(first)} Since then: ${records}, in order.${scope}${mishaps}`);
+  const earlier =
+    first?.kind === EARLIER_LOG ? " Record 0 notes an earlier log of this tenant, which is not part of it." : "";
+  return found("intact", `is intact: ${records}.${scope}${earlier}${mishaps}`);
+}
+
+/** Says what was not checked, if anything. */
+function scopeOf(end: Head, stackHead: number | null, first: AuditRecord | undefined): string {
+  if (stackHead === null && first?.dry_run)
+    return " It is the log of dry runs, which have no stack to hold it against.";
+  if (stackHead === null) {
+    return " It was held against no stack, so a log that was swapped or cut back together with its checkpoint would not show.";
+  }
+  return stackHead < end.seq
+    ? ` Its stack knows it up to record ${stackHead}; only the checkpoint vouches for the rest.`
+    : "";
+}
+
+function lossIn({ ts, actor, last_head: last, kept }: AuditRecord): string {
+  const known = last ? `, which had reached record ${(last as Head).seq},` : "";
+  const rest = kept ? `What was left of it is in ${kept}.` : "Nothing was left of it.";
+  return `was restarted by ${actor} at ${ts}, as the chain before it${known} was lost. ${rest}`;
 }
 
 const NEVER_THERE = "does not exist. Check the tenant or the path, or bring the log over from the machine that has it.";

@@ -1,4 +1,4 @@
-import { openAnchoredLog } from "../remote/anchor";
+import { type Anchor, openAnchoredLog } from "../remote/anchor";
 import { credentialsOf } from "../remote/credentials";
 import { opsLogin, possibleLogins } from "../remote/logins";
 import { type Login, firstWorking } from "../remote/ssh";
@@ -18,6 +18,8 @@ export interface TenantLogin {
   hostKey: string;
   /** Every secret of the tenant's, to keep out of its log. */
   secrets: string[];
+  /** The head that its log must hold. */
+  anchor?: Anchor;
 }
 
 function notBuilt(slug: string): InputError {
@@ -83,6 +85,15 @@ export function tenantLogin(
       await unpinnedHostKey(session, state, server.label),
     );
     if (!privateKey || !hostKey) throw notBuilt(slug);
-    return { label: server.label, host, port, user, privateKey, hostKey, secrets: state.keyring.values };
+    return {
+      label: server.label,
+      host,
+      port,
+      user,
+      privateKey,
+      hostKey,
+      secrets: state.keyring.values,
+      anchor: state.anchor,
+    };
   });
 }

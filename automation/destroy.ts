@@ -1,8 +1,7 @@
-import { AuditError, type AuditLog } from "../audit/log";
 import { openAnchoredLog } from "../remote/anchor";
 import { InputError, throwIfAborted } from "../spec/errors";
 import { missingTokens, servicesInUse, takeInventory } from "./inventory";
-import { auditSummary } from "./result";
+import { auditSummary } from "./logs";
 import { type Session, noSuchTenant, refuseIfShared, withTenantLock } from "./session";
 import type { TenantState } from "./stacks/state";
 import { statusOf } from "./status";
@@ -56,18 +55,8 @@ export function destroyTenant(slug: string, options: DestroyOptions = {}): Promi
     // From here on it finishes: half a teardown would leave servers to be billed.
     throwIfAborted(session.signal);
 
-    const begin = async (): Promise<AuditLog> => {
-      const log = await openAnchoredLog(slug, state.anchor, session.env, { secrets: state.keyring?.values });
-      await log.append({ kind: "destroy", event: "started" });
-      return log;
-    };
-    const log = await begin().catch((error: unknown) => {
-      if (!(error instanceof AuditError)) throw error;
-      throw new AuditError(
-        error.problem,
-        `${error.message} If it is lost for good, \`pulumi destroy --stack ${stack.name}\` works without it.`,
-      );
-    });
+    const log = await openAnchoredLog(slug, state.anchor, session.env, { secrets: state.keyring?.values });
+    await log.append({ kind: "destroy", event: "started" });
 
     const leftovers = await emptyClouds(session, stack, state);
     const status = leftovers.length === 0 ? "DESTROYED" : "FAILED";

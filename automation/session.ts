@@ -5,8 +5,9 @@ import { linkSignals } from "../spec/abort";
 import { AbortError, InputError, hasCode, messageOf, throwIfAborted } from "../spec/errors";
 import type { Environment } from "../spec/home";
 import { Backend } from "./stacks/backend";
-import { LockLostError } from "./stacks/locks";
+import { BusyError, LockLostError, asRunHolder, describeHolder } from "./stacks/locks";
 import { StackRows } from "./stacks/rows";
+import { stateOfTenant } from "./stacks/shared";
 import type { TenantStack } from "./stacks/stack";
 import type { TenantState } from "./stacks/state";
 import { settleKeys } from "./storage";
@@ -148,7 +149,14 @@ export function noSuchTenant(slug: string, hint = "`hiveforge status` lists thos
 export async function openTenant(session: Session, slug: string): Promise<{ stack: TenantStack; state: TenantState }> {
   const stack = await session.backend.find(slug);
   if (!stack) throw noSuchTenant(slug);
-  return { stack, state: await stack.read() };
+  return { stack, state: stateOfTenant(await stack.read(), slug) };
+}
+
+/** A change of the stored state is an export and then an import, which would undo what plain Pulumi does in between. */
+export async function refuseIfPulumiRuns({ backend }: Session, stack: TenantStack): Promise<void> {
+  const holder = await backend.plainHolder(stack.name);
+  if (!holder) return;
+  throw new BusyError(`The stack is in use by ${describeHolder(holder)}. Wait for it to end.`, asRunHolder(holder));
 }
 
 export function refuseIfShared(stack: TenantStack, state: TenantState): void {

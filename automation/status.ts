@@ -1,11 +1,15 @@
+import { noAuditKey } from "../audit/key";
 import { auditKey, openTenantLog, storeOf, tenantsWithLogs } from "../audit/locate";
 import type { AuditLog, AuditRecord } from "../audit/log";
-import { throwIfAborted } from "../spec/errors";
+import { messageOf, throwIfAborted } from "../spec/errors";
+import type { Environment } from "../spec/home";
 import { BAKE_LOG, SWEEP_LOG } from "../spec/slug";
 import { History } from "./history";
-import { auditSummary, describeTenant } from "./result";
+import { type AuditSummary, auditSummary } from "./logs";
+import { describeTenant } from "./result";
 import { type Session, runOwner, withSession } from "./session";
 import { describeHolder } from "./stacks/locks";
+import { stateOfTenant } from "./stacks/shared";
 import type { TenantState } from "./stacks/state";
 import type { CommonOptions, Leftover, Status, TenantResult } from "./types";
 
@@ -30,11 +34,20 @@ const ELSEWHERE =
   "Its audit log does not say that it was destroyed, but this backend has no stack for it, so its servers may still " +
   "be running. Check that PULUMI_BACKEND_URL is the one that it was built with.";
 
+function withoutKey(slug: string, env: Environment): AuditSummary {
+  const detail = noAuditKey(env, slug).message;
+  return { path: storeOf(slug, env).name, ok: false, records: 0, verdict: "missing", detail };
+}
+
 /** A tenant's status, as if no run had it. */
 export async function statusOf({ env, backend, database }: Session, slug: string): Promise<TenantResult> {
-  const log = auditKey(env, { create: false }) === undefined ? undefined : openTenantLog(slug, env, { database });
   const stack = await backend.find(slug);
-  const state = await stack?.read();
+  const state = stack && stateOfTenant(await stack.read(), slug);
+  const hasKey = auditKey(env, { create: false }) !== undefined;
+  const found = hasKey ? openTenantLog(slug, env, { database, anchor: async () => state?.anchor }) : undefined;
+  const audit = found ? await auditSummary(found) : withoutKey(slug, env);
+  // Another chain says nothing of how this tenant's last run ended.
+  const log = state && audit.verdict === "replaced" ? undefined : found;
   const last = log && (await lastMilestone(log));
   const started = await log?.findLast((record) => record.kind === "run" && record.event === "started");
   const history = log && started && (await History.since(log, started.seq));
@@ -54,7 +67,7 @@ export async function statusOf({ env, backend, database }: Session, slug: string
     error: hasFailed ? { ...failure, ...(typeof last?.retry_at === "string" && { retryAt: last.retry_at }) } : null,
     leftovers: hasFailed ? ((last?.leftovers ?? []) as Leftover[]) : [],
     warnings: status === "PENDING" && last ? [ELSEWHERE] : [],
-    audit: log ? await auditSummary(log) : { path: storeOf(slug, env).name, ok: false, records: 0, verdict: "missing" },
+    audit,
   };
 }
 
@@ -69,17 +82,32 @@ export function tenantStatus(slug: string, options: CommonOptions = {}): Promise
   return withSession({ ...options, slug }, (session) => currentStatus(session, slug));
 }
 
-/** Every tenant that has a stack or an audit log, by slug. */
+function unreadable(slug: string, env: Environment, error: unknown): TenantResult {
+  const message = messageOf(error);
+  const audit = { path: storeOf(slug, env).name, ok: false, records: 0, verdict: "unverified", detail: message };
+  return { status: "FAILED", slug, url: null, servers: [], error: { message }, leftovers: [], warnings: [], audit };
+}
+
+/** Every tenant that has a stack or an audit log, by slug. One that cannot be read is `FAILED`, with the cause. */
 export function listTenants(options: CommonOptions = {}): Promise<TenantResult[]> {
   // One tenant's log, named for a single run, says nothing of the others.
   const env = { ...(options.env ?? process.env), HIVEFORGE_AUDIT_LOG: undefined };
   return withSession({ ...options, env }, async (session) => {
     const results: TenantResult[] = [];
     const slugs = [...(await session.backend.slugs()), ...(await tenantsWithLogs(env, session.database))];
+    const errors: unknown[] = [];
     for (const slug of [...new Set(slugs)].filter((each) => each !== SWEEP_LOG && each !== BAKE_LOG).sort()) {
       throwIfAborted(session.signal);
-      results.push(await currentStatus(session, slug));
+      try {
+        results.push(await currentStatus(session, slug));
+      } catch (error) {
+        errors.push(error);
+        results.push(unreadable(slug, env, error));
+      }
     }
+    throwIfAborted(session.signal);
+    // A missing passphrase or engine is the caller's to mend, and no finding about a tenant.
+    if (errors.length > 0 && errors.length === results.length) throw errors[0];
     return results;
   });
 }

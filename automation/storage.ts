@@ -2,7 +2,7 @@ import { randomBytes, scrypt } from "node:crypto";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { replaceFile } from "../audit/files";
-import { AUDIT_KEY_CHECK, ownKeyId, refuseOtherAuditKey } from "../audit/key";
+import { AUDIT_KEY_CHECK, ownKeyId, refuseOtherAuditKey, replaceAuditKey } from "../audit/key";
 import { Database } from "../database/database";
 import { passwordFileLine } from "../database/engine";
 import { settleChecks, storedCheck } from "../database/key-checks";
@@ -64,6 +64,13 @@ export async function settleKeys(database: Database, env: Environment): Promise<
   // A new machine lacks both, and should hear of both at once.
   const isInput = errors.every((error) => error instanceof InputError);
   throw isInput ? new InputError(errors.flatMap(({ problems }) => problems)) : errors[0];
+}
+
+/** Makes this machine's audit key the database's, for someone who has the stacks' passphrase. */
+export async function adoptAuditKey(database: Database, env: Environment): Promise<void> {
+  const passphrase = await storedCheck(database, PASSPHRASE_CHECK);
+  if (passphrase) await refuseOtherPassphrase(database, passphrase, env);
+  await replaceAuditKey(database, env);
 }
 
 /**

@@ -1,9 +1,12 @@
 import { existsSync, statSync } from "node:fs";
+import { resolve } from "node:path";
+import type { Anchor } from "../audit/anchor";
 import { checkpointPath } from "../audit/file-snapshot";
-import { openLogFile, storeOf, tenantAuditLog } from "../audit/locate";
+import { isSlug, logPath, openLogFile, storeOf } from "../audit/locate";
 import { AuditError, type AuditLog } from "../audit/log";
 import { withSnapshot } from "../audit/snapshot";
 import type { Store } from "../audit/store";
+import { stackAnchor, tenantAuditLog } from "../automation/logs";
 import { usesDatabase } from "../database/settings";
 import { labDatabase } from "../lab/environment";
 import { labHome } from "../lab/paths";
@@ -26,7 +29,10 @@ export async function findLog({ env }: Session, slug: string | undefined, flags:
 }
 
 function inLab(env: Environment): Environment {
-  return labHome(env) === env.HIVEFORGE_HOME ? env : { ...env, ...labDatabase(env), HIVEFORGE_HOME: labHome(env) };
+  if (labHome(env) === env.HIVEFORGE_HOME) return env;
+  // The lab's stacks and their passphrase are where its home has them by default.
+  const own = Object.entries(env).filter(([name]) => !name.startsWith("PULUMI_"));
+  return { ...Object.fromEntries(own), ...labDatabase(env), HIVEFORGE_HOME: labHome(env) };
 }
 
 /** A log that is gone but has left its checkpoint is a finding, not a slip of the user's. */
@@ -41,8 +47,15 @@ async function tenantLog(slug: string, env: Environment, flags: LogFlags): Promi
   });
   const storeAt = (place: LogFlags): Store => storeOf(slug, settingsFor(place), { dryRun: place.dryRun });
   const hasLog = async (place: LogFlags): Promise<boolean> =>
-    withSnapshot(storeAt(place).snapshot(), async ({ exists, checkpoint }) => exists || checkpoint !== undefined);
-  if (await hasLog(flags)) return tenantAuditLog(slug, { env: settingsFor(flags), dryRun: flags.dryRun });
+    withSnapshot(
+      storeAt(place).snapshot(),
+      async ({ exists, checkpoint, savedHead }) => exists || checkpoint !== undefined || savedHead !== undefined,
+    );
+  const here = settingsFor(flags);
+  // A tenant that has a stack must have a log.
+  if ((await hasLog(flags)) || (!flags.dryRun && (await stackAnchor(slug, here)))) {
+    return tenantAuditLog(slug, { env: here, dryRun: flags.dryRun });
+  }
 
   const elsewhere: [LogFlags, string][] = [
     [{}, "A live tenant has one: leave out --lab and --dry-run."],
@@ -59,6 +72,23 @@ async function tenantLog(slug: string, env: Environment, flags: LogFlags): Promi
   throw InputError.at(slug, `there is no audit log at ${storeAt(flags).name}. ${advice}`);
 }
 
+/** The newest head that the backend has of a tenant, with or without a stack. */
+async function knownHead(slug: string, given: Environment): Promise<Anchor | undefined> {
+  const env = { ...given, HIVEFORGE_AUDIT_LOG: undefined };
+  const anchor = await stackAnchor(slug, env);
+  const saved = await withSnapshot(storeOf(slug, env).snapshot(), async ({ savedHead }) => savedHead);
+  return saved && saved.seq > (anchor?.seq ?? -1) ? saved : anchor;
+}
+
+/** A copy of a tenant's log is held against its stack too. A dry run's is not, unless it lies in the real one's place. */
+async function openHeld(path: string, env: Environment): Promise<AuditLog> {
+  const log = await openLogFile(path, env);
+  if (!isSlug(log.tenant)) return log;
+  const isDryRun = (await log.findLast(() => true))?.dry_run === true;
+  if (isDryRun && resolve(path) !== logPath(log.tenant, { ...env, HIVEFORGE_AUDIT_LOG: undefined })) return log;
+  return openLogFile(path, env, (slug) => knownHead(slug, env));
+}
+
 /** Opens the file with the key of whichever home signed it, or else with the first that has a key. */
 async function fileLog(path: string, homes: readonly Environment[]): Promise<AuditLog> {
   if (!hasTrace(path)) throw InputError.at("--log", `there is no file ${path}. Check the path.`);
@@ -69,7 +99,7 @@ async function fileLog(path: string, homes: readonly Environment[]): Promise<Aud
   let noKey: AuditError | undefined;
   for (const env of homes) {
     try {
-      const log = await openLogFile(path, env);
+      const log = await openHeld(path, env);
       if (await log.head()) return log;
       fallback ??= log;
     } catch (error) {

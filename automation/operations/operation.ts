@@ -12,6 +12,7 @@ import { InputError, messageOf } from "../../spec/errors";
 import { secretsOf } from "../../spec/mask";
 import type { ServerSpec, TenantSpec } from "../../spec/types";
 import { type Session, noSuchTenant } from "../session";
+import { stateOfTenant } from "../stacks/shared";
 import type { TenantState } from "../stacks/state";
 
 /** Work on a tenant that is already there, which goes on record under one name. */
@@ -28,8 +29,9 @@ export class Operation {
   ) {}
 
   static async open(name: string, session: Session, slug: string, known?: TenantState): Promise<Operation> {
-    const state = known ?? (await session.backend.state(slug));
-    if (!state) throw noSuchTenant(slug);
+    const stored = known ?? (await session.backend.state(slug));
+    if (!stored) throw noSuchTenant(slug);
+    const state = stateOfTenant(stored, slug);
     const { spec, keyring } = state;
     if (!spec || !keyring) {
       throw InputError.at("tenant", `${slug} was never built. Run \`hiveforge up\` with its spec first.`);

@@ -1,13 +1,18 @@
 import type { Command } from "commander";
 import { exportLog } from "../../audit/export";
+import { InputError, messageOf } from "../../spec/errors";
+import { confirmBySlug } from "../confirm";
 import { type LogFlags, findLog } from "../find-log";
-import { jsonOption, labOption, tenantArgument } from "../options";
-import { green, red, toJson } from "../output/text";
+import { mustEnterLab, rerunInLab } from "../in-lab";
+import { type LabFlag, jsonOption, labOption, tenantArgument } from "../options";
+import { bold, green, red, toJson, yellow } from "../output/text";
+import { readTenant } from "../read-tenant";
 import { RECORD_HEADING, recordRows } from "../report/records";
 import { EXIT, type Session } from "../session";
 import type { AuditLog } from "../../audit/log";
 
 type Flags = LogFlags & { to: string };
+type RestartFlags = LabFlag & { reason?: string; newKey?: boolean; yes?: boolean };
 
 export function define(command: Command, session: Session): void {
   const subcommand = (
@@ -28,29 +33,68 @@ export function define(command: Command, session: Session): void {
       );
 
   command.description("Work with a tenant's tamper-evident log, which outlives the tenant.");
-  subcommand("verify", "Check every record's signature and order. Only an intact log exits 0.", verify);
-  subcommand("show", "Print the records, oldest first. It does not check them.", show);
+  subcommand("verify", "Check every record's signature and order, and that the log reaches its stack's head.", verify);
+  subcommand("show", "Print the records, oldest first. It does not check their signatures.", show);
   subcommand(
     "export",
     "Copy the log and its checkpoint to files, which `verify --log` reads.",
     exportTo,
   ).requiredOption("--to <file>", "the new file; the checkpoint goes beside it");
+  command
+    .command("restart")
+    .description("Start a new chain that records the loss, when a log or its key is lost for good.")
+    .addArgument(tenantArgument("<tenant>"))
+    .option("--reason <text>", "what happened, for the record")
+    .option("--new-key", "with a database: make this machine's audit key the database's, in place of a lost one")
+    .option("-y, --yes", "do not ask for the slug")
+    .addOption(labOption())
+    .addOption(jsonOption())
+    .action((slug: string, flags: RestartFlags) => restart(session, slug, flags));
+}
+
+async function restart(session: Session, slug: string, flags: RestartFlags): Promise<void> {
+  const { reason, newKey, yes } = flags;
+  if (!yes && !session.stdin.isTTY) {
+    throw InputError.at("--yes", `is needed to restart the log of ${slug}, as there is no terminal to confirm it on.`);
+  }
+  if (mustEnterLab(session, flags)) return rerunInLab(session);
+  if (!yes) {
+    const effect = " for good: its stack will refuse the old log, even if that turns up on another machine.";
+    await confirmBySlug(
+      session,
+      slug,
+      [red("This gives up "), "the audit log of ", bold(slug), effect],
+      "Nothing was changed.",
+    );
+  }
+  const { restartAuditLog } = await import("../../automation/restart-log.js");
+  const result = await readTenant(session, slug, (options) => restartAuditLog(slug, { ...options, reason, newKey }));
+  session.report(result, [[green("✓ "), result.message]]);
+}
+
+/** What is printed or copied unchecked must not pass for the log that the stack knows. */
+function warnIfNotTheStacks({ err }: Session, log: AuditLog): Promise<void> {
+  return log.requireAnchor().catch((error: unknown) => err.warn(messageOf(error)));
 }
 
 async function exportTo(session: Session, log: AuditLog, { to }: Flags): Promise<void> {
   const written = await exportLog(log, to);
+  await warnIfNotTheStacks(session, log);
   session.report({ ...written, tenant: log.tenant }, [`Wrote ${Object.values(written).join(" and ")}.`]);
 }
 
 async function verify(session: Session, log: AuditLog): Promise<void> {
   const verdict = await log.verifyChain();
-  const mark = verdict.ok ? green("✓ ") : red("✗ ");
+  const isWhole = verdict.verdict === "intact" && verdict.stackHead !== null;
+  const mark = verdict.ok ? (isWhole ? green : yellow)("✓ ") : red("✗ ");
   session.report({ ...verdict, path: log.path, tenant: log.tenant }, [[mark, verdict.message]]);
   if (!verdict.ok) session.exitCode = EXIT.failed;
 }
 
-async function show({ out, json }: Session, log: AuditLog): Promise<void> {
+async function show(session: Session, log: AuditLog): Promise<void> {
+  const { out, json } = session;
   if (!(await log.exists())) throw new Error((await log.verifyChain()).message);
+  await warnIfNotTheStacks(session, log);
   let shown = 0;
   if (!json) out.line(RECORD_HEADING);
   for await (const record of log.records()) {

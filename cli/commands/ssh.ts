@@ -25,7 +25,8 @@ export function define(command: Command, session: Session): void {
 
       const { tenantLogin } = await import("../../automation/access.js");
       const login = await readTenant(session, slug, (options) => tenantLogin(slug, label, options));
-      const log = openTenantLog(slug, env, { secrets: login.secrets });
+      const { secrets, anchor } = login;
+      const log = openTenantLog(slug, env, { secrets, anchor: async () => anchor, createKey: !anchor });
       await log.append({ kind: "operation", operation: "ssh", server: login.label, command: trailing.join(" ") });
       session.exitCode = await runOpenSsh(login, trailing, env);
     });

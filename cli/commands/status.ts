@@ -1,8 +1,9 @@
 import type { Command } from "commander";
+import type { AuditSummary } from "../../automation/logs";
 import type { TenantResult } from "../../automation/types";
 import { aboutLab, mustEnterLab, rerunInLab } from "../in-lab";
 import { type LabFlag, jsonOption, labOption, tenantArgument } from "../options";
-import { type Line, bold, dim, red, table } from "../output/text";
+import { type Line, type Span, bold, dim, red, table } from "../output/text";
 import { readTenant, readingOptions } from "../read-tenant";
 import { type Place, nextSteps } from "../report/advice";
 import { factLines, failureLines, leftoverLines, recordLines, stands, statusWord } from "../report/tenant";
@@ -47,6 +48,9 @@ async function showOne(session: Session, slug: string, place: Place): Promise<Te
 async function showAll(session: Session, { lab }: Place): Promise<TenantResult[]> {
   const { listTenants } = await import("../../automation/status.js");
   const tenants = await listTenants(readingOptions(session));
+  for (const { slug, audit, error } of tenants) {
+    if (audit.verdict === "unverified") session.err.warn(`${slug} cannot be read. ${error?.message}`);
+  }
   const none = `There are no tenants. \`hiveforge up FILE${lab ? " --lab" : ""}\` creates one.`;
   session.report(tenants, tenants.length > 0 ? overview(tenants) : [none]);
   return tenants;
@@ -62,12 +66,17 @@ async function showInventory(session: Session, tenant: string | undefined): Prom
   else session.out.document(inventoryYaml(inventory));
 }
 
+function verdictWord({ ok, verdict, detail }: AuditSummary): Span {
+  if (!ok) return red(verdict);
+  return verdict === "intact" && detail ? "intact, held against no stack" : verdict;
+}
+
 function overview(tenants: readonly TenantResult[]): Line[] {
   const rows = tenants.map((tenant) => [
     bold(tenant.slug),
     statusWord(tenant.status),
     String(stands(tenant) ? tenant.servers.length : 0),
-    tenant.audit.ok ? tenant.audit.verdict : red(tenant.audit.verdict),
+    verdictWord(tenant.audit),
     (stands(tenant) && tenant.url) || "",
   ]);
   return [

@@ -1,3 +1,4 @@
+import type { AuditSummary } from "../../automation/logs";
 import type { Failure, ServerResult, Status, TenantResult } from "../../automation/types";
 import { type Line, type Span, bold, cyan, dim, green, indented, red, table, yellow } from "../output/text";
 
@@ -16,7 +17,8 @@ export function statusWord(status: Status): Span {
 
 /** Where a tenant is, and how it and its log are. A tenant that is not on real servers has no address to show. */
 export function factLines(result: TenantResult, { real }: { real: boolean }): Line[] {
-  const { url, owner, expiresAt, audit } = result;
+  const { url, owner, expiresAt } = result;
+  const audit: AuditSummary = result.audit;
   const rows: Span[][] = [
     ...(real && url ? [["URL", cyan(url)]] : []),
     ...(real && expiresAt ? [["Expires", expiresAt]] : []),
@@ -25,7 +27,7 @@ export function factLines(result: TenantResult, { real }: { real: boolean }): Li
     ["Audit chain", (audit.ok ? green : red)(`${audit.verdict}, ${audit.records} records`)],
     ["Audit log", audit.path],
   ];
-  return ["", ...table(rows)];
+  return ["", ...table(rows), ...(audit.detail ? ["", ...indented(audit.detail, "  ")] : [])];
 }
 
 function serverRows({ label, cloud, providerId, address, sshPort, probes }: ServerResult): Span[][] {
