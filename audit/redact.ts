@@ -1,5 +1,6 @@
 import { MASK } from "../spec/secret";
 import { toJsonData } from "./canonical";
+import { TextSet } from "./text-set";
 
 /** A shorter secret is not looked for: masking it would shred the text, and the gaps would spell it out. */
 export const SHORTEST_SECRET = 4;
@@ -23,6 +24,8 @@ export function encodingsOf(secret: string): string[] {
     .map((line) => line.trim())
     .filter((line) => line.length >= DISTINCTIVE_LENGTH);
   const forms = [...new Set([secret, secret.trim(), ...longLines])].flatMap((raw) => {
+    // No quoting changes these characters.
+    if (/^[\w.-]+$/.test(raw)) return [raw, ...base64Forms(raw)];
     const text = Buffer.from(raw).toString();
     return [raw, text, text.replaceAll("'", "'\\''"), ...jsonForms(text), ...urlForms(text), ...base64Forms(text)];
   });
@@ -67,8 +70,8 @@ function base64Forms(text: string): string[] {
 
 /** Masks a set of secrets, working out their encodings once. */
 export class Redactor {
-  readonly #forms = new Set<string>();
-  readonly #distinctiveForms = new Set<string>();
+  readonly #forms = new TextSet();
+  readonly #distinctiveForms = new TextSet();
 
   constructor(secrets: Iterable<string>) {
     this.add(secrets);
@@ -104,11 +107,8 @@ export class Redactor {
 }
 
 /** Finds every match before it masks any, so that of two secrets that overlap no part is left. */
-function mask(text: string, forms: ReadonlySet<string>): string {
-  const matches: [start: number, end: number][] = [];
-  for (const form of forms) {
-    for (let at = text.indexOf(form); at !== -1; at = text.indexOf(form, at + 1)) matches.push([at, at + form.length]);
-  }
+function mask(text: string, forms: TextSet): string {
+  const matches = forms.matchesIn(text);
   let masked = "";
   let done = 0;
   for (const [start, end] of matches.sort(([a], [b]) => a - b)) {
