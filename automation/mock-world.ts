@@ -3,7 +3,7 @@ import { randomBytes } from "node:crypto";
 import { isIP } from "node:net";
 import { PLACEHOLDER_PUBLIC_KEY } from "../components/args";
 import { CLOUDS } from "../components/clouds";
-import { ID_TYPE, PASSWORD_TYPE, SEED_TYPE, dynamicType } from "../components/names";
+import { ID_TYPE, PASSWORD_TYPE, dynamicType } from "../components/names";
 
 export const MOCK_HOST_KEY = PLACEHOLDER_PUBLIC_KEY.split(" ", 2).join(" ");
 
@@ -21,8 +21,6 @@ export function mockOutputs(
   switch (type) {
     case PASSWORD_TYPE:
       return { result: randomBytes(inputs.length).toString("hex").slice(0, inputs.length) };
-    case SEED_TYPE:
-      return { base64: randomBytes(inputs.length).toString("base64") };
     case ID_TYPE:
       return { hex: randomBytes(inputs.byteLength).toString("hex") };
     case dynamicType("Charter"):

@@ -2,7 +2,7 @@ import { readFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { StackDecoder } from "../automation/stacks/decode";
 import { TenantState } from "../automation/stacks/state";
-import { PASSWORD_TYPE, SEED_TYPE } from "../components/names";
+import { PASSWORD_TYPE } from "../components/names";
 import { quote } from "../host/quote";
 import type { Tenant } from "./tenant";
 
@@ -57,8 +57,8 @@ export class LeakFinder {
 
   private async learn(text: string): Promise<void> {
     const state = new TenantState(await this.decoder.decode(text, true));
-    for (const { urn, outputs = {} } of [...state.ofType(PASSWORD_TYPE), ...state.ofType(SEED_TYPE)]) {
-      const secret = outputs.result ?? outputs.base64;
+    for (const { urn, outputs = {} } of state.ofType(PASSWORD_TYPE)) {
+      const secret = outputs.result;
       if (typeof secret !== "string") continue;
       const name = `the secret ${urn.split("::").at(-1)}`;
       this.secrets.set(secret, name).set(Buffer.from(secret).toString("base64"), name);

@@ -4,9 +4,9 @@ import type { AuditLog } from "../audit/log";
 import { checkUserData } from "../host/cloud-init";
 import { openAnchoredLog } from "../remote/anchor";
 import { keyringOf } from "../remote/keyring";
+import { type SpecRequest, parseRequest } from "../spec/defaults";
 import { outlineOf } from "../spec/edits";
 import { type ParseOptions, parseSpec } from "../spec/parse";
-import type { TenantSpec } from "../spec/types";
 import { type TenantArgs, withPlaceholders } from "./args";
 import { type TenantContext, isRealUpdate, refuse, underMocks } from "./context";
 import { ALLOW_REPLACE_VARIABLE, isManagedRun } from "./dynamic/handler";
@@ -14,19 +14,25 @@ import { withAddedPeers } from "./dynamic/peers";
 import { declareDynamic, declareDynamicProvider } from "./dynamic/resource";
 import { DRY_RUN_STACK } from "./names";
 import { declareSecrets } from "./secrets";
+import { declareRetiredKeys, declareSeed } from "./ssh-key";
 
 function parseOptions(): ParseOptions {
   // A dry run's spec is complete, and its caller may have given another environment than this process's.
   const env = underMocks() && pulumi.getStack() === DRY_RUN_STACK ? {} : process.env;
-  return { folder: pulumi.runtime.getRootDirectory() || process.cwd(), env, keyOptional: underMocks() };
+  return {
+    folder: pulumi.runtime.getRootDirectory() || process.cwd(),
+    env,
+    keyOptional: underMocks(),
+    accepted: isManagedRun(),
+  };
 }
 
 /** Checks all that can be known of the arguments before any resource is declared. */
-export function shapeOf(args: TenantArgs): TenantSpec {
+export function shapeOf(args: TenantArgs): SpecRequest {
   try {
-    const spec = parseSpec(withPlaceholders(args), parseOptions());
-    checkUserData(spec);
-    return spec;
+    const request = parseRequest(withPlaceholders(args), parseOptions());
+    checkUserData(request.spec);
+    return request;
   } catch (error) {
     refuse(error);
   }
@@ -45,7 +51,7 @@ export function declareCharter(
   parent: pulumi.Resource,
   name: string,
   args: TenantArgs,
-  shape: TenantSpec,
+  { spec: shape, defaulted }: SpecRequest,
 ): TenantContext & { specJson: pulumi.Output<string> } {
   const declaredAt = Date.now();
   const options = parseOptions();
@@ -67,7 +73,15 @@ export function declareCharter(
   const charter = declareDynamic(
     "Charter",
     name,
-    { outline: outlineOf(shape), tenantId: id, spec: specJson, allowReplace, cloudflareToken },
+    {
+      outline: outlineOf(shape),
+      tenantId: id,
+      spec: specJson,
+      defaulted,
+      exposedKey: false,
+      allowReplace,
+      cloudflareToken,
+    },
     { ...kept, additionalSecretOutputs: ["spec", "cloudflareToken"] },
   );
 
@@ -86,12 +100,15 @@ export function declareCharter(
     shape,
     id,
     installation: declareDynamic("Installation", name, {}, { parent }).tag,
-    specJson,
+    specJson: charter.spec,
+    outline: charter.outline,
+    defaulted,
+    retiredKeys: declareRetiredKeys(name, parent, charter.exposedKey),
     allowReplace,
     revision: charter.revision,
     sealed: pulumi
-      .all([spec, declareSecrets(name, { parent })])
-      .apply(([known, { generated, seed }]) => ({ spec: known, keyring: keyringOf(known, generated, seed) })),
+      .all([spec, declareSecrets(name, { parent }), declareSeed(name, parent)])
+      .apply(([known, generated, seed]) => ({ spec: known, keyring: keyringOf(known, generated, seed) })),
     options: { parent, dependsOn: isRealUpdate() ? accepted : [charter] },
     log: () => log ?? refuse("The audit log is not open."),
   };

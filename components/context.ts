@@ -2,6 +2,9 @@ import * as pulumi from "@pulumi/pulumi";
 import { MockMonitor } from "@pulumi/pulumi/runtime/mocks";
 import type { AuditLog } from "../audit/log";
 import type { Keyring } from "../remote/keyring";
+import type { KeyPair } from "../remote/keys";
+import type { Defaulted } from "../spec/defaults";
+import type { Outline } from "../spec/edits";
 import { messageOf } from "../spec/errors";
 import type { TenantSpec } from "../spec/types";
 
@@ -13,6 +16,11 @@ export interface TenantContext {
   shape: TenantSpec;
   /** The true spec and the tenant's secrets. */
   sealed: pulumi.Output<{ spec: TenantSpec; keyring: Keyring }>;
+  /** The SSH keys that servers may still accept in the place of the keyring's. */
+  retiredKeys: pulumi.Output<KeyPair[]>;
+  /** Unlike `shape`, it has the defaults that each server was created with. */
+  outline: pulumi.Output<Outline>;
+  defaulted: Defaulted;
   id: pulumi.Output<string>;
   /** The id of the installation, or "" for a stack in a backend that has none. */
   installation: pulumi.Output<string>;

@@ -1,10 +1,18 @@
 import * as pulumi from "@pulumi/pulumi";
 import { setTimeout as sleep } from "node:timers/promises";
-import { awaitMovePhase, confirmPhase, deadlinePhase, enrollmentPhase } from "../host/phases/control";
+import {
+  addKeyPhase,
+  awaitMovePhase,
+  confirmPhase,
+  deadlinePhase,
+  enrollmentPhase,
+  revokeKeysPhase,
+} from "../host/phases/control";
 import { type StepResult, parseReport } from "../host/report";
 import type { Phase } from "../host/steps";
 import { type DnsRecord, describeRecords, waitForRecords } from "../remote/dns";
 import { recordErrand, recordIntent, recordOutcome, stepFailure } from "../remote/journal";
+import type { KeyPair } from "../remote/keys";
 import { factsOf, failedStep, runPhase } from "../remote/run-phase";
 import type { ExecuteOptions, Login } from "../remote/ssh";
 import { messageOf } from "../spec/errors";
@@ -12,6 +20,11 @@ import type { Cap } from "./cap";
 import type { TenantContext } from "./context";
 import type { Introduction } from "./enrolling";
 import type { Stragglers } from "./stragglers";
+
+export interface KeyRotation {
+  publicKey: string;
+  retired: readonly KeyPair[];
+}
 
 /** What a Command is about to run, known once its inputs are. */
 export interface Assignment {
@@ -23,6 +36,8 @@ export interface Assignment {
   vouch?: Introduction["vouch"];
   /** The login that this phase moves sshd to, if it comes in by another. */
   movesTo?: Login;
+  /** Only while the server may accept a retired key in the place of the login's. */
+  rotation?: KeyRotation;
   /** What must be served before it starts. */
   records?: DnsRecord[];
   secrets: string[];
@@ -36,12 +51,13 @@ const BLIND_DNS_WAIT_MS = 15_000;
 
 /**
  * Does, from resource hooks, what a Command cannot: records its intent and its failure, tells the server its deadline,
- * waits for DNS, and comes in by sshd's new port while the old one is still open.
+ * finishes a rotation of the SSH key, waits for DNS, and comes in by sshd's new port while the old one is still open.
  */
 export class Escort {
   /** The phases that this run has started. */
   readonly started = new Set<string>();
   private toldFinalDeadline = false;
+  private hasNewKey = false;
   private knocking?: { stop: AbortController; done: Promise<void> };
 
   constructor(
@@ -64,7 +80,7 @@ export class Escort {
   }
 
   private async before(assignment: Assignment): Promise<void> {
-    const { phase, login, obstacle, movesTo, records, secrets } = assignment;
+    const { phase, login, obstacle, movesTo, rotation, records, secrets } = assignment;
     const log = this.context.log();
     log.addSecrets(secrets);
     await recordIntent(log, this.server, phase);
@@ -77,6 +93,7 @@ export class Escort {
         async () => factsOf(await this.errand(phase, login, enrollmentPhase(), patiently)).nodeId,
       );
       if (phase.name === "ready") return;
+      if (rotation && !this.hasNewKey) await this.rotateKey(phase, login, rotation);
       if (records) await this.waitForDns(records);
       if (this.cap.secondsLeft === 0) throw new Error(`The cap of ${this.cap.seconds} s ran out before this phase.`);
       if (!this.toldFinalDeadline) {
@@ -101,6 +118,15 @@ export class Escort {
     const failed = failedStep(steps);
     if (failed) throw new Error(`${failed.step} failed: ${failed.output}`);
     return steps;
+  }
+
+  /** The old keys go over a connection that came in by the new one, so one of them works at every moment. */
+  private async rotateKey(during: Phase, login: Login, { publicKey, retired }: KeyRotation): Promise<void> {
+    const patiently = { patienceMs: RESTART_PATIENCE_MS };
+    const otherKeys = retired.map(({ privateKey }) => privateKey);
+    await this.errand(during, { ...login, otherKeys }, addKeyPhase(publicKey), patiently);
+    await this.errand(during, login, revokeKeysPhase(retired.map((key) => key.publicKey)), patiently);
+    this.hasNewKey = true;
   }
 
   private async knock(during: Phase, oldLogin: Login, newLogin: Login, signal: AbortSignal): Promise<void> {

@@ -8,7 +8,8 @@ export const COMMAND_TYPE = "command:remote:Command";
 export const RECORD_TYPE = "cloudflare:index/dnsRecord:DnsRecord";
 export const PASSWORD_TYPE = "random:index/randomPassword:RandomPassword";
 export const ID_TYPE = "random:index/randomId:RandomId";
-export const SEED_TYPE = "random:index/randomBytes:RandomBytes";
+/** Only in a stack of release 0.1.0, until its key has been replaced. */
+export const EXPOSED_SEED_TYPE = "random:index/randomBytes:RandomBytes";
 export const dynamicType = (kind: Kind): string => `pulumi-nodejs:dynamic/hiveforge:${kind}`;
 
 /** The component's name in the program that hiveforge ships. */
@@ -22,7 +23,11 @@ export const GENERATED = {
 } as const;
 export type GeneratedSecret = keyof typeof GENERATED;
 
+/** What `rotate` replaces. */
+export const ROTATABLE = [...Object.values(GENERATED), "ssh-key" as const];
+
 export const secretName = (tenant: string, secret: GeneratedSecret): string => `${tenant}-${GENERATED[secret]}`;
+export const sshKeyName = (tenant: string): string => `${tenant}-ssh-key`;
 export const serverName = (tenant: string, label: string): string => `${tenant}-${label}`;
 
 /** In the organisation. A server that moves to another cloud is two for a while, and each has its own. */

@@ -49,19 +49,30 @@ function serverIn(spec: TenantSpec, label: string): ServerSpec {
   return spec.servers.find((server) => server.label === label) ?? refuse(`The spec has no server "${label}".`);
 }
 
-/** The way in that works now. A created server with no move under way has only one, which is not tried here. */
+/** The way in that works now. A created server with no move or rotation under way has only one, which is not tried. */
 async function wayIn(server: ServerSpec, where: Whereabouts): Promise<Pick<Assignment, "login" | "obstacle">> {
-  const logins = possibleLogins(server, where) as [Login, ...Login[]];
-  if (logins.length === 1 || !isRealUpdate()) return { login: logins[0] };
+  const logins = possibleLogins(server, where);
+  const wanted = opsLogin(where, where.ports[0] as number);
+  const isRotating = Boolean(where.retiredKeys?.length);
+  if ((logins.length === 1 && !isRotating) || !isRealUpdate()) return { login: wanted };
   if (server.ssh) {
     return firstWorking(logins).then(
       (login) => ({ login }),
-      (error: unknown) => ({ login: logins[0], obstacle: messageOf(error) }),
+      (error: unknown) => ({ login: wanted, obstacle: messageOf(error) }),
     );
   }
-  // Its host key may not be pinned yet, so no login is tried. One that is still booting will come up on the wanted port.
-  const { port } = await firstAnswering(where.host, where.ports).catch(() => logins[0]);
-  return { login: opsLogin(where, port) };
+  // Its host key may not be pinned yet, so nothing is run. One that is still booting will come up as it is wanted.
+  const finding = isRotating
+    ? firstWorking(logins)
+    : firstAnswering(where.host, where.ports).then(({ port }) => opsLogin(where, port));
+  return { login: await finding.catch(() => wanted) };
+}
+
+/** Whether a login is by the tenant's key of today or by a retired one, as opposed to an owner's. */
+function isTenants({ privateKey }: Login, where: Whereabouts): boolean {
+  return (
+    privateKey === where.tenantPrivateKey || (where.retiredKeys ?? []).some((key) => key.privateKey === privateKey)
+  );
 }
 
 /** Declares one Command for each of a server's phases, each followed by its audit entry. */
@@ -77,10 +88,12 @@ export function declarePhases(context: TenantContext, request: ChainRequest): Ma
       nodePort: machine.nodePort,
       hostKey,
       tenantPrivateKey: context.sealed.keyring.sshKey.privateKey,
+      retiredKeys: context.retiredKeys,
     });
   const way = pulumi
     .all([context.sealed, where(machine.hostKey)])
     .apply(([{ spec }, known]) => wayIn(serverIn(spec, label), known));
+  const { publicKey } = context.sealed.keyring.sshKey;
   let hostKey = machine.hostKey;
 
   for (const name of phasesOf(machine.server)) {
@@ -98,16 +111,23 @@ export function declarePhases(context: TenantContext, request: ChainRequest): Ma
     const records = name === "tls" ? request.records : undefined;
     let assignment: Assignment;
     const assigned = pulumi
-      .output({ planned, way, where: where(introduction?.hostKey ?? hostKey), records, introduction })
+      .output({ planned, way, where: where(introduction?.hostKey ?? hostKey), records, introduction, publicKey })
       .apply((known) => {
         const settled = opsLogin(known.where, context.shape.sshPort);
-        const login = BEFORE_THE_MOVE.includes(name) ? { ...known.way.login, hostKey: known.where.hostKey } : settled;
+        const { retiredKeys: retired = [], tenantPrivateKey: privateKey } = known.where;
+        const isEarly = BEFORE_THE_MOVE.includes(name);
+        // A new key always runs hardening again, so a hook of one of these phases is sure to install it.
+        const rotates = isEarly && name !== "ready" && retired.length > 0 && isTenants(known.way.login, known.where);
+        const login = isEarly
+          ? { ...known.way.login, hostKey: known.where.hostKey, ...(rotates && { privateKey }) }
+          : settled;
         const movesTo = name === "hardening" && !isDeepStrictEqual(login, settled) ? settled : undefined;
         assignment = {
           ...known.way,
           phase: known.planned.phase(),
           login,
           movesTo,
+          rotation: rotates ? { publicKey: known.publicKey, retired } : undefined,
           vouch: known.introduction?.vouch,
           records: known.records,
           secrets: known.planned.secrets,

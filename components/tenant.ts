@@ -50,10 +50,11 @@ export class Tenant extends pulumi.ComponentResource {
   readonly plannedPhases = new Map<string, Phase>();
 
   constructor(name: string, args: TenantArgs, options?: pulumi.ComponentResourceOptions) {
-    const shape = shapeOf(args);
+    const request = shapeOf(args);
     super(TENANT_TYPE, name, {}, options);
 
-    const context = declareCharter(this, name, args, shape);
+    const context = declareCharter(this, name, args, request);
+    const { shape } = context;
     // Nothing billable is made for a tenant whose zone is not there.
     const zone = findZone(context);
     const accepted = context.options.dependsOn;

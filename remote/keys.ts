@@ -1,4 +1,4 @@
-import { createPrivateKey, createPublicKey } from "node:crypto";
+import { createHash, createPrivateKey, createPublicKey } from "node:crypto";
 
 export interface KeyPair {
   /** One line of authorized_keys. */
@@ -19,6 +19,11 @@ function uint32(value: number): Buffer {
 
 function fields(...values: (Buffer | string)[]): Buffer {
   return Buffer.concat(values.flatMap((value) => [uint32(Buffer.byteLength(value)), Buffer.from(value)]));
+}
+
+/** In base64. The password is long and random, so it needs no stretching. */
+export function seedFromPassword(password: string): string {
+  return createHash("sha256").update(password).digest("base64");
 }
 
 /** The same 32 bytes always give the same text, so the key can be derived anew on every run instead of stored. */

@@ -1,4 +1,5 @@
 import type { ServerSpec } from "../spec/types";
+import type { KeyPair } from "./keys";
 import type { Login } from "./ssh";
 
 export const OPS_USER = "ops";
@@ -11,6 +12,8 @@ export interface Whereabouts {
   nodePort?: number;
   hostKey?: string;
   tenantPrivateKey: string;
+  /** The tenant's earlier keys, while a server may not have the new one yet. */
+  retiredKeys?: readonly KeyPair[];
 }
 
 /** The way in once hardening has run. */
@@ -20,7 +23,8 @@ export function opsLogin({ host, hostKey, tenantPrivateKey }: Whereabouts, port:
 
 /** Every way in that may work before then, the best first. */
 export function possibleLogins(server: ServerSpec, where: Whereabouts): Login[] {
-  const ours = where.ports.map((port) => opsLogin(where, port));
+  const otherKeys = where.retiredKeys?.map(({ privateKey }) => privateKey) ?? [];
+  const ours = where.ports.map((port) => ({ ...opsLogin(where, port), ...(otherKeys.length > 0 && { otherKeys }) }));
   if (!server.ssh) return ours;
   const { user, privateKey, password, port: firstPort = where.nodePort ?? 22 } = server.ssh;
   if (privateKey === undefined && password === undefined) return ours;

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Client } from "ssh2";
+import type { Client, PublicKeyAuthMethod } from "ssh2";
 import { HiveforgeError } from "../spec/errors";
 
 export interface Login {
@@ -7,6 +7,8 @@ export interface Login {
   port: number;
   user: string;
   privateKey?: string;
+  /** Tried after `privateKey` on the same connection, so that sshd and fail2ban count no failed login. */
+  otherKeys?: readonly string[];
   password?: string;
   /** `ssh-ed25519 AAAA...`. Absent only before the first contact. */
   hostKey?: string;
@@ -50,12 +52,19 @@ function failure(login: Login, error: Error & { level?: string }, offeredKey: st
   return new SshError("unreachable", `Cannot reach SSH on ${where}: ${error.message}.`, offeredKey);
 }
 
-export async function connect(login: Login, timeoutMs = CONNECT_TIMEOUT_MS): Promise<Client> {
+/** Connects, and tells which of the login's keys the server took. */
+async function authenticate(login: Login, timeoutMs: number): Promise<{ client: Client; privateKey?: string }> {
   const client = new (await import("ssh2")).default.Client();
   let offeredKey: string | undefined;
+  let { privateKey } = login;
+  const untried = login.otherKeys?.length ? [privateKey, ...login.otherKeys] : undefined;
+  const nextKey = (): PublicKeyAuthMethod | false => {
+    privateKey = untried?.shift();
+    return privateKey !== undefined && { type: "publickey", username: login.user, key: privateKey };
+  };
   return new Promise((resolve, reject) => {
     client
-      .on("ready", () => resolve(client))
+      .on("ready", () => resolve({ client, privateKey }))
       .on("error", (error) => reject(failure(login, error, offeredKey)))
       .on("close", () => reject(failure(login, new Error("the connection was closed"), offeredKey)))
       .connect({
@@ -64,6 +73,7 @@ export async function connect(login: Login, timeoutMs = CONNECT_TIMEOUT_MS): Pro
         username: login.user,
         privateKey: login.privateKey,
         password: login.privateKey ? undefined : login.password,
+        authHandler: untried && nextKey,
         readyTimeout: timeoutMs,
         // A ban in mid-connection drops packets silently.
         keepaliveInterval: 5000,
@@ -76,6 +86,10 @@ export async function connect(login: Login, timeoutMs = CONNECT_TIMEOUT_MS): Pro
       })
       .setNoDelay(true);
   });
+}
+
+export async function connect(login: Login, timeoutMs = CONNECT_TIMEOUT_MS): Promise<Client> {
+  return (await authenticate(login, timeoutMs)).client;
 }
 
 /** Connects, trying again for as long as the server is merely not answering, as it does while it restarts. */
@@ -146,15 +160,17 @@ export function firstAnswering(host: string, ports: readonly number[]): Promise<
   return Promise.any(asking).catch((error: AggregateError) => Promise.reject(error.errors[0]));
 }
 
-/** The first of these logins that works. Fails with the most telling refusal, and at once on a wrong host key. */
+/** The first of these logins that works, with the one key that did. Fails with the most telling refusal, and at once on a wrong host key. */
 export async function firstWorking(logins: readonly Login[]): Promise<Login> {
   const silentPorts = new Set<number>();
   let telling: SshError | undefined;
   for (const login of logins) {
     if (silentPorts.has(login.port)) continue;
     try {
-      (await connect(login)).end();
-      return login;
+      const { client, privateKey } = await authenticate(login, CONNECT_TIMEOUT_MS);
+      client.end();
+      const { otherKeys, ...single } = login;
+      return otherKeys ? { ...single, privateKey } : login;
     } catch (error) {
       if (!(error instanceof SshError) || error.reason === "host-key") throw error;
       if (error.reason === "unreachable") silentPorts.add(login.port);

@@ -5,7 +5,7 @@ import type { TenantSpec, VpnPeer } from "../../spec/types";
 import { converge } from "../converge";
 import { preflight } from "../preflight";
 import { findVanished } from "../prepare";
-import { auditSummary, describeTenant } from "../result";
+import { auditSummary, describeRun } from "../result";
 import { type Session, openTenant, refuseIfShared } from "../session";
 import type { TenantStack } from "../stacks/stack";
 import type { StoredResource } from "../stacks/state";
@@ -88,7 +88,7 @@ export async function amend(operation: Operation, stack: TenantStack, amendment:
 
   const result = await converge(session, spec, {}, stack).catch(async (error: unknown): Promise<TenantResult> => ({
     status: "FAILED",
-    ...describeTenant(spec, state),
+    ...describeRun(spec, state),
     error: { message: messageOf(error) },
     leftovers: [],
     warnings: session.warnings,

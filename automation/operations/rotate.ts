@@ -1,19 +1,21 @@
-import { GENERATED, type GeneratedSecret } from "../../components/names";
+import { GENERATED, type GeneratedSecret, ROTATABLE } from "../../components/names";
 import { isDefaultApp } from "../../host/app/definition";
 import { InputError } from "../../spec/errors";
 import { holderOf } from "../../spec/hostnames";
 import type { TenantSpec } from "../../spec/types";
-import { withTenantLock } from "../session";
+import { type Session, withTenantLock } from "../session";
+import { replaceSshKey } from "../ssh-key";
 import type { CommonOptions, TenantResult } from "../types";
 import { amend, openForAmending } from "./amend";
 import { newSecret, putSecrets } from "./generated";
+import { Operation } from "./operation";
 
-export type RotatableSecret = (typeof GENERATED)[GeneratedSecret];
+export type RotatableSecret = (typeof ROTATABLE)[number];
 
 function generatedSecret(name: string): GeneratedSecret {
   const secret = (Object.keys(GENERATED) as GeneratedSecret[]).find((key) => GENERATED[key] === name);
   if (secret) return secret;
-  throw InputError.at("secret", `must be one of: ${Object.values(GENERATED).join(", ")}.`);
+  throw InputError.at("secret", `must be one of: ${ROTATABLE.join(", ")}.`);
 }
 
 /** Why a new generated value would change nothing, if it would. */
@@ -29,6 +31,22 @@ export function whyNotRotatable(spec: TenantSpec, secret: GeneratedSecret): stri
   return undefined;
 }
 
+/** An earlier rotation is finished first, so that a server never has more than one of two keys. */
+async function rotateSshKey(session: Session, slug: string): Promise<TenantResult> {
+  const details = { rotated: "ssh-key" };
+  const opened = await openForAmending("rotate", session, slug);
+  const { stack } = opened;
+  let { operation } = opened;
+  const { seed, retiredKeys } = operation.state;
+  if (!seed || retiredKeys.length > 0) {
+    const result = await amend(operation, stack, { details, change: () => undefined });
+    // A stack without a seed is one of release 0.1.0, to which that run has just given a new key.
+    if (result.error || !seed) return result;
+    operation = await Operation.open("rotate", session, slug, await stack.read());
+  }
+  return amend(operation, stack, { details, change: (resources) => replaceSshKey(resources, operation.state) });
+}
+
 /**
  * Replaces one generated secret and gives it to the servers. A run that fails resolves, and the next `up` finishes it.
  * @throws InputError if the spec gives the value or nothing uses it. Nothing has been changed then.
@@ -38,6 +56,7 @@ export async function rotateSecret(
   which: RotatableSecret,
   options: CommonOptions = {},
 ): Promise<TenantResult> {
+  if (which === "ssh-key") return withTenantLock(slug, "rotate", options, (session) => rotateSshKey(session, slug));
   const secret = generatedSecret(which);
   return withTenantLock(slug, "rotate", options, async (session) => {
     const { operation, stack } = await openForAmending("rotate", session, slug);

@@ -6,10 +6,12 @@ import * as names from "../../components/names";
 import { type StepResult, parseReport } from "../../host/report";
 import type { Anchor } from "../../remote/anchor";
 import { type Keyring, type SecretValues, keyringOf } from "../../remote/keyring";
+import { type KeyPair, keyPairFromSeed, seedFromPassword } from "../../remote/keys";
 import type { Whereabouts } from "../../remote/logins";
 import type { Owned } from "../../remote/owned";
 import { factsOf } from "../../remote/run-phase";
 import { isMapping, mapValues } from "../../spec/data";
+import type { Defaulted } from "../../spec/defaults";
 import { EXISTING, type Outline, type ServerOutline } from "../../spec/edits";
 import { namesOf } from "../../spec/hostnames";
 import type { CloudName, TenantSpec } from "../../spec/types";
@@ -124,7 +126,12 @@ export class TenantState {
       .map(({ urn, cloud }) => {
         const { inputs = {} } = this.resources.find((resource) => resource.urn === urn) ?? {};
         const { placement } = CLOUDS[cloud as CloudName];
-        return built(urn, { cloud, region: `${inputs[placement.region]}`, image: `${inputs[placement.image]}` });
+        const [region, image] = [`${inputs[placement.region]}`, `${inputs[placement.image]}`];
+        const planned = createdServers({
+          servers: [this.healthySpec, this.spec].flatMap((spec) => spec?.servers ?? []),
+        });
+        const plan = planned.find((server) => server.label === this.labelOf(urn) && server.cloud === cloud)?.plan;
+        return built(urn, { cloud, region, plan, image });
       });
     const existing = this.ofType(names.dynamicType("Contact")).map(({ urn }) => built(urn, { cloud: EXISTING }));
     return outline && { ...outline, protect: this.isProtected, servers: [...created, ...existing] };
@@ -196,13 +203,40 @@ export class TenantState {
 
   /** The generated secrets, with those that `spec` gives in their place. */
   keyringFor(spec: TenantSpec | undefined): Keyring | undefined {
-    const password = (secret: string): unknown =>
-      this.find(names.PASSWORD_TYPE, names.secretName(`${this.name}`, secret as names.GeneratedSecret))?.outputs
-        ?.result;
-    const generated = Object.fromEntries(Object.keys(names.GENERATED).map((secret) => [secret, password(secret)]));
-    const seed = this.ofType(names.SEED_TYPE)[0]?.outputs?.base64;
-    if (!spec || typeof seed !== "string" || Object.values(generated).includes(undefined)) return undefined;
+    const generated = mapValues(names.GENERATED, (secret) => this.password(`${this.name}-${secret}`));
+    const seed = this.seed ?? this.exposedSeed;
+    if (!spec || !seed || Object.values(generated).includes(undefined)) return undefined;
     return keyringOf(spec, generated as SecretValues, seed);
+  }
+
+  private password(name: string): string | undefined {
+    return this.find(names.PASSWORD_TYPE, name)?.outputs?.result as string | undefined;
+  }
+
+  /** The seed of the SSH key. A stack of release 0.1.0 has none until its next `up`. */
+  get seed(): string | undefined {
+    const password = this.password(names.sshKeyName(`${this.name}`));
+    return password && seedFromPassword(password);
+  }
+
+  private get exposedSeed(): string | undefined {
+    return this.find(names.EXPOSED_SEED_TYPE, names.sshKeyName(`${this.name}`))?.outputs?.base64 as string | undefined;
+  }
+
+  /** The SSH keys that were the tenant's, and that a server may still accept in the place of the keyring's. */
+  get retiredKeys(): KeyPair[] {
+    const seeds = [...(this.dynamic("RetiredKeys")?.seeds ?? []), this.seed && this.exposedSeed];
+    return seeds.flatMap((seed) => (seed ? [keyPairFromSeed(Buffer.from(seed, "base64"))] : []));
+  }
+
+  /** The keys that the last spec left out. */
+  get defaulted(): Defaulted {
+    return this.dynamic("Charter")?.defaulted ?? {};
+  }
+
+  /** That of a phase which has passed. Unlike `command`, it stays while the phase runs again. */
+  auditEntry(label: string, phase: string): { anchor: Anchor } | undefined {
+    return this.dynamic("AuditEntry", names.phaseName(`${this.name}`, label, phase));
   }
 
   get tracked(): Tracked[] {
@@ -249,6 +283,6 @@ export class TenantState {
     const ports = this.dynamic("SshPorts", name)?.ports;
     const tenantPrivateKey = this.keyring?.sshKey.privateKey;
     if (!host || !hostKey || !ports || !tenantPrivateKey) return undefined;
-    return { host, hostKey, ports, nodePort: contact?.nodePort, tenantPrivateKey };
+    return { host, hostKey, ports, nodePort: contact?.nodePort, tenantPrivateKey, retiredKeys: this.retiredKeys };
   }
 }

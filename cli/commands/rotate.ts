@@ -1,6 +1,6 @@
 import { Argument, type Command } from "commander";
 import type { RotatableSecret } from "../../automation/operations/rotate";
-import { GENERATED } from "../../components/names";
+import { ROTATABLE } from "../../components/names";
 import { InputError } from "../../spec/errors";
 import { confirmBySlug } from "../confirm";
 import { aboutLab, mustEnterLab, rerunInLab } from "../in-lab";
@@ -14,10 +14,10 @@ import type { Session } from "../session";
 export function define(command: Command, session: Session): void {
   command
     .description(
-      "Replace a generated secret, and restart the app with it. A value that the spec gives is edited there.",
+      "Replace a generated secret or the tenant's SSH key, on the servers too. A value that the spec gives is edited there.",
     )
     .addArgument(tenantArgument("<tenant>"))
-    .addArgument(new Argument("<secret>", "which one").choices(Object.values(GENERATED)))
+    .addArgument(new Argument("<secret>", "which one").choices(ROTATABLE))
     .option("-y, --yes", "do not ask before changing the server secret, and so every team's flags")
     .addOption(labOption())
     .addOption(jsonOption())
@@ -35,7 +35,7 @@ export function define(command: Command, session: Session): void {
         withLabHint(session, slug, rotateSecret(slug, secret, { env: session.env, ...watch })),
       );
       const shown = `\`${suggest({ lab: aboutLab(session, flags) }, "credentials", slug)}\` prints it.`;
-      const done = `${slug} has a new ${secret.replaceAll("-", " ")}.`;
+      const done = `${slug} has a new ${secret.replace("ssh", "SSH").replaceAll("-", " ")}.`;
       reportAmendment(session, run, secret.endsWith("password") ? `${done} ${shown}` : done);
     });
 }

@@ -3,6 +3,8 @@ export type Stored<Inputs, Derived> = Inputs & Derived;
 
 /** The part of Pulumi's dynamic provider interface that our resources use. It runs in a process of its own. */
 export interface Handler<Inputs, Derived> {
+  /** Completes new inputs from the last ones. Unlike what `derive` gives, the result is known in a preview. */
+  carryOver?(accepted: Inputs, proposed: Inputs): Inputs;
   /** Reasons to refuse an edit, in a preview too. `accepted` are the last inputs. */
   objections?(accepted: Inputs, proposed: Inputs): string[];
   isStale(stored: Stored<Inputs, Derived>, inputs: Inputs): boolean | Promise<boolean>;

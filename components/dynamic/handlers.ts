@@ -8,11 +8,13 @@ import { healthy } from "./healthy";
 import { membership } from "./membership";
 import { installation } from "./installation";
 import { peers } from "./peers";
+import { retiredKeys } from "./retired-keys";
 import { sshPorts } from "./ssh-ports";
 
 /** The keys are part of the resources' types, and so of every stored stack. */
 export const HANDLERS = {
   Peers: peers,
+  RetiredKeys: retiredKeys,
   Charter: charter,
   Installation: installation,
   Contact: contact,
@@ -30,8 +32,10 @@ export function providerOf(kind: Kind): dynamic.ResourceProvider<object, object>
   const outputs = async (inputs: object, stored?: object): Promise<object> =>
     JSON.parse(JSON.stringify({ ...inputs, ...(await handler.derive(inputs, stored)) }));
   return {
-    check: async (accepted, proposed) => {
-      const reasons = Object.keys(accepted).length > 0 ? (handler.objections?.(accepted, proposed) ?? []) : [];
+    check: async (accepted, given) => {
+      if (Object.keys(accepted).length === 0) return { inputs: given };
+      const proposed = handler.carryOver?.(accepted, given) ?? given;
+      const reasons = handler.objections?.(accepted, proposed) ?? [];
       return { inputs: proposed, failures: reasons.map((reason) => ({ property: "", reason })) };
     },
     diff: async (_id, stored, inputs) => ({ changes: await handler.isStale(stored, inputs) }),

@@ -5,12 +5,13 @@ import type { HANDLERS, Kind } from "./handlers";
 export type InputsOf<K extends Kind> = Parameters<(typeof HANDLERS)[K]["derive"]>[0];
 export type DerivedOf<K extends Kind> = Awaited<ReturnType<(typeof HANDLERS)[K]["derive"]>>;
 
-export type DynamicResource<K extends Kind> = pulumi.CustomResource & {
-  readonly [Key in keyof DerivedOf<K>]-?: pulumi.Output<DerivedOf<K>[Key]>;
-};
+type AsOutputs<Values> = { readonly [Key in keyof Values]-?: pulumi.Output<Values[Key]> };
+
+export type DynamicResource<K extends Kind> = pulumi.CustomResource & AsOutputs<InputsOf<K> & DerivedOf<K>>;
 
 const DERIVED: { [K in Kind]: (keyof DerivedOf<K>)[] } = {
   Peers: ["added"],
+  RetiredKeys: ["seeds"],
   Charter: ["revision", "anchor", "run", "at"],
   Contact: ["host", "address", "pinnedKey", "nodePort"],
   Membership: [],

@@ -25,6 +25,17 @@ export function awaitMovePhase(): Phase {
   return { name: "await move", steps: [run("await move", "control", "await_move")], secrets: [], ownSeconds: 1800 };
 }
 
+/** Lets `ops` in by this key too. */
+export function addKeyPhase(publicKey: string): Phase {
+  return { name: "add key", steps: [run("add key", "users", "add_key", publicKey)], secrets: [], ownSeconds: SECONDS };
+}
+
+/** Takes these keys from every account. */
+export function revokeKeysPhase(publicKeys: readonly string[]): Phase {
+  const step = run("revoke keys", "users", "revoke_keys", ...publicKeys);
+  return { name: "revoke keys", steps: [step], secrets: [], ownSeconds: SECONDS };
+}
+
 /** Reports, as the fact `nodeId`, the enrollment that this server's agent holds. */
 export function enrollmentPhase(): Phase {
   return {

@@ -44,3 +44,31 @@ ensure_keys() {
   install -d -m 0700 -o ops -g "$(id -g ops)" "$folder"
   replace_file "$path" 0600 ops
 }
+
+# add_key KEY: the first half of a rotation. It bears our mark, as those of ensure_keys do.
+add_key() {
+  local path blob
+  path=$(getent passwd ops | cut -d : -f 6)/.ssh/authorized_keys
+  read -r _ blob _ <<<"$1"
+  ! grep -qF "$blob" "$path" || return 0
+  acting "ops lacks the tenant's new key."
+  { grep '' "$path" && printf '%s (hiveforge)\n' "$1"; } >"$work/wanted"
+  replace_file "$path" 0600 ops
+  sync "${path%/*}"
+}
+
+# revoke_keys KEY...: a cloud may have given them to root too.
+revoke_keys() {
+  local key blob user home path
+  for key; do
+    read -r _ blob _ <<<"$key"
+    while IFS=: read -r user _ _ _ _ home _; do
+      path=$home/.ssh/authorized_keys
+      [[ -f $path ]] && grep -qF "$blob" "$path" || continue
+      acting "$user has a key that the tenant has retired."
+      # As the owner, so that a link in the owner's folder cannot turn this on another's file.
+      runuser -u "$user" -- sed -i "\\|$blob|d" "$path"
+      sync "$path" "${path%/*}"
+    done </etc/passwd
+  done
+}

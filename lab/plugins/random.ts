@@ -74,8 +74,9 @@ const bytes = resourceType({
   secrets: ["base64", "hex"],
   async create(inputs) {
     const value = randomBytes(inputs.length);
-    // The original has no id either, and this is what its bridge to Terraform says instead.
-    return { id: "missing ID", outputs: { base64: value.toString("base64"), hex: value.toString("hex") } };
+    const base64 = value.toString("base64");
+    // As in the original, the id is the value, and a stack never encrypts an id.
+    return { id: base64, outputs: { base64, hex: value.toString("hex") } };
   },
 });
 

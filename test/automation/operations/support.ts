@@ -61,7 +61,7 @@ export function storedTenant(
             executions: [],
           }),
         ]),
-    resource(names.SEED_TYPE, "tenant-ssh-key", { base64: Buffer.alloc(32, 2).toString("base64") }),
+    resource(names.PASSWORD_TYPE, "tenant-ssh-key", { result: "generated-value-of-ssh-key" }, { length: 64 }),
     ...Object.values(names.GENERATED).map((name) =>
       resource(names.PASSWORD_TYPE, `tenant-${name}`, { result: `generated-value-of-${name}` }, { length: 48 }),
     ),
