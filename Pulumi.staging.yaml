@@ -16,7 +16,6 @@ config:
         cloud: linode
         region: us-east
         plan: g6-standard-2
-        image: linode/debian12
     app:
       env:
         WORKERS: "1"

@@ -3,6 +3,7 @@ import { pinnedSeat } from "../components/dynamic/contact";
 import { enrollment, requireWindow } from "../components/enrollment";
 import { serverName, dynamicType } from "../components/names";
 import type { NodeSeat } from "../enrollment/tenants";
+import { type SpecRequest, keepDefaults } from "../spec/defaults";
 import { EXISTING } from "../spec/edits";
 import { InputError, type Problem } from "../spec/errors";
 import type { Environment } from "../spec/home";
@@ -53,11 +54,13 @@ export async function admit(
 /** Refuses before the engine is looked for, where the stack can be read without it. */
 export async function refuseUnadmitted(
   { backend, env }: Session,
-  spec: TenantSpec,
+  { spec, defaulted }: SpecRequest,
   allowReplace: readonly string[],
 ): Promise<void> {
   if (spec.enrollment !== "required" && spec.servers.every(({ node }) => node === undefined)) return;
-  const { problems } = await admit(spec, (await backend.state(spec.slug)) ?? new TenantState(), allowReplace, env);
+  const state = (await backend.state(spec.slug)) ?? new TenantState();
+  const kept = keepDefaults(spec, defaulted, state.builtOutline?.servers ?? []);
+  const { problems } = await admit(kept, state, allowReplace, env);
   if (problems.length > 0) throw new InputError(problems);
 }
 

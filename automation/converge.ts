@@ -2,6 +2,7 @@ import { rememberLogPath } from "../audit/locate";
 import { redact, redactText } from "../audit/redact";
 import { serverName, dynamicType } from "../components/names";
 import { type Anchor, anchorAt, openAnchoredLog } from "../remote/anchor";
+import { type Defaulted, keepDefaults, withoutDefaults } from "../spec/defaults";
 import { messageOf, throwIfAborted } from "../spec/errors";
 import { movedNames } from "../spec/hostnames";
 import { secretsOf } from "../spec/mask";
@@ -10,15 +11,18 @@ import { type EngineFailure, runUp } from "./engine-run";
 import { explainFailure } from "./failure";
 import { History } from "./history";
 import { refuseMixedLog } from "./logs";
-import { fetchFromOutside, proveOperatorKey } from "./outside";
+import { proveOperatorKey } from "./operator-key";
 import { preflight } from "./preflight";
 import { findVanished, reconcile } from "./prepare";
-import { auditSummary, describeTenant } from "./result";
+import { auditSummary, describeRun } from "./result";
 import { type Ending, rollBack } from "./rollback";
 import { type Session, refuseIfShared, withoutPhases } from "./session";
+import { verifySites } from "./sites";
+import { forgetRetiredKeys } from "./ssh-key";
 import { BusyError } from "./stacks/locks";
 import type { TenantStack } from "./stacks/stack";
 import type { TenantState } from "./stacks/state";
+import { storedInput } from "./stored-spec";
 import type { TenantResult } from "./types";
 
 export interface ConvergeOptions {
@@ -38,6 +42,19 @@ export interface ConvergeOptions {
   repair?: boolean;
   /** The operator's private key, as text. The run proves that it logs in to each created server. */
   operatorKey?: string;
+  /**
+   * Whether a new or changed `expiresAt` in the past is refused. A caller that checked it when it took the order, and
+   * may run it much later, turns this off.
+   * @default true
+   */
+  checkExpiry?: boolean;
+  /** Given the spec that the tenant has, if it exists, once its lock is held. If this throws, nothing is changed. */
+  precondition?(stored: TenantSpec | undefined): void;
+}
+
+export interface ConvergeRun extends ConvergeOptions {
+  /** The keys that the spec leaves out. @default those that the stored spec did */
+  defaulted?: Defaulted;
 }
 
 /** The cloud's firewall keeps the old SSH port until the move is confirmed, which takes one more pass to close. */
@@ -69,16 +86,19 @@ async function anchorStack(stack: TenantStack, anchor: Anchor): Promise<void> {
 /** Makes a tenant match its spec. The caller holds its lock. */
 export async function converge(
   session: Session,
-  spec: TenantSpec,
-  options: ConvergeOptions,
+  given: TenantSpec,
+  options: ConvergeRun,
   known?: TenantStack,
 ): Promise<TenantResult> {
   const { env, backend } = session;
   const allowReplace = options.allowReplace ?? [];
-  const stack = known ?? (await backend.find(spec.slug)) ?? (await backend.vacancy(spec.slug));
+  const stack = known ?? (await backend.find(given.slug)) ?? (await backend.vacancy(given.slug));
   const before = await stack.read();
   refuseIfShared(stack, before);
-  const intentions = { allowReplace, rename: options.rename ?? false };
+  options.precondition?.(storedInput(before));
+  const defaulted = options.defaulted ?? before.defaulted;
+  const spec = keepDefaults(given, defaulted, before.builtOutline?.servers ?? []);
+  const intentions = { allowReplace, rename: options.rename ?? false, checkExpiry: options.checkExpiry };
   const { zone } = await preflight(spec, before, intentions, env, session.signal);
   const vanished = await findVanished(session, spec, before, allowReplace);
   const secrets = [...secretsOf(spec), ...(before.keyring?.values ?? [])];
@@ -94,7 +114,7 @@ export async function converge(
   let failure: EngineFailure | undefined;
   try {
     await reconcile(session, stack, before, vanished, options.repair ?? false);
-    await stack.configure(spec, allowReplace, zone);
+    await stack.configure(withoutDefaults({ spec, defaulted }, before.spec?.servers ?? []), allowReplace, zone);
     failure = await runUp(session, stack, spec, before.name);
   } catch (error) {
     // The engine changed nothing for us, and what it is doing for someone else is not ours to roll back.
@@ -109,16 +129,19 @@ export async function converge(
   let after = await stack.read();
   secrets.push(...(after.keyring?.values ?? []));
   log.addSecrets(secrets);
+  if (!failure && after.retiredKeys.length > 0) {
+    await forgetRetiredKeys(stack, after).catch((cause: unknown) => session.warn(messageOf(cause)));
+  }
   if (!failure) after = await closeOldSshPorts(session, stack, spec, after);
   if (!failure && options.operatorKey) failure = await proveOperatorKey(spec, after, options.operatorKey);
+  const soFar = (): Promise<History | undefined> => History.since(log, started.seq).catch(() => undefined);
+  failure ??= await verifySites(session, log, { spec, state: after }, await soFar());
   const error = failure ? await explainFailure(session, log, started.seq, after, failure) : null;
-  const history = await History.since(log, started.seq).catch(() => undefined);
+  const history = await soFar();
   const isWaiting = error?.retryAt !== undefined && options.keepIfRateLimited === true;
   const { isSpent, ...ending }: Ending = error
-    ? await rollBack(session, stack, before, after, !isWaiting && (options.rollback ?? true))
+    ? await rollBack(session, stack, { before, after, log, history }, !isWaiting && (options.rollback ?? true))
     : { status: "ACTIVE", leftovers: [] };
-  const unreachable = error ? undefined : await fetchFromOutside(spec);
-  if (unreachable) session.warn(unreachable);
 
   await log
     .append({ kind: "run", event: "finished", ...ending, error: error?.message, retry_at: error?.retryAt })
@@ -130,7 +153,7 @@ export async function converge(
     .catch((cause: unknown) => session.warn(messageOf(cause)));
   return {
     status: ending.status,
-    ...describeTenant(spec, after, history),
+    ...describeRun(spec, after, history),
     stack: stack.exists ? stack.shortName : undefined,
     error: redact(error, secrets),
     leftovers: ending.leftovers,

@@ -1,12 +1,14 @@
 import { createHash } from "node:crypto";
 import { utils } from "ssh2";
 import { CLOUDS, clientOf, cloudsOf, createdServers } from "../components/clouds";
+import { registryObjections } from "../components/registry-rule";
 import type { NodeSeat } from "../enrollment/tenants";
 import { CLOUDFLARE_TOKEN, CloudflareApi } from "../remote/cloudflare";
 import { possibleLogins } from "../remote/logins";
 import { SshError, firstAnswering, firstWorking } from "../remote/ssh";
 import { objectionsTo, outlineOf } from "../spec/edits";
 import { InputError, type Problem } from "../spec/errors";
+import { expiryProblems } from "../spec/expiry";
 import type { Environment } from "../spec/home";
 import type { CloudName, ExistingServerSpec, TenantSpec } from "../spec/types";
 import { admit } from "./admission";
@@ -17,6 +19,8 @@ import { tokenProblems } from "./tokens";
 export interface Intentions {
   allowReplace: readonly string[];
   rename: boolean;
+  /** @default true */
+  checkExpiry?: boolean;
 }
 
 const NODE_LOGIN =
@@ -26,22 +30,27 @@ function refuseAny(problems: Problem[]): void {
   if (problems.length > 0) throw new InputError(problems);
 }
 
-export function editProblems(spec: TenantSpec, state: TenantState, { allowReplace, rename }: Intentions): Problem[] {
+export function editProblems(spec: TenantSpec, state: TenantState, intentions: Intentions): Problem[] {
+  const { allowReplace, rename, checkExpiry = true } = intentions;
   const outline = state.builtOutline;
-  const unknown = allowReplace.filter(
-    (label) => ![...spec.servers, ...(outline?.servers ?? [])].some((server) => server.label === label),
-  );
-  const problems = unknown.map((label) => ({
+  const labels = [...new Set([...spec.servers, ...(outline?.servers ?? [])].map(({ label }) => label))];
+  const unknown = allowReplace.filter((label) => !labels.includes(label));
+  const problems: Problem[] = unknown.map((label) => ({
     path: "--allow-replace",
-    message: `There is no server "${label}". Name one of: ${spec.servers.map((server) => server.label).join(", ")}.`,
+    message: `There is no server "${label}". Name one of: ${labels.join(", ")}.`,
   }));
+  if (checkExpiry) problems.push(...expiryProblems(state.spec?.expiresAt, spec.expiresAt));
   if (!outline) return problems;
   if (!rename && (outline.name !== spec.name || outline.baseDomain !== spec.baseDomain)) {
     const holder = `${JSON.stringify(outline.name)} on ${outline.baseDomain}`;
     const message = `"${spec.slug}" is held by the tenant ${holder}. Set \`slug\` to another one. If you mean to rename that tenant, pass --rename.`;
     return [...problems, { path: "slug", message }];
   }
-  return [...problems, ...objectionsTo(outline, outlineOf(spec), allowReplace)];
+  return [
+    ...problems,
+    ...objectionsTo(outline, outlineOf(spec), allowReplace),
+    ...registryObjections(outline, state.healthySpec, spec),
+  ];
 }
 
 async function cloudProblems(
@@ -118,6 +127,7 @@ async function loginProblems(
       ports: known?.ports ?? [spec.sshPort],
       nodePort: node?.nodePort,
       tenantPrivateKey: tenantPrivateKey ?? "",
+      retiredKeys: state.retiredKeys,
     }).filter((login) => login.privateKey !== "");
     if (logins.length === 0) return [{ path, message: NODE_LOGIN }];
     await firstWorking(logins);

@@ -1,7 +1,9 @@
 import { resolve } from "node:path";
 import { checkUserData } from "../host/cloud-init";
-import { messageOf } from "../spec/errors";
-import { type TenantInput, parseSpec } from "../spec/parse";
+import { parseRequest } from "../spec/defaults";
+import { InputError, messageOf } from "../spec/errors";
+import { expiryProblems } from "../spec/expiry";
+import type { TenantInput } from "../spec/parse";
 import { refuseUnadmitted } from "./admission";
 import { type ConvergeOptions, converge } from "./converge";
 import { FakeExecutor } from "./fake-executor";
@@ -36,16 +38,20 @@ export async function provisionTenant(
     ...(options.env ?? process.env),
     ...(options.auditLog && { HIVEFORGE_AUDIT_LOG: resolve(options.auditLog) }),
   };
-  const spec = parseSpec(input, { folder: options.folder, env, keyOptional: executor !== undefined });
+  const request = parseRequest(input, { folder: options.folder, env, keyOptional: executor !== undefined });
+  const { spec, defaulted } = request;
+  // A dry run plays every tenant as a new one.
+  const expired = executor && options.checkExpiry !== false ? expiryProblems(undefined, spec.expiresAt) : [];
+  if (expired.length > 0) throw new InputError(expired);
   const sizeWarnings = checkUserData(spec);
   if (options.operatorKey !== undefined) checkOperatorKey(spec, options.operatorKey);
 
   const result = executor
     ? await (await import("./dry-run.js")).dryRun(spec, executor, { ...options, env }, sizeWarnings)
     : await withTenantLock(spec.slug, "up", { ...options, env }, async (session) => {
-        await refuseUnadmitted(session, spec, options.allowReplace ?? []);
+        await refuseUnadmitted(session, request, options.allowReplace ?? []);
         sizeWarnings.forEach(session.warn);
-        return converge(session, spec, options);
+        return converge(session, spec, { ...options, defaulted });
       });
   if (result.status === "ROLLED_BACK") {
     try {

@@ -69,6 +69,19 @@ export function describeTenant(
   };
 }
 
+/** The same for a run's own result, which shows no probe that it did not run. */
+export function describeRun(
+  spec: TenantSpec,
+  state: TenantState,
+  history?: History,
+): ReturnType<typeof describeTenant> {
+  const tenant = describeTenant(spec, state, history);
+  const servers = tenant.servers.map((server) =>
+    history?.phase(server.label, "healthcheck") ? server : { ...server, probes: [] },
+  );
+  return { ...tenant, servers };
+}
+
 export async function auditSummary(log: AuditLog): Promise<TenantResult["audit"]> {
   const { ok, records, verdict } = await log.verifyChain();
   return { path: log.path, ok, records, verdict };

@@ -1,13 +1,19 @@
 import { isDeepStrictEqual } from "node:util";
-import { dynamicType } from "../components/names";
+import type { AuditLog } from "../audit/log";
+import { COMMAND_TYPE, dynamicType, sshKeyName } from "../components/names";
+import { EXISTING } from "../spec/edits";
 import { messageOf } from "../spec/errors";
 import { namesOf } from "../spec/hostnames";
 import type { TenantSpec } from "../spec/types";
+import { noticesOfAdopted } from "./adopted";
+import { mayHoldData } from "./data-on-disk";
 import { runUp } from "./engine-run";
+import type { History } from "./history";
 import { asLeftover, without } from "./inventory";
 import { givenSpec } from "./operations/vpn-peers";
 import { wakeResized } from "./power";
 import { type Session, withoutPhases } from "./session";
+import { detach } from "./stacks/detach";
 import type { TenantStack } from "./stacks/stack";
 import { type StoredResource, type TenantState, cloudKindOf, nameOf } from "./stacks/state";
 import { clearStrays, deleteResources, emptyClouds, findLeftovers } from "./teardown";
@@ -20,11 +26,20 @@ export interface Ending extends Pick<TenantResult, "status" | "leftovers"> {
 
 /** Destroys a tenant that was never healthy, apart from its stack. */
 async function rollBackWhole(session: Session, stack: TenantStack, state: TenantState): Promise<Ending> {
-  session.note("Rolling back: this tenant was never healthy, so all of it is deleted.");
+  session.note("Rolling back: this tenant was never healthy, so what was created for it is deleted.");
   const leftovers = await emptyClouds(session, stack, state);
   // A server that already existed may now accept no key but the one in this stack.
-  const holdsAKey = state.spec?.servers.some(({ label, ssh }) => ssh && state.command(label, "packages"));
+  const holdsAKey = state.spec?.servers.some(({ label, ssh }) => ssh && state.auditEntry(label, "packages"));
   return { status: "ROLLED_BACK", leftovers, isSpent: leftovers.length === 0 && !holdsAKey };
+}
+
+/** Whether a resource is the way into a server that was there before: the tenant's key, or a phase of that server. */
+function servesOldServer({ urn, type }: StoredResource, before: TenantState): boolean {
+  const name = nameOf(urn);
+  if (name === sshKeyName(`${before.name}`) && type.startsWith("random:")) return true;
+  if (type === dynamicType("RetiredKeys")) return true;
+  const isPhase = type === COMMAND_TYPE || type === dynamicType("AuditEntry");
+  return isPhase && before.address(name.slice(`${before.name}-`.length, name.lastIndexOf("-"))) !== undefined;
 }
 
 /**
@@ -41,22 +56,8 @@ export function addedBy(before: TenantState, after: TenantState): string[] {
   return after.resources
     .filter(({ urn, type, custom }) => !known.has(urn) && custom && !type.startsWith("pulumi:"))
     .filter(({ urn, type }) => type !== dynamicType("Membership") || !staying.includes(nameOf(urn)))
+    .filter((resource) => !servesOldServer(resource, before))
     .map(({ urn }) => urn);
-}
-
-/** Lets the doomed be deleted without the engine taking along whatever came to depend on them. */
-function detach(resources: StoredResource[], doomed: readonly string[]): void {
-  const surviving = (urns: string[] | null | undefined): string[] =>
-    (urns ?? []).filter((urn) => !doomed.includes(urn));
-  for (const resource of resources) {
-    if (doomed.includes(resource.urn)) {
-      delete resource.protect;
-      continue;
-    }
-    resource.dependencies = surviving(resource.dependencies);
-    const { propertyDependencies = {} } = resource;
-    for (const [key, urns] of Object.entries(propertyDependencies)) propertyDependencies[key] = surviving(urns);
-  }
 }
 
 /** Whether a server that this run added was given a name that the tenant already had. */
@@ -92,7 +93,7 @@ async function giveNamesBack(
   if (error) session.warn(`Names that moved to the new server may not be back. Run \`up\` with the old spec. ${error}`);
 }
 
-/** Takes from a tenant that was healthy only what this run added. */
+/** Takes from a tenant that stays only what this run added. */
 async function rollBackAdditions(
   session: Session,
   stack: TenantStack,
@@ -114,22 +115,48 @@ async function rollBackAdditions(
   return findLeftovers(session, stack, staying);
 }
 
+/** A run that failed. */
+export interface FailedRun {
+  before: TenantState;
+  after: TenantState;
+  log: AuditLog;
+  history?: History;
+}
+
+/** The labels of the servers that an earlier run created, and that may hold data by now. */
+async function earlierServersWithData({ before, after, log }: FailedRun): Promise<string[]> {
+  const labels: string[] = [];
+  for (const { label, cloud } of before.builtOutline?.servers ?? []) {
+    const isSame = cloud !== EXISTING && after.tracked.some(({ id }) => id === before.instance(label)?.id);
+    if (isSame && (await mayHoldData(after, log, label))) labels.push(label);
+  }
+  return labels;
+}
+
+function stillBilled(labels: readonly string[], state: TenantState): string {
+  const instances = state.tracked.filter(({ kind }) => kind === "instance");
+  return (
+    `An earlier run created ${labels.join(" and ")}, and services have begun there, so it may hold data and is not ` +
+    `deleted. Still billed: ${instances.map(({ cloud, id, label }) => `the ${cloud} instance ${id} (${label})`).join(", ")}. ` +
+    "`hiveforge up` carries on, and `hiveforge destroy` deletes it."
+  );
+}
+
 /** Decides how much of a failed run to undo, and undoes it. */
-export async function rollBack(
-  session: Session,
-  stack: TenantStack,
-  before: TenantState,
-  after: TenantState,
-  wanted: boolean,
-): Promise<Ending> {
+export async function rollBack(session: Session, stack: TenantStack, run: FailedRun, wanted: boolean): Promise<Ending> {
+  const { before, after, history } = run;
   // The new servers are healthy and the old ones may be gone: what failed came after that, such as a delete.
   if (!isDeepStrictEqual(before.dynamic("Healthy")?.executions, after.dynamic("Healthy")?.executions)) {
     return { status: "FAILED", leftovers: after.unwanted.map(asLeftover) };
   }
   await wakeResized(session, after);
   if (!wanted) return { status: "FAILED", leftovers: [] };
+  const withData = before.healthySpec ? [] : await earlierServersWithData(run);
+  if (withData.length > 0) session.warn(stillBilled(withData, before));
   // Protection that an earlier run put in place holds even for a tenant that never came up.
-  const keepsOldParts = before.healthySpec !== undefined || before.isProtected;
+  const keepsOldParts = before.healthySpec !== undefined || before.isProtected || withData.length > 0;
+  const givenUp = after.spec?.servers.filter(({ label }) => !keepsOldParts || before.address(label) === undefined);
+  noticesOfAdopted(after, history, givenUp).forEach(session.warn);
   const status = keepsOldParts ? "FAILED" : "ROLLED_BACK";
   try {
     if (!keepsOldParts) return await rollBackWhole(session, stack, after);

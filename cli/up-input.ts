@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { camelCase, isMapping } from "../spec/data";
 import { InputError, type Problem } from "../spec/errors";
 import { text } from "../spec/fields";
-import type { SpecFlags } from "../spec/flags";
+import { type SpecFlags, applyFlagsToStored } from "../spec/flags";
 import type { Environment } from "../spec/home";
 import { privateKeyIn } from "../spec/keys";
 import { parseSpec } from "../spec/parse";
@@ -30,13 +30,16 @@ export interface UpInput extends SpecInput {
 /**
  * Finds all that is wrong with `up`'s file and flags, before the lab is started or the Pulumi SDK is loaded.
  * @param entering Whether the command will run again inside the lab, which supplies a key.
+ * @param stored The tenant's spec, which flags without a file change.
  */
 export function checkUpInput(
   file: string | undefined,
   flags: UpFlags,
-  { env, entering }: { env: Environment; entering: boolean },
+  { env, entering, stored }: { env: Environment; entering: boolean; stored?: TenantSpec },
 ): UpInput {
-  const { input, folder } = readSpecInput(file, flags);
+  const { input, folder } = stored
+    ? { input: applyFlagsToStored(stored, flags), folder: process.cwd() }
+    : readSpecInput(file, flags);
   const reader = new Reader(process.cwd(), env);
   let spec: TenantSpec | undefined;
   try {

@@ -2,6 +2,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { isIPv6 } from "node:net";
 import { renderCloudInit } from "../host/cloud-init";
 import type { DnsRecord } from "../remote/dns";
+import { defaultedKeys, keepDefaults } from "../spec/defaults";
 import type { CloudServerSpec, ExistingServerSpec, ServerSpec } from "../spec/types";
 import { CLOUDS, cloudsOf, createdServers } from "./clouds";
 import type { CloudServer, ServerRequest } from "./clouds/cloud";
@@ -84,8 +85,10 @@ function createdMachine(
   const { id, addresses } = declare({
     name: serverName(context.name, server.label),
     server,
-    placement: pulumi.output({ region: server.region, plan: server.plan, image: server.image }),
-    keepsPlan: false,
+    placement: context.outline.apply(
+      (outline) => keepDefaults({ servers: [server] }, context.defaulted, outline.servers).servers[0] ?? server,
+    ),
+    keepsPlan: defaultedKeys(context.defaulted, server.label).includes("plan"),
     rules: pulumi
       .output({ sshPorts, siblings })
       .apply((known) => firewallRules(server, known.sshPorts, known.siblings)),

@@ -13,4 +13,3 @@ servers:
     cloud: linode
     region: us-east
     plan: g6-standard-2
-    image: linode/debian12

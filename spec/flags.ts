@@ -1,7 +1,11 @@
 import { camelCase, isAbsent, isMapping, type Mapping, withoutUndefined } from "./data";
 import { InputError } from "./errors";
+import { dnsLabel } from "./fields";
 import { isKeyText } from "./keys";
+import { PLACEMENT_KEYS } from "./servers";
+import { slugify } from "./slug";
 import { resolvePath } from "./text";
+import type { TenantSpec } from "./types";
 
 /** The flags that set a key of the spec, as they were typed. Paths are relative to the working folder. */
 export interface SpecFlags {
@@ -32,6 +36,20 @@ export function applyFlags(input: unknown, flags: SpecFlags): unknown {
     authorizedKey: authorizedKey?.length ? authorizedKey.map(absoluteUnlessKey) : undefined,
     servers: serversWith(valueAt(base, "servers"), flags),
   });
+}
+
+/** Lays flags over the spec that a tenant has. Another cloud does not take over the old one's region, plan and image. */
+export function applyFlagsToStored(stored: TenantSpec, flags: SpecFlags): unknown {
+  const cloud = flags.cloud?.trim().toLowerCase();
+  const servers = stored.servers.map((server) =>
+    !server.ssh && cloud && cloud !== server.cloud ? without({ ...server }, PLACEMENT_KEYS) : server,
+  );
+  return applyFlags({ ...stored, servers }, flags);
+}
+
+/** The slug that flags alone name, if they name one. Whether it is a good one is for `parseSpec` to say. */
+export function slugInFlags({ slug, name }: SpecFlags): string | undefined {
+  return slug === undefined ? (name && slugify(name)) || undefined : dnsLabel.safeParse(slug).data;
 }
 
 function serversWith(given: unknown, { cloud, region, plan, image, sshKey }: SpecFlags): unknown {

@@ -1,9 +1,11 @@
 import { type Command, Option } from "commander";
 import { stat } from "node:fs/promises";
 import { resolve } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import type { CommonOptions, TenantResult } from "../../automation/types";
 import { runningLab } from "../../lab";
-import { messageOf } from "../../spec/errors";
+import { InputError, messageOf } from "../../spec/errors";
+import type { TenantSpec } from "../../spec/types";
 import { noWindowFor, windowNeeds } from "../../spec/windows";
 import { aboutLab, bringLabUp, mustEnterLab, rerunInLab } from "../in-lab";
 import { watchRun } from "../interrupt";
@@ -18,14 +20,18 @@ import type { UpFlags } from "../up-input";
 export function define(command: Command, session: Session): void {
   addSpecFlags(command)
     .description("Create a tenant, or bring it in line with its spec. An unchanged spec changes nothing.")
-    .argument("[file]", FILE_HELP)
+    .argument("[file]", `${FILE_HELP}, or change the one that exists`)
     .addOption(new Option("--dry-run", "rehearse every phase against a fake server; creates nothing").conflicts("lab"))
     .option("--lab", "build the tenant in the local lab, starting that if it is down")
-    .option("--destroy", "tear the tenant down after a successful run")
+    .option("--destroy", "tear a new tenant down again after a successful run")
     .option("--no-rollback", "keep what a failed run created")
     .option("--repair", "put right what has drifted on the servers")
     .option("--rename", "let the tenant that holds this slug take a new name or base domain")
-    .option("--allow-replace <label>", "let an edit replace this server, disk and all; may be repeated", collect)
+    .option(
+      "--allow-replace <label>",
+      "let an edit replace or remove this server, disk and all; may be repeated",
+      collect,
+    )
     .option("--audit-log <path>", "the tenant's audit log (default: a file under $HIVEFORGE_HOME)")
     .option("--token <token>", "the cloud's API token; $LINODE_API_TOKEN or $HCLOUD_TOKEN is safer")
     .addOption(jsonOption())
@@ -40,7 +46,8 @@ async function up(session: Session, file: string | undefined, flags: UpFlags): P
   if (lab) return rerunInLab(session, { lab });
 
   const { checkUpInput } = await import("../up-input.js");
-  const { input, folder, spec, operatorKey } = checkUpInput(file, flags, { env: session.env, entering });
+  const stored = file === undefined && !flags.dryRun ? await storedInputFor(session, flags, entering) : undefined;
+  const { input, folder, spec, operatorKey } = checkUpInput(file, flags, { env: session.env, entering, stored });
   const token = tokenSettings(session, flags.token, spec);
   if (entering) {
     // A lab that is down has no window and no tenant, and starting it may take minutes.
@@ -58,18 +65,38 @@ async function up(session: Session, file: string | undefined, flags: UpFlags): P
       `to carry on, or \`${suggest(place, "destroy", spec.slug)}\`.`;
 
   const { provisionTenant } = await import("../../automation/provision.js");
+  const precondition = (found: TenantSpec | undefined): void => {
+    if (flags.destroy && found) {
+      const message = `is for a trial, and ${spec.slug} exists already. Use another --slug, or \`${suggest(place, "destroy", spec.slug)}\` if you mean to delete it.`;
+      throw InputError.at("--destroy", message);
+    }
+    if (file === undefined && !isDeepStrictEqual(found, stored)) {
+      throw InputError.at(
+        "tenant",
+        `Another run has just changed ${spec.slug}. Run this again, to change what it left.`,
+      );
+    }
+  };
   const run = await watchRun(session, afterwards, async ({ onProgress, signal }) => {
     const { dryRun, rollback, allowReplace, rename, repair } = flags;
     const auditLog = flags.auditLog && resolve(flags.auditLog);
     const result = await provisionTenant(input, {
       ...{ folder, env, onProgress, signal, dryRun, rollback },
-      ...{ auditLog, operatorKey, allowReplace, rename, repair },
+      ...{ auditLog, operatorKey, allowReplace, rename, repair, precondition },
     });
     if (!flags.destroy || result.status !== "ACTIVE" || result.error) return result;
     // A dry run has nothing to destroy, and a live tenant may well have its slug.
     return dryRun ? { ...result, status: "DESTROYED" as const } : tearDown(result, { env, onProgress });
   });
   reportRun(session, run, place);
+}
+
+/** The spec of the tenant that the flags name. A lab that is down has none. */
+async function storedInputFor(session: Session, flags: UpFlags, entering: boolean): Promise<TenantSpec | undefined> {
+  const slug = (await import("../../spec/flags.js")).slugInFlags(flags);
+  const env = entering ? (await runningLab(session.env))?.env : session.env;
+  if (!slug || !env) return undefined;
+  return (await import("../../automation/stored-spec.js")).readStoredInput(slug, { env });
 }
 
 function isFile(path: string): Promise<boolean> {

@@ -1,4 +1,5 @@
 import type { TenantResult } from "../../automation/types";
+import { EXISTING } from "../../spec/edits";
 import type { Watched } from "../interrupt";
 import { type Line, type Span, bold, count, green, red } from "../output/text";
 import { EXIT, type Session } from "../session";
@@ -34,12 +35,15 @@ function headline(result: TenantResult): Span[] {
   return [bold(result.slug), " is ", statusWord(result.status), meaningOf(result)];
 }
 
-function meaningOf({ status, leftovers, audit }: TenantResult): string {
+function meaningOf({ status, leftovers, audit, servers }: TenantResult): string {
   if (leftovers.length > 0) return `: ${count(leftovers.length, "resource")} could not be deleted.`;
   if (status === "ACTIVE" && !audit.ok) return ", but its audit log does not verify.";
   if (status === "FAILED") return ": the run did not finish, and the tenant is still there.";
+  if (status === "ROLLED_BACK" && servers.some(({ cloud }) => cloud === EXISTING)) {
+    return ": the run failed. What it made in the clouds was deleted; what it did to servers that existed stays.";
+  }
   if (status === "ROLLED_BACK") return ": the run failed, and all that it created was deleted.";
-  if (status === "DESTROYED") return ": all that hiveforge created for it is gone. Its audit log remains.";
+  if (status === "DESTROYED") return ": all that hiveforge made for it in the clouds is gone. Its audit log remains.";
   return ".";
 }
 

@@ -3,11 +3,14 @@ import { isDeepStrictEqual } from "node:util";
 import { rememberLogPath } from "../../audit/locate";
 import { type Anchor, anchorAt, openAnchoredLog } from "../../remote/anchor";
 import { CloudflareApi } from "../../remote/cloudflare";
+import { type Defaulted, keepDefaults } from "../../spec/defaults";
 import { InputError } from "../../spec/errors";
+import { expiryProblems } from "../../spec/expiry";
 import { type Outline, objectionsTo } from "../../spec/edits";
 import type { TenantSpec } from "../../spec/types";
 import { seatOf, windowNeeds } from "../../spec/windows";
 import { enrollment, requireWindow } from "../enrollment";
+import { registryObjections } from "../registry-rule";
 import { type Handler, isManagedRun } from "./handler";
 
 export interface CharterInputs {
@@ -15,6 +18,10 @@ export interface CharterInputs {
   tenantId: string;
   /** The whole spec as JSON, secret. */
   spec: string;
+  /** The keys that the spec leaves out. `outline` and `spec` hold the values that the servers were created with. */
+  defaulted?: Defaulted;
+  /** Whether the stack holds the SSH key of release 0.1.0, whose charter lacks this input. */
+  exposedKey?: boolean;
   allowReplace: string[];
   /** Only where the stack's config holds it instead of the environment. */
   cloudflareToken?: string;
@@ -34,6 +41,11 @@ function apartFromExpiry({ spec }: CharterInputs): TenantSpec {
   return { ...(JSON.parse(spec) as TenantSpec), expiresAt: undefined };
 }
 
+/** In a preview, a spec with a secret that is yet to be made is a placeholder instead of JSON. */
+function knownSpec({ spec }: CharterInputs): TenantSpec | undefined {
+  return spec.startsWith("{") ? (JSON.parse(spec) as TenantSpec) : undefined;
+}
+
 /** Not among `objections`: a preview needs no window, and neither need the machine that it runs on have the nodes. */
 async function refuseUnadmitted(proposed: CharterInputs, accepted?: CharterInputs): Promise<void> {
   const spec = JSON.parse(proposed.spec) as TenantSpec;
@@ -48,17 +60,39 @@ async function refuseUnadmitted(proposed: CharterInputs, accepted?: CharterInput
 
 /** A tenant's first resource. Nothing else is made or changed until it has accepted the spec. */
 export const charter: Handler<CharterInputs, CharterDerived> = {
-  objections(accepted, proposed) {
-    // The library has held the edit against the servers that really exist, which cannot be seen from here.
-    const problems = isManagedRun() ? [] : objectionsTo(accepted.outline, proposed.outline, proposed.allowReplace);
-    return problems.map(({ path, message }) => `${path}: ${message}`);
+  carryOver(accepted, proposed) {
+    const existing = knownSpec(accepted)?.servers ?? [];
+    const { outline, defaulted = {} } = proposed;
+    const spec = knownSpec(proposed);
+    return {
+      ...proposed,
+      outline: keepDefaults(outline, defaulted, existing),
+      spec: spec ? JSON.stringify(keepDefaults(spec, defaulted, existing)) : proposed.spec,
+      exposedKey: accepted.exposedKey ?? true,
+    };
   },
 
-  isStale: (stored, inputs) => stored.spec !== inputs.spec,
+  objections(accepted, proposed) {
+    // The library has held the edit against the servers that really exist, which cannot be seen from here.
+    if (isManagedRun()) return [];
+    const spec = knownSpec(proposed);
+    return [
+      ...objectionsTo(accepted.outline, proposed.outline, proposed.allowReplace),
+      ...expiryProblems(knownSpec(accepted)?.expiresAt, spec?.expiresAt),
+      ...(spec ? registryObjections(accepted.outline, knownSpec(accepted), spec) : []),
+    ].map(({ path, message }) => `${path}: ${message}`);
+  },
+
+  isStale: (stored, inputs) =>
+    stored.spec !== inputs.spec ||
+    stored.exposedKey !== inputs.exposedKey ||
+    !isDeepStrictEqual(stored.defaulted, inputs.defaulted),
 
   async derive(inputs, stored) {
     const { env } = process;
     const { slug } = inputs.outline;
+    const expired = isManagedRun() || stored ? [] : expiryProblems(undefined, knownSpec(inputs)?.expiresAt);
+    if (expired.length > 0) throw new InputError(expired);
     if (!isManagedRun()) await refuseUnadmitted(inputs, stored);
     const run = env.HIVEFORGE_RUN || randomUUID();
     const log = await openAnchoredLog(slug, stored?.anchor, env, { run });
