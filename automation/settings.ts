@@ -1,12 +1,14 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, readFileSync, readdirSync } from "node:fs";
-import { homedir } from "node:os";
 import { join, resolve } from "node:path";
+import { backendFolder } from "../audit/backend-folder";
 import { createFileOnce, ifPresent } from "../audit/files";
 import { backendUrl, withVerifiedTls } from "../database/engine";
-import { SCHEMA_VARIABLE, databaseSettings, usesDatabase } from "../database/settings";
+import { SCHEMA_VARIABLE, databaseSettings } from "../database/settings";
 import { InputError } from "../spec/errors";
 import { type Environment, homeOf, privateFolder } from "../spec/home";
+
+export { backendFolder };
 
 export function passphrasePath(env: Environment): string {
   return env.PULUMI_CONFIG_PASSPHRASE_FILE
@@ -30,14 +32,6 @@ export function readPassphrase(env: Environment): string {
 export function generatePassphrase(env: Environment): void {
   privateFolder(homeOf(env));
   createFileOnce(passphrasePath(env), `${randomBytes(32).toString("base64url")}\n`);
-}
-
-/** The folder of a file backend. */
-export function backendFolder(env: Environment): string | undefined {
-  if (usesDatabase(env)) return undefined;
-  if (!env.PULUMI_BACKEND_URL) return join(homeOf(env), "stacks");
-  const path = /^file:\/\/([^?]*)/.exec(env.PULUMI_BACKEND_URL)?.[1];
-  return path === undefined ? undefined : resolve(path.replace(/^~/, homedir()));
 }
 
 /** Whether the backend is known to be empty without asking the engine. */

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { parse } from "yaml";
 import { ifPresent } from "../../audit/files";
 import { ALLOW_REPLACE_VARIABLE, ZONE_VARIABLE } from "../../components/dynamic/handler";
+import { fitsInConfig, writeLargeSpec } from "../../components/large-spec";
 import { secretsOf } from "../../spec/mask";
 import type { TenantSpec } from "../../spec/types";
 import { EngineError, type PulumiCli } from "./cli";
@@ -104,7 +105,8 @@ export class TenantStack {
 
   private async writeConfig(spec: TenantSpec): Promise<void> {
     const path = join(this.folder, `Pulumi.${this.shortName}.yaml`);
-    const holdsSecrets = secretsOf(spec).length > 0;
+    const file = fitsInConfig(spec) ? undefined : writeLargeSpec(join(this.folder, "spec"), spec);
+    const holdsSecrets = file !== undefined || secretsOf(spec).length > 0;
     const config = {
       "hiveforge:tenant": holdsSecrets ? undefined : spec,
       "hiveforge:resourceName": this.resourceName,
@@ -112,7 +114,8 @@ export class TenantStack {
     const settings: unknown = parse(ifPresent(() => readFileSync(path, "utf8")) ?? "{}");
     writeFileSync(path, JSON.stringify({ ...(settings as object), config }));
     // The SDK's setConfig would put the secrets on a command line.
-    if (holdsSecrets) await this.pulumi(["config", "set", "--secret", "hiveforge:tenant"], JSON.stringify(spec));
+    const key = file ? "hiveforge:tenantFile" : "hiveforge:tenant";
+    if (holdsSecrets) await this.pulumi(["config", "set", "--secret", key], JSON.stringify(file ?? spec));
   }
 
   async up(run: EngineRun): Promise<void> {
