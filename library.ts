@@ -2,13 +2,13 @@
 
 export { AuditError, AuditLog } from "./audit/log";
 export type { AuditFields, AuditLogOptions, AuditRecord, Verdict } from "./audit/log";
-export { tenantAuditLog } from "./audit/locate";
 export { tenantCredentials } from "./automation/access";
 export { bakeImages, deleteImage, listImages } from "./automation/bake";
 export type * from "./automation/bake/types";
 export { type CostOptions, type MonthlyCost, type Price, PriceList, monthlyCost } from "./automation/cost";
 export { type DestroyOptions, destroyTenant } from "./automation/destroy";
 export { FakeExecutor, type FakeExecutorOptions } from "./automation/fake-executor";
+export { type AuditSummary, tenantAuditLog } from "./automation/logs";
 export { backupTenant, listBackups, restoreTenant } from "./automation/operations/backup";
 export type * from "./automation/operations/backup/types";
 export { type InventoryOptions, ansibleInventory } from "./automation/operations/ansible";
@@ -23,6 +23,7 @@ export { previewMarkdown } from "./automation/preview/markdown";
 export { previewTenant } from "./automation/preview/tenant";
 export type * from "./automation/preview/types";
 export { type ProvisionOptions, provisionTenant } from "./automation/provision";
+export { type RestartLogOptions, type RestartLogResult, restartAuditLog } from "./automation/restart-log";
 export { BusyError, LockLostError } from "./automation/stacks/locks";
 export { listTenants, tenantStatus } from "./automation/status";
 export { prepareStorage } from "./automation/storage";

@@ -1,4 +1,3 @@
-import type { AuditLog } from "../audit/log";
 import { phasesOf } from "../host/phases";
 import type { DnsRecord } from "../remote/dns";
 import { factsOf } from "../remote/run-phase";
@@ -80,9 +79,4 @@ export function describeRun(
     history?.phase(server.label, "healthcheck") ? server : { ...server, probes: [] },
   );
   return { ...tenant, servers };
-}
-
-export async function auditSummary(log: AuditLog): Promise<TenantResult["audit"]> {
-  const { ok, records, verdict } = await log.verifyChain();
-  return { path: log.path, ok, records, verdict };
 }

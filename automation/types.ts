@@ -3,6 +3,7 @@ import type { Credentials } from "../remote/credentials";
 import type { DnsRecord } from "../remote/dns";
 import type { Environment } from "../spec/home";
 import type { Role } from "../spec/roles";
+import type { AuditSummary } from "./logs";
 
 export type Status = "PENDING" | "RUNNING" | "ACTIVE" | "FAILED" | "ROLLED_BACK" | "DESTROYED";
 
@@ -88,7 +89,7 @@ export interface TenantResult {
   error: Failure | null;
   leftovers: Leftover[];
   warnings: string[];
-  audit: { path: string; ok: boolean; records: number; verdict: string };
+  audit: AuditSummary;
 }
 
 export type Progress =
