@@ -100,6 +100,7 @@ export async function converge(
   const spec = keepDefaults(given, defaulted, before.builtOutline?.servers ?? []);
   const intentions = { allowReplace, rename: options.rename ?? false, checkExpiry: options.checkExpiry };
   const { zone } = await preflight(spec, before, intentions, env, session.signal);
+  await backend.requirePlugins(spec);
   const vanished = await findVanished(session, spec, before, allowReplace);
   const secrets = [...secretsOf(spec), ...(before.keyring?.values ?? [])];
   const log = await openAnchoredLog(spec.slug, before.anchor, env, { secrets, database: session.database });

@@ -3,7 +3,6 @@ import { utils } from "ssh2";
 import { CLOUDS, clientOf, cloudsOf, createdServers } from "../components/clouds";
 import { registryObjections } from "../components/registry-rule";
 import type { NodeSeat } from "../enrollment/tenants";
-import { CLOUDFLARE_TOKEN, CloudflareApi } from "../remote/cloudflare";
 import { possibleLogins } from "../remote/logins";
 import { SshError, firstAnswering, firstWorking } from "../remote/ssh";
 import { objectionsTo, outlineOf } from "../spec/edits";
@@ -12,6 +11,7 @@ import { expiryProblems } from "../spec/expiry";
 import type { Environment } from "../spec/home";
 import type { CloudName, ExistingServerSpec, TenantSpec } from "../spec/types";
 import { admit } from "./admission";
+import { checkDns } from "./dns-problems";
 import { missingTokens, servicesInUse } from "./inventory";
 import type { TenantState } from "./stacks/state";
 import { tokenProblems } from "./tokens";
@@ -86,26 +86,6 @@ async function cloudProblems(
   return (await Promise.all(checks)).flat();
 }
 
-function dnsApi(spec: TenantSpec, env: Environment, signal?: AbortSignal): CloudflareApi | undefined {
-  return spec.dns === "cloudflare" ? CloudflareApi.from(env, signal) : undefined;
-}
-
-async function dnsProblems(
-  spec: TenantSpec,
-  state: TenantState,
-  env: Environment,
-  signal?: AbortSignal,
-  api = dnsApi(spec, env, signal),
-): Promise<Problem[]> {
-  const { cloudflareToken } = spec.tls;
-  const wildcard = cloudflareToken
-    ? await new CloudflareApi(cloudflareToken, env, signal).checkZone(spec.baseDomain, "tls.cloudflareToken")
-    : [];
-  if (!api) return wildcard;
-  const zone = await api.checkZone(spec.baseDomain, CLOUDFLARE_TOKEN);
-  return zone.length > 0 ? zone : [...wildcard, ...(await api.clashes(spec, state.tenantId))];
-}
-
 /** Whether a server that already exists is the pinned one and lets us in. */
 async function loginProblems(
   server: ExistingServerSpec,
@@ -160,16 +140,16 @@ export async function preflight(
   const admission = await admit(spec, state, intentions.allowReplace, env);
   refuseAny(admission.problems);
   refuseAny([...editProblems(spec, state, intentions), ...missingTokens(servicesInUse(spec, state), env)]);
-  const dns = dnsApi(spec, env, signal);
+  const dns = checkDns(spec, state, { allowReplace: intentions.allowReplace, env, signal });
   const problems = await Promise.all([
     ...cloudsOf(spec).map((cloud) => cloudProblems(cloud, spec, state, env, signal)),
-    dnsProblems(spec, state, env, signal, dns),
+    dns.then((found) => found.problems),
     ...spec.servers.map((server) =>
       server.ssh ? loginProblems(server, spec, state, admission.nodes.get(server.label)) : [],
     ),
   ]);
   refuseAny(problems.flat());
-  return { zone: await dns?.zoneOf(spec.baseDomain) };
+  return { zone: (await dns).zone };
 }
 
 /** What of `preflight` a reviewer can know besides `editProblems`, with tokens that only read and with no SSH. */
@@ -178,11 +158,13 @@ export async function problemsForReview(
   state: TenantState,
   env: Environment,
   signal?: AbortSignal,
+  review: { allowReplace: readonly string[]; isUntrusted: boolean } = { allowReplace: [], isUntrusted: true },
 ): Promise<Problem[]> {
   const missing = missingTokens(servicesInUse(spec, state), env);
   if (missing.length > 0) return missing;
   const clouds = cloudsOf(spec).map((cloud) => cloudProblems(cloud, spec, state, env, signal, false));
-  return (await Promise.all([...clouds, dnsProblems(spec, state, env, signal)])).flat();
+  const dns = checkDns(spec, state, { ...review, env, signal }).then((found) => found.problems);
+  return (await Promise.all([...clouds, dns])).flat();
 }
 
 /** Refuses an operator's key that no created server would accept. */

@@ -3,6 +3,7 @@ import { RandomId } from "@pulumi/random";
 import type { AuditLog } from "../audit/log";
 import { checkUserData } from "../host/cloud-init";
 import { openAnchoredLog } from "../remote/anchor";
+import { domainNeedsOf } from "../remote/domain";
 import { keyringOf } from "../remote/keyring";
 import { type SpecRequest, parseRequest } from "../spec/defaults";
 import { outlineOf } from "../spec/edits";
@@ -80,6 +81,7 @@ export function declareCharter(
       defaulted,
       exposedKey: false,
       allowReplace,
+      domain: domainNeedsOf(shape),
       cloudflareToken,
     },
     { ...kept, additionalSecretOutputs: ["spec", "cloudflareToken"] },

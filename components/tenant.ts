@@ -16,6 +16,7 @@ import { type ServerOutputs, newestAnchor, serverOutputs } from "./outputs";
 import { type DeclaredPhase, declarePhases } from "./phases";
 import { Stragglers } from "./stragglers";
 import { declareRecords, findZone } from "./records";
+import { loadPlugins } from "./required-plugins";
 
 export interface TenantOutputs {
   slug: string;
@@ -55,8 +56,8 @@ export class Tenant extends pulumi.ComponentResource {
 
     const context = declareCharter(this, name, args, request);
     const { shape } = context;
-    // Nothing billable is made for a tenant whose zone is not there.
-    const zone = findZone(context);
+    // Nothing billable is made for a tenant whose zone, or one of whose plugins, is not there.
+    const zone = loadPlugins(context).then(() => findZone(context));
     const accepted = context.options.dependsOn;
     context.options.dependsOn = pulumi.output(zone).apply(() => accepted ?? []) as pulumi.Output<pulumi.Resource[]>;
 

@@ -4,6 +4,7 @@ import { rememberLogPath } from "../../audit/locate";
 import { type Anchor, anchorAt, openAnchoredLog } from "../../remote/anchor";
 import { CloudflareApi } from "../../remote/cloudflare";
 import { type Defaulted, keepDefaults } from "../../spec/defaults";
+import type { DomainNeeds } from "../../remote/domain";
 import { InputError } from "../../spec/errors";
 import { expiryProblems } from "../../spec/expiry";
 import { type Outline, objectionsTo } from "../../spec/edits";
@@ -11,6 +12,7 @@ import type { TenantSpec } from "../../spec/types";
 import { seatOf, windowNeeds } from "../../spec/windows";
 import { enrollment, requireWindow } from "../enrollment";
 import { registryObjections } from "../registry-rule";
+import { domainObstacles } from "./domain";
 import { type Handler, isManagedRun } from "./handler";
 
 export interface CharterInputs {
@@ -23,6 +25,7 @@ export interface CharterInputs {
   /** Whether the stack holds the SSH key of release 0.1.0, whose charter lacks this input. */
   exposedKey?: boolean;
   allowReplace: string[];
+  domain: DomainNeeds;
   /** Only where the stack's config holds it instead of the environment. */
   cloudflareToken?: string;
 }
@@ -87,6 +90,8 @@ export const charter: Handler<CharterInputs, CharterDerived> = {
     stored.spec !== inputs.spec ||
     stored.exposedKey !== inputs.exposedKey ||
     !isDeepStrictEqual(stored.defaulted, inputs.defaulted),
+
+  obstacles: domainObstacles,
 
   async derive(inputs, stored) {
     const { env } = process;

@@ -7,6 +7,8 @@ export interface Handler<Inputs, Derived> {
   carryOver?(accepted: Inputs, proposed: Inputs): Inputs;
   /** Reasons to refuse an edit, in a preview too. `accepted` are the last inputs. */
   objections?(accepted: Inputs, proposed: Inputs): string[];
+  /** Reasons outside the stack to refuse, asked on every run: the first one and previews too. */
+  obstacles?(proposed: Inputs, accepted?: Inputs): Promise<string[]>;
   isStale(stored: Stored<Inputs, Derived>, inputs: Inputs): boolean | Promise<boolean>;
   /** Creates the resource, or with `stored` updates it. */
   derive(inputs: Inputs, stored?: Stored<Inputs, Derived>): Promise<Derived>;

@@ -32,10 +32,11 @@ export function providerOf(kind: Kind): dynamic.ResourceProvider<object, object>
   const outputs = async (inputs: object, stored?: object): Promise<object> =>
     JSON.parse(JSON.stringify({ ...inputs, ...(await handler.derive(inputs, stored)) }));
   return {
-    check: async (accepted, given) => {
-      if (Object.keys(accepted).length === 0) return { inputs: given };
-      const proposed = handler.carryOver?.(accepted, given) ?? given;
-      const reasons = handler.objections?.(accepted, proposed) ?? [];
+    check: async (last, given) => {
+      const accepted = Object.keys(last).length > 0 ? last : undefined;
+      const proposed = (accepted && handler.carryOver?.(accepted, given)) ?? given;
+      const objections = (accepted && handler.objections?.(accepted, proposed)) ?? [];
+      const reasons = objections.length > 0 ? objections : ((await handler.obstacles?.(proposed, accepted)) ?? []);
       return { inputs: proposed, failures: reasons.map((reason) => ({ property: "", reason })) };
     },
     diff: async (_id, stored, inputs) => ({ changes: await handler.isStale(stored, inputs) }),
