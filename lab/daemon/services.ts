@@ -10,14 +10,14 @@ import { Fleet } from "../guests/fleet";
 import { guestImage } from "../guests/image";
 import { serveAptCache, type Uplink } from "../mirrors/apt";
 import { unpackTools } from "../mirrors/bootstrap";
-import { builtImages, realImages, serveImages } from "../mirrors/images";
+import { builtImages, publicRegistries, realImages } from "../mirrors/images";
 import { AUTHORITATIVE, HUB, PEER, RESOLVER } from "../network/addresses";
 import { prepareForCommands } from "../network/enter";
 import { Firewall } from "../network/firewall";
 import { namespaceOf, plugIn, setUpHub } from "../network/namespaces";
 import { pathsOf, type LabPaths } from "../paths";
 import { downloadsAllowed, type Archives } from "../system/packages";
-import { makeListener } from "../tls/certificates";
+import { type Listener, makeListener } from "../tls/certificates";
 import { serveFront } from "../tls/front";
 import { ACME_DIRECTORY, startPebble } from "../tls/pebble";
 import type { LabState, Part, Say } from "../types";
@@ -50,18 +50,18 @@ export async function startServices(env: Environment, archives: Archives, uplink
   const fleet = new Fleet(paths, firewall);
   const clouds = await startClouds({ host: HUB, machines: fleet, names: zones, faults });
 
-  const tools = unpackTools(paths.cache);
-  const startMirror = async (): Promise<Part[]> => {
-    const real = downloadsAllowed(env) ? await realImages(paths.cache, uplink) : undefined;
-    const images = real ?? (await builtImages(paths.cache, await tools));
-    await serveImages(images, faults);
+  const startHttps = async (): Promise<Part[]> => {
+    const [tools, real] = await Promise.all([
+      unpackTools(paths.cache),
+      downloadsAllowed(env) ? realImages(paths.cache, uplink) : undefined,
+    ]);
+    const [images, listener] = await Promise.all([real ?? builtImages(paths.cache, tools), startCa(tools, paths)]);
+    const registries = publicRegistries(images, faults);
+    await serveFront(listener, faults, { cloudflareUrl: clouds.env.CLOUDFLARE_BASE_URL, registries });
     return images.parts;
   };
-  const [imageParts] = await Promise.all([
-    startMirror(),
-    tools.then((folder) => startTls(folder, paths, faults, clouds.env.CLOUDFLARE_BASE_URL)),
-    guestImage("bookworm", paths.cache, say),
-  ]);
+  // The release that new tenants get. The other is built when a server first asks for it.
+  const [imageParts] = await Promise.all([startHttps(), guestImage("trixie", paths.cache, say)]);
 
   await serveControls(paths.run, controlsOf({ faults, fleet, firewall, zones, resolver }));
   return {
@@ -71,9 +71,9 @@ export async function startServices(env: Environment, archives: Archives, uplink
   };
 }
 
-async function startTls(tools: string, paths: LabPaths, faults: Faults, cloudflareUrl: string): Promise<void> {
+async function startCa(tools: string, paths: LabPaths): Promise<Listener> {
   const listener = await makeListener(paths.run);
   const issuingRoot = await startPebble(tools, listener, paths);
   writeFileSync(paths.trustedCa, readFileSync(listener.authority, "utf8") + issuingRoot);
-  await serveFront(listener, faults, cloudflareUrl);
+  return listener;
 }

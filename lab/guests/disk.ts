@@ -1,6 +1,7 @@
-import { chmodSync, existsSync, mkdirSync, rmdirSync, statfsSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, readFileSync, rmdirSync, statfsSync } from "node:fs";
 import { join } from "node:path";
 import type { MachineRequest } from "../clouds/world";
+import { HUB, REGISTRY_HOSTS } from "../network/addresses";
 import { writeFiles } from "../system/files";
 import { capture, commandOf, run, waitFor } from "../system/run";
 import { runOnDisk } from "./image";
@@ -24,7 +25,11 @@ export class Disk {
   readonly docker: string;
   private mounted = false;
 
-  constructor(private readonly folder: string) {
+  constructor(
+    private readonly folder: string,
+    /** The path of the CA that signed the lab's registries. */
+    private readonly authority: string,
+  ) {
     this.root = join(folder, "root");
     this.docker = join(folder, "docker");
   }
@@ -64,7 +69,10 @@ export class Disk {
     const { id, hostname, userData, rootKeys, rootPassword, cloudInit = true, setup } = request;
     writeFiles(this.root, {
       "etc/hostname": `${hostname}\n`,
-      "etc/hosts": `127.0.0.1 localhost\n::1 localhost\n127.0.1.1 ${hostname}\n`,
+      "etc/hosts": `127.0.0.1 localhost\n::1 localhost\n127.0.1.1 ${hostname}\n${HUB} ${REGISTRY_HOSTS.join(" ")}\n`,
+      // For Docker alone. The system's store and daemon.json stay as a cloud's image has them.
+      "etc/lab-authority.pem": readFileSync(this.authority, "utf8"),
+      "etc/systemd/system/docker.service.d/lab.conf": "[Service]\nEnvironment=SSL_CERT_FILE=/etc/lab-authority.pem\n",
     });
     writeFiles(this.root, { "root/.ssh/authorized_keys": rootKeys.map((key) => `${key.trim()}\n`).join("") }, 0o600);
     chmodSync(join(this.root, "root/.ssh"), 0o700);

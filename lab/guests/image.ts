@@ -3,7 +3,6 @@ import { join } from "node:path";
 import type { Suite } from "../clouds/world";
 import { aptSources } from "../mirrors/apt";
 import { bootstrap } from "../mirrors/bootstrap";
-import { HUB, IMAGES_PORT } from "../network/addresses";
 import { RESOLV_CONF } from "../network/enter";
 import { fingerprint } from "../paths";
 import { cachedFolder } from "../system/exclusive";
@@ -44,10 +43,6 @@ const FILES = {
   }),
   // The script that picks the source reads only this plain form.
   "etc/cloud/ds-identify.cfg": "datasource: NoCloud\n",
-  // Not in daemon.json, which is the provisioner's to write.
-  "etc/systemd/system/docker.service.d/lab-mirror.conf": `[Service]
-Environment="DOCKER_OPTS=--registry-mirror=http://${HUB}:${IMAGES_PORT} --insecure-registry=${HUB}:${IMAGES_PORT}"
-`,
 };
 
 const FINISH = `

@@ -1,11 +1,11 @@
 import { existsSync, readFileSync } from "node:fs";
-import { createServer, type ServerResponse } from "node:http";
+import type { ServerResponse } from "node:http";
 import { join } from "node:path";
 import { applyFault, type Faults } from "../clouds/faults";
-import { HUB, IMAGES_PORT } from "../network/addresses";
+import { DOCKER_HUB_HOST } from "../network/addresses";
 import { fingerprint } from "../paths";
 import { cachedFolder } from "../system/exclusive";
-import { guarded, listen, reply, sendFile } from "../system/http";
+import { type Handler, reply, sendFile } from "../system/http";
 import { capture, run } from "../system/run";
 import type { Part } from "../types";
 import type { Uplink } from "./apt";
@@ -13,10 +13,12 @@ import { buildImage, digestOf, standInImages } from "./stand-in-images";
 
 const REQUEST = /^\/v2\/([a-z0-9][a-z0-9._/-]*)\/(manifests|blobs)\/(sha256:[0-9a-f]{64}|\w[\w.-]*)$/;
 
+const HUB_LIMIT = "You have reached your unauthenticated pull rate limit. https://www.docker.com/increase-rate-limit";
+
 export interface ImageSource {
   parts: Part[];
   /** The folder that holds an image, if there is one by that name. */
-  find(repository: string, reference: string): Promise<string | undefined>;
+  find(host: string, repository: string, reference: string): Promise<string | undefined>;
 }
 
 /** The public images, each copied to the cache when it is first pulled; `undefined` if they cannot be reached. */
@@ -25,8 +27,8 @@ export async function realImages(cache: string, uplink: Uplink): Promise<ImageSo
   if (probe.code !== 0) return undefined;
   return {
     parts: [{ name: "container images", kind: "real", detail: "copied to the cache on the first pull" }],
-    find(repository, reference) {
-      const image = `${repository}${reference.includes(":") ? "@" : ":"}${reference}`;
+    find(host, repository, reference) {
+      const image = `${host === DOCKER_HUB_HOST ? "" : `${host}/`}${repository}${reference.includes(":") ? "@" : ":"}${reference}`;
       return cachedFolder(join(cache, "images", `real-${fingerprint(image)}`), async (draft) => {
         const { file, args } = uplink(["skopeo", "copy", "--quiet", `docker://${image}`, `dir:${draft}`]);
         await run([file, ...args]);
@@ -41,18 +43,25 @@ export async function builtImages(cache: string, tools: string): Promise<ImageSo
   );
   return {
     parts: images.map(({ repository, detail }) => ({ name: `image ${repository}`, kind: "stand-in", detail })),
-    find: async (repository, tag) =>
-      images.find((image) => image.repository === repository && image.tags.test(tag))?.folder,
+    find: async (host, repository, tag) =>
+      images
+        .filter((image) => host === DOCKER_HUB_HOST || image.alsoOn === host)
+        .find((image) => image.repository === repository && image.tags.test(tag))?.folder,
   };
 }
 
-/** The half of the registry protocol that a pull needs. */
-export async function serveImages(source: ImageSource, faults: Faults): Promise<void> {
+/** Docker Hub and ghcr.io, with the half of the registry protocol that a pull needs. */
+export function publicRegistries(source: ImageSource, faults: Faults): Handler {
   // A pull asks for a tag first, and then for the manifest and its blobs by their digests.
   const byDigest = new Map<string, string>();
 
-  const sendManifest = async (response: ServerResponse, repository: string, reference: string): Promise<void> => {
-    const folder = byDigest.get(reference) ?? (await source.find(repository, reference));
+  const sendManifest = async (
+    response: ServerResponse,
+    host: string,
+    repository: string,
+    reference: string,
+  ): Promise<void> => {
+    const folder = byDigest.get(reference) ?? (await source.find(host, repository, reference));
     if (!folder) return refuse(response, 404, "MANIFEST_UNKNOWN", `the lab has no image ${repository}:${reference}`);
     const manifest = readFileSync(join(folder, "manifest.json"));
     const { mediaType = "application/vnd.oci.image.manifest.v1+json" } = JSON.parse(manifest.toString());
@@ -69,23 +78,21 @@ export async function serveImages(source: ImageSource, faults: Faults): Promise<
     await sendFile(response, file, { "content-type": "application/octet-stream", "docker-content-digest": digest });
   };
 
-  const server = createServer(
-    guarded(async ({ method = "GET", url: path = "" }, response) => {
-      response.setHeader("docker-distribution-api-version", "registry/2.0");
-      const route = path.replace(/\?.*/, "");
-      if (route === "/v2/") return reply(response, 200, "{}", { "content-type": "application/json" });
-      const [, repository, kind, reference] = REQUEST.exec(route) ?? [];
-      if (!repository || !reference || !["GET", "HEAD"].includes(method)) {
-        return refuse(response, 404, "UNSUPPORTED", "the lab's mirror serves pulls only");
-      }
-      const errorBody = (status: number, message: string): unknown => ({
-        errors: [{ code: status === 429 ? "TOOMANYREQUESTS" : "UNAVAILABLE", message }],
-      });
-      if (await applyFault(faults.take("images", { method, path }), response, errorBody)) return;
-      await (kind === "blobs" ? sendBlob(response, reference) : sendManifest(response, repository, reference));
-    }),
-  );
-  await listen(server, HUB, IMAGES_PORT);
+  return async ({ method = "GET", url: path = "", headers: { host = "" } }, response) => {
+    response.setHeader("docker-distribution-api-version", "registry/2.0");
+    const route = path.replace(/\?.*/, "");
+    if (route === "/v2/") return reply(response, 200, "{}", { "content-type": "application/json" });
+    const [, repository, kind, reference] = REQUEST.exec(route) ?? [];
+    if (!repository || !reference || !["GET", "HEAD"].includes(method)) {
+      return refuse(response, 404, "UNSUPPORTED", "the lab's registries serve pulls only");
+    }
+    const errorBody = (status: number, message: string): unknown => {
+      const limit = { code: "TOOMANYREQUESTS", message: host === DOCKER_HUB_HOST ? HUB_LIMIT : message };
+      return { errors: [status === 429 ? limit : { code: "UNAVAILABLE", message }] };
+    };
+    if (await applyFault(faults.take("images", { method, path: host + path }), response, errorBody)) return;
+    await (kind === "blobs" ? sendBlob(response, reference) : sendManifest(response, host, repository, reference));
+  };
 }
 
 function refuse(response: ServerResponse, status: number, code: string, message: string): void {

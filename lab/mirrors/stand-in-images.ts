@@ -10,7 +10,10 @@ import { writeFiles } from "../system/files";
 const MEDIA = "application/vnd.oci.image";
 
 export interface StandInImage {
+  /** Its name on Docker Hub. */
   repository: string;
+  /** Another registry to which its makers push it. */
+  alsoOn?: string;
   tags: RegExp;
   detail: string;
   /** Patterns for what to take from the unpacked tools. Every image has busybox besides. */
@@ -36,6 +39,7 @@ export function standInImages(): StandInImage[] {
     },
     {
       repository: "distribution/distribution",
+      alsoOn: "ghcr.io",
       tags: /^3$/,
       detail: "Debian's build of the registry, version 2.8",
       take: [...LIBC, "usr/bin/docker-registry"],
@@ -56,6 +60,7 @@ export function standInImages(): StandInImage[] {
     },
     {
       repository: "ctfd/ctfd",
+      alsoOn: "ghcr.io",
       tags: /^3\.8\.\d+$/,
       detail: "a small web app with CTFd's set-up, login and health check",
       take: [

@@ -18,8 +18,9 @@ export function ipv6Of(ipv4: string): string {
 }
 
 export const APT_PORT = 3142;
-export const IMAGES_PORT = 5000;
 
 export const NAME_SERVER = "ns1.lab.test";
 export const ACME_HOST = "acme.lab.test";
 export const CLOUDFLARE_HOST = "api.cloudflare.com";
+export const DOCKER_HUB_HOST = "registry-1.docker.io";
+export const REGISTRY_HOSTS = [DOCKER_HUB_HOST, "ghcr.io"];

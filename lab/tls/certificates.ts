@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { ACME_HOST, CLOUDFLARE_HOST } from "../network/addresses";
+import { ACME_HOST, CLOUDFLARE_HOST, REGISTRY_HOSTS } from "../network/addresses";
 import { run } from "../system/run";
 
 /** Paths of PEM files. */
@@ -8,6 +8,9 @@ export interface Listener {
   certificate: string;
   key: string;
 }
+
+/** Where `makeListener` leaves the certificate of its CA. */
+export const authorityIn = (folder: string): string => join(folder, "authority.pem");
 
 /** A certificate for the lab's own HTTPS listeners, from a CA that is made for this run and trusted only inside it. */
 export async function makeListener(folder: string): Promise<Listener> {
@@ -26,14 +29,14 @@ export async function makeListener(folder: string): Promise<Listener> {
     "listener",
     ACME_HOST,
     [
-      `subjectAltName=DNS:${ACME_HOST},DNS:${CLOUDFLARE_HOST}`,
+      `subjectAltName=${[ACME_HOST, CLOUDFLARE_HOST, ...REGISTRY_HOSTS].map((name) => `DNS:${name}`).join()}`,
       "extendedKeyUsage=serverAuth",
       "authorityKeyIdentifier=keyid",
     ],
     ["-CA", "authority.pem", "-CAkey", "authority.key"],
   );
   return {
-    authority: join(folder, "authority.pem"),
+    authority: authorityIn(folder),
     certificate: join(folder, "listener.pem"),
     key: join(folder, "listener.key"),
   };

@@ -5,18 +5,23 @@ import * as https from "node:https";
 import { buffer } from "node:stream/consumers";
 import { applyFault, type Faults } from "../clouds/faults";
 import type { Fault } from "../clouds/world";
-import { ACME_HOST, CLOUDFLARE_HOST, HUB } from "../network/addresses";
-import { guarded, listen, reply } from "../system/http";
+import { ACME_HOST, CLOUDFLARE_HOST, HUB, REGISTRY_HOSTS } from "../network/addresses";
+import { guarded, type Handler, listen, reply } from "../system/http";
 import type { Listener } from "./certificates";
 import { PEBBLE } from "./pebble";
 
-/** The hub's port 443: Pebble, where faults can reach it, and Cloudflare's stand-in under the name that certbot calls. */
-export async function serveFront(listener: Listener, faults: Faults, cloudflareUrl: string): Promise<void> {
+/** The hub's port 443: Pebble, where faults can reach it, and the stand-ins that guests call by their real names. */
+export async function serveFront(
+  listener: Listener,
+  faults: Faults,
+  { cloudflareUrl, registries }: { cloudflareUrl: string; registries: Handler },
+): Promise<void> {
   const ca = readFileSync(listener.authority);
   const server = https.createServer(
     { cert: readFileSync(listener.certificate), key: readFileSync(listener.key) },
     guarded(async (request, response) => {
       const { method = "GET", url: path = "/", headers } = request;
+      if (REGISTRY_HOSTS.includes(headers.host ?? "")) return registries(request, response);
       const body = await buffer(request);
       // Pebble builds its URLs from the Host header, so that passes through as it came.
       const options = { method, headers, agent: false };
@@ -46,12 +51,17 @@ function payloadOf(body: Buffer): string {
   return Buffer.from(encoded, "base64url").toString();
 }
 
-function sendProblem(response: http.ServerResponse, { effect, status = 500, seconds = 3600 }: Fault): void {
+function sendProblem(response: http.ServerResponse, { effect, status = 500, seconds }: Fault): void {
   const send = (code: number, type: string, detail: string, headers = {}): void => {
     const problem = { type: `urn:ietf:params:acme:error:${type}`, detail, status: code };
     reply(response, code, JSON.stringify(problem), { "content-type": "application/problem+json", ...headers });
   };
   if (effect === "fail") return send(status, "serverInternal", "The lab was told to fail this request");
+  // Let's Encrypt under load gives the type of a quota, with another status and no time in the text.
+  if (status === 503) {
+    return send(503, "rateLimited", "Service busy; retry later.", { "retry-after": Math.ceil(seconds ?? 10) });
+  }
+  seconds ??= 3600;
   const retryAt = new Date(Date.now() + seconds * 1000).toISOString().slice(0, 19).replace("T", " ");
   const detail = `too many certificates (50) already issued in the last 168h0m0s, retry after ${retryAt} UTC`;
   send(429, "rateLimited", detail, { "retry-after": Math.ceil(seconds) });

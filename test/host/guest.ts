@@ -52,8 +52,9 @@ export class Server {
     return new Server(guest);
   }
 
+  /** On Debian 13 unless told otherwise, as a new tenant's servers are. An existing one is on Debian 12. */
   static created(plan: ServerPlan, machine: Partial<ExistingMachine> = {}) {
-    return Server.existing({ cloudInit: true, userData: userDataOf(plan).text, ...machine });
+    return Server.existing({ suite: "trixie", cloudInit: true, userData: userDataOf(plan).text, ...machine });
   }
 
   publish({ spec, server }: ServerPlan) {
