@@ -1,4 +1,4 @@
-import { createHmac } from "node:crypto";
+import { createHash, createHmac } from "node:crypto";
 import { encodingsOf, redactText } from "../audit/redact";
 import { InputError } from "../spec/errors";
 import { Secret } from "../spec/secret";
@@ -74,7 +74,10 @@ export function describeStep(step: Step): string {
   return [routine, ...words.map(quote)].join(" ");
 }
 
-/** For each step, a text without secrets that changes exactly when the step does. */
+/**
+ * For each step, a text without secrets that changes exactly when the step does, or the shell code that runs it. This
+ * is what makes a phase run again.
+ */
 export function manifestOf(phase: Phase, digestKey: string): Record<string, string> {
   const digest = (secret: Secret): string =>
     `hmac-sha256 ${createHmac("sha256", digestKey).update(secret.reveal()).digest("hex")}`;
@@ -90,7 +93,22 @@ export function manifestOf(phase: Phase, digestKey: string): Record<string, stri
     return masked === text ? text : `${masked}\n${digest(new Secret(text))}`;
   };
   const textOf = (step: Step): string => [describeStep(step), ...callOf(step).args.flatMap(details)].join("\n");
-  return Object.fromEntries(phase.steps.map((step) => [step.id, withoutRepeats(textOf(step))]));
+  const codeOf = (step: Step): string => (phase.ignoresCodeChanges ? "" : `\ncode-sha256 ${codeDigest(phase, step)}`);
+  return Object.fromEntries(phase.steps.map((step) => [step.id, withoutRepeats(textOf(step)) + codeOf(step)]));
+}
+
+/** Takes apart a step's text in a manifest. Release 0.1.0 stored no digest of the code. */
+export function splitManifestEntry(entry: string): { text: string; code?: string } {
+  const line = /\ncode-sha256 ([0-9a-f]{64})$/.exec(entry);
+  return line ? { text: entry.slice(0, line.index), code: line[1] } : { text: entry };
+}
+
+/** Covers the launcher, the script's frame and the step's shell files, none of which depends on the spec. */
+function codeDigest(phase: Phase, step: Step): string {
+  const frame = renderScript({ ...phase, steps: [] }, "apply");
+  return createHash("sha256")
+    .update(LAUNCHER + frame + libraryText([callOf(step).library]))
+    .digest("hex");
 }
 
 export function filesOf(phase: Phase): HostFile[] {

@@ -38,6 +38,8 @@ export interface Phase {
   secrets: Secret[];
   /** Set on a phase that runs beside the others: it takes no lock, and has this many seconds instead of the cap. */
   ownSeconds?: number;
+  /** Set on a phase that must not run again merely because a new release changed its shell code. */
+  ignoresCodeChanges?: boolean;
   /** The steps from `aside` to the end start together with the step `beside`, and are reported in their own place. */
   overlap?: { beside: string; aside: string };
 }

@@ -3,7 +3,7 @@ import type { Redactor } from "../../audit/redact";
 import { withAddedPeers } from "../../components/dynamic/peers";
 import * as names from "../../components/names";
 import { type Phase, phasesOf, planPhase } from "../../host/phases";
-import { filesOf, manifestOf } from "../../host/render";
+import { filesOf, manifestOf, splitManifestEntry } from "../../host/render";
 import { type Keyring, type SecretValues, keyringOf, planOf } from "../../remote/keyring";
 import { mapValues } from "../../spec/data";
 import { secretsOf } from "../../spec/mask";
@@ -50,13 +50,20 @@ function diffOfStep(before: string, after: string, { redactor, secretsDiffer }: 
 function stepChanges(before: Manifest, after: Manifest, phase: Phase, masking: Masking): StepChange[] {
   const mask = (text: string): string => masking.redactor.text(text);
   return Object.keys({ ...after, ...before }).map((id) => {
-    const [old, now] = [before[id], after[id]];
+    const [old, now] = [before[id], after[id]].map((entry) => entry && splitManifestEntry(entry).text);
     return {
       step: mask(id),
       change: old === undefined ? "added" : now === undefined ? "removed" : old === now ? "same" : "changed",
       files: filesOf({ ...phase, steps: phase.steps.filter((step) => step.id === id) }).map(({ path }) => mask(path)),
       diff: diffOfStep(old ?? "", now ?? "", masking),
     };
+  });
+}
+
+function codeDiffers(before: Manifest, after: Manifest): boolean {
+  return Object.entries(after).some(([id, now]) => {
+    const old = before[id];
+    return old !== undefined && splitManifestEntry(old).code !== splitManifestEntry(now).code;
   });
 }
 
@@ -95,9 +102,8 @@ export function phaseChanges(
       const triggers = state.find(names.COMMAND_TYPE, command)?.inputs?.triggers as [unknown, Manifest?] | undefined;
       // The stack keeps no steps of `ready`.
       const before = triggers ? (triggers[1] ?? after) : {};
-      return [
-        { server: server.label, phase: name, steps: stepChanges(before, after, phase, { redactor, secretsDiffer }) },
-      ];
+      const steps = stepChanges(before, after, phase, { redactor, secretsDiffer });
+      return [{ server: server.label, phase: name, steps, ...(codeDiffers(before, after) && { codeChanged: true }) }];
     }),
   );
 }

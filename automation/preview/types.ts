@@ -46,6 +46,8 @@ export interface PhaseChange {
   server: string;
   phase: string;
   steps: StepChange[];
+  /** Set if another release of hiveforge last ran it, with other shell code. */
+  codeChanged?: boolean;
 }
 
 export interface CostChange {

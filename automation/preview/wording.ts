@@ -46,11 +46,13 @@ export function resourceLine({ action, cloud, kind, label }: ResourceChange): st
   return `${SIGNS[action]} ${action} ${cloud} ${kind} ${label}`;
 }
 
-export function phaseLine({ server, phase, steps }: PhaseChange): string {
+export function phaseLine({ server, phase, steps, codeChanged }: PhaseChange): string {
   const running = steps.filter(({ change }) => change !== "removed").length;
   const differing = steps.filter(({ change }) => change !== "same").length;
   const isNew = steps.every(({ change }) => change === "added");
-  return `${server}: ${phase}, ${running} step${running === 1 ? "" : "s"}${isNew ? "" : `, ${differing || "no"} edit${differing === 1 ? "" : "s"}`}`;
+  const edits = isNew ? "" : `, ${differing || "no"} edit${differing === 1 ? "" : "s"}`;
+  const code = codeChanged ? ", new code in this release of hiveforge" : "";
+  return `${server}: ${phase}, ${running} step${running === 1 ? "" : "s"}${edits}${code}`;
 }
 
 /** A step's name, and its files unless the name says them. */

@@ -13,7 +13,9 @@ export function systemPhase({ server }: ServerPlan): Phase {
     ...((server.ssh?.upgrade ?? true) ? upgrade : []),
     run("reboot due", "apt", "report_reboot"),
   ];
-  return { name: "system", steps, secrets: [] };
+  // A rerun installs every upgrade that is due, which restarts Docker, Caddy and sshd. The phase keeps no setting on the
+  // server that a fix would have to reach, and `packages` mends dpkg too.
+  return { name: "system", steps, secrets: [], ignoresCodeChanges: true };
 }
 
 export function packagesPhase(plan: ServerPlan): Phase {

@@ -1,4 +1,6 @@
-import { describe, expect, it } from "vitest";
+import * as fs from "node:fs";
+import { isDeepStrictEqual } from "node:util";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { renderCaddyfile } from "../../host/caddyfile";
 import { phasesOf, planPhase, type ServerPlan } from "../../host/phases";
 import { describeStep, filesOf, manifestOf, renderInput, renderScript } from "../../host/render";
@@ -10,12 +12,55 @@ import { CLOUDFLARE_TOKEN, EXISTING, planOf, SECRETS, TENANT_KEY } from "./plans
 
 const phasesFor = (plan: ServerPlan) => phasesOf(plan.server).map((name) => planPhase(name, plan));
 
-/** No edit runs `ready` again, whatever its script says. */
-function rerun(before: ServerPlan, after: ServerPlan) {
-  const input = (plan: ServerPlan) => phasesFor(plan).map((phase) => renderInput(phase, { mode: "apply" }));
-  const [old, edited] = [input(before), input(after)];
-  return phasesOf(after.server).filter((name, index) => name !== "ready" && old[index] !== edited[index]);
-}
+/** What each Command's triggers hold. Nothing runs `ready` again, whatever its script says. */
+const triggersOf = (plan: ServerPlan) => phasesFor(plan).map((phase) => manifestOf(phase, "k"));
+const differing = (plan: ServerPlan, old: object[], now: object[]) =>
+  phasesOf(plan.server).filter((name, index) => name !== "ready" && !isDeepStrictEqual(old[index], now[index]));
+const rerun = (before: ServerPlan, after: ServerPlan) => differing(after, triggersOf(before), triggersOf(after));
+
+describe("a release reruns the phases whose shell code it changes", () => {
+  /** The triggers under a release in which one file of host/shell has another line. */
+  async function triggersWith(file: string, line: string) {
+    vi.resetModules();
+    vi.doMock("node:fs", () => ({
+      ...fs,
+      readFileSync: (path: string, encoding: "utf8") =>
+        fs.readFileSync(path, encoding) + (path.endsWith(`/shell/${file}.sh`) ? line : ""),
+    }));
+    onTestFinished(() => vi.doUnmock("node:fs"));
+    const [render, phases, plans] = [
+      await import("../../host/render.js"),
+      await import("../../host/phases/index.js"),
+      await import("./plans.js"),
+    ];
+    const plan = plans.planOf();
+    return phasesOf(plan.server).map((name) => render.manifestOf(phases.planPhase(name, plan), "k"));
+  }
+
+  it.for([
+    ["sshd", "fixed=1", ["hardening"]],
+    ["compose", "fixed=1", ["services"]],
+    ["https", "fixed=1", ["tls", "healthcheck"]],
+    ["ufw-rules", "fixed=1", ["hardening", "services"]],
+    // Never `system`, whose upgrade of every package would restart the services.
+    ["apt", "fixed=1", ["packages"]],
+    ["runner", "fixed=1", ["packages", "hardening", "services", "tls", "healthcheck"]],
+    ["backup-copy", "fixed=1", []],
+    ["runner", "# A comment.", []],
+  ] as const)("%s.sh gains %j: %j", async ([file, line, expected]) => {
+    expect(differing(planOf(), triggersOf(planOf()), await triggersWith(file, line))).toEqual(expected);
+  });
+
+  it("and keeps the triggers of `system` as release 0.1.0 stored them", () => {
+    expect(manifestOf(planPhase("system", planOf()), "k")).toEqual({
+      "apt-get update": "update_lists",
+      "mend dpkg": "mend_dpkg",
+      "apt-get dist-upgrade": "upgrade_system",
+      "apt-get autoremove": "remove_unused",
+      "reboot due": "report_reboot",
+    });
+  });
+});
 
 describe.for([{}, { ssh: EXISTING }])("an edit reruns only the phases that use it: %o", (server) => {
   const edited = (keys: object, own = {}) => planOf({ servers: [{ ...server, ...own }], ...keys }, "all-in-one");
