@@ -21,6 +21,7 @@ import { phaseChanges } from "./phases";
 import { actionsOf, inOrder, resourceChanges } from "./resources";
 import { masked, redactorFor } from "./secrets";
 import type { PreviewOptions, TenantPreview } from "./types";
+import { withdrawnSecrets } from "./withdrawn";
 
 export const NOTHING = { refusals: [], error: null, dangers: [], resources: [], phases: [], cost: null, warnings: [] };
 
@@ -68,7 +69,7 @@ export function previewSpec(spec: TenantSpec, options: PreviewOptions): Promise<
     if (preview.refusals.some(({ path }) => path === "slug")) return;
     preview.dangers = dangersOf(spec, state);
     preview.cost = await costChange(state, createdServers(spec), options.prices ?? new PriceList(session.env));
-    preview.warnings.push(...checkUserData(spec));
+    preview.warnings.push(...checkUserData(spec), ...withdrawnSecrets(spec, state));
     if (!state.healthySpec) preview.warnings.push(...noticesOf(spec));
     // A window is opened for the run, and a reviewer's machine may not know the nodes, so these refuse nothing yet.
     for (const { message } of (await admit(spec, state, intentions.allowReplace, session.env)).problems) {

@@ -1,7 +1,11 @@
+import { mapValues } from "../../spec/data";
 import { Secret } from "../../spec/secret";
-import { COMPOSE_PROJECTS, MANAGED } from "../paths";
-import { type Compose, composeText, type Data, literal, publishesApp } from "./compose";
+import { COMPOSE_PROJECTS, MANAGED, PATHS } from "../paths";
+import { type Compose, composeText, literal, publishesApp } from "./compose";
 import type { Variables } from "./definition";
+import { environmentOf, variablesNamedBy } from "./references";
+
+export const OVERRIDE_PATH = `${PATHS.app}/docker-compose.override.yml`;
 
 /** Names that would steer Compose itself if they stood in `.env` or in its environment. */
 const STEERS_COMPOSE = /^(COMPOSE_|DOCKER_|LD_|PYTHON|PATH$|HOME$)/;
@@ -21,19 +25,29 @@ export function envFile(variables: Variables): Secret {
   );
 }
 
-/** The override file, which hands every service its variables byte for byte. */
+/** The override file, which hands each service its variables byte for byte. */
 export function overrideFile(compose: Compose, standard: Variables, own: Variables): Secret {
+  const given = variablesByService(compose, standard, own);
   const render = (show: (value: string | Secret) => string): string => {
-    const services = Object.entries(compose.services).map(([name, service]) => {
-      const offered = Object.entries(standard)
-        .filter(([variable]) => !setsItself(service, variable))
-        .filter(([variable, value]) => !(value instanceof Secret) || isTrustedWith(service, variable));
-      const values = [...offered, ...Object.entries(own)].map(([variable, value]) => [variable, literal(show(value))]);
-      return [name, { environment: Object.fromEntries(values) as Data }];
-    });
+    const services = given.map(([name, variables]) => [
+      name,
+      { environment: mapValues(variables, (value) => literal(show(value))) },
+    ]);
     return composeText({ services: Object.fromEntries(services) });
   };
   return new Secret(render(plain), render(String));
+}
+
+/** A challenge is made to be broken into, so a secret goes only to the web service and to those that name it. */
+export function variablesByService(compose: Compose, standard: Variables, own: Variables): [string, Variables][] {
+  return Object.entries(compose.services).map(([name, service]) => {
+    const [environment, named] = [environmentOf(service), variablesNamedBy(service)];
+    const offered = Object.entries(standard).filter(([variable]) => !setsItself(environment, variable));
+    const given = [...offered, ...Object.entries(own)].filter(
+      ([variable, value]) => !(value instanceof Secret) || publishesApp(service) || named.has(variable),
+    );
+    return [name, Object.fromEntries(given)];
+  });
 }
 
 /** Names and values, in turn, that the compose file refers to but `.env` cannot carry. Compose's environment does. */
@@ -44,21 +58,9 @@ export function interpolated(compose: Compose, variables: Variables): (string | 
     .flatMap(([name, value]) => [name, new Secret(plain(value))]);
 }
 
-/** A challenge is made to be broken into, so our secrets go to the app itself and to the services that ask by name. */
-function isTrustedWith(service: Data, name: string): boolean {
-  return publishesApp(service) || new RegExp(`\\b${name}\\b`).test(JSON.stringify(service));
-}
-
 /** Whether the service gives the variable a value of its own, rather than passing ours on. */
-function setsItself(service: Data, name: string): boolean {
-  const { environment } = service;
-  const value = Array.isArray(environment)
-    ? environment
-        .map(String)
-        .find((entry) => entry.startsWith(`${name}=`))
-        ?.slice(name.length + 1)
-    : (environment as Data | null | undefined)?.[name];
-  return value !== undefined && value !== null && value !== `$${name}` && value !== `\${${name}}`;
+function setsItself(environment: Map<string, string | undefined>, name: string): boolean {
+  return ![undefined, `$${name}`, `\${${name}}`].includes(environment.get(name));
 }
 
 function isCarried(value: string | Secret): boolean {

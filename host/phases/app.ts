@@ -3,7 +3,7 @@ import { SERVICE_PORTS } from "../../spec/roles";
 import { Secret } from "../../spec/secret";
 import { composeText, lastingServices, literal } from "../app/compose";
 import { appCompose, isDefaultApp, ownVariables, standardVariables } from "../app/definition";
-import { envFile, interpolated, overrideFile } from "../app/environment";
+import { envFile, interpolated, OVERRIDE_PATH, overrideFile } from "../app/environment";
 import { appImages, isInOwnRegistry } from "../app/images";
 import { COMPOSE_PROJECTS, PATHS } from "../paths";
 import type { ServerPlan } from "../plan";
@@ -21,7 +21,7 @@ export function appService(plan: ServerPlan): Pick<Phase, "steps" | "secrets"> &
     ...registryAccess(plan, ownImages),
     directory(PATHS.app, "0700"),
     file(`${PATHS.app}/docker-compose.yml`, "0600", composeText(compose), project),
-    file(`${PATHS.app}/docker-compose.override.yml`, "0600", overrideFile(compose, standard, own), project),
+    file(OVERRIDE_PATH, "0600", overrideFile(compose, standard, own), project),
     file(`${PATHS.app}/.env`, "0600", envFile(variables), project),
     run(`compose ${project}`, "compose", "ensure_project", ...up),
     ...(isDefaultApp(app) ? [run("front page", "ctfd", "ensure_front_page", project, `${SERVICE_PORTS.app}`)] : []),

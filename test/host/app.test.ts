@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { expect, it } from "vitest";
+import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
 import { lastingServices, withDefaults } from "../../host/app/compose";
 import { envFile, interpolated, overrideFile } from "../../host/app/environment";
@@ -42,7 +42,7 @@ it("hands over any value with only its dollars doubled", () => {
   fc.assert(
     fc.property(fc.string({ unit: "binary" }), fc.constantFrom("$", "${A}", "$$", "\u0085"), (text, special) => {
       const value = text + special;
-      const override = overrideFile(composeOf({ web: {} }), {}, { KEY: new Secret(value) });
+      const override = overrideFile(composeOf({ web: { ports: ["8000:80"] } }), {}, { KEY: new Secret(value) });
       const carried: string = parse(override.reveal(), { version: "1.1" }).services.web.environment.KEY;
       expect(carried.replace(/\$(.?)/gs, "$1")).toBe(value);
     }),
@@ -77,9 +77,36 @@ it.for(["8000:80", { target: 80, published: "8000" }])(
       ["SECRET_KEY", "REGISTRY_PASS"],
       [],
     ]);
-    expect(given.challenge.environment).toMatchObject({ A: "1", B: "the tenant's", TIER: "standard" });
+    expect(given.challenge.environment).toMatchObject({ A: "1", TIER: "standard" });
+    expect(Object.keys(services).filter((name) => "B" in given[name].environment)).toEqual(["web"]);
   },
 );
+
+describe.for(["FLAG", "SERVER_SECRET"])("the secret %s", (name) => {
+  it.for([
+    [{ environment: ["NAME"] }, true],
+    [{ environment: { NAME: null } }, true],
+    [{ environment: { NAME: "${NAME}" } }, true],
+    [{ environment: ["URL=db://user:${NAME:?}@db"] }, true],
+    [{ command: ["serve", "${OTHER:-$NAME}"] }, true],
+    [{ healthcheck: { test: "check --password $$NAME" } }, true],
+    [{ entrypoint: ["sh", "-c", "serve $${NAME}"] }, true],
+    [{}, false],
+    [{ environment: ["NAME="] }, false],
+    [{ environment: { NAME: "a decoy" }, command: "echo $$NAME" }, false],
+    [{ environment: { HINT: "Find NAME, or $$NAME" } }, false],
+    [{ environment: ["NAME_FILE", "MY_NAME"], command: "cat $NAME_FILE" }, false],
+    [{ labels: { NAME: "x", $NAME: "y" }, volumes: ["NAME:/NAME"] }, false],
+  ] as const)("reaches the service %j: %s", ([service, reaches]) => {
+    const other = { image: "other", ...JSON.parse(JSON.stringify(service).replaceAll("NAME", name)) };
+    const services = { web: { image: "web", ports: ["8000:80"] }, other };
+    const plan = planOf({ app: { compose: { services }, secretEnv: { FLAG: "the-flag" } } });
+    const { content } = filesOf(planPhase("services", plan)).find(({ path }) => path.includes("override"))!;
+    const given = parse((content as Secret).reveal()).services;
+    const value = name === "FLAG" ? "the-flag" : SECRETS.serverSecret.reveal();
+    expect([given.web.environment[name], given.other.environment[name]]).toEqual([value, reaches ? value : undefined]);
+  });
+});
 
 it.for([{}, { image: "web:1", port: 80 }])("gives them to the only service of the app %j", (app) => {
   const { content } = filesOf(planPhase("services", planOf({ app }))).find(({ path }) => path.includes("override"))!;

@@ -2,29 +2,83 @@ import { describe, expect, it } from "vitest";
 import { Redactor } from "../../../audit/redact";
 import { dangersOf } from "../../../automation/preview/dangers";
 import { phaseChanges } from "../../../automation/preview/phases";
+import { withdrawnSecrets } from "../../../automation/preview/withdrawn";
+import { phaseLine } from "../../../automation/preview/wording";
 import { COMMAND_TYPE } from "../../../components/names";
 import { planPhase } from "../../../host/phases";
-import { manifestOf } from "../../../host/render";
+import { manifestOf, splitManifestEntry } from "../../../host/render";
 import { planOf } from "../../../remote/keyring";
+import { mapValues } from "../../../spec/data";
 import { specOf, storedTenant } from "../operations/support";
 
-/** The diffs of the services phase between two apps, by step. */
-function diffs(before: object, after: object) {
-  const { spec, state } = storedTenant({ app: before });
+/** A tenant whose services phase last ran with this app. `stored` alters each step's text in its triggers. */
+function tenantWith(app: object, stored = (text: string) => text) {
+  const { spec, state } = storedTenant({ app });
   const keyring = state.keyring!;
   const manifest = manifestOf(planPhase("services", planOf(spec, spec.servers[0]!, keyring, [])), keyring.digestKey);
   const urn = `urn:pulumi:acme::hiveforge::${COMMAND_TYPE}::tenant-all-in-one-services`;
-  state.resources.push({ urn, type: COMMAND_TYPE, inputs: { triggers: [{}, manifest] } });
-  const [phase] = phaseChanges(
-    [{ op: "replace", urn }],
-    specOf({ app: after }),
-    state,
-    () => false,
-    new Redactor(keyring.values),
-  );
-  const changed = phase!.steps.filter(({ change }) => change !== "same");
+  state.resources.push({ urn, type: COMMAND_TYPE, inputs: { triggers: [{}, mapValues(manifest, stored)] } });
+  const preview = (after: object) =>
+    phaseChanges(
+      [{ op: "replace", urn }],
+      specOf({ app: after }),
+      state,
+      () => false,
+      new Redactor(keyring.values),
+    )[0]!;
+  return { state, preview };
+}
+
+/** The diffs of the services phase between two apps, by step. */
+function diffs(before: object, after: object) {
+  const changed = tenantWith(before)
+    .preview(after)
+    .steps.filter(({ change }) => change !== "same");
   return Object.fromEntries(changed.map(({ step, diff }) => [step.split("/").at(-1), diff]));
 }
+
+const withoutCode = (text: string) => splitManifestEntry(text).text;
+
+describe("a preview under a new release", () => {
+  it.for([
+    ["other code", (text: string) => text.replace(/[0-9a-f]{64}$/, "0".repeat(64))],
+    ["no digest of its code", withoutCode],
+  ] as const)("says so in one line of a phase that was stored with %s", ([, stored]) => {
+    expect(phaseLine(tenantWith({}, stored).preview({}))).toMatch(/steps, no edits, new code in this release/);
+  });
+
+  it("does not take an edit for new code", () => {
+    expect(phaseLine(tenantWith({}).preview({ image: "nginx:1", port: 80 }))).toMatch(/\d edits$/);
+  });
+});
+
+describe("the services that lose a secret", () => {
+  const app = (environment: string[], secretEnv: object = { FLAG: "the-flag", KEY: "the-key" }) => ({
+    compose: {
+      services: {
+        web: { image: "web", ports: ["8000:80"] },
+        db: { image: "db", environment: ["KEY"] },
+        pwn: { image: "pwn", environment },
+      },
+    },
+    secretEnv,
+  });
+  const warnings = (before: object, after: object) =>
+    withdrawnSecrets(specOf({ app: after }), tenantWith(before, withoutCode).state).map(
+      (text) => text.split(", and")[0],
+    );
+
+  it("are named with what they lose", () => {
+    expect(warnings(app(["FLAG", "KEY", "SECRET_KEY"]), app(["KEY"]))).toEqual([
+      "The app's service pwn loses SECRET_KEY, FLAG",
+    ]);
+  });
+
+  it("are none if nothing changes, or the secret leaves the spec", () => {
+    expect(warnings(app(["FLAG"]), app(["FLAG"]))).toEqual([]);
+    expect(warnings(app(["FLAG"]), app([], {}))).toEqual([]);
+  });
+});
 
 describe("the steps in a preview", () => {
   it("show the lines that change in a file with secrets, and no digest", () => {

@@ -1,0 +1,48 @@
+import * as names from "../../components/names";
+import { appCompose, ownVariables, standardVariables } from "../../host/app/definition";
+import { OVERRIDE_PATH, variablesByService } from "../../host/app/environment";
+import { splitManifestEntry } from "../../host/render";
+import { planOf } from "../../remote/keyring";
+import { runs } from "../../spec/roles";
+import { Secret } from "../../spec/secret";
+import type { TenantSpec } from "../../spec/types";
+import type { TenantState } from "../stacks/state";
+
+type Override = { services: Record<string, { environment: Record<string, string> }> };
+
+/** What each service got in the last run. The stack has the override file, with its secrets masked, in a trigger. */
+function lastOverride(state: TenantState, label: string): Override | undefined {
+  const command = state.find(names.COMMAND_TYPE, names.phaseName(`${state.name}`, label, "services"));
+  const [, manifest] = (command?.inputs?.triggers ?? []) as [unknown?, Record<string, string>?];
+  const { text } = splitManifestEntry(manifest?.[`file ${OVERRIDE_PATH}`] ?? "");
+  try {
+    return JSON.parse(text.slice(text.indexOf("\n{\n"), text.lastIndexOf("\n}\n") + 2)) as Override;
+  } catch {
+    // The server has never run the app.
+    return undefined;
+  }
+}
+
+/** A warning for each service of the app that stops getting a secret which the tenant still has. */
+export function withdrawnSecrets(spec: TenantSpec, state: TenantState): string[] {
+  const keyring = state.keyringFor(spec);
+  if (!keyring) return [];
+  const warnings = spec.servers
+    .filter(({ role }) => runs(role, "app"))
+    .flatMap((server) => {
+      const before = lastOverride(state, server.label)?.services ?? {};
+      const [standard, own] = [standardVariables(planOf(spec, server, keyring, [])), ownVariables(spec.app)];
+      const all = { ...standard, ...own };
+      return variablesByService(appCompose(spec.app), standard, own).flatMap(([service, now]) => {
+        const lost = Object.keys(before[service]?.environment ?? {}).filter(
+          (name) => all[name] instanceof Secret && !Object.hasOwn(now, name),
+        );
+        if (lost.length === 0) return [];
+        return (
+          `The app's service ${service} loses ${lost.join(", ")}, and gets a new container. If it needs one, list the ` +
+          `name without a value in its \`environment\`. If players can break into it, change what it has held.`
+        );
+      });
+    });
+  return [...new Set(warnings)];
+}
