@@ -8,7 +8,7 @@ import { fingerprintOf, overlayDigestOf } from "./fingerprint";
 import { JOIN_BYTES, joinPayload } from "./join";
 import { lintOverlay } from "./lint";
 import { type CloudConfig, merge } from "./merge";
-import { FIRST_BOOT, ownPayload, strictOverlay } from "./payload";
+import { FIRST_BOOT, ownPayload, strictOverlay, withPackedScript } from "./payload";
 import { secretsIn } from "./secrets";
 import { TEMPLATE_VERSION } from "./templates";
 
@@ -44,12 +44,15 @@ export function renderCloudInit(inputs: CloudInitInputs, options: { outPath?: st
   const fingerprint = fingerprintOf(inputs);
   const finish = { runcmd: [[FIRST_BOOT, "finish", fingerprint, overlayDigestOf(server)]] };
   const joining = inputs.joinScript === undefined ? {} : joinPayload(inputs.joinScript);
-  const config = merge(ownPayload(inputs), joining, strictOverlay(overlay), finish);
-  const text = `#cloud-config\n${toYaml(withoutEmptyKeys(config))}`;
+  const textOf = (own: CloudConfig): string =>
+    `#cloud-config\n${toYaml(withoutEmptyKeys(merge(own, joining, strictOverlay(overlay), finish)))}`;
 
   // So that too much is refused before there is a token, and before anything is created.
   const joinsLater = spec.enrollment === "required" && inputs.joinScript === undefined;
-  const bytes = Buffer.byteLength(text) + (joinsLater ? JOIN_BYTES : 0);
+  const bytesOf = (text: string): number => Buffer.byteLength(text) + (joinsLater ? JOIN_BYTES : 0);
+  const readable = textOf(ownPayload(inputs));
+  const text = bytesOf(readable) > COMFORTABLE_BYTES ? textOf(withPackedScript(ownPayload(inputs))) : readable;
+  const bytes = bytesOf(text);
   const size = (): string =>
     `The user-data of ${server.label} is ${bytes} bytes${joinsLater ? " with its enrollment" : ""}, and its largest part is ${largestPart(inputs)}.`;
   if (bytes > limitOf(server)) throw InputError.at(at, `${size()} The limit is ${limitOf(server)}; make it smaller.`);

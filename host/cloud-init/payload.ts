@@ -1,6 +1,7 @@
+import { gzipSync } from "node:zlib";
 import { firewallRules } from "../firewall";
 import { shellText } from "../shell";
-import { type BaselineInputs, baselineOf } from "./baseline";
+import { type BaselineInputs, baselineOf, type WrittenFile } from "./baseline";
 import { type CloudConfig, merge } from "./merge";
 
 export const FIRST_BOOT = "/var/lib/forge/first-boot";
@@ -16,6 +17,15 @@ export function ownPayload(inputs: BaselineInputs): CloudConfig {
     // cloud-init joins these into one script, which by itself would carry on past a failure.
     runcmd: ["set -e", [FIRST_BOOT, "harden", extras, ...rules]],
   });
+}
+
+/** The same payload in about 700 bytes less, at the price of a script that cannot be read in the user-data. */
+export function withPackedScript(config: CloudConfig): CloudConfig {
+  const pack = (file: WrittenFile): object =>
+    file.path === FIRST_BOOT
+      ? { ...file, encoding: "gz+b64", content: gzipSync(file.content).toString("base64") }
+      : file;
+  return { ...config, write_files: (config.write_files as WrittenFile[]).map(pack) };
 }
 
 /** The user's overlay, with each of its commands made to end the script if it fails. */

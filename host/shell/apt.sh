@@ -36,7 +36,15 @@ update_lists() {
 transact() {
   when_unlocked "${APT[@]}" --download-only "$@" ||
     { refresh_lists && when_unlocked "${APT[@]}" --download-only "$@"; } || return
+  prepare_grub
   when_unlocked shielded "${APT[@]}" --no-download "$@"
+}
+
+# Hardening has apt do this before each run of dpkg. A builder, and a server that is being adopted, lack that hook.
+prepare_grub() {
+  local said
+  said=$(skip_bad_grub_disks) || :
+  [[ -z $said ]] || warn "$said. To name the right disk, run on the server: sudo dpkg-reconfigure grub-pc"
 }
 
 # packages_in PATTERN: those whose three-letter state matches.
@@ -61,6 +69,7 @@ mend_dpkg() {
   unfinished=$(packages_in '^(.[HUFWt]|..R)' | xargs)
   [[ -n $unfinished || -n $(ls -A /var/lib/dpkg/updates) ]] || return 0
   acting "dpkg was left half done${unfinished:+ with: $unfinished}."
+  prepare_grub
   # This fails while a package lacks files or dependencies, which apt then fetches.
   when_unlocked shielded dpkg --force-confdef --force-confold --configure -a || :
   mapfile -t broken < <(packages_in '^(iH|i.R)')

@@ -12,9 +12,13 @@ await_builder() {
 
 # ensure_public_image IMAGE
 ensure_public_image() {
-  if ! docker image inspect -- "$1" &>/dev/null; then
+  if ! has_image "$1"; then
     acting "$1 is not on this server."
-    despite_network docker pull -q -- "$1" || fail "Could not pull $1. A builder has no login to any registry."
+    prefer_copies "$1"
+    if ! has_image "$1" && ! despite_network docker pull -q -- "$1"; then
+      ! met_hub_limit || fail_for_hub_limit "Name a copy of $1 in another registry, or bake again later."
+      fail "Could not pull $1. A builder has no login to any registry."
+    fi
   fi
   docker image inspect --format '{{.Id}}' -- "$1"
 }

@@ -56,6 +56,7 @@ await_certificates() {
     if ! keep_trying certificates_arrived "$@"; then
       caddy_log | jq -Rr 'fromjson? | select(.level == "error") | "Caddy: \(.msg): \(.error // .problem.detail // "")"' |
         uniq | tail -n 6 | fold -sw 380
+      if [[ -e $work/retry-at ]] && ! grep -q rateLimited "$work/attempt"; then echo "$CA_BUSY_VERDICT"; fi
       exit 1
     fi
   fi
@@ -71,8 +72,25 @@ all_are_served() {
 certificates_arrived() {
   local refusal
   ! all_are_served "$@" || return 0
-  refusal=$(caddy_log | grep rateLimited) || return 1
-  hopeless "The certificate authority answered rateLimited. $(retry_advice <<<"$refusal")"
+  if refusal=$(caddy_log | grep rateLimited | grep -vE "$CA_BUSY"); then hopeless "$(quota_verdict <<<"$refusal")"; fi
+  [[ -e $work/retry-at ]] || caddy_log | grep -E "$CA_BUSY" >/dev/null || return 1
+  retry_after_busy
+  return 1
+}
+
+# Left to itself Caddy waits one minute and then two, and after a second busy answer it may give up for good. A reload
+# has it order the missing certificates afresh.
+retry_after_busy() {
+  local pause
+  read_time_left
+  if [[ ! -e $work/retry-at ]]; then
+    next_busy_pause
+    echo "$((now + pause))" >"$work/retry-at"
+  elif ((now >= $(<"$work/retry-at") && left > ORDER_SECONDS)); then
+    rm "$work/retry-at"
+    echo "$EPOCHREALTIME" >"$work/caddy-since"
+    systemctl reload caddy
+  fi
 }
 
 caddy_log() { journalctl -u caddy --since "@$(<"$work/caddy-since")" --no-pager -o cat; }

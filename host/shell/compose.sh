@@ -3,7 +3,7 @@
 
 # ensure_project NAME FOLDER "SERVICE..." [VARIABLE VALUE]...: the variables are for Compose to interpolate.
 ensure_project() {
-  local project=$1 folder=$2 services stopped=() service running
+  local project=$1 folder=$2 services stopped=() service running images
   read -ra services <<<"$3"
   shift 3
   mapfile -t running < <(docker ps --filter "label=com.docker.compose.project=$project" --filter status=running \
@@ -17,31 +17,23 @@ ensure_project() {
     return 0
   fi
   notify "$project"
+  mapfile -t images < <(services_in "$folder" 'select(.value.profiles or .value.platform | not) | .value.image')
+  prefer_copies "${images[@]}"
   if ! despite_network compose_up "$project" "$folder" "$@"; then
+    ! met_hub_limit || fail_for_hub_limit "Name a copy of the image in another registry, or run again later, or log in to Docker Hub on the server with \"sudo docker login\". --no-rollback keeps a new server for that."
     show_containers "$project"
     fail "Compose could not bring up $project."
   fi
   settled "$project"
 }
 
-# Two more tries after an error of the network or of a registry's server. A registry that is out of reach for good then
-# fails the step in seconds, not at the cap.
-despite_network() {
-  local pause passing='dial tcp|(i/o |handshake |Client.)timeout|deadline exceeded|connection (reset|refused)|\bEOF\b|status:? (code )?50[0234]'
-  for pause in 2 5; do
-    ! "$@" 2>&1 | tee "$work/answer" || return 0
-    read_time_left
-    if ((left <= pause + 7)) || ! grep -qiE "$passing" "$work/answer"; then return 1; fi
-    echo "That looks like the network. Trying again in $pause seconds."
-    sleep "$pause"
-  done
-  "$@"
-}
+# services_in FOLDER FILTER: runs jq's filter on each service, as a key and a value. We write compose files as JSON.
+services_in() { jq -r ".services | to_entries[] | $2" "$1/docker-compose.yml"; }
 
 compose_up() (
-  local command=(docker compose) assignments=() value
+  local project=$1 command=(docker compose) assignments=() value service
   docker compose version &>/dev/null || command=(docker-compose)
-  command+=(--ansi never --project-name "$1")
+  command+=(--ansi never --project-name "$project")
   cd "$2" || exit
   [[ ! -f .env ]] || command+=(--env-file .env)
   shift 2
@@ -52,12 +44,26 @@ compose_up() (
     shift 2
   done
   ((${#assignments[@]} == 0)) || export "${assignments[@]}"
-  "${command[@]}" up -d --remove-orphans --quiet-pull
+  "${command[@]}" up -d --remove-orphans --quiet-pull || exit
+  # Compose passes over a service that has a profile. A container that someone made for it would keep its old secrets.
+  for service in $(services_in . 'select(.value.profiles) | .key'); do
+    case $(states_of "$project" "$service") in
+      '') ;;
+      *running* | *restarting*) "${command[@]}" up -d --no-deps --quiet-pull "$service" || exit ;;
+      *) "${command[@]}" up --no-start --no-deps --quiet-pull "$service" || exit ;;
+    esac
+  done
 )
+
+# states_of PROJECT SERVICE
+states_of() {
+  docker ps -a --filter "label=com.docker.compose.project=$1" --filter "label=com.docker.compose.service=$2" \
+    --filter label=com.docker.compose.oneoff=False --format '{{.State}}'
+}
 
 # ensure_image IMAGE REGISTRY here|elsewhere USER PASSWORD
 ensure_image() {
-  ! docker image inspect "$1" &>/dev/null || return 0
+  ! has_image "$1" || return 0
   acting "$1 is not on this server."
   [[ $1 != *'$'* ]] || fail "The name of $1 has a variable that is secret or not set. Set it in app.env."
   # Before this server has served the name, its record may not exist yet, and a resolver would remember the miss.

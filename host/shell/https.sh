@@ -33,10 +33,3 @@ is_near_expiry() {
 }
 
 expiry_of() { openssl x509 -in "$1" -noout -enddate | cut -d = -f 2; }
-
-# Reads a CA's refusal and says when to come back.
-retry_advice() {
-  local when
-  when=$(grep -oiE 'retry after [0-9][0-9TZ:. +-]*[0-9Z]( UTC)?' | tail -n 1 || :)
-  if [[ -n $when ]]; then echo "Retry after ${when:12}."; else echo "It gave no time to retry; its limits span up to a week."; fi
-}

@@ -51,10 +51,12 @@ require_supported_os() {
 
 # start_pulls IMAGE...: only a head start. Compose joins a pull that is under way, and repeats one that has failed.
 start_pulls() {
+  local pull
   # shellcheck disable=SC2016
-  local pull='for image; do docker image inspect -- "$image" >/dev/null 2>&1 || docker pull -q -- "$image" & done; wait'
+  pull=$(declare -f has_image has_copy pull_copy)'
+    for image; do has_image "$image" || pull_copy "$image" || docker pull -q -- "$image" & done; wait'
   echo "Fetching in the background: $*"
-  systemd-run --quiet --collect --no-block --unit forge-pull --property RuntimeMaxSec=1800 -- sh -c "${pull//$/\$\$}" - "$@" || :
+  systemd-run --quiet --collect --no-block --unit forge-pull --property RuntimeMaxSec=1800 -- bash -c "${pull//$/\$\$}" - "$@" || :
 }
 
 report_enrollment() {

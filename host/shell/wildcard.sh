@@ -8,18 +8,32 @@ ensure_wildcard() {
   local live=/etc/letsencrypt/live/$LINEAGE
   if ! wildcard_is_current "$live/cert.pem" "$1" "$2"; then
     acting "There is no current certificate for $1."
-    if ! REQUESTS_CA_BUNDLE=$(trust_store) certbot certonly --non-interactive --agree-tos --no-eff-email --force-renewal \
-      --cert-name "$LINEAGE" --domain "$1" --server="$2" --email="$3" --deploy-hook "$5" \
-      --dns-cloudflare --dns-cloudflare-credentials "$4" --dns-cloudflare-propagation-seconds 15; then
-      ! grep -qs rateLimited /var/log/letsencrypt/letsencrypt.log ||
-        fail "The certificate authority answered rateLimited. $(retry_advice </var/log/letsencrypt/letsencrypt.log)"
-      fail "certbot could not obtain $1. Check that tls.cloudflareToken may edit the zone's DNS."
-    fi
+    keep_trying order_wildcard "$@" || exit 1
   fi
   if ! cat "$live/privkey.pem" "$live/fullchain.pem" | cmp -s - /etc/caddy/wildcard.pem; then
     acting "Caddy does not have the current certificate for $1."
     "$5"
   fi
+}
+
+# One order, with the arguments of `ensure_wildcard`. Only a busy CA is worth another.
+order_wildcard() {
+  local log=/var/log/letsencrypt/letsencrypt.log start pause
+  # The log also has earlier runs, whose refusals say nothing of this one.
+  start=$(stat -c %s "$log" 2>/dev/null || echo 0)
+  ! REQUESTS_CA_BUNDLE=$(trust_store) certbot certonly --non-interactive --agree-tos --no-eff-email --force-renewal \
+    --cert-name "$LINEAGE" --domain "$1" --server="$2" --email="$3" --deploy-hook "$5" --max-log-backups 0 \
+    --dns-cloudflare --dns-cloudflare-credentials "$4" --dns-cloudflare-propagation-seconds 15 || return 0
+  tail -c "+$((start + 1))" "$log" >"$work/certbot"
+  if grep -qE "$CA_BUSY" "$work/certbot"; then
+    next_busy_pause
+    read_time_left
+    ((left > pause + ORDER_SECONDS)) || hopeless "$CA_BUSY_VERDICT"
+    sleep "$pause"
+    return 1
+  fi
+  ! grep -q rateLimited "$work/certbot" || hopeless "$(quota_verdict <"$work/certbot")"
+  hopeless "certbot could not obtain $1. Check that tls.cloudflareToken may edit the zone's DNS."
 }
 
 # wildcard_is_current CERTIFICATE NAME ACME_DIRECTORY

@@ -1,11 +1,12 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { gzipSync } from "node:zlib";
+import { gunzipSync, gzipSync } from "node:zlib";
 import { expect, it } from "vitest";
 import { parse } from "yaml";
 import { joinScript } from "../../enrollment/agent/script";
 import { lintOverlay, renderCloudInit } from "../../host/cloud-init";
 import { JOIN_BYTES } from "../../host/cloud-init/join";
+import { FIRST_BOOT } from "../../host/cloud-init/payload";
 import { roleTemplate } from "../../host/cloud-init/templates";
 import { planPhase } from "../../host/phases";
 import { filesOf } from "../../host/render";
@@ -104,6 +105,14 @@ it("warns over 8 KB, and refuses over the cloud's limit by naming the largest pa
   expect(() => sized(7000, "linode")).toThrow(/write_files.*12288/);
   expect(sized(7000, "hetzner").warnings).toHaveLength(1);
   expect(() => sized(12_000, "hetzner")).toThrow("16384");
+});
+
+it("packs its own script when an overlay needs the room", () => {
+  const scriptOf = (overlay: object) =>
+    dataOf(userDataOf(withOverlay(overlay)).text).write_files.find(({ path }: { path: string }) => path === FIRST_BOOT);
+  const [readable, packed] = [scriptOf({}), scriptOf(fileOf("x".repeat(5000)))];
+  expect(packed).toMatchObject({ encoding: "gz+b64", permissions: "0755" });
+  expect(gunzipSync(Buffer.from(packed.content, "base64")).toString()).toBe(readable.content);
 });
 
 it("writes a rendering to a file, and never edits it", () => {

@@ -8,7 +8,8 @@ import { parseReport } from "../../host/report";
 import type { Step } from "../../host/steps";
 import { folder } from "../spec/helpers";
 
-const SYSTEM_PATHS = /\/(etc\/(ssh|ufw|default|caddy|wireguard|sudoers\.d|sysctl\.d)|proc\/sys|sys\/class)\//g;
+const SYSTEM_PATHS =
+  /\/(etc\/(ssh|ufw|default|caddy|wireguard|sudoers\.d|sysctl\.d)|var\/log\/letsencrypt|proc\/sys|sys\/class)\//g;
 
 /** A scratch folder with these files, which a script takes for a server's /etc and /proc/sys. */
 export function standIn(files: Record<string, string> = {}) {
@@ -28,9 +29,11 @@ export function standIn(files: Record<string, string> = {}) {
   return {
     bash,
     read: (path: string) => readFileSync(join(root, path), "utf8"),
-    /** `programs` defines shell functions that answer in place of the server's own programs. */
-    send: async (steps: Step[], programs = "", mode: Mode = "apply") =>
-      parseReport(await bash(programs + renderInput({ name: "test", steps, secrets: [] }, { mode }))),
+    /** `programs` defines shell functions that answer in place of the server's own programs, and `routines` of ours. */
+    async send(steps: Step[], programs = "", mode: Mode = "apply", routines = "") {
+      const input = renderInput({ name: "test", steps, secrets: [] }, { mode });
+      return parseReport(await bash(programs + input.replace("\nmain() {", (main) => `\n${routines}${main}`)));
+    },
   };
 }
 

@@ -15,8 +15,17 @@ describeLab("the wildcard certificate", () => {
   });
   let address: string;
 
-  it("is issued by DNS-01 and trusted for any name, with the token readable by root alone", async () => {
+  it("is issued by DNS-01 and trusted for any name, with the token readable by root alone, though the CA is busy", async () => {
+    // A bad day for a first run. certbot's first order is refused, and so is each try that Caddy makes at once.
+    const busy = { service: "acme", effect: "throttle", status: 503 } as const;
+    const faults = [
+      await lab().addFault({ ...busy, body: '"\\*\\.wild', times: 1 }),
+      await lab().addFault({ ...busy, body: '"wild', times: 6 }),
+    ];
+    const hubLimit = await lab().addFault({ service: "images", path: "^registry-1.docker.io/", effect: "throttle" });
     const result = await healthy(spec());
+    await lab().clearFault(hubLimit);
+    expect(await Promise.all(faults.map((fault) => lab().faultHits(fault)))).toEqual([1, 6]);
     address = result.servers[0]!.address!;
     expect(result.warnings).toEqual([]);
     expect((await fromPeer("-f", TEAM)).code).toBe(0);

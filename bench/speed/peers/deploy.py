@@ -30,6 +30,7 @@ apt.dist_upgrade(name="Upgrade the system", auto_remove=True)
 
 # Ahead of the packages, so that each service starts with its settings and needs no restart.
 jail = put("/etc/fail2ban/jail.d/forge.local", create_remote_dir=True)
+put("/etc/forge/grub", create_remote_dir=True)
 put("/etc/apt/apt.conf.d/52forge-upgrades")
 put("/usr/local/sbin/forge-guard", "755")
 guard_unit = put("/etc/systemd/system/docker.service.d/forge-guard.conf")

@@ -29,6 +29,7 @@
         mode: "{{ item.mode | default('0644') }}"
       loop:
         - path: /etc/fail2ban/jail.d/forge.local
+        - path: /etc/forge/grub
         - path: /etc/apt/apt.conf.d/52forge-upgrades
         - path: /etc/systemd/system/docker.service.d/forge-guard.conf
         - path: /etc/docker/certs.d/{{ registry_host }}/forge-ca.crt

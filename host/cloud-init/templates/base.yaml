@@ -65,10 +65,14 @@ write_files:
       backend = systemd
       port = {{sshPort}}
       ignorecommand = /usr/bin/test -e /var/lib/forge/operators/<ip>
+  # Keeps an upgrade of grub-pc from failing: at first boot, in unattended-upgrades and in any other run of apt.
+  - path: /etc/forge/grub
+    content: "{{script grub}}skip_bad_grub_disks\n"
   - path: /etc/apt/apt.conf.d/52forge-upgrades
     content: |
       APT::Periodic::Update-Package-Lists "1";
       APT::Periodic::Unattended-Upgrade "1";
+      DPkg::Pre-Invoke {"bash /etc/forge/grub || :";};
   # `all` does not turn redirects off on an interface that is already there, so `*` names each of them.
   - path: /etc/sysctl.d/99-forge.conf
     content: |
