@@ -1,5 +1,5 @@
 import { createHash, createHmac } from "node:crypto";
-import { encodingsOf, redactText } from "../audit/redact";
+import { encodingsOf, Redactor } from "../audit/redact";
 import { InputError } from "../spec/errors";
 import { Secret } from "../spec/secret";
 import { quote } from "./quote";
@@ -87,9 +87,9 @@ export function manifestOf(phase: Phase, digestKey: string): Record<string, stri
     return arg.content instanceof Secret ? [arg.content.masked, digest(arg.content)] : [arg.content];
   };
   // A user may repeat a secret where none is expected, as in a database's URL in the compose file.
-  const secrets = phase.secrets.map((secret) => secret.reveal());
+  const redactor = new Redactor(phase.secrets.map((secret) => secret.reveal()));
   const withoutRepeats = (text: string): string => {
-    const masked = redactText(text, secrets);
+    const masked = redactor.text(text);
     return masked === text ? text : `${masked}\n${digest(new Secret(text))}`;
   };
   const textOf = (step: Step): string => [describeStep(step), ...callOf(step).args.flatMap(details)].join("\n");

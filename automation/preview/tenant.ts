@@ -78,7 +78,10 @@ export function previewSpec(spec: TenantSpec, options: PreviewOptions): Promise<
 
     const obstacles = [
       ...clashesWithAdded(spec.vpn.peers, state.dynamic("Peers")?.added ?? []),
-      ...(await problemsForReview(spec, state, session.env, session.signal)),
+      ...(await problemsForReview(spec, state, session.env, session.signal, {
+        allowReplace: intentions.allowReplace,
+        isUntrusted: options.confineTo !== undefined,
+      })),
     ];
     if (obstacles.length > 0) throw new InputError(obstacles);
     const vanished = await findVanished(session, spec, state, intentions.allowReplace);

@@ -1,3 +1,4 @@
+import { parseDocument } from "yaml";
 import * as names from "../../components/names";
 import { appCompose, ownVariables, standardVariables } from "../../host/app/definition";
 import { OVERRIDE_PATH, variablesByService } from "../../host/app/environment";
@@ -14,13 +15,13 @@ type Override = { services: Record<string, { environment: Record<string, string>
 function lastOverride(state: TenantState, label: string): Override | undefined {
   const command = state.find(names.COMMAND_TYPE, names.phaseName(`${state.name}`, label, "services"));
   const [, manifest] = (command?.inputs?.triggers ?? []) as [unknown?, Record<string, string>?];
-  const { text } = splitManifestEntry(manifest?.[`file ${OVERRIDE_PATH}`] ?? "");
-  try {
-    return JSON.parse(text.slice(text.indexOf("\n{\n"), text.lastIndexOf("\n}\n") + 2)) as Override;
-  } catch {
-    // The server has never run the app.
-    return undefined;
-  }
+  const entry = manifest?.[`file ${OVERRIDE_PATH}`];
+  if (entry === undefined) return undefined;
+  // The step's command comes before the file, and digests after it.
+  const [, ...lines] = splitManifestEntry(entry).text.split("\n");
+  const document = parseDocument(lines.filter((line) => !line.startsWith("hmac-sha256 ")).join("\n"));
+  // A secret that looks like the file's own syntax was masked there too.
+  return document.errors.length > 0 ? undefined : (document.toJS({ maxAliasCount: -1 }) as Override);
 }
 
 /** A warning for each service of the app that stops getting a secret which the tenant still has. */

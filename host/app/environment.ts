@@ -1,7 +1,8 @@
 import { mapValues } from "../../spec/data";
 import { Secret } from "../../spec/secret";
 import { COMPOSE_PROJECTS, MANAGED, PATHS } from "../paths";
-import { type Compose, composeText, literal, publishesApp } from "./compose";
+import { environmentText } from "./aliases";
+import { type Compose, publishesApp } from "./compose";
 import type { Variables } from "./definition";
 import { environmentOf, variablesNamedBy } from "./references";
 
@@ -29,11 +30,8 @@ export function envFile(variables: Variables): Secret {
 export function overrideFile(compose: Compose, standard: Variables, own: Variables): Secret {
   const given = variablesByService(compose, standard, own);
   const render = (show: (value: string | Secret) => string): string => {
-    const services = given.map(([name, variables]) => [
-      name,
-      { environment: mapValues(variables, (value) => literal(show(value))) },
-    ]);
-    return composeText({ services: Object.fromEntries(services) });
+    const shown = (variables: Variables): [string, string][] => Object.entries(mapValues(variables, show));
+    return environmentText(given.map(([name, variables]) => [name, shown(variables)]));
   };
   return new Secret(render(plain), render(String));
 }

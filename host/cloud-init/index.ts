@@ -33,6 +33,8 @@ const COMFORTABLE_BYTES = 8 * 1024;
 const LARGEST_BYTES = 16 * 1024;
 /** 16 KB once Linode's base64 is applied. */
 const LARGEST_ON_LINODE = 12_288;
+/** For the operator's keys, where they do not all fit: one RSA key of 4096 bits, or seven of ed25519. */
+const FIRST_KEYS_BYTES = 800;
 /** As long as any tenant's. */
 const SOME_TENANT_KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIDtqJ7zOtqQtYqOo0CpvDXNlMhV3HeJDpjrASKGLWdop hiveforge";
 
@@ -44,31 +46,44 @@ export function renderCloudInit(inputs: CloudInitInputs, options: { outPath?: st
   const fingerprint = fingerprintOf(inputs);
   const finish = { runcmd: [[FIRST_BOOT, "finish", fingerprint, overlayDigestOf(server)]] };
   const joining = inputs.joinScript === undefined ? {} : joinPayload(inputs.joinScript);
-  const textOf = (own: CloudConfig): string =>
-    `#cloud-config\n${toYaml(withoutEmptyKeys(merge(own, joining, strictOverlay(overlay), finish)))}`;
 
   // So that too much is refused before there is a token, and before anything is created.
   const joinsLater = spec.enrollment === "required" && inputs.joinScript === undefined;
   const bytesOf = (text: string): number => Buffer.byteLength(text) + (joinsLater ? JOIN_BYTES : 0);
-  const readable = textOf(ownPayload(inputs));
-  const text = bytesOf(readable) > COMFORTABLE_BYTES ? textOf(withPackedScript(ownPayload(inputs))) : readable;
+  const textOf = (own: CloudConfig): string =>
+    `#cloud-config\n${toYaml(withoutEmptyKeys(merge(own, joining, strictOverlay(overlay), finish)))}`;
+  const textWith = (authorizedKey: string[]): string => {
+    const own = ownPayload({ ...inputs, spec: { ...spec, authorizedKey } });
+    const readable = textOf(own);
+    return bytesOf(readable) > COMFORTABLE_BYTES ? textOf(withPackedScript(own)) : readable;
+  };
+  const whole = textWith(spec.authorizedKey);
+  // First boot needs only the tenant's key, with which the hardening phase gives ops all of the operator's.
+  const isCut = bytesOf(whole) > limitOf(server);
+  const keys = isCut ? firstKeys(spec.authorizedKey) : spec.authorizedKey;
+  const text = isCut ? textWith(keys) : whole;
   const bytes = bytesOf(text);
   const size = (): string =>
-    `The user-data of ${server.label} is ${bytes} bytes${joinsLater ? " with its enrollment" : ""}, and its largest part is ${largestPart(inputs)}.`;
+    `The user-data of ${server.label} is ${bytes} bytes${joinsLater ? " with its enrollment" : ""}, and its largest part is ${largestPart({ ...inputs, spec: { ...spec, authorizedKey: keys } })}.`;
   if (bytes > limitOf(server)) throw InputError.at(at, `${size()} The limit is ${limitOf(server)}; make it smaller.`);
   const known = [...(inputs.secrets ?? []), ...secretsOf(spec)];
   const problems: Problem[] = [
     ...lintOverlay(overlay, `${at}.overlay`),
     ...secretsIn(overlay, known, `${at}.overlay`),
-    ...spec.authorizedKey.flatMap((key) => secretsIn(key, known, "authorizedKey")),
+    ...secretsIn(keys.join("\n"), known, "authorizedKey"),
   ];
   if (problems.length > 0) throw new InputError(problems);
 
+  const warnings = bytes > COMFORTABLE_BYTES ? [`${size()} Keep it under ${COMFORTABLE_BYTES}.`] : [];
+  // With no tenant's key this is a rendering, which may boot a server that no phase then reaches.
+  if (isCut && inputs.tenantKey === undefined) {
+    warnings.push(`It has room for ${keys.length} of the ${spec.authorizedKey.length} keys. Hardening adds the rest.`);
+  }
   return {
     text,
     templateVersion: TEMPLATE_VERSION,
     fingerprint,
-    warnings: bytes > COMFORTABLE_BYTES ? [`${size()} Keep it under ${COMFORTABLE_BYTES}.`] : [],
+    warnings,
     ...(options.outPath !== undefined && { renderPath: writeOnce(options.outPath, text) }),
   };
 }
@@ -77,6 +92,11 @@ export function renderCloudInit(inputs: CloudInitInputs, options: { outPath?: st
 export function checkUserData(spec: TenantSpec): string[] {
   const created = spec.servers.filter(({ ssh }) => !ssh);
   return created.flatMap((server) => renderCloudInit({ spec, server, tenantKey: SOME_TENANT_KEY }).warnings);
+}
+
+function firstKeys(keys: readonly string[]): string[] {
+  let bytes = 0;
+  return keys.filter((key) => (bytes += Buffer.byteLength(key)) <= FIRST_KEYS_BYTES);
 }
 
 /** cloud-init reads YAML 1.1, in which a bare `no` or `0644` is not a string. */

@@ -33,7 +33,8 @@ export async function serveFront(
       const fault = faults.take("acme", { method, path, body: payloadOf(body) });
       if (fault?.effect === "throttle" || fault?.effect === "fail") return sendProblem(response, fault);
       if (await applyFault(fault, response)) return;
-      await relay(https.request({ ...options, ...PEBBLE, path, ca, servername: ACME_HOST }).end(body), response);
+      const sent = https.request({ ...options, ...PEBBLE, path, ca, servername: ACME_HOST }).end(body);
+      await (method === "GET" && path === "/dir" ? relayDirectory : relay)(sent, response);
     }),
   );
   await listen(server, HUB, 443);
@@ -43,6 +44,14 @@ async function relay(sent: http.ClientRequest, response: http.ServerResponse): P
   const [answer] = (await once(sent, "response")) as [http.IncomingMessage];
   const body = await buffer(answer);
   response.writeHead(answer.statusCode ?? 502, answer.rawHeaders).end(body);
+}
+
+/** Pebble stands in for Let's Encrypt, whose directory says how CAA records name it. */
+async function relayDirectory(sent: http.ClientRequest, response: http.ServerResponse): Promise<void> {
+  const [answer] = (await once(sent, "response")) as [http.IncomingMessage];
+  const directory = JSON.parse((await buffer(answer)).toString()) as { meta?: object };
+  const meta = { ...directory.meta, caaIdentities: ["letsencrypt.org"] };
+  reply(response, 200, JSON.stringify({ ...directory, meta }), { "content-type": "application/json" });
 }
 
 /** What a signed ACME request says, so that a fault can match on a host name. */

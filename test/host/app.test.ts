@@ -133,3 +133,13 @@ it("logs in to the tenant's registry only for images that lie in it", () => {
     "image registry.acme-training.ctfhive.us/web:2",
   ]);
 });
+
+it("writes a long variable once, however many services get it", () => {
+  const compose = composeOf(Object.fromEntries(Array.from({ length: 100 }, (_, index) => [`s${index}`, {}])));
+  const long = `it's "$HOME"\n\u2028\\`.padEnd(128_000, "x");
+  const text = overrideFile(compose, {}, { LONG: long, ON: "no" }).reveal();
+  expect(text.length).toBeLessThan(150_000);
+  const { services } = parse(text, { version: "1.1", maxAliasCount: -1 });
+  const environment = { LONG: long.split("$").join("$$"), ON: "no" };
+  expect(Object.values(services)).toEqual(Array(100).fill({ environment }));
+});
