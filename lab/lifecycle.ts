@@ -90,13 +90,13 @@ async function startDaemon(paths: LabPaths, env: Environment, say: Say): Promise
 }
 
 async function startPulumi(paths: LabPaths, env: Environment, say: Say): Promise<Pick<LabState, "env" | "parts">> {
-  const { env: settings, standIns } = await installPulumi(join(paths.run, "pulumi"), env, say);
+  const { env: settings, standIns, official } = await installPulumi(join(paths.run, "pulumi"), env, say);
   // Later callers bring a path of their own, so only what is added to it is kept.
   const added = settings.PATH?.split(":").filter((folder) => folder.startsWith(paths.run)) ?? [];
   return {
     env: { ...settings, PATH: added.join(":") },
     parts: [
-      { name: "Pulumi engine", kind: "real", detail: "Pulumi's own" },
+      ...["engine", ...official].map((name): Part => ({ name: `Pulumi ${name}`, kind: "real", detail: "Pulumi's own" })),
       ...standIns.map((name): Part => ({ name: `Pulumi ${name}`, kind: "stand-in", detail: "the lab's own plugin" })),
     ],
   };

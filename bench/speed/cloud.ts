@@ -77,6 +77,7 @@ export async function onNewServer<Result>(
   const instance = await linode<{ id: number; ipv4: [string]; ipv6: string }>("POST", "/linode/instances", {
     ...instanceBody,
     firewall_id: firewall.id,
+    interface_generation: "legacy_config",
   });
   defer(() => linode("DELETE", `/linode/instances/${instance.id}`));
 

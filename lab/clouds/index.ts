@@ -18,6 +18,7 @@ export interface CloudsOptions {
 export type CloudSettings = Record<
   | "LINODE_URL"
   | "LINODE_TOKEN"
+  | "LINODE_EVENT_POLL_MS"
   | "CLOUDFLARE_BASE_URL"
   | "CLOUDFLARE_API_TOKEN"
   | "HCLOUD_ENDPOINT"
@@ -53,6 +54,8 @@ export async function startClouds({ host, machines, names, faults }: CloudsOptio
     env: {
       ...tokens,
       LINODE_URL: linode.url,
+      // The official plugin would wait four seconds before each look.
+      LINODE_EVENT_POLL_MS: "200",
       CLOUDFLARE_BASE_URL: `${cloudflare.url}/client/v4`,
       HCLOUD_ENDPOINT: `${hetzner.url}/v1`,
     },

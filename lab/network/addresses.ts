@@ -10,11 +10,11 @@ const GUEST_PREFIX = "198.51.100";
 export const GUEST_RANGE = `${GUEST_PREFIX}.0/24`;
 export const GUEST_ADDRESSES = Array.from({ length: 240 }, (_, index) => `${GUEST_PREFIX}.${index + 10}`);
 
-export const GUEST_RANGE_V6 = "2001:db8:100::/64";
+export const GUEST_RANGE_V6 = "2001:db8:100::/48";
 
-/** Each machine's IPv6 address ends like its IPv4 one: 198.51.100.10 goes with 2001:db8:100::10. */
+/** A machine has the first address of a /64 of its own, as at Hetzner: 198.51.100.10 goes with 2001:db8:100:10::1. */
 export function ipv6Of(ipv4: string): string {
-  return `2001:db8:${ipv4.split(".").slice(2).join("::")}`;
+  return `2001:db8:${ipv4.split(".").slice(2).join(":")}::1`;
 }
 
 export const APT_PORT = 3142;

@@ -4,6 +4,7 @@ import { delimiter, dirname, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { findEngine } from "../../automation/engine/find";
 import { addDynamicLauncher, CLI, isExecutable, LANGUAGE_HOST, putInPlace } from "../../automation/engine/programs";
+import { PLUGINS } from "../../components/plugins";
 import { privateFolder, type Environment } from "../../spec/home";
 import { HELD_BACK_ROOTS } from "./roots";
 
@@ -12,16 +13,17 @@ export interface InstalledPulumi {
   env: Record<string, string>;
   /** The parts that are not Pulumi's own, such as `linode` or `language host`. */
   standIns: string[];
+  /** The parts that are. */
+  official: string[];
 }
 
-/** The stand-in of each provider. Those of the clouds are always used. */
-const PROVIDERS = [
-  { name: "command", script: "command/index.js", preferOfficial: true },
-  { name: "random", script: "random.js", preferOfficial: true },
-  { name: "linode", script: "clouds/linode.js" },
-  { name: "cloudflare", script: "clouds/cloudflare.js" },
-  { name: "hcloud", script: "clouds/hcloud/index.js" },
-];
+const STAND_INS: Record<keyof typeof PLUGINS, string> = {
+  command: "command/index.js",
+  random: "random.js",
+  linode: "clouds/linode/index.js",
+  cloudflare: "clouds/cloudflare.js",
+  hetzner: "clouds/hcloud/index.js",
+};
 
 const LAUNCHER_MARK = "// A stand-in from hiveforge's lab.";
 /** Node.js parses every root certificate at its start if it is given one more, and no stand-in here speaks TLS. */
@@ -52,7 +54,10 @@ function linkOrCopy(source: string, path: string): void {
   });
 }
 
-/** Sets up a Pulumi in `folder` whose cloud plugins talk to the lab's stand-ins. It can be run again on the same folder. */
+/**
+ * Sets up a Pulumi in `folder`, of the official parts that are installed and stand-ins for the rest. It can be run again on
+ * the same folder. An official cloud plugin talks to the real cloud unless it is given the settings of the lab's APIs.
+ */
 export async function installPulumi(
   folder: string,
   env: Environment,
@@ -77,16 +82,17 @@ export async function installPulumi(
 
   const { dependencies } = JSON.parse(readFileSync(manifestPath, "utf8"));
   const usersHome = env.PULUMI_HOME || join(env.HOME || homedir(), ".pulumi");
-  for (const { name, script, preferOfficial } of PROVIDERS) {
-    const version: string = dependencies[`@pulumi/${name}`];
-    const place = ["plugins", `resource-${name}-v${version}`];
-    const path = join(privateFolder(home, ...place), `pulumi-resource-${name}`);
-    const official = join(usersHome, ...place, `pulumi-resource-${name}`);
-    if (preferOfficial && isOfficial(official)) {
-      linkOrCopy(official, path);
-    } else {
-      writeLauncher(path, script, version);
-      standIns.push(name);
+  for (const [key, { name, version }] of Object.entries(PLUGINS)) {
+    const folderOf = (wanted: string): string => join("plugins", `resource-${name}-v${wanted}`);
+    const program = `pulumi-resource-${name}`;
+    const officialOf = (wanted: string): string | undefined => [join(usersHome, folderOf(wanted), program)].find(isOfficial);
+    if (!officialOf(version)) standIns.push(name);
+    // A stack may also name the version of the SDK, which is a provider's default.
+    for (const wanted of new Set<string>([version, dependencies[`@pulumi/${name}`]])) {
+      const path = join(privateFolder(home, folderOf(wanted)), program);
+      const official = officialOf(wanted) ?? officialOf(version);
+      if (official) linkOrCopy(official, path);
+      else writeLauncher(path, STAND_INS[key as keyof typeof PLUGINS], wanted);
     }
   }
 
@@ -97,9 +103,10 @@ export async function installPulumi(
       PULUMI_SKIP_UPDATE_CHECK: "true",
       PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION: "true",
       PULUMI_DISABLE_REGISTRY_RESOLVE: "true",
-      // A real cloud plugin on the user's path would otherwise win over the lab's.
+      // A plugin of any version on the user's path would otherwise win over these.
       PULUMI_IGNORE_AMBIENT_PLUGINS: "true",
     },
     standIns,
+    official: ["language host", ...Object.values(PLUGINS).map(({ name }) => name)].filter((part) => !standIns.includes(part)),
   };
 }

@@ -49,6 +49,7 @@ describeLab("the lab's world", () => {
       root_pass: "Correct-horse-battery-9",
       authorized_keys: [readFileSync(lab().env.HIVEFORGE_AUTHORIZED_KEY!, "utf8").trim()],
       firewall_id: firewallId,
+      interface_generation: "legacy_config",
       metadata: { user_data: btoa("#cloud-config\nruncmd: [[touch, /first-boot]]\n") },
     });
     instanceId = instance.id;

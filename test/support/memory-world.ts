@@ -36,6 +36,7 @@ export class MemoryMachines implements Machines {
 
   async reboot(id: string) {
     this.get(id).reboots++;
+    delete this.get(id).off;
   }
 
   async shutDown(id: string) {

@@ -14,6 +14,10 @@ export const LOCATIONS = Object.entries({
 const EUROPE = ["fsn1", "nbg1", "hel1"];
 const AMERICA = ["ash", "hil"];
 
+/** Both are still listed and priced, and neither can be ordered. The first is sold out in fsn1 alone. */
+const [SOLD_OUT, RETIRED] = ["cx53", "cx22"];
+const RETIREMENT = { announced: "2025-10-16T06:00:00Z", unavailable_after: "2025-12-31T23:59:59Z" };
+
 /** The prices only have the real form. */
 function priceAt(location: string, monthly: number): object {
   const price = (net: number): object => ({ net: net.toFixed(4), gross: (net * 1.19).toFixed(4) });
@@ -32,6 +36,8 @@ export const SERVER_TYPES = (
     ["cpx32", 4, 8, 160, 14, [...EUROPE, "sin"]],
     ["ccx13", 2, 8, 80, 16, [...EUROPE, ...AMERICA, "sin"]],
     ["cax11", 2, 4, 40, 4, EUROPE],
+    [SOLD_OUT, 16, 32, 320, 23, EUROPE],
+    [RETIRED, 2, 4, 40, 4, EUROPE],
   ] as const
 ).map(([name, cores, memory, disk, monthly, places], index) => {
   const locations = LOCATIONS.filter((location) => places.some((place) => place === location.name));
@@ -45,28 +51,39 @@ export const SERVER_TYPES = (
     architecture: name.startsWith("cax") ? "arm" : "x86",
     deprecated: false,
     deprecation: null,
-    locations: locations.map(({ id, name }) => ({ id, name, deprecation: null })),
+    locations: locations.map((location) => ({
+      id: location.id,
+      name: location.name,
+      available: name !== SOLD_OUT || location.name !== "fsn1",
+      deprecation: name === RETIRED ? RETIREMENT : null,
+    })),
     prices: locations.map(({ name }) => priceAt(name, name === "sin" ? monthly * 1.5 : monthly)),
   };
 });
 
-export const IMAGES: (Image & Entity)[] = [
+type StockImage = Image & Entity & { deprecated?: string };
+
+export const IMAGES: StockImage[] = [
   { id: 201, name: "debian-12", description: "Debian 12", suite: "bookworm" },
   { id: 202, name: "debian-13", description: "Debian 13", suite: "trixie" },
   { id: 203, name: "ubuntu-24.04", description: "Ubuntu 24.04" },
+  { id: 204, name: "debian-11", description: "Debian 11", deprecated: "2025-06-01T00:00:00Z" },
 ];
 
-export function describeImage({ id, name, description }: Image & Entity): Entity & Record<string, unknown> {
+export function describeImage(
+  { id, name, description, deprecated }: StockImage,
+  architecture: string,
+): Entity & Record<string, unknown> {
   return {
     id,
     name,
     description,
     type: "system",
     status: "available",
-    architecture: "x86",
+    architecture,
     disk_size: 5,
     labels: {},
-    deprecated: null,
+    deprecated: deprecated ?? null,
   };
 }
 

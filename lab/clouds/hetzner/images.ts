@@ -24,8 +24,8 @@ async function fill(project: Project, image: Snapshot, server: Server): Promise<
 }
 
 export function imageRoutes(project: Project): Routes {
-  const all = (): (Snapshot | ReturnType<typeof describeImage>)[] => [
-    ...IMAGES.map(describeImage),
+  const all = (architecture = "x86"): (Snapshot | ReturnType<typeof describeImage>)[] => [
+    ...IMAGES.map((image) => describeImage(image, architecture)),
     ...project.snapshots.values(),
   ];
   const get = (id: string): object =>
@@ -34,7 +34,11 @@ export function imageRoutes(project: Project): Routes {
       "image not found",
     );
   return {
-    "GET /images": (call) => list(call, "images", all()),
+    "GET /images": (call) => {
+      const isListed = (image: object): boolean =>
+        !Reflect.get(image, "deprecated") || call.query.get("include_deprecated") === "true";
+      return list(call, "images", all(call.query.get("architecture") ?? undefined).filter(isListed));
+    },
     "GET /images/(\\d+)": (_, id) => ({ body: { image: get(id) } }),
     "POST /servers/*/actions/create_image": ({ body }, id) => {
       const server = found(project.servers.get(Number(id)), "server not found");

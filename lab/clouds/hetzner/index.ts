@@ -5,6 +5,7 @@ import { firewallRoutes } from "./firewalls";
 import { imageRoutes } from "./images";
 import { Project } from "./project";
 import { serverRoutes } from "./servers";
+import { settingRoutes } from "./settings";
 import { sshKeyRoutes } from "./ssh-keys";
 
 const CODES: Record<number, string> = {
@@ -43,6 +44,7 @@ export function hetznerApi(token: string, machines: Machines): Api {
       }),
       ...catalogRoutes(),
       ...serverRoutes(project),
+      ...settingRoutes(project),
       ...imageRoutes(project),
       ...firewallRoutes(project),
       ...sshKeyRoutes(project),

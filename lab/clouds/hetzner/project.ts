@@ -15,9 +15,14 @@ export interface Server extends Owned {
   location: (typeof LOCATIONS)[number];
   image: Entity;
   primary_disk_size: number;
+  /** Null while backups are off. */
+  backup_window: string | null;
+  protection: { delete: boolean; rebuild: boolean };
+  placement_group: { id: number } | null;
+  private_net: { network: number; ip: string }[];
   public_net: {
     ipv4: { ip: string } | null;
-    /** The guest's own address and a prefix length. The real API gives the network, whose first address is in use. */
+    /** A network, whose first address is the guest's. */
     ipv6: { ip: string } | null;
     firewalls: { id: number; status: "applied" }[];
   };
@@ -91,7 +96,9 @@ export class Project {
   /** A server's firewalls add up. */
   allowedInto({ public_net: { firewalls } }: Server): InboundRule[] | undefined {
     if (firewalls.length === 0) return undefined;
-    return firewalls.flatMap(({ id }) => this.firewalls.get(id)?.rules ?? []).map(inboundRuleOf);
+    const rules = firewalls.flatMap(({ id }) => this.firewalls.get(id)?.rules ?? []);
+    // What goes out is not filtered.
+    return rules.filter(({ direction }) => direction === "in").map(inboundRuleOf);
   }
 
   enforce(command: string, servers: Server[]): Action[] {

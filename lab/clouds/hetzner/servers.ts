@@ -45,7 +45,9 @@ function existing<T extends Entity>(field: string, all: Iterable<T>, wanted: num
 
 function typeAt(location: Entity, wanted: number | string): Server["server_type"] {
   const type = existing("server_type", SERVER_TYPES, wanted);
-  if (!lookUp(type.locations, location.id)) throw invalid("server_type", "unsupported location for server type");
+  const offer = lookUp(type.locations, location.id);
+  if (!offer || offer.deprecation) throw invalid("server_type", "unsupported location for server type");
+  if (!offer.available) throw refusal(412, "resource_unavailable", "error during placement");
   return type;
 }
 
@@ -54,8 +56,9 @@ function imageFor(project: Project, type: Server["server_type"], wanted: number 
   const suite = own && project.suites.get(own);
   if (!own || !suite) {
     const stock = existing("image", IMAGES, wanted);
+    if (stock.deprecated) throw invalid("image", "image is no longer available");
     if (!stock.suite) throw invalid("image", cannotBoot(stock));
-    return [describeImage(stock), { suite: stock.suite }];
+    return [describeImage(stock, type.architecture), { suite: stock.suite }];
   }
   if (own.status !== "available") throw invalid("image", "image is not available");
   if (own.architecture !== type.architecture) throw invalid("image", "image and server type differ in architecture");
@@ -82,6 +85,10 @@ async function create(project: Project, body: unknown): Promise<Reply> {
     location,
     image,
     primary_disk_size: type.disk,
+    backup_window: null,
+    protection: { delete: false, rebuild: false },
+    placement_group: null,
+    private_net: [],
     public_net: { ipv4: null, ipv6: null, firewalls: firewalls.map(({ id }) => ({ id, status: "applied" })) },
   };
   // Listed from this moment, so that a client which never hears the reply can still find it.
@@ -97,7 +104,7 @@ async function create(project: Project, body: unknown): Promise<Reply> {
       rootPassword,
       firewall: project.allowedInto(server),
     });
-    Object.assign(server.public_net, { ipv4: { ip: ipv4 }, ipv6: ipv6 ? { ip: `${ipv6}/64` } : null });
+    Object.assign(server.public_net, { ipv4: { ip: ipv4 }, ipv6: ipv6 ? { ip: ipv6.replace(/::1$/, "::/64") } : null });
   } catch (error) {
     project.servers.delete(server.id);
     throw error;
@@ -151,12 +158,16 @@ export function serverRoutes(project: Project): Routes {
       if (type.disk < server.primary_disk_size) {
         throw refusal(422, "invalid_server_type", "the server's disk is too big for this server type");
       }
+      if (type.architecture !== server.server_type.architecture) {
+        throw refusal(422, "invalid_server_type", "the server type has another architecture");
+      }
       server.server_type = type;
       if (wanted.upgrade_disk) server.primary_disk_size = type.disk;
       return act("change_server_type", () => boot(server));
     },
     "DELETE /servers/*": (_, id) => {
       const server = get(id);
+      if (server.protection.delete) throw refusal(423, "protected", "server deletion is protected");
       server.status = "deleting";
       const action = project.start("delete_server", async () => {
         await project.machines.remove(machineOf(server));

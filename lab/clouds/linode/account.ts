@@ -1,4 +1,5 @@
 import type { InboundRule, Machines, Suite } from "../world";
+import { timestamp } from "./conventions";
 import { allowedBy, type RuleSet } from "./rules";
 
 interface Entity {
@@ -11,7 +12,7 @@ interface Entity {
 
 export interface Instance extends Entity {
   status:
-    "provisioning" | "running" | "shutting_down" | "offline" | "rebooting" | "resizing" | "migrating" | "deleting";
+    "provisioning" | "booting" | "running" | "shutting_down" | "offline" | "rebooting" | "resizing" | "migrating" | "deleting";
   region: string;
   type: string;
   image: string;
@@ -19,7 +20,53 @@ export interface Instance extends Entity {
   ipv6: string | null;
   has_user_data: boolean;
   specs: { disk: number; memory: number; vcpus: number };
+  interface_generation: "legacy_config" | "linode";
+  group: string;
+  watchdog_enabled: boolean;
+  maintenance_policy: string;
+  alerts: Record<string, number>;
+  backups: { enabled: boolean; available: boolean; schedule: { day: string | null; window: string | null } };
+  placement_group: { id: number; label: string; placement_group_type: string; placement_group_policy: string } | null;
 }
+
+export interface Disk {
+  id: number;
+  label: string;
+  filesystem: "ext4" | "swap";
+  /** In megabytes. */
+  size: number;
+  status: "ready";
+}
+
+/** A configuration profile: what an instance boots, and with which disks, volumes and networks. */
+export interface Config {
+  id: number;
+  label: string;
+  comments: string;
+  kernel: string;
+  memory_limit: number;
+  root_device: string;
+  run_level: string;
+  virt_mode: string;
+  helpers: Record<string, boolean>;
+  devices: Record<string, { disk_id?: number | null; volume_id?: number | null } | null>;
+  interfaces: { purpose: string; label?: string | null; ipam_address?: string | null; subnet_id?: number | null }[];
+}
+
+export interface AccountEvent {
+  id: number;
+  action: string;
+  status: "started" | "finished" | "failed";
+  entity: { id: number; type: "linode"; label: string };
+  created: string;
+}
+
+export const INTERFACE_SETTINGS = [
+  "legacy_config_only",
+  "legacy_config_default_but_linode_allowed",
+  "linode_default_but_legacy_config_allowed",
+  "linode_only",
+] as const;
 
 export interface Firewall extends Entity {
   status: "enabled" | "disabled";
@@ -57,12 +104,33 @@ export class Account {
   readonly images = new Map<string, PrivateImage>();
   /** The release on each disk, which the API does not show. */
   readonly suites = new WeakMap<Instance | PrivateImage, Suite | undefined>();
+  readonly storage = new WeakMap<Instance, { disks: Disk[]; configs: Config[] }>();
+  /** The newest first. */
+  readonly events: AccountEvent[] = [];
+  /** Those of a new account. */
+  readonly settings: { interfaces_for_new_linodes: (typeof INTERFACE_SETTINGS)[number] } = {
+    interfaces_for_new_linodes: "linode_default_but_legacy_config_allowed",
+  };
   #lastId = 1000;
 
   constructor(readonly machines: Machines) {}
 
   nextId(): number {
     return ++this.#lastId;
+  }
+
+  /** Does the work under an event, by which a client follows it. */
+  async announce(action: string, { id, label }: Instance, work: Promise<unknown>): Promise<void> {
+    const entity = { id, label, type: "linode" } as const;
+    const event: AccountEvent = { id: this.events.length + 1, action, status: "started", entity, created: timestamp() };
+    this.events.unshift(event);
+    try {
+      await work;
+      event.status = "finished";
+    } catch (error) {
+      event.status = "failed";
+      throw error;
+    }
   }
 
   firewallsOf({ id }: Instance): Firewall[] {

@@ -1,6 +1,8 @@
+import { z } from "zod";
 import { found, type Routes } from "../api";
 import type { Image } from "../machines";
-import { list } from "./conventions";
+import type { Instance } from "./account";
+import { invalid, list } from "./conventions";
 
 export const REGIONS = `ap-northeast ap-south ap-southeast ap-west au-mel br-gru ca-central de-fra-2 es-mad eu-central
   eu-west fr-par gb-lon id-cgk in-bom-2 in-maa it-mil jp-osa jp-tyo-3 nl-ams se-sto sg-sin-2 us-central us-east us-iad
@@ -34,6 +36,14 @@ export const TYPES = (
   ],
 }));
 
+export const region = z.string().refine((id) => REGIONS.some((known) => known.id === id), "region is not valid");
+
+export function specsOf(type: string): Instance["specs"] {
+  const plan = TYPES.find(({ id }) => id === type);
+  if (!plan) throw invalid("type", "A valid plan type by that ID was not found");
+  return { disk: plan.disk, memory: plan.memory, vcpus: plan.vcpus };
+}
+
 export const IMAGES: Image[] = [
   { name: "linode/debian12", description: "Debian 12", suite: "bookworm" },
   { name: "linode/debian13", description: "Debian 13", suite: "trixie" },
@@ -43,7 +53,7 @@ export const IMAGES: Image[] = [
 export function catalogRoutes(): Routes {
   return {
     "GET /regions": (call) => list(call, REGIONS),
-    "GET /regions/*": (_, id) => ({ body: found(REGIONS.find((region) => region.id === id)) }),
+    "GET /regions/*": (_, id) => ({ body: found(REGIONS.find((known) => known.id === id)) }),
     "GET /linode/types": (call) => list(call, TYPES),
     "GET /linode/types/*": (_, id) => ({ body: found(TYPES.find((type) => type.id === id)) }),
   };

@@ -40,7 +40,7 @@ const paging = z.object({
   page_size: z.coerce.number().int().min(25, "Must be 25-500").max(500, "Must be 25-500").default(100),
 });
 
-const FILTERABLE = ["id", "label", "tags", "region", "image", "type"];
+const FILTERABLE = ["id", "label", "tags", "region", "image", "type", "action", "entity.id", "entity.type"];
 const filterSchema = z.record(z.string(), z.unknown());
 
 type Test = (item: object) => boolean;
@@ -54,7 +54,8 @@ function compile(filter: unknown): Test {
     }
     if (!FILTERABLE.includes(key)) throw invalid("X-Filter", `Cannot filter on ${key}`);
     const accepts = comparison(wanted);
-    return (item) => [Reflect.get(item, key)].flat().some((value) => accepts(String(value).toLowerCase()));
+    const valueIn = (item: object): unknown => key.split(".").reduce<object>((outer, part) => Reflect.get(outer, part), item);
+    return (item) => [valueIn(item)].flat().some((value) => accepts(String(value).toLowerCase()));
   });
   return (item) => tests.every((test) => test(item));
 }

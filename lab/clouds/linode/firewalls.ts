@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { found, type Routes } from "../api";
-import { enforcedBy, type Account, type Firewall } from "./account";
-import { label, list, parse, requireUniqueLabel, tags, timestamp } from "./conventions";
+import { enforcedBy, machineOf, type Account, type Firewall } from "./account";
+import { invalid, label, list, parse, requireUniqueLabel, tags, timestamp } from "./conventions";
 import { ruleSet } from "./rules";
 
 const creation = z.object({ label: label(32), rules: ruleSet, tags: tags.default([]) });
@@ -23,6 +23,23 @@ export function firewallRoutes(account: Account): Routes {
         call,
         get(id).entities.map((entity) => ({ id: entity.id, entity })),
       ),
+    "POST /networking/firewalls/*/devices": async ({ body }, id) => {
+      const firewall = get(id);
+      const wanted = parse(z.object({ id: z.int(), type: z.literal("linode") }), body);
+      const instance = found(account.instances.get(wanted.id));
+      if (account.firewallsOf(instance).length > 0) throw invalid("id", "The Linode already has a firewall");
+      const entity = { ...wanted, label: instance.label };
+      firewall.entities.push(entity);
+      await account.enforce(firewall, enforcedBy(firewall));
+      return { body: { id: entity.id, entity } };
+    },
+    "DELETE /networking/firewalls/*/devices/*": async (_, id, deviceId) => {
+      const firewall = get(id);
+      const entity = found(firewall.entities.find((each) => each.id === Number(deviceId)));
+      firewall.entities = firewall.entities.filter((each) => each !== entity);
+      await account.machines.setFirewall(machineOf(entity), undefined);
+      return { body: {} };
+    },
     "POST /networking/firewalls": ({ body }) => {
       const wanted = parse(creation, body);
       requireUniqueLabel(wanted.label, all(), "Cloud Firewalls");

@@ -3,11 +3,12 @@ import { found, rateLimit, Refusal, type Call, type Routes } from "../api";
 import { machineOf, snapshotOf, type Account, type Instance, type PrivateImage } from "./account";
 import { IMAGES } from "./catalog";
 import { invalid, list, parse, sized, timestamp } from "./conventions";
+import { scopesOf } from "./scopes";
+import { disksOf } from "./storage";
 
 /** An account's limits until support raises them. */
 const MAX_IMAGES = 25;
 const MAX_MEGABYTES = 6144;
-const SWAP_MEGABYTES = 512;
 
 const PUBLIC_IMAGES = IMAGES.map(({ name, description }) => ({
   id: name,
@@ -27,13 +28,6 @@ const capture = z.object({
   tags: z.array(sized(3, 100)).default([]),
 });
 
-function disksOf({ id, specs }: Instance): { id: number; filesystem: string; size: number; status: string }[] {
-  return [
-    { id: id * 10, filesystem: "swap", size: SWAP_MEGABYTES, status: "ready" },
-    { id: id * 10 + 1, filesystem: "ext4", size: specs.disk - SWAP_MEGABYTES, status: "ready" },
-  ];
-}
-
 /** A capture that fails, as one that is too large does, takes its image out of the listing. */
 async function fill(account: Account, image: PrivateImage, instance: Instance): Promise<void> {
   const size = await account.machines.snapshot(machineOf(instance), snapshotOf(image)).catch(() => Infinity);
@@ -46,7 +40,7 @@ async function fill(account: Account, image: PrivateImage, instance: Instance): 
 function create(account: Account, body: unknown): PrivateImage {
   const wanted = parse(capture, body);
   const diskIn = (instance: Instance): string | undefined =>
-    disksOf(instance).find(({ id }) => id === wanted.disk_id)?.filesystem;
+    disksOf(account, instance).find(({ id }) => id === wanted.disk_id)?.filesystem;
   const instance = [...account.instances.values()].find(diskIn);
   if (!instance) throw invalid("disk_id", "Disk not found");
   if (diskIn(instance) !== "ext4") throw invalid("disk_id", "Only ext3 and ext4 disks can be captured");
@@ -75,10 +69,9 @@ export function imageRoutes(account: Account, token: string): Routes {
   const countListing = rateLimit({ requests: 20, seconds: 60 });
   const visibleTo = (call: Call): { id: string }[] => [
     ...PUBLIC_IMAGES,
-    ...(call.token === token ? account.images.values() : []),
+    ...(scopesOf(call, token) ? account.images.values() : []),
   ];
   return {
-    "GET /linode/instances/*/disks": (call, id) => list(call, disksOf(found(account.instances.get(Number(id))))),
     "GET /images": (call) => {
       countListing();
       return list(call, visibleTo(call));

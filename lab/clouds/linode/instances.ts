@@ -1,18 +1,19 @@
 import { z } from "zod";
-import { found, rateLimit, Refusal, type Reply, type Routes } from "../api";
+import { found, rateLimit, type Routes } from "../api";
 import { cannotBoot, PUBLIC_KEY } from "../machines";
 import type { Source } from "../world";
 import { enforcedBy, machineOf, snapshotOf, type Account, type Instance } from "./account";
-import { IMAGES, REGIONS, TYPES } from "./catalog";
+import { IMAGES, region, specsOf } from "./catalog";
 import { invalid, label, list, parse, requireUniqueLabel, sized, tags, timestamp } from "./conventions";
+import { whileShown } from "./power";
+import { DEFAULT_SETTINGS } from "./settings";
+import { addStorage } from "./storage";
 
 const MAX_USER_DATA_BYTES = 16_384;
 
 const isStrong = (password: string): boolean =>
   new Set(password).size >= 6 &&
   [/[a-z]/, /[A-Z]/, /\d/, /[^a-z\d]/i].filter((kind) => kind.test(password)).length >= 2;
-
-const region = z.string().refine((id) => REGIONS.some((known) => known.id === id), "region is not valid");
 
 const creation = z.object({
   label: label(64).optional(),
@@ -25,6 +26,7 @@ const creation = z.object({
     .default([]),
   tags: tags.default([]),
   firewall_id: z.int().optional(),
+  interface_generation: z.enum(["legacy_config", "linode"]).optional(),
   metadata: z
     .object({
       user_data: z
@@ -38,10 +40,13 @@ const creation = z.object({
     .optional(),
 });
 
-function specsOf(type: string): Instance["specs"] {
-  const plan = TYPES.find(({ id }) => id === type);
-  if (!plan) throw invalid("type", "A valid plan type by that ID was not found");
-  return { disk: plan.disk, memory: plan.memory, vcpus: plan.vcpus };
+function generationOf(account: Account, wanted?: Instance["interface_generation"]): Instance["interface_generation"] {
+  const setting = account.settings.interfaces_for_new_linodes;
+  const usual = setting.startsWith("linode") ? "linode" : "legacy_config";
+  if (wanted && wanted !== usual && setting.endsWith("_only")) {
+    throw invalid("interface_generation", "Not allowed by the account's settings");
+  }
+  return wanted ?? usual;
 }
 
 function sourceOf(account: Account, id: string): Source {
@@ -56,6 +61,7 @@ function sourceOf(account: Account, id: string): Source {
 async function create(account: Account, body: unknown): Promise<Instance> {
   const wanted = parse(creation, body);
   const specs = specsOf(wanted.type);
+  const generation = generationOf(account, wanted.interface_generation);
   const source = sourceOf(account, wanted.image);
   if (wanted.metadata && account.images.get(wanted.image)?.capabilities.includes("cloud-init") === false) {
     throw invalid("metadata", "The image does not support cloud-init");
@@ -78,12 +84,17 @@ async function create(account: Account, body: unknown): Promise<Instance> {
     ipv6: null,
     has_user_data: Boolean(userData),
     specs,
+    interface_generation: generation,
+    ...DEFAULT_SETTINGS,
     created: timestamp(),
     updated: timestamp(),
   };
   // Listed from this moment, so that a client which never hears the reply can still find it.
   account.instances.set(id, instance);
   account.suites.set(instance, source.suite);
+  addStorage(account, instance);
+  // With Linode Interfaces and none declared, it is billed but has no address, no firewall and no way to boot.
+  if (generation === "linode") return Object.assign(instance, { status: "offline" });
   firewall?.entities.push({ id, type: "linode", label: instance.label });
   try {
     const { ipv4, ipv6 } = await account.machines.create({
@@ -107,33 +118,6 @@ export function instanceRoutes(account: Account): Routes {
   const countCreate = rateLimit({ requests: 20, seconds: 15 });
   const all = (): Instance[] => [...account.instances.values()];
   const get = (id: string): Instance => found(account.instances.get(Number(id)));
-  /** A disk keeps the size of the plan that it was made on, and has to fit any later one. */
-  const diskSizes = new WeakMap<Instance, number>();
-
-  const whileShown = async (
-    instance: Instance,
-    status: Instance["status"],
-    work: Promise<void>,
-    after: Instance["status"] = "running",
-  ): Promise<void> => {
-    instance.status = status;
-    try {
-      await work;
-    } finally {
-      if (instance.status === status) instance.status = after;
-    }
-  };
-  const restart = async (
-    instance: Instance,
-    status: Instance["status"],
-    changes: Partial<Instance>,
-  ): Promise<Reply> => {
-    if (instance.status !== "running") throw new Refusal(400, "Linode busy.");
-    await whileShown(instance, status, account.machines.reboot(machineOf(instance)));
-    Object.assign(instance, changes, { updated: timestamp() });
-    return { body: {} };
-  };
-
   return {
     "GET /linode/instances": (call) => list(call, all()),
     "GET /linode/instances/*": (_, id) => ({ body: get(id) }),
@@ -142,41 +126,10 @@ export function instanceRoutes(account: Account): Routes {
       countCreate();
       return { body: await create(account, body) };
     },
-    "PUT /linode/instances/*": ({ body }, id) => {
-      const instance = get(id);
-      const changes = parse(z.object({ label: label(64), tags }).partial(), body);
-      if (changes.label !== instance.label) requireUniqueLabel(changes.label, all(), "linodes");
-      return { body: Object.assign(instance, changes, { updated: timestamp() }) };
-    },
-    "POST /linode/instances/*/reboot": (_, id) => restart(get(id), "rebooting", {}),
-    "POST /linode/instances/*/shutdown": (_, id) => {
-      const instance = get(id);
-      if (instance.status !== "running") throw new Refusal(400, "Linode busy.");
-      whileShown(instance, "shutting_down", account.machines.shutDown(machineOf(instance)), "offline").catch(
-        console.error,
-      );
-      return { body: {} };
-    },
-    "POST /linode/instances/*/migrate": ({ body }, id) =>
-      restart(get(id), "migrating", parse(z.object({ region }), body)),
-    "POST /linode/instances/*/resize": async ({ body }, id) => {
-      const instance = get(id);
-      const wanted = parse(z.object({ type: z.string(), allow_auto_disk_resize: z.boolean().default(true) }), body);
-      const specs = specsOf(wanted.type);
-      const disk = diskSizes.get(instance) ?? instance.specs.disk;
-      if (specs.disk < disk) {
-        throw new Refusal(
-          400,
-          "Linode has allocated more disk than the new service plan allows. Delete or resize disks smaller.",
-        );
-      }
-      const reply = await restart(instance, "resizing", { type: wanted.type, specs });
-      diskSizes.set(instance, wanted.allow_auto_disk_resize ? specs.disk : disk);
-      return reply;
-    },
     "DELETE /linode/instances/*": async (_, id) => {
       const instance = get(id);
-      await whileShown(instance, "deleting", account.machines.remove(machineOf(instance)));
+      const removing = account.machines.remove(machineOf(instance));
+      await account.announce("linode_delete", instance, whileShown(instance, "deleting", removing, "running"));
       account.forget(instance);
       return { body: {} };
     },

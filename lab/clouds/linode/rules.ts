@@ -15,14 +15,13 @@ const addresses = (family: 4 | 6): z.ZodType<string[] | undefined> =>
     .min(1, "Must not be empty")
     .optional();
 
-// The lab's firewall is a list of what may come in, so it refuses rules that it could not honour.
-const onlyAccept = z.literal("ACCEPT", "Must be ACCEPT; the lab drops packets by the inbound policy alone");
+const verdict = z.enum(["ACCEPT", "DROP"]);
 
 const rule = z
   .object({
-    label: sized(3, 32).optional(),
-    description: sized(1, 100).optional(),
-    action: onlyAccept,
+    label: sized(3, 32).nullish(),
+    description: z.string().max(100).nullish(),
+    action: verdict,
     protocol: z.enum(["TCP", "UDP", "ICMP"]),
     ports: z
       .string()
@@ -36,12 +35,15 @@ const rule = z
   })
   .refine(({ protocol, ports }) => protocol !== "ICMP" || ports === undefined, "Ports are not allowed for ICMP");
 
+const listOf = <Item>(item: z.ZodType<Item>): z.ZodType<Item[]> => z.array(item).nullish().transform((all) => all ?? []);
+
 export const ruleSet = z
   .object({
-    inbound_policy: z.enum(["ACCEPT", "DROP"]),
-    outbound_policy: onlyAccept,
-    inbound: z.array(rule).default([]),
-    outbound: z.array(rule).default([]),
+    inbound_policy: verdict,
+    // What goes out is remembered, and not filtered.
+    outbound_policy: verdict,
+    inbound: listOf(rule.refine(({ action }) => action === "ACCEPT", "The lab drops packets by the inbound policy alone")),
+    outbound: listOf(rule),
   })
   .refine(({ inbound, outbound }) => inbound.length + outbound.length <= 25, "Too many rules; the maximum is 25");
 

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { request, type IncomingMessage } from "node:http";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../../../spec/errors";
 import { PartialFailure, type Created } from "../protocol/types";
 import type { Props } from "../protocol/values";
@@ -96,4 +97,10 @@ export async function finishCreating(id: number, outputs: () => Promise<Props>):
   } catch (error) {
     throw new PartialFailure(messageOf(error), { id: String(id), outputs: {} });
   }
+}
+
+/** The originals send only what differs from the state, whatever the cloud holds by now. */
+export function changedIn<Inputs extends object>(inputs: Inputs, state: Props): Partial<Inputs> {
+  const changed = Object.entries(inputs).filter(([key, value]) => !isDeepStrictEqual(value, state[key]));
+  return Object.fromEntries(changed) as Partial<Inputs>;
 }

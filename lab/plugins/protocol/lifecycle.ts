@@ -36,6 +36,19 @@ export function diffOf(type: ResourceType, olds: Props, news: Props): Change[] {
   return changes.filter(({ key }) => changed.includes(key));
 }
 
+/** The inputs as they are in the cloud, as far as the state knows, and as an update would leave them. */
+export function plannedChange(
+  type: ResourceType,
+  { state, oldInputs, inputs, ignored }: { state: Props; oldInputs: Props; inputs: Props; ignored: string[] },
+): [olds: Props, news: Props] {
+  const [olds, news] = [{ ...oldInputs }, { ...inputs }];
+  for (const key of type.readBack ?? []) {
+    olds[key] = state[key];
+    if (ignored.includes(key) || (news[key] === undefined && type.computed.includes(key))) news[key] = state[key];
+  }
+  return [olds, news];
+}
+
 /** Lays fresh values over known ones. Whatever was secret stays so. */
 function overlay(known: Props, fresh: Props): Props {
   const before = plain(known);

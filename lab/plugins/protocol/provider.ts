@@ -9,7 +9,7 @@ import { Status } from "@pulumi/pulumi/proto/status_pb";
 import { Any } from "google-protobuf/google/protobuf/any_pb";
 import { Empty } from "google-protobuf/google/protobuf/empty_pb";
 import { Struct } from "google-protobuf/google/protobuf/struct_pb";
-import { diffOf, failuresOf, markSecrets, outputsIn, refreshedInputs, stateOf, unknowns } from "./lifecycle";
+import { diffOf, failuresOf, markSecrets, outputsIn, plannedChange, refreshedInputs, stateOf, unknowns } from "./lifecycle";
 import { DetailedError, engineAddress, servePlugin } from "./server";
 import { PartialFailure, type Context, type Provider, type ResourceType } from "./types";
 import { plain, type Props } from "./values";
@@ -41,9 +41,18 @@ function initFailed(type: ResourceType, inputs: Props, { message, created }: Par
   return new DetailedError(message, metadata);
 }
 
+function changeIn(type: ResourceType, request: pb.DiffRequest | pb.UpdateRequest): [olds: Props, news: Props] {
+  return plannedChange(type, {
+    state: decode(request.getOlds()),
+    oldInputs: decode(request.getOldInputs()),
+    inputs: decode(request.getNews()),
+    ignored: request.getIgnorechangesList(),
+  });
+}
+
 function diff(type: ResourceType, request: pb.DiffRequest): pb.DiffResponse {
-  const news = decode(request.getNews());
-  const changes = diffOf(type, decode(request.getOldInputs()), news);
+  const [olds, news] = changeIn(type, request);
+  const changes = diffOf(type, olds, news);
   const replacing = changes.filter(({ key, path }) => type.replaces(key, path));
   const response = new pb.DiffResponse()
     .setChanges(pb.DiffResponse.DiffChanges[changes.length > 0 ? "DIFF_SOME" : "DIFF_NONE"])
@@ -65,12 +74,10 @@ export function serveProvider(provider: Provider): void {
   let engine: EngineClient | undefined;
 
   const typeOf = (request: ResourceRequest): ResourceType => offered(provider.resources, request.getType());
-  const contextOf = (request?: ResourceRequest): Context => ({
+  const contextOf = (request?: ResourceRequest, seconds = request?.getTimeout?.()): Context => ({
     name: request?.getName() ?? "",
     config,
-    timeout: request?.getTimeout?.()
-      ? AbortSignal.timeout(Math.ceil(request.getTimeout() * 1000))
-      : new AbortController().signal,
+    timeout: seconds ? AbortSignal.timeout(Math.ceil(seconds * 1000)) : new AbortController().signal,
     cancelled: cancellation.signal,
     log(kind, message) {
       const client = (engine ??= new EngineClient(engineAddress, grpc.credentials.createInsecure(), {
@@ -127,10 +134,11 @@ export function serveProvider(provider: Provider): void {
     async update(request: pb.UpdateRequest) {
       const type = typeOf(request);
       const [state, inputs] = [decode(request.getOlds()), decode(request.getNews())];
-      const wanted = { ...type.implied, ...plain(inputs) };
+      const wanted = { ...type.implied, ...plain(changeIn(type, request)[1]) };
+      const context = contextOf(request, request.getTimeout() || type.updateSeconds);
       const outputs = request.getPreview()
         ? unknowns(type.recomputed?.(state, inputs) ?? [])
-        : await type.update?.(request.getId(), type.inputs.parse(wanted), plain(state), contextOf(request));
+        : await type.update?.(request.getId(), type.inputs.parse(wanted), plain(state), context);
       const known = { ...outputsIn(state, decode(request.getOldInputs())), ...inputs };
       return new pb.UpdateResponse().setProperties(encode(stateOf(type, known, outputs ?? {})));
     },

@@ -21,6 +21,13 @@ export interface ResourceType<Inputs = Props> {
   fill?(news: Props, olds: Props, name: string): Props;
   /** Defaults that the original shows among the outputs only. */
   implied?: Props;
+  /**
+   * Inputs that the original reads from the cloud after every operation, and compares with what it read. One that is left
+   * out goes back to its default, unless it is also `computed` or its changes are ignored.
+   */
+  readBack?: string[];
+  /** How long the original lets an update take without `customTimeouts`, in seconds. */
+  updateSeconds?: number;
   /** Whether a change at this path, under this top-level key, needs a new resource. */
   replaces(key: string, path: string): boolean;
   deletesBeforeReplacing?(inputs: Props): boolean;

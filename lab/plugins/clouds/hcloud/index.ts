@@ -3,8 +3,8 @@ import { z } from "zod";
 import type { Firewall, SshKey } from "../../../clouds/hetzner/project";
 import { serveProvider } from "../../protocol/provider";
 import { onChangeOf, resourceType } from "../../protocol/types";
-import { plain } from "../../protocol/values";
-import { unlessGone } from "../client";
+import { plain, type Props } from "../../protocol/values";
+import { changedIn, unlessGone } from "../client";
 import { act, api, autonaming, named } from "./api";
 import { server } from "./server";
 
@@ -13,34 +13,44 @@ const rule = z.strictObject({
   protocol: z.enum(["tcp", "udp", "icmp", "gre", "esp"]),
   port: z.string().optional(),
   sourceIps: z.array(z.string()).optional(),
+  destinationIps: z.array(z.string()).optional(),
   description: z.string().optional(),
 });
 
 const rulesForApi = (rules: z.infer<typeof rule>[] = []): object[] =>
-  rules.map(({ sourceIps, ...rest }) => ({ ...rest, source_ips: sourceIps }));
+  rules.map(({ sourceIps, destinationIps, ...rest }) => ({ ...rest, source_ips: sourceIps, destination_ips: destinationIps }));
 
 interface FirewallReply {
   firewall: Firewall & { applied_to: object[] };
 }
 
+function firewallOutputs({ name, labels, rules }: Firewall): Props {
+  const unlessEmpty = (blocks: string[]): string[] | undefined => (blocks.length > 0 ? blocks : undefined);
+  const fromApi = ({ source_ips, destination_ips, ...rest }: Firewall["rules"][number]): Props =>
+    plain({ ...rest, sourceIps: unlessEmpty(source_ips), destinationIps: unlessEmpty(destination_ips) });
+  return { name, labels, rules: rules.map(fromApi) };
+}
+
 const firewall = resourceType({
   ...autonaming,
   inputs: z.strictObject({ ...named, rules: z.array(rule).optional() }),
+  readBack: ["name", "labels", "rules"],
   replaces: onChangeOf(),
   computed: [],
   async create({ name, labels, rules }, context) {
     const made = await api(context)<FirewallReply>("POST", "/firewalls", { name, labels, rules: rulesForApi(rules) });
     return { id: String(made.firewall.id), outputs: {} };
   },
-  async update(id, { name, labels = {}, rules }, _, context) {
-    await api(context)("PUT", `/firewalls/${id}`, { name, labels });
-    await act(api(context), `/firewalls/${id}/actions/set_rules`, { rules: rulesForApi(rules) });
-    return {};
+  async update(id, inputs, state, context) {
+    const call = api(context);
+    const { name, labels, rules } = changedIn(inputs, state);
+    if (name || labels) await call("PUT", `/firewalls/${id}`, { name, labels });
+    if (rules) await act(call, `/firewalls/${id}/actions/set_rules`, { rules: rulesForApi(rules) });
+    return firewallOutputs((await call<FirewallReply>("GET", `/firewalls/${id}`)).firewall);
   },
   async read(id, _, context) {
     const now = (await unlessGone(api(context)<FirewallReply>("GET", `/firewalls/${id}`)))?.firewall;
-    const rules = now?.rules.map(({ source_ips, ...rest }) => plain({ ...rest, sourceIps: source_ips }));
-    return now && { name: now.name, labels: now.labels, rules };
+    return now && firewallOutputs(now);
   },
   async remove(id, _, context) {
     const call = api(context);
@@ -53,6 +63,7 @@ const firewall = resourceType({
 const sshKey = resourceType({
   ...autonaming,
   inputs: z.strictObject({ ...named, publicKey: z.string() }),
+  readBack: ["name", "labels"],
   replaces: onChangeOf("publicKey"),
   computed: ["fingerprint"],
   async create({ name, labels, publicKey }, context) {
