@@ -1,3 +1,5 @@
+import { withAdvice } from "../components/clouds";
+import { RESIZE_HOURS } from "../components/clouds/server-options";
 import { deadlinePhase } from "../host/phases/control";
 import { possibleLogins } from "../remote/logins";
 import { runPhase } from "../remote/run-phase";
@@ -11,8 +13,7 @@ import type { TenantStack } from "./stacks/stack";
 import type { TenantState } from "./stacks/state";
 
 const FIRST_BOOT_MS = 15 * 60_000;
-/** A new plan may move the whole disk, and giving up midway would leave the server off. */
-const RESIZE_MS = 6 * 3_600_000;
+const RESIZE_MS = RESIZE_HOURS * 3_600_000;
 /** The servers keep the cap themselves. This much later, one is taken to be hanging. */
 const CAP_GRACE_MS = 60_000;
 /** Long enough for dpkg to finish what it is installing. */
@@ -65,7 +66,7 @@ export async function runUp(
       after(cap * 1000 + CAP_GRACE_MS, () => stop(`The cap of ${cap} s ran out.`));
     },
     onResize() {
-      if (!stopped) after(RESIZE_MS, () => stop("The cloud took more than six hours to change a server."));
+      if (!stopped) after(RESIZE_MS, () => stop(`The cloud took more than ${RESIZE_HOURS} hours to change a server.`));
     },
   });
 
@@ -78,7 +79,10 @@ export async function runUp(
   } catch (error) {
     if (error instanceof BusyError) throw error;
     await confirmLock(session.lock);
-    return { message: stopped?.reason ?? (events.errors.join("\n") || messageOf(error)), errorsOf: events.errorsOf };
+    return {
+      message: stopped?.reason ?? (events.errors.map(withAdvice).join("\n") || messageOf(error)),
+      errorsOf: events.errorsOf,
+    };
   } finally {
     clearTimeout(timer);
     session.signal?.removeEventListener("abort", onAbort);

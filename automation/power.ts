@@ -1,7 +1,36 @@
 import { CLOUDS, clientOf, createdServers } from "../components/clouds";
+import type { RunningServer } from "../components/clouds/checks";
 import { messageOf } from "../spec/errors";
+import type { TenantSpec } from "../spec/types";
 import { type Session, confirmLock } from "./session";
+import type { TenantStack } from "./stacks/stack";
 import type { TenantState } from "./stacks/state";
+
+/** The created servers of the spec that was tried last, as far as they exist. */
+export function runningServers(state: TenantState): (RunningServer & { urn: string })[] {
+  return createdServers(state.spec ?? { servers: [] }).flatMap(({ label, cloud, region, plan, image }) => {
+    const instance = state.instance(label);
+    return instance?.cloud === cloud ? [{ label, cloud, region, plan, image, id: instance.id, urn: instance.urn }] : [];
+  });
+}
+
+/** The URNs of the instances that get a new plan. A plugin resizes one by what the stack says, so they need a refresh first. */
+export function aboutToResize(state: TenantState, spec: TenantSpec): string[] {
+  return runningServers(state)
+    .filter(({ label, plan }) => createdServers(spec).some((server) => server.label === label && server.plan !== plan))
+    .map(({ urn }) => urn);
+}
+
+/** Release 0.1.0 stored `warm`. It means nothing to the cloud until a resize, so it is changed without updating the server. */
+export async function storeColdResizes(stack: TenantStack, state: TenantState): Promise<void> {
+  const warm = state.ofType(CLOUDS.linode.types.instance).filter(({ inputs }) => inputs?.migrationType === "warm");
+  if (warm.length === 0) return;
+  await stack.edit(({ resources = [] }) => {
+    for (const { inputs, outputs } of resources.filter(({ urn }) => warm.some((each) => each.urn === urn))) {
+      for (const values of [inputs, outputs]) if (values) values.migrationType = "cold";
+    }
+  });
+}
 
 /** A plugin turns a server off to change its plan, and leaves it off if the change then fails or is cut short. */
 export async function wakeResized(session: Session, state: TenantState): Promise<void> {
@@ -13,7 +42,7 @@ export async function wakeResized(session: Session, state: TenantState): Promise
     const client = clientOf(CLOUDS[cloud], session.env);
     if (oldPlan === plan || instance?.cloud !== cloud || !client) continue;
     await confirmLock(session.lock);
-    await CLOUDS[cloud].powerOn?.(client, instance.id).then(
+    await CLOUDS[cloud].powerOn(client, instance.id).then(
       (wasOff) => wasOff && session.note(`Started ${label}, which a change of its plan had left off.`),
       (error: unknown) => session.warn(`${label} may be off; the next \`up\` starts it. ${messageOf(error)}`),
     );

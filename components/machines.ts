@@ -121,12 +121,8 @@ export function siblingsOf(server: ServerSpec, machines: readonly Machine[]): pu
 export function declareMachines(context: TenantContext): Machine[] {
   const { name, shape, id, installation, options } = context;
   const machines = shape.servers.flatMap((server) => (server.ssh ? [existingMachine(context, server)] : []));
-  const publicKey = pulumi.unsecret(context.sealed.apply(({ keyring }) => keyring.sshKey.publicKey));
   const declarers = new Map(
-    cloudsOf(shape).map((cloud) => [
-      cloud,
-      CLOUDS[cloud].declare({ name, spec: shape, id, installation, publicKey, options }),
-    ]),
+    cloudsOf(shape).map((cloud) => [cloud, CLOUDS[cloud].declare({ name, spec: shape, id, installation, options })]),
   );
 
   // A database server's firewall names the others, so it comes after them. Of several, only the last can know them all.

@@ -3,7 +3,7 @@ import { MARKER, type LabPaths } from "./paths";
 
 /** Whatever could lead a command to a real cloud, a real stack or a proxy outside. */
 const LIVE_SETTING =
-  /^(LINODE_|CLOUDFLARE_|CF_API_|HCLOUD_|PULUMI_|HIVEFORGE_ACME_|HIVEFORGE_DATABASE_)|^(https?|all|no|ftp|grpc)_proxy$/i;
+  /^(LINODE_|CLOUDFLARE_|CF_API_|HCLOUD_|PULUMI_|HIVEFORGE_ACME_|HIVEFORGE_RESOLVER|HIVEFORGE_DATABASE_)|^(https?|all|no|ftp|grpc)_proxy$/i;
 
 /** Even in a database that live tenants use too, the lab's are in tables of their own. */
 export function labDatabase(env: Environment): Record<string, string> {

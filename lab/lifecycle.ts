@@ -96,7 +96,11 @@ async function startPulumi(paths: LabPaths, env: Environment, say: Say): Promise
   return {
     env: { ...settings, PATH: added.join(":") },
     parts: [
-      ...["engine", ...official].map((name): Part => ({ name: `Pulumi ${name}`, kind: "real", detail: "Pulumi's own" })),
+      ...["engine", ...official].map((name): Part => ({
+        name: `Pulumi ${name}`,
+        kind: "real",
+        detail: "Pulumi's own",
+      })),
       ...standIns.map((name): Part => ({ name: `Pulumi ${name}`, kind: "stand-in", detail: "the lab's own plugin" })),
     ],
   };

@@ -54,6 +54,11 @@ export class ApiClient {
     return new ApiClient(this.service, this.baseUrl, this.token, signal);
   }
 
+  /** The same client with no token, for what anyone may read. */
+  anonymous(): ApiClient {
+    return new ApiClient(this.service, this.baseUrl, "", this.signal);
+  }
+
   async get<Body>(path: string, headers?: Record<string, string>): Promise<Reply<Body>> {
     const response = await this.send("GET", path, headers);
     return { body: (await response.json()) as Body, headers: response.headers };
@@ -71,6 +76,10 @@ export class ApiClient {
       (answer) => answer as Body,
       (error: unknown) => Promise.reject(new ApiError(0, `${this.service} failed POST ${path}: ${messageOf(error)}`)),
     );
+  }
+
+  async put(path: string, body: object): Promise<void> {
+    await (await this.send("PUT", path, { "content-type": "application/json" }, JSON.stringify(body))).arrayBuffer();
   }
 
   async delete(path: string): Promise<void> {
@@ -103,7 +112,11 @@ export class ApiClient {
       timeout.addEventListener("abort", unlink);
       const answer = await fetch(this.baseUrl.replace(/\/+$/, "") + path, {
         method,
-        headers: { authorization: `Bearer ${this.token}`, "user-agent": "hiveforge", ...headers },
+        headers: {
+          ...(this.token && { authorization: `Bearer ${this.token}` }),
+          "user-agent": "hiveforge",
+          ...headers,
+        },
         body,
         signal,
       }).catch((error: Error) => error);
@@ -118,7 +131,7 @@ export class ApiClient {
       else if (isRepeatable && (status === 0 || status >= 500) && ++failures < ATTEMPTS)
         await this.wait(250 * 2 ** failures);
       else {
-        const reason = detail.replaceAll(this.token, "[redacted]").slice(0, 300);
+        const reason = (this.token ? detail.replaceAll(this.token, "[redacted]") : detail).slice(0, 300);
         const message = `${this.service} failed ${method} ${path}: ${reason}`;
         if (status !== 429) throw new ApiError(status, message);
         throw new RateLimitError(message, new Date(Date.now() + Math.min(toldMs, MAX_TOLD_MS)).toISOString());

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { AuditLog } from "../../audit/log";
-import { CLOUDS } from "../../components/clouds";
+import { CLOUDS, withAdvice } from "../../components/clouds";
 import type { CloudImage } from "../../components/clouds/images";
 import { BUILDER_USER_DATA, bakePhase, sealPhase } from "../../host/phases/bake";
 import { RateLimitError } from "../../remote/http";
@@ -90,7 +90,7 @@ class Bake {
 
 export function failureOf(error: unknown, { signal }: Session): Failure {
   if (signal?.aborted) return { message: INTERRUPTED };
-  return { message: messageOf(error), ...(error instanceof RateLimitError && { retryAt: error.retryAt }) };
+  return { message: withAdvice(messageOf(error)), ...(error instanceof RateLimitError && { retryAt: error.retryAt }) };
 }
 
 /** @throws only before it has created anything. */

@@ -1,4 +1,5 @@
 import { CLOUDS, clientOf, cloudsOf, createdServers } from "../../components/clouds";
+import { tokenProblems } from "../../components/clouds/checks";
 import { type Recipe, recipeOf } from "../../host/phases/bake";
 import type { ApiClient } from "../../remote/http";
 import { InputError, type Problem } from "../../spec/errors";
@@ -6,7 +7,6 @@ import type { Environment } from "../../spec/home";
 import { servesHttps } from "../../spec/roles";
 import type { CloudName, CloudServerSpec, TenantSpec } from "../../spec/types";
 import { missingTokens } from "../inventory";
-import { tokenProblems } from "../tokens";
 import { baseIn } from "./marks";
 
 /** One image to make. */

@@ -25,7 +25,6 @@ export interface CloudTenant {
   id: pulumi.Output<string>;
   /** Marks it for `tagged` too, unless it is "". */
   installation: pulumi.Output<string>;
-  publicKey: pulumi.Output<string>;
   options: pulumi.CustomResourceOptions & { parent: pulumi.Resource };
 }
 
@@ -74,6 +73,8 @@ export interface Cloud {
   types: { instance: string } & Partial<Record<Owned["kind"], string>>;
   /** What a server's inputs call its region and its image. */
   placement: { region: string; image: string };
+  /** The same for its plan. */
+  planInput: string;
   /** The names under which `declare` makes things for this spec. The cloud keeps them unique, so no copy has one. */
   labels(spec: TenantSpec, server: CloudServerSpec): string[];
   /** Declares what the tenant's servers share, and returns a function that declares one of them. */
@@ -85,12 +86,18 @@ export interface Cloud {
   client(token: string, env: Environment): ApiClient;
   /** Proves the token, or throws the API's refusal. Gives what the token may not do but must. */
   checkToken(client: ApiClient): Promise<string[]>;
-  /** Whether the server can be had. Paths are the server's own keys. */
+  /** Whether a new server can be had. Paths are the server's own keys. */
   checkServer(client: ApiClient, server: CloudServerSpec): Promise<Problem[]>;
+  /** Whether an instance can change to this plan. Undefined if there is no such instance. */
+  checkResize(client: ApiClient, id: string, plan: string): Promise<Problem[] | undefined>;
+  /** Whether the cloud's own protection keeps an instance from being deleted. */
+  isProtected?(client: ApiClient, id: string): Promise<boolean>;
+  /** The fix for an error of the cloud's API that does not name one. */
+  adviceOn(message: string): string | undefined;
   /** What the cloud lists for a server and its public addresses, or undefined if it lists no such plan there. */
   monthlyPrice(client: ApiClient, server: Pick<CloudServerSpec, "region" | "plan">): Promise<Price | undefined>;
-  /** Starts a server that is off, and says whether it was. Only for a cloud whose plugin would leave it so. */
-  powerOn?(client: ApiClient, id: string): Promise<boolean>;
+  /** Starts a server that is off, and says whether it was. */
+  powerOn(client: ApiClient, id: string): Promise<boolean>;
   /** All that carries the tenant's mark, in an order in which it can be deleted. */
   owned(client: ApiClient, tenantId: string): Promise<Owned[]>;
   /** The same for the mark of an installation. */
@@ -100,27 +107,4 @@ export interface Cloud {
 
 export function portText({ from, to }: Pick<PortRange, "from" | "to">): string {
   return from === to ? `${from}` : `${from}-${to}`;
-}
-
-/** Options under which no edit replaces a server, apart from a `placement` input of one that may be replaced. */
-export function keepingDisk(
-  { mayReplace, keepsPlan, options, hooks }: ServerRequest,
-  tenant: CloudTenant,
-  inputs: { firstBoot: [userData: string, ...others: string[]]; placement: Cloud["placement"]; plan: string },
-): pulumi.CustomResourceOptions {
-  const [userData] = inputs.firstBoot;
-  return {
-    ...options,
-    // A provider may hand the user-data back as an output.
-    ...(hooks && { hooks, additionalSecretOutputs: [userData] }),
-    protect: tenant.spec.protect || undefined,
-    ignoreChanges: [
-      ...inputs.firstBoot,
-      ...(mayReplace ? [] : Object.values(inputs.placement)),
-      ...(keepsPlan ? [inputs.plan] : []),
-    ],
-    replaceOnChanges: Object.values(inputs.placement),
-    // A server's label is unique in its account.
-    deleteBeforeReplace: true,
-  };
 }

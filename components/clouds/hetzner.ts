@@ -1,21 +1,36 @@
 import * as hcloud from "@pulumi/hcloud";
 import * as pulumi from "@pulumi/pulumi";
+import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ApiClient } from "../../remote/http";
 import type { Owned } from "../../remote/owned";
-import type { Problem } from "../../spec/errors";
 import { cloudLabel } from "../../spec/slug";
 import type { CloudServerSpec, TenantSpec } from "../../spec/types";
-import { type Addresses, type Cloud, type FirewallRule, keepingDisk, portText } from "./cloud";
-import { INSTALLATION_LABEL, TENANT_LABEL, list, named } from "./hetzner-api";
+import { type Addresses, type Cloud, type FirewallRule, portText } from "./cloud";
+import { afterMarking, listedNow, programClient } from "./console";
+import { INSTALLATION_LABEL, SERVER_LABEL, TENANT_LABEL, findServer, listLabelled } from "./hetzner-api";
+import { checkResize, checkServer, updateObstacle } from "./hetzner-checks";
+import { type ListedFirewall, mark, markServer, outboundOf } from "./hetzner-console";
 import { hetznerImages } from "./hetzner-images";
+import { serverOptions } from "./server-options";
 
 const MAX_NAME = 63;
 const MAX_DELETE_SECONDS = 120;
+/** How SSH writes the type of an ed25519 key and the length of the 32 bytes that follow. */
+const ED25519_HEADER = Buffer.from("\0\0\0\x0bssh-ed25519\0\0\0\x20");
 
-const keyNameOf = (spec: TenantSpec): string => cloudLabel([spec.slug, spec.baseDomain], MAX_NAME);
+const keyNameOf = (spec: TenantSpec): string => cloudLabel([spec.slug, "no-password", spec.baseDomain], MAX_NAME);
 const serverNameOf = (spec: TenantSpec, server: CloudServerSpec): string =>
   cloudLabel([spec.slug, server.label, spec.baseDomain], MAX_NAME);
+
+/**
+ * A public key that is only a hash, so that nobody has its private half. Without some registered key, Hetzner mails a root
+ * password. The keys that log in travel in the user-data, and can change without touching this one.
+ */
+function unusableKey(tenantId: string): string {
+  const blob = Buffer.concat([ED25519_HEADER, createHash("sha256").update(`no password for ${tenantId}`).digest()]);
+  return `ssh-ed25519 ${blob.toString("base64")}`;
+}
 
 /** A server goes a moment after its delete is accepted, and until then its firewall is in use. */
 async function remove(client: ApiClient, path: string): Promise<void> {
@@ -26,16 +41,14 @@ async function remove(client: ApiClient, path: string): Promise<void> {
 async function withLabel(client: ApiClient, key: string, value: string): Promise<Owned[]> {
   type Item = { id: number; name: string; labels: Record<string, string> };
   const marked = async (kind: Owned["kind"], collection: string): Promise<Owned[]> =>
-    (await list<Item>(client, collection, `label_selector=${encodeURIComponent(`${key}=${value}`)}`))
-      .filter(({ labels }) => labels[key] === value)
-      .map(({ id, name, labels }) => ({
-        cloud: "hetzner",
-        kind,
-        id: `${id}`,
-        label: name,
-        tenantId: labels[TENANT_LABEL],
-        remove: () => remove(client, `/${collection}/${id}`),
-      }));
+    (await listLabelled<Item>(client, collection, key, value)).map(({ id, name, labels }) => ({
+      cloud: "hetzner",
+      kind,
+      id: `${id}`,
+      label: name,
+      tenantId: labels[TENANT_LABEL],
+      remove: () => remove(client, `/${collection}/${id}`),
+    }));
   return [
     ...(await marked("instance", "servers")),
     ...(await marked("firewall", "firewalls")),
@@ -53,35 +66,6 @@ function addressesOf(outputs: Record<string, unknown>): Addresses {
   return { ipv4: outputs.ipv4Address as string, ipv6: outputs.ipv6Address as string };
 }
 
-interface ServerType {
-  architecture: string;
-  disk: number;
-  prices: { location: string }[];
-}
-
-interface Image {
-  status: string;
-  architecture: string;
-  disk_size: number;
-}
-
-function problemWithImage({ image: id, plan }: CloudServerSpec, image?: Image, type?: ServerType): string | undefined {
-  const byId = hetznerImages.idPattern.test(id);
-  if (!image) {
-    return `${byId ? "This Hetzner project" : "Hetzner"} has no image "${id}". Use debian-12, debian-13 or one of \`hiveforge bake --list\`.`;
-  }
-  // A name stands for one image of each architecture.
-  if (!byId) return undefined;
-  if (image.status !== "available") return `"${id}" is not ready: it is ${image.status}. Wait until it is available.`;
-  const fix = "Choose another plan, or bake an image for this one.";
-  if (type && type.architecture !== image.architecture) {
-    return `"${id}" is for ${image.architecture}, and ${plan} is ${type.architecture}. ${fix}`;
-  }
-  if (type && type.disk < image.disk_size)
-    return `"${id}" needs a disk of ${image.disk_size} GB, and ${plan} has ${type.disk}. ${fix}`;
-  return undefined;
-}
-
 export const hetznerCloud: Cloud = {
   title: "Hetzner",
   tokenVariables: ["HCLOUD_TOKEN"],
@@ -92,6 +76,7 @@ export const hetznerCloud: Cloud = {
   },
 
   placement: { region: "location", image: "image" },
+  planInput: "serverType",
   labels: (spec, server) => [serverNameOf(spec, server), keyNameOf(spec)],
 
   declare(tenant) {
@@ -101,20 +86,43 @@ export const hetznerCloud: Cloud = {
       tier: spec.tier,
       ...(installation && { [INSTALLATION_LABEL]: installation }),
     }));
-    // Without a registered key, Hetzner mails a root password that must be changed at the first login.
-    const key = new hcloud.SshKey(
-      tenant.name,
-      { name: keyNameOf(spec), publicKey: tenant.publicKey, labels },
-      tenant.options,
+    const provider = tenant.options.parent.getProvider(this.types.instance) as hcloud.Provider | undefined;
+    const config = new pulumi.Config("hcloud");
+    const client = programClient(this, {
+      HCLOUD_TOKEN: provider ? provider.token : config.getSecret("token"),
+      HCLOUD_ENDPOINT: provider ? provider.endpoint : config.get("endpoint"),
+    });
+    const firewalls = listedNow(client, tenant.id, (api, id) =>
+      listLabelled<ListedFirewall>(api, "firewalls", TENANT_LABEL, id),
     );
+    const marked = ["name", "labels"];
+    const keyMarks = { name: keyNameOf(spec), labels };
+    const key = new hcloud.SshKey(
+      `${tenant.name}-no-password`,
+      { ...keyMarks, publicKey: tenant.id.apply(unusableKey) },
+      { ...tenant.options, ignoreChanges: marked },
+    );
+    const keyId = afterMarking(key.id, client, keyMarks, (api, id, marks) => mark(api, "ssh_key", id, marks));
 
     return (request) => {
       const { name, server } = request;
       const cloudName = serverNameOf(spec, server);
+      const firewallMarks = {
+        name: cloudName,
+        labels: labels.apply((shared) => ({ ...shared, [SERVER_LABEL]: server.label })),
+      };
+      const outbound = firewalls.apply((all) =>
+        outboundOf(
+          all.find((each) => each.name === cloudName) ?? all.find((each) => each.labels[SERVER_LABEL] === server.label),
+        ),
+      );
+      const rules = request.rules.apply((inbound) =>
+        outbound.apply((kept) => [...inbound.flatMap(firewallRules), ...kept]),
+      );
       const firewall = new hcloud.Firewall(
         name,
-        { name: cloudName, rules: request.rules.apply((rules) => rules.flatMap(firewallRules)), labels },
-        request.options,
+        { ...firewallMarks, rules },
+        { ...request.options, ignoreChanges: marked },
       );
       const instance = new hcloud.Server(
         name,
@@ -123,21 +131,27 @@ export const hetznerCloud: Cloud = {
           location: request.placement.region,
           serverType: request.placement.plan,
           image: request.placement.image,
-          sshKeys: [key.id],
+          sshKeys: [keyId],
           firewallIds: [firewall.id.apply(Number)],
           userData: request.userData,
           // A disk that has grown with a plan cannot go back to a smaller one.
           keepDisk: true,
           labels,
         },
-        keepingDisk(request, tenant, {
+        serverOptions(this, tenant, request, {
+          client,
           firstBoot: ["userData", "sshKeys"],
-          placement: this.placement,
-          plan: "serverType",
+          // The plugin leaves the other inputs alone unless they are given: networks, addresses, an ISO and the rescue system.
+          console: [...marked, "backups", "deleteProtection", "rebuildProtection", "firewallIds", "placementGroupId"],
+          updateObstacle,
         }),
       );
-      const { id, ipv4Address, ipv6Address } = instance;
-      return { id, addresses: pulumi.output({ ipv4Address, ipv6Address }).apply(addressesOf) };
+      const marks = { instance: { name: cloudName, labels }, firewall: { ...firewallMarks, id: firewall.id } };
+      const { ipv4Address, ipv6Address } = instance;
+      return {
+        id: afterMarking(instance.id, client, marks, markServer),
+        addresses: pulumi.output({ ipv4Address, ipv6Address }).apply(addressesOf),
+      };
     };
   },
 
@@ -151,26 +165,14 @@ export const hetznerCloud: Cloud = {
     return [];
   },
 
-  async checkServer(client, server) {
-    const [location, plan, image] = await Promise.all([
-      named(client, "locations", server.region),
-      named<ServerType>(client, "server_types", server.plan),
-      hetznerImages.idPattern.test(server.image)
-        ? client.find<{ image: Image }>(`/images/${server.image}`).then((found) => found?.image)
-        : named<Image>(client, "images", server.image),
-    ]);
-    const problems: Problem[] = [];
-    const refuse = (path: string, message: string): void => void problems.push({ path, message });
-    if (!location) refuse("region", `Hetzner has no location "${server.region}". \`hcloud location list\` names them.`);
-    if (!plan) refuse("plan", `Hetzner has no server type "${server.plan}". \`hcloud server-type list\` names them.`);
-    else if (location && !plan.prices.some((price) => price.location === server.region)) {
-      const offered = plan.prices.map((price) => price.location).join(", ");
-      refuse("plan", `Hetzner does not offer "${server.plan}" in ${server.region}. It does in ${offered}.`);
-    }
-    const imageProblem = problemWithImage(server, image, plan);
-    if (imageProblem) refuse("image", imageProblem);
-    return problems;
-  },
+  checkServer,
+  checkResize,
+  isProtected: async (client, id) =>
+    (await findServer<{ protection: { delete: boolean } }>(client, id))?.protection.delete === true,
+  adviceOn: (message) =>
+    /\(protected[,)]|"protected"/.test(message)
+      ? "It stays and is still billed. Turn its protection off in Hetzner's console, and try again."
+      : undefined,
 
   async monthlyPrice(client, { region, plan }) {
     type Priced = { prices: { location: string; price_monthly: { net: string } }[] };
@@ -190,8 +192,7 @@ export const hetznerCloud: Cloud = {
   },
 
   async powerOn(client, id) {
-    const found = await client.find<{ server: { status: string } }>(`/servers/${id}`);
-    if (found?.server.status !== "off") return false;
+    if ((await findServer<{ status: string }>(client, id))?.status !== "off") return false;
     await client.post(`/servers/${id}/actions/poweron`, {});
     return true;
   },

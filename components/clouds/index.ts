@@ -11,7 +11,7 @@ export function createdServers(spec: Pick<TenantSpec, "servers">): CloudServerSp
   return spec.servers.filter((server) => server.ssh === undefined);
 }
 
-export function cloudsOf(spec: TenantSpec): CloudName[] {
+export function cloudsOf(spec: Pick<TenantSpec, "servers">): CloudName[] {
   return [...new Set(createdServers(spec).map((server) => server.cloud))];
 }
 
@@ -23,4 +23,9 @@ export function tokenVariable(cloud: Cloud, env: Environment): string | undefine
 export function clientOf(cloud: Cloud, env: Environment, signal?: AbortSignal): ApiClient | undefined {
   const variable = tokenVariable(cloud, env);
   return variable === undefined ? undefined : cloud.client(env[variable] ?? "", env).until(signal);
+}
+
+/** An error from a cloud or its plugin, followed by the fix if that is known. */
+export function withAdvice(message: string): string {
+  return [message, ...Object.values(CLOUDS).flatMap((cloud) => cloud.adviceOn(message) ?? [])].join(" ");
 }

@@ -3,6 +3,14 @@ import type { ApiClient } from "../../remote/http";
 export const tenantTag = (tenantId: string): string => `hiveforge-${tenantId}`;
 export const installationTag = (installation: string): string => `hiveforge-installation-${installation}`;
 
+/**
+ * The kind of network interface that every server gets. With Linode Interfaces, which a new account would choose, a server
+ * that is ordered in one request gets no firewall, and the plugin cannot update it.
+ */
+export const INTERFACE_GENERATION = "legacy_config";
+
+export const instancePath = (id: string): string => `/linode/instances/${id}`;
+
 const PRIVATE_PREFIX = "192.168.";
 
 export function tenantIdAmong(tags: readonly string[]): string | undefined {
@@ -15,14 +23,17 @@ export function publicIpv4(addresses: readonly string[]): string {
   return ipv4;
 }
 
+export function listAll<Item>(client: ApiClient, path: string, headers?: Record<string, string>): Promise<Item[]> {
+  return client.list(path, (page: { data: Item[]; pages: number }) => [page.data, page.pages], headers);
+}
+
 /** What is listed here gets deleted, so the API's filter is not taken on trust. */
 export async function listTagged<Item extends { tags: string[] }>(
   client: ApiClient,
   path: string,
   tag: string,
 ): Promise<Item[]> {
-  const filter = { "x-filter": JSON.stringify({ tags: tag }) };
-  const items = await client.list(path, (page: { data: Item[]; pages: number }) => [page.data, page.pages], filter);
+  const items = await listAll<Item>(client, path, { "x-filter": JSON.stringify({ tags: tag }) });
   return items.filter(({ tags }) => tags?.includes(tag));
 }
 

@@ -1,7 +1,15 @@
 import { randomBytes } from "node:crypto";
 import type { ApiClient } from "../../remote/http";
 import { CAPTURE_MINUTES, type CloudImage, type Images, SHUTDOWN_MINUTES, createOnce, poll } from "./images";
-import { installationTag, lackingScopes, listTagged, publicIpv4, tenantIdAmong, tenantTag } from "./linode-api";
+import {
+  INTERFACE_GENERATION,
+  installationTag,
+  lackingScopes,
+  listTagged,
+  publicIpv4,
+  tenantIdAmong,
+  tenantTag,
+} from "./linode-api";
 
 const IMAGE_TAG = "hiveforge-image";
 /** Linode's published price. Its API lists none. */
@@ -76,6 +84,7 @@ export const linodeImages: Images = {
     });
     const instance = await create<Made>(client, "/linode/instances", id, {
       ...{ label, tags, region, image, type: plan, firewall_id: firewall.id },
+      interface_generation: INTERFACE_GENERATION,
       // Linode insists on one. Nobody learns it, and sealing takes it off the disk.
       root_pass: `Aa1-${randomBytes(30).toString("base64url")}`,
       authorized_keys: [publicKey],

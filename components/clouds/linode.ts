@@ -2,14 +2,29 @@ import * as linode from "@pulumi/linode";
 import * as pulumi from "@pulumi/pulumi";
 import { RandomPassword } from "@pulumi/random";
 import { isIPv6 } from "node:net";
+import { lt } from "semver";
 import { ApiClient } from "../../remote/http";
 import type { Owned } from "../../remote/owned";
-import type { Problem } from "../../spec/errors";
 import { cloudLabel } from "../../spec/slug";
 import type { CloudServerSpec, TenantSpec } from "../../spec/types";
-import { type Addresses, type Cloud, type FirewallRule, keepingDisk, portText } from "./cloud";
-import { installationTag, lackingScopes, listTagged, publicIpv4, tenantIdAmong, tenantTag } from "./linode-api";
+import { refuse } from "../context";
+import { PLUGINS } from "../plugins";
+import { type Addresses, type Cloud, type CloudTenant, type FirewallRule, portText } from "./cloud";
+import { afterMarking, listedNow, programClient } from "./console";
+import {
+  INTERFACE_GENERATION,
+  installationTag,
+  instancePath,
+  lackingScopes,
+  listTagged,
+  publicIpv4,
+  tenantIdAmong,
+  tenantTag,
+} from "./linode-api";
+import { ALLOW_LEGACY_INTERFACES, checkResize, checkServer, updateObstacle } from "./linode-checks";
+import { type ListedFirewall, markServer, outboundOf, serverTag, unlessEmpty } from "./linode-console";
 import { linodeImages } from "./linode-images";
+import { serverOptions } from "./server-options";
 
 const MAX_FIREWALL_LABEL = 32;
 const MAX_INSTANCE_LABEL = 50;
@@ -17,6 +32,7 @@ const MAX_INSTANCE_LABEL = 50;
 const RANGES_PER_RULE = 7;
 /** The provider follows a create or a delete by its events. */
 const SCOPES = ["linodes:read_write", "firewall:read_write", "events:read_only"];
+const INSTANCE_TYPE = "linode:index/instance:Instance";
 const HOURS_A_MONTH = 730;
 
 function labelsOf(spec: TenantSpec, server: CloudServerSpec): [instance: string, firewall: string] {
@@ -25,7 +41,6 @@ function labelsOf(spec: TenantSpec, server: CloudServerSpec): [instance: string,
 }
 
 function inbounds({ name, protocol, ports, sources }: FirewallRule): linode.types.input.FirewallInbound[] {
-  const unlessEmpty = (blocks: string[]): string[] | undefined => (blocks.length > 0 ? blocks : undefined);
   const isV6 = (block: string): boolean => isIPv6(block.split("/")[0] ?? "");
   return Array.from({ length: Math.max(1, Math.ceil(ports.length / RANGES_PER_RULE)) }, (_, part) => ({
     label: part === 0 ? name : `${name}-${part + 1}`,
@@ -42,8 +57,9 @@ function inbounds({ name, protocol, ports, sources }: FirewallRule): linode.type
 }
 
 function addressesOf(outputs: Record<string, unknown>): Addresses {
-  const { ipv4s, ipv6 } = outputs as { ipv4s: string[]; ipv6: string };
-  return { ipv4: publicIpv4(ipv4s), ipv6: ipv6.replace(/\/\d+$/, "") };
+  const { ipAddress, ipv4s, ipv6 } = outputs as { ipAddress?: string; ipv4s: string[]; ipv6: string };
+  // The plugin keeps `ipAddress` the same when an instance gets a second address, while `ipv4s` has no order.
+  return { ipv4: ipAddress || publicIpv4(ipv4s), ipv6: ipv6.replace(/\/\d+$/, "") };
 }
 
 async function withTag(client: ApiClient, tag: string): Promise<Owned[]> {
@@ -61,36 +77,47 @@ async function withTag(client: ApiClient, tag: string): Promise<Owned[]> {
   return [...(await list("instance", "/linode/instances")), ...(await list("firewall", "/networking/firewalls"))];
 }
 
-async function problemWithImage(client: ApiClient, id: string): Promise<string | undefined> {
-  const isPrivate = linodeImages.idPattern.test(id);
-  const [lacking] = isPrivate ? await lackingScopes(client, ["images:read_only"]) : [];
-  if (lacking) return `"${id}" is private, and the token lacks ${lacking}. Make one that has it.`;
-  const image = await client.find<{ status?: string; capabilities?: string[] }>(`/images/${id}`);
-  const others = `Use linode/debian12, linode/debian13 or one of \`hiveforge bake --list\`.`;
-  if (!image) return `${isPrivate ? "This Linode account" : "Linode"} has no image "${id}". ${others}`;
-  if (isPrivate && image.status !== "available")
-    return `"${id}" is not ready: it is ${image.status}. Wait until it is available.`;
-  return image.capabilities?.includes("cloud-init") ? undefined : `"${id}" does not run cloud-init. ${others}`;
+function providerOf({ name, options: { parent } }: CloudTenant): linode.Provider {
+  const { version } = PLUGINS.linode;
+  const given = parent.getProvider(INSTANCE_TYPE) as (linode.Provider & { __version?: string }) | undefined;
+  if (given?.__version && lt(given.__version, version)) {
+    refuse(
+      `A tenant needs Linode's plugin ${version}. Give your linode.Provider the option { version: "${version}" }.`,
+    );
+  }
+  // The mapping lets either variable serve plain Pulumi too, with no token kept in the stack.
+  const options = { parent, version, envVarMappings: { LINODE_API_TOKEN: "LINODE_TOKEN" } };
+  return (
+    given ?? new linode.Provider(`${name}-linode`, { token: new pulumi.Config("linode").getSecret("token") }, options)
+  );
 }
+
+/** The SDK is older than the plugin, and would drop this input from among the others. */
+const withInterfaceGeneration: pulumi.ResourceTransformation = ({ props, opts }) => ({
+  props: { ...props, interfaceGeneration: INTERFACE_GENERATION },
+  opts,
+});
 
 export const linodeCloud: Cloud = {
   title: "Linode",
   tokenVariables: ["LINODE_API_TOKEN", "LINODE_TOKEN"],
-  types: { instance: "linode:index/instance:Instance", firewall: "linode:index/firewall:Firewall" },
+  types: { instance: INSTANCE_TYPE, firewall: "linode:index/firewall:Firewall" },
 
   placement: { region: "region", image: "image" },
+  planInput: "type",
   labels: labelsOf,
 
   declare(tenant) {
-    const { spec, options } = tenant;
-    // The mapping lets either variable serve plain Pulumi too, with no token kept in the stack.
-    const provider =
-      options.parent.getProvider(this.types.instance) ??
-      new linode.Provider(
-        `${tenant.name}-linode`,
-        { token: new pulumi.Config("linode").getSecret("token") },
-        { parent: options.parent, envVarMappings: { LINODE_API_TOKEN: "LINODE_TOKEN" } },
-      );
+    const { spec } = tenant;
+    const provider = providerOf(tenant);
+    const client = programClient(this, {
+      LINODE_API_TOKEN: provider.token,
+      LINODE_URL: provider.url,
+      LINODE_API_VERSION: provider.apiVersion,
+    });
+    const firewalls = listedNow(client, tenant.id, (api, id) =>
+      listTagged<ListedFirewall>(api, "/networking/firewalls", tenantTag(id)),
+    );
     const tags = pulumi
       .all([tenant.id, tenant.installation])
       .apply(([id, installation]) => [
@@ -103,16 +130,26 @@ export const linodeCloud: Cloud = {
     return (request) => {
       const { name, server } = request;
       const [instanceLabel, firewallLabel] = labelsOf(spec, server);
+      const firewallMarks = {
+        label: firewallLabel,
+        tags: tags.apply((shared) => [...shared, serverTag(server.label)]),
+      };
+      const outbound = firewalls.apply((all) =>
+        outboundOf(
+          all.find(({ label }) => label === firewallLabel) ??
+            all.find((each) => each.tags.includes(serverTag(server.label))),
+        ),
+      );
       const firewall = new linode.Firewall(
         name,
         {
-          label: firewallLabel,
+          ...firewallMarks,
           inboundPolicy: "DROP",
-          outboundPolicy: "ACCEPT",
           inbounds: request.rules.apply((rules) => rules.flatMap(inbounds)),
-          tags,
+          outboundPolicy: outbound.policy,
+          outbounds: outbound.rules as pulumi.Output<linode.types.input.FirewallOutbound[]>,
         },
-        { ...request.options, provider },
+        { ...request.options, provider, ignoreChanges: ["label", "tags"] },
       );
       // Linode insists on one. sshd never accepts it; it opens the cloud's own console.
       const rootPassword = new RandomPassword(
@@ -129,30 +166,36 @@ export const linodeCloud: Cloud = {
           image: request.placement.image,
           // The provider stops a server to change its plan, and starts it again only if told to.
           booted: true,
-          migrationType: "warm",
+          // After a warm resize the plugin waits for the server to be off, which it never is.
+          migrationType: "cold",
           rootPass: rootPassword.result,
           firewallId: firewall.id.apply(Number),
           metadatas: [{ userData: request.userData.apply((text) => Buffer.from(text).toString("base64")) }],
           tags,
         },
         {
-          ...keepingDisk(request, tenant, {
-            firstBoot: ["metadatas", "rootPass", "firewallId"],
-            placement: this.placement,
-            plan: "type",
+          ...serverOptions(this, tenant, request, {
+            client,
+            firstBoot: ["metadatas", "rootPass", "firewallId", "interfaceGeneration"],
+            // The plugin leaves the other inputs alone unless they are given: backups, alerts, disks and the like.
+            console: ["label", "tags", "group", "privateIp", "watchdogEnabled", "placementGroup"],
+            updateObstacle,
           }),
           provider,
+          transformations: [withInterfaceGeneration],
         },
       );
+      const marks = { instance: { label: instanceLabel, tags }, firewall: { ...firewallMarks, id: firewall.id } };
+      const { ipAddress, ipv4s, ipv6 } = instance;
       return {
-        id: instance.id,
-        addresses: pulumi.output({ ipv4s: instance.ipv4s, ipv6: instance.ipv6 }).apply(addressesOf),
+        id: afterMarking(instance.id, client, marks, markServer),
+        addresses: pulumi.output({ ipAddress, ipv4s, ipv6 }).apply(addressesOf),
       };
     };
   },
 
   addressesOf,
-  mockOutputs: ({ ipv4, ipv6 }) => ({ ipv4s: [ipv4], ipv6: `${ipv6}/128` }),
+  mockOutputs: ({ ipv4, ipv6 }) => ({ ipAddress: ipv4, ipv4s: [ipv4], ipv6: `${ipv6}/128` }),
 
   client(token, env) {
     const origin = (env.LINODE_URL || "https://api.linode.com").replace(/\/+$/, "");
@@ -164,24 +207,9 @@ export const linodeCloud: Cloud = {
   },
 
   checkToken: (client) => lackingScopes(client, SCOPES),
-
-  async checkServer(client, server) {
-    const find = (path: string): Promise<{ capabilities?: string[] } | undefined> => client.find(path);
-    const [region, plan, imageProblem] = await Promise.all([
-      find(`/regions/${server.region}`),
-      find(`/linode/types/${server.plan}`),
-      problemWithImage(client, server.image),
-    ]);
-    const problems: Problem[] = [];
-    const refuse = (path: string, message: string): void => void problems.push({ path, message });
-    if (!region) refuse("region", `Linode has no region "${server.region}". \`linode-cli regions list\` names them.`);
-    else if (!region.capabilities?.includes("Metadata")) {
-      refuse("region", `"${server.region}" cannot give a server its cloud-init data. Choose a region with Metadata.`);
-    }
-    if (!plan) refuse("plan", `Linode has no plan "${server.plan}". \`linode-cli linodes types\` names them.`);
-    if (imageProblem) refuse("image", imageProblem);
-    return problems;
-  },
+  checkServer,
+  checkResize,
+  adviceOn: (message) => (message.includes("interface_generation") ? ALLOW_LEGACY_INTERFACES : undefined),
 
   async monthlyPrice(client, { region, plan }) {
     type Rate = { hourly: number; monthly: number | null };
@@ -189,6 +217,12 @@ export const linodeCloud: Cloud = {
     const rate = type?.region_prices?.find(({ id }) => id === region) ?? type?.price;
     // A plan with no monthly price is billed for every hour.
     return rate && { amount: rate.monthly ?? rate.hourly * HOURS_A_MONTH, currency: "USD" };
+  },
+
+  async powerOn(client, id) {
+    if ((await client.find<{ status: string }>(instancePath(id)))?.status !== "offline") return false;
+    await client.post(`${instancePath(id)}/boot`, {});
+    return true;
   },
 
   owned: (client, tenantId) => withTag(client, tenantTag(tenantId)),

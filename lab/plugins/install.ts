@@ -85,7 +85,8 @@ export async function installPulumi(
   for (const [key, { name, version }] of Object.entries(PLUGINS)) {
     const folderOf = (wanted: string): string => join("plugins", `resource-${name}-v${wanted}`);
     const program = `pulumi-resource-${name}`;
-    const officialOf = (wanted: string): string | undefined => [join(usersHome, folderOf(wanted), program)].find(isOfficial);
+    const officialOf = (wanted: string): string | undefined =>
+      [join(usersHome, folderOf(wanted), program)].find(isOfficial);
     if (!officialOf(version)) standIns.push(name);
     // A stack may also name the version of the SDK, which is a provider's default.
     for (const wanted of new Set<string>([version, dependencies[`@pulumi/${name}`]])) {
@@ -107,6 +108,8 @@ export async function installPulumi(
       PULUMI_IGNORE_AMBIENT_PLUGINS: "true",
     },
     standIns,
-    official: ["language host", ...Object.values(PLUGINS).map(({ name }) => name)].filter((part) => !standIns.includes(part)),
+    official: ["language host", ...Object.values(PLUGINS).map(({ name }) => name)].filter(
+      (part) => !standIns.includes(part),
+    ),
   };
 }

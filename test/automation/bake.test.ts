@@ -4,6 +4,7 @@ import { afterEach, beforeEach, describe, expect, it, onTestFinished, vi } from 
 import { tenantAuditLog } from "../../audit/locate";
 import { bakeImages } from "../../automation/bake";
 import type { BakeResult } from "../../automation/bake/types";
+import { withScopes } from "../../lab/clouds/linode/scopes";
 import { CLOUDS, clientOf } from "../../components/clouds";
 import { builderLabel } from "../../automation/bake/marks";
 import { formatReport } from "../../host/report";
@@ -194,14 +195,11 @@ describe("a bake", () => {
   });
 
   it("names the scope that a token lacks, to bake and to boot from an image", async () => {
-    const real = globalThis.fetch;
-    const scopes = { "x-oauth-scopes": "linodes:read_write firewall:read_write events:read_only" };
-    const spy = vi
-      .spyOn(globalThis, "fetch")
-      .mockImplementation(async (url, init) =>
-        String(url).endsWith("/profile") ? Response.json({}, { headers: scopes }) : real(url, init),
-      );
-    onTestFinished(() => spy.mockRestore());
+    world.env.LINODE_TOKEN = withScopes(world.env.LINODE_TOKEN, [
+      "linodes:read_write",
+      "firewall:read_write",
+      "events:read_only",
+    ]);
     expect(await operator().bake([{}])).toMatchObject({
       code: 2,
       err: expect.stringContaining("lacks images:read_write"),
@@ -238,9 +236,9 @@ describe("a bake", () => {
       { role: "app", label: "three", region: "eu-west" },
     ]);
     expect(result.images.map(({ cloud, region, base, servers }) => [cloud, region, base, servers])).toEqual([
-      ["linode", "us-east", "linode/debian12", ["vpn"]],
-      ["linode", "eu-west", "linode/debian12", ["three"]],
-      ["hetzner", "nbg1", "debian-12", ["registry", "one"]],
+      ["linode", "us-east", "linode/debian13", ["vpn"]],
+      ["linode", "eu-west", "linode/debian13", ["three"]],
+      ["hetzner", "nbg1", "debian-13", ["registry", "one"]],
       ["hetzner", "fsn1", "debian-13", ["two"]],
     ]);
     expect(builder.scripts[0]).not.toMatch(/step packages .*docker/);
@@ -300,7 +298,10 @@ describe("a bake", () => {
     const { run, json } = operator();
     const linode = client("linode");
     const request = { region: "us-east", type: "g6-nanode-1", image: "linode/debian12", root_pass: "a-Long-password" };
-    const { id } = await linode.post<{ id: number }>("/linode/instances", request);
+    const { id } = await linode.post<{ id: number }>("/linode/instances", {
+      ...request,
+      interface_generation: "legacy_config",
+    });
     const { data } = (await linode.get<{ data: { id: number }[] }>(`/linode/instances/${id}/disks`)).body;
     const theirs = await linode.post<{ id: string }>("/images", { disk_id: data[1]!.id });
     expect((await json("bake", "--list")).result).toEqual({ images: [] });

@@ -43,7 +43,7 @@ const labelsOf = (tenant: string) => ({ "hiveforge-tenant": tenant, "hiveforge-i
 
 async function instance(tenant: string, { installation = OURS, name = label() } = {}) {
   const body = { region: "us-east", type: "g6-nanode-1", image: "linode/debian12", root_pass: "a-Long-r00t-password" };
-  return `${(await api("linode", "/linode/instances", { ...body, label: name, tags: tagsOf(tenant, installation) })).id}`;
+  return `${(await api("linode", "/linode/instances", { ...body, interface_generation: "legacy_config", label: name, tags: tagsOf(tenant, installation) })).id}`;
 }
 
 const firewall = (tenant: string) =>

@@ -1,7 +1,6 @@
 // A Pulumi program of one cloud's server and nothing else, for the contract test.
 /* eslint-disable @typescript-eslint/no-require-imports */
 const pulumi = require("@pulumi/pulumi");
-const { PLACEHOLDER_PUBLIC_KEY } = require("../../dist/components/args");
 const { CLOUDS } = require("../../dist/components/clouds");
 const { firewallRules } = require("../../dist/components/firewall");
 
@@ -13,7 +12,6 @@ const declare = CLOUDS[server.cloud].declare({
   spec,
   id: pulumi.output("0123456789abcdef"),
   installation: pulumi.output("fedcba9876543210"),
-  publicKey: pulumi.output(PLACEHOLDER_PUBLIC_KEY),
   options,
 });
 const rules = pulumi.output(firewallRules(server, sshPorts, []));

@@ -8,6 +8,7 @@ import type {
   NameService,
   PublishedRecord,
 } from "../../lab/clouds/world";
+import { startResolver } from "./resolver";
 
 export type MemoryMachine = MachineRequest & Machine & { reboots: number; off?: boolean };
 
@@ -71,7 +72,12 @@ export class MemoryNames implements NameService {
 /** The three cloud stand-ins on loopback, with nothing behind them but memory. */
 export async function startMemoryClouds() {
   const world = { machines: new MemoryMachines(), names: new MemoryNames(), faults: new Faults() };
-  return { ...world, ...(await startClouds({ host: "127.0.0.1", ...world })) };
+  const [clouds, resolver] = await Promise.all([
+    startClouds({ host: "127.0.0.1", ...world }),
+    startResolver(world.names),
+  ]);
+  const env = { ...clouds.env, HIVEFORGE_RESOLVER: resolver.address };
+  return { ...world, resolver, env, close: () => clouds.close().finally(resolver.close) };
 }
 
 export type MemoryClouds = Awaited<ReturnType<typeof startMemoryClouds>>;

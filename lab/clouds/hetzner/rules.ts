@@ -17,10 +17,7 @@ const rule = z
     destination_ips: blocks,
     description: z.string().max(255).nullable().default(null),
   })
-  .refine(
-    ({ protocol, port }) => (protocol === "icmp") === (port === null),
-    "tcp and udp need a port; icmp takes none",
-  )
+  .refine(({ protocol, port }) => (protocol === "icmp") === (port === null), "tcp and udp need a port; icmp takes none")
   .refine(
     (given) => (given.direction === "in" ? given.source_ips : given.destination_ips).length > 0,
     "needs source_ips to let traffic in, or destination_ips to let it out",

@@ -12,7 +12,15 @@ interface Entity {
 
 export interface Instance extends Entity {
   status:
-    "provisioning" | "booting" | "running" | "shutting_down" | "offline" | "rebooting" | "resizing" | "migrating" | "deleting";
+    | "provisioning"
+    | "booting"
+    | "running"
+    | "shutting_down"
+    | "offline"
+    | "rebooting"
+    | "resizing"
+    | "migrating"
+    | "deleting";
   region: string;
   type: string;
   image: string;

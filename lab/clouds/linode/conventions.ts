@@ -54,7 +54,8 @@ function compile(filter: unknown): Test {
     }
     if (!FILTERABLE.includes(key)) throw invalid("X-Filter", `Cannot filter on ${key}`);
     const accepts = comparison(wanted);
-    const valueIn = (item: object): unknown => key.split(".").reduce<object>((outer, part) => Reflect.get(outer, part), item);
+    const valueIn = (item: object): unknown =>
+      key.split(".").reduce<object>((outer, part) => Reflect.get(outer, part), item);
     return (item) => [valueIn(item)].flat().some((value) => accepts(String(value).toLowerCase()));
   });
   return (item) => tests.every((test) => test(item));

@@ -10,7 +10,12 @@ type Status = Instance["status"];
 
 const resize = z.object({ type: z.string(), allow_auto_disk_resize: z.boolean().default(true) });
 
-export async function whileShown(instance: Instance, status: Status, work: Promise<void>, after: Status): Promise<void> {
+export async function whileShown(
+  instance: Instance,
+  status: Status,
+  work: Promise<void>,
+  after: Status,
+): Promise<void> {
   instance.status = status;
   try {
     await work;
@@ -32,7 +37,12 @@ export function powerRoutes(account: Account): Routes {
     return { body: {} };
   };
   /** An instance comes back from another host as it was before: running, or off. */
-  const move = async (instance: Instance, action: string, status: Status, changes: Partial<Instance>): Promise<Reply> => {
+  const move = async (
+    instance: Instance,
+    action: string,
+    status: Status,
+    changes: Partial<Instance>,
+  ): Promise<Reply> => {
     const moving = instance.status === "running" ? account.machines.reboot(machineOf(instance)) : Promise.resolve();
     const arrive = (): void => void Object.assign(instance, changes, { updated: timestamp() });
     await account.announce(action, instance, whileShown(instance, status, moving.then(arrive), instance.status));

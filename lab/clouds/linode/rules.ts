@@ -35,14 +35,20 @@ const rule = z
   })
   .refine(({ protocol, ports }) => protocol !== "ICMP" || ports === undefined, "Ports are not allowed for ICMP");
 
-const listOf = <Item>(item: z.ZodType<Item>): z.ZodType<Item[]> => z.array(item).nullish().transform((all) => all ?? []);
+const listOf = <Item>(item: z.ZodType<Item>): z.ZodType<Item[]> =>
+  z
+    .array(item)
+    .nullish()
+    .transform((all) => all ?? []);
 
 export const ruleSet = z
   .object({
     inbound_policy: verdict,
     // What goes out is remembered, and not filtered.
     outbound_policy: verdict,
-    inbound: listOf(rule.refine(({ action }) => action === "ACCEPT", "The lab drops packets by the inbound policy alone")),
+    inbound: listOf(
+      rule.refine(({ action }) => action === "ACCEPT", "The lab drops packets by the inbound policy alone"),
+    ),
     outbound: listOf(rule),
   })
   .refine(({ inbound, outbound }) => inbound.length + outbound.length <= 25, "Too many rules; the maximum is 25");

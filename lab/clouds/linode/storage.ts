@@ -75,7 +75,10 @@ export function storageRoutes(account: Account): Routes {
       const config = found(configsOf(instance).find((each) => each.id === Number(configId)));
       const { interfaces, ...changes } = parse(configEdit, body);
       if (instance.interface_generation === "linode" && changes.helpers?.network !== undefined) {
-        throw invalid("helpers.network", "Option cannot be set on a Linode that is configured to use Linode Interfaces");
+        throw invalid(
+          "helpers.network",
+          "Option cannot be set on a Linode that is configured to use Linode Interfaces",
+        );
       }
       return { body: Object.assign(config, changes, interfaces && { interfaces }) };
     },

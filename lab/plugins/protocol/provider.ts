@@ -9,7 +9,16 @@ import { Status } from "@pulumi/pulumi/proto/status_pb";
 import { Any } from "google-protobuf/google/protobuf/any_pb";
 import { Empty } from "google-protobuf/google/protobuf/empty_pb";
 import { Struct } from "google-protobuf/google/protobuf/struct_pb";
-import { diffOf, failuresOf, markSecrets, outputsIn, plannedChange, refreshedInputs, stateOf, unknowns } from "./lifecycle";
+import {
+  diffOf,
+  failuresOf,
+  markSecrets,
+  outputsIn,
+  plannedChange,
+  refreshedInputs,
+  stateOf,
+  unknowns,
+} from "./lifecycle";
 import { DetailedError, engineAddress, servePlugin } from "./server";
 import { PartialFailure, type Context, type Provider, type ResourceType } from "./types";
 import { plain, type Props } from "./values";

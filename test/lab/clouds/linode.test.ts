@@ -1,4 +1,5 @@
 import { describe, expect, it, vi } from "vitest";
+import { withScopes } from "../../../lab/clouds/linode/scopes";
 import { PUBLIC_KEY, withCloud } from "./support";
 
 const { lab, call } = withCloud("LINODE_URL", "LINODE_TOKEN", "/v4");
@@ -9,6 +10,7 @@ const instance = {
   type: "g6-standard-1",
   image: "linode/debian13",
   root_pass: "Long-enough-1",
+  interface_generation: "legacy_config",
 };
 const rule = {
   action: "ACCEPT",
@@ -20,6 +22,7 @@ const rulesOf = (...inbound: object[]) => ({ inbound_policy: "DROP", outbound_po
 const create = (changes = {}) => call("POST", "/linode/instances", { ...instance, ...changes });
 const createFirewall = (changes = {}) =>
   call("POST", "/networking/firewalls", { label: "wall", rules: rulesOf(rule), ...changes });
+const scoped = (scope: string) => ({ authorization: `Bearer ${withScopes(lab.env.LINODE_TOKEN, [scope])}` });
 
 describe("the Linode stand-in", () => {
   it("wants the token for the account, and none for the catalog", async () => {
@@ -28,13 +31,34 @@ describe("the Linode stand-in", () => {
       status: 401,
       body: { errors: [{ reason: "Invalid Token" }] },
     });
-    expect((await call("GET", "/profile")).headers.get("x-oauth-scopes")).toBe("*");
     expect((await call("GET", "/regions/us-east", undefined, wrong)).body.capabilities).toContain("Metadata");
     expect((await call("GET", "/linode/types/g6-standard-2")).body.price.monthly).toBe(24);
     for (const id of ["linode/debian12", "linode%2Fubuntu24.04"]) {
       expect((await call("GET", `/images/${id}`)).body.capabilities).toEqual(["cloud-init"]);
     }
     expect((await call("GET", "/regions/moon")).status).toBe(404);
+  });
+
+  it("has a token of the documented scopes, and holds each token to its own", async () => {
+    expect((await call("GET", "/profile")).headers.get("x-oauth-scopes")).toBe(
+      "linodes:read_write firewall:read_write events:read_only images:read_write",
+    );
+    const statusOf = async (method: string, path: string) =>
+      (await call(method, path, undefined, scoped("linodes:read_only"))).status;
+    expect(await statusOf("GET", "/linode/instances")).toBe(200);
+    expect(await statusOf("POST", "/linode/instances")).toBe(401);
+    for (const path of ["/images/linode/debian13", "/networking/firewalls", "/account/events", "/account/settings"]) {
+      expect(await statusOf("GET", path), path).toBe(401);
+    }
+  });
+
+  it("is a new account, in which an instance that names no kind of interface cannot boot", async () => {
+    const { body } = await create({ interface_generation: undefined });
+    expect(body).toMatchObject({ interface_generation: "linode", status: "offline", ipv4: [] });
+    expect((await call("POST", `/linode/instances/${body.id}/boot`)).status).toBe(400);
+    await call("PUT", "/account/settings", { interfaces_for_new_linodes: "linode_only" }, scoped("*"));
+    expect((await create({ label: "other" })).body.errors).toMatchObject([{ field: "interface_generation" }]);
+    expect(lab.machines.all.size).toBe(0);
   });
 
   it("boots a machine behind its firewall, and passes on every later change", async () => {

@@ -18,7 +18,11 @@ const rule = z.strictObject({
 });
 
 const rulesForApi = (rules: z.infer<typeof rule>[] = []): object[] =>
-  rules.map(({ sourceIps, destinationIps, ...rest }) => ({ ...rest, source_ips: sourceIps, destination_ips: destinationIps }));
+  rules.map(({ sourceIps, destinationIps, ...rest }) => ({
+    ...rest,
+    source_ips: sourceIps,
+    destination_ips: destinationIps,
+  }));
 
 interface FirewallReply {
   firewall: Firewall & { applied_to: object[] };

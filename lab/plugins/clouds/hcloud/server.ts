@@ -30,7 +30,13 @@ async function outputsOf(call: Client, id: number | string): Promise<Props> {
 
 const enabled = z.literal(true).optional();
 
-const implied = { keepDisk: false, backups: false, deleteProtection: false, rebuildProtection: false, placementGroupId: 0 };
+const implied = {
+  keepDisk: false,
+  backups: false,
+  deleteProtection: false,
+  rebuildProtection: false,
+  placementGroupId: 0,
+};
 
 export const server = resourceType({
   ...autonaming,
@@ -74,7 +80,8 @@ export const server = resourceType({
   },
   async update(id, inputs, stored, context) {
     const call = api(context);
-    const perform = (action: string, body?: object): Promise<void> => act(call, `/servers/${id}/actions/${action}`, body);
+    const perform = (action: string, body?: object): Promise<void> =>
+      act(call, `/servers/${id}/actions/${action}`, body);
     const changed = changedIn(inputs, { ...implied, ...stored });
     const { name, labels, serverType, backups, firewallIds, placementGroupId } = changed;
     const { server: now } = await call<{ server: Server }>("GET", `/servers/${id}`);

@@ -13,4 +13,3 @@ export function api({ config, timeout }: Pick<Context, "config"> & Partial<Conte
     },
   });
 }
-

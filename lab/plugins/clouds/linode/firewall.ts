@@ -88,4 +88,3 @@ export const firewall = resourceType({
     await api(context)("DELETE", `/networking/firewalls/${id}`);
   },
 });
-

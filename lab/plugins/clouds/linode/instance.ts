@@ -45,7 +45,10 @@ const pathOf = (id: number | string): string => `/linode/instances/${id}`;
 
 async function outputsOf(call: Client, id: number | string, { ipAddress }: Stored = {}): Promise<Props> {
   const now = await call<Instance>("GET", pathOf(id));
-  const { ipv4 } = await call<{ ipv4: Record<"public" | "private", { address: string }[]> }>("GET", `${pathOf(id)}/ips`);
+  const { ipv4 } = await call<{ ipv4: Record<"public" | "private", { address: string }[]> }>(
+    "GET",
+    `${pathOf(id)}/ips`,
+  );
   const disks = await call<{ data: Disk[] }>("GET", `${pathOf(id)}/disks`);
   const configs = await call<{ data: Config[] }>("GET", `${pathOf(id)}/configs`);
   const { label, region, type, tags, status, group } = now;
@@ -100,7 +103,11 @@ async function resize(call: Client, id: string, inputs: Inputs, { disks = [] }: 
   }
   if (inputs.migrationType === "cold") await setPower(call, id, false);
   const { type, resizeDisk, migrationType } = inputs;
-  await call("POST", `${pathOf(id)}/resize`, { type, allow_auto_disk_resize: resizeDisk, migration_type: migrationType });
+  await call("POST", `${pathOf(id)}/resize`, {
+    type,
+    allow_auto_disk_resize: resizeDisk,
+    migration_type: migrationType,
+  });
   // The original waits for this after a warm resize too, from which an instance comes back running.
   await reach(call, id, "offline");
 }
@@ -119,7 +126,10 @@ export const instance = resourceType({
     ...{ type: "g6-standard-1", resizeDisk: false, migrationType: "cold" },
     ...{ watchdogEnabled: true, privateIp: false, group: "", tags: [] },
   },
-  readBack: "label region type tags group watchdogEnabled booted privateIp backupsEnabled placementGroup interfaceGeneration".split(" "),
+  readBack:
+    "label region type tags group watchdogEnabled booted privateIp backupsEnabled placementGroup interfaceGeneration".split(
+      " ",
+    ),
   updateSeconds: 3600,
   replaces: onChangeOf("image", "rootPass", "authorizedKeys", "metadatas", "firewallId", "interfaceGeneration"),
   secrets: ["rootPass"],

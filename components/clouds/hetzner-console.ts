@@ -1,0 +1,67 @@
+/** What hiveforge shares with an operator on Hetzner: names, labels, and firewalls. See console.ts. */
+import type * as hcloud from "@pulumi/hcloud";
+import { isDeepStrictEqual } from "node:util";
+import type { ApiClient } from "../../remote/http";
+import { nameToKeep } from "./console";
+import { INSTALLATION_LABEL } from "./hetzner-api";
+
+interface Rule {
+  direction: string;
+  protocol: string;
+  port: string | null;
+  description: string | null;
+  destination_ips: string[];
+}
+
+export interface Marks {
+  name: string;
+  labels: Record<string, string>;
+}
+
+export interface ListedFirewall extends Marks {
+  rules: Rule[];
+}
+
+/** A spec says nothing of what may go out. */
+export function outboundOf(firewall?: ListedFirewall): hcloud.types.input.FirewallRule[] {
+  return (firewall?.rules ?? [])
+    .filter(({ direction }) => direction === "out")
+    .map(({ direction, protocol, port, description, destination_ips }) => ({
+      direction,
+      protocol,
+      port: port ?? undefined,
+      description: description ?? undefined,
+      destinationIps: destination_ips,
+    }));
+}
+
+/** Brings our marks on one thing up to date. */
+export async function mark<Item extends Marks>(
+  client: ApiClient,
+  kind: "server" | "firewall" | "ssh_key",
+  id: string,
+  wanted: Marks,
+): Promise<Item | undefined> {
+  const path = `/${kind}s/${id}`;
+  const now = (await client.find<Record<string, Item>>(path))?.[kind];
+  if (!now) return undefined;
+  const { [INSTALLATION_LABEL]: installation, ...kept } = now.labels;
+  const marks = { name: nameToKeep(now.name, wanted.name), labels: { ...kept, ...wanted.labels } };
+  if (!isDeepStrictEqual(marks, { name: now.name, labels: now.labels })) await client.put(path, marks);
+  return now;
+}
+
+/** Marks a server and its firewall, and applies that firewall if the server has none. */
+export async function markServer(
+  client: ApiClient,
+  id: string,
+  { instance, firewall }: { instance: Marks; firewall: Marks & { id: string } },
+): Promise<void> {
+  const [server, ours] = await Promise.all([
+    mark<Marks & { public_net: { firewalls: unknown[] } }>(client, "server", id, instance),
+    mark(client, "firewall", firewall.id, firewall),
+  ]);
+  if (!ours || server?.public_net.firewalls.length !== 0) return;
+  const target = { type: "server", server: { id: Number(id) } };
+  await client.post(`/firewalls/${firewall.id}/actions/apply_to_resources`, { apply_to: [target] });
+}

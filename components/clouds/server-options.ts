@@ -1,0 +1,61 @@
+import * as pulumi from "@pulumi/pulumi";
+import type { ApiClient } from "../../remote/http";
+import { underMocks } from "../context";
+import type { Cloud, CloudTenant, ServerRequest } from "./cloud";
+
+/** A new plan may move the whole disk, and giving up midway would leave the server off. */
+export const RESIZE_HOURS = 6;
+
+/** What a cloud tells about its kind of server. */
+export interface ServerTraits {
+  client: Promise<ApiClient | undefined>;
+  /** The inputs whose change would make the plugin replace the server. */
+  firstBoot: [userData: string, ...others: string[]];
+  /** The inputs that the plugin would reset, though they can be set in the cloud's console and not in a spec. */
+  console: string[];
+  /** Why the plugin may not update the server from these stored outputs, if it may not. */
+  updateObstacle?(client: ApiClient, id: string, stored: Record<string, unknown>): Promise<string | undefined>;
+}
+
+/** A plugin stops a server before it finds out that it cannot finish an update, and plain Pulumi has no other check. */
+function updateCheck(cloud: Cloud, request: ServerRequest, traits: ServerTraits): pulumi.ResourceHook {
+  return new pulumi.ResourceHook(`${request.name}-check-update`, async ({ id, oldOutputs = {}, newInputs = {} }) => {
+    const client = await traits.client;
+    if (!client) return;
+    const plan = newInputs[cloud.planInput];
+    const isResize = !request.keepsPlan && plan !== oldOutputs[cloud.planInput];
+    const obstacle =
+      (isResize ? await cloud.checkResize(client, id, plan) : undefined)?.[0]?.message ??
+      (await traits.updateObstacle?.(client, id, oldOutputs));
+    if (obstacle) throw new Error(`${request.server.label} is left as it is. ${obstacle}`);
+  });
+}
+
+/** Options under which no edit replaces a server, apart from a `placement` input of one that may be replaced. */
+export function serverOptions(
+  cloud: Cloud,
+  tenant: CloudTenant,
+  request: ServerRequest,
+  traits: ServerTraits,
+): pulumi.CustomResourceOptions {
+  const { mayReplace, keepsPlan, options, hooks } = request;
+  const [userData] = traits.firstBoot;
+  const placement = Object.values(cloud.placement);
+  return {
+    ...options,
+    hooks: underMocks() ? undefined : { ...hooks, beforeUpdate: [updateCheck(cloud, request, traits)] },
+    // A provider may hand the user-data back as an output.
+    ...(hooks && { additionalSecretOutputs: [userData] }),
+    protect: tenant.spec.protect || undefined,
+    ignoreChanges: [
+      ...traits.firstBoot,
+      ...traits.console,
+      ...(mayReplace ? [] : placement),
+      ...(keepsPlan ? [cloud.planInput] : []),
+    ],
+    replaceOnChanges: placement,
+    // A server's label is unique in its account.
+    deleteBeforeReplace: true,
+    customTimeouts: { update: `${RESIZE_HOURS}h` },
+  };
+}
