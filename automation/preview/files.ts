@@ -1,10 +1,10 @@
 import { availableParallelism } from "node:os";
 import { dirname, resolve } from "node:path";
 import { requireWithin } from "../../spec/confine";
+import { type SpecRequest, parseRequest } from "../../spec/defaults";
 import { InputError, messageOf } from "../../spec/errors";
 import { readSpecFile } from "../../spec/file";
-import { type ParseOptions, parseSpec } from "../../spec/parse";
-import type { TenantSpec } from "../../spec/types";
+import type { ParseOptions } from "../../spec/parse";
 import { PriceList } from "../cost";
 import { progressOf } from "../session";
 import { masked, redactorFor } from "./secrets";
@@ -18,7 +18,9 @@ export interface PreviewFilesOptions extends Omit<PreviewOptions, "folder" | "co
   others?: readonly TenantFile[];
 }
 
-type Read = { file: string } & ({ spec: TenantSpec; error?: undefined } | { spec?: undefined; error: unknown });
+type Read = { file: string } & (
+  (SpecRequest & { error?: undefined }) | { spec?: undefined; defaulted?: undefined; error: unknown }
+);
 
 /** Each preview runs an engine and half a dozen plugins. */
 const AT_ONCE = Math.min(4, Math.ceil(availableParallelism() / 2));
@@ -26,7 +28,7 @@ const AT_ONCE = Math.min(4, Math.ceil(availableParallelism() / 2));
 export function readTenantFile({ path, file = path, confineTo }: TenantFile, options: ParseOptions): Read {
   try {
     if (confineTo !== undefined) requireWithin(confineTo, path);
-    return { file, spec: parseSpec(readSpecFile(path), { ...options, folder: dirname(resolve(path)), confineTo }) };
+    return { file, ...parseRequest(readSpecFile(path), { ...options, folder: dirname(resolve(path)), confineTo }) };
   } catch (error) {
     return { file, error };
   }
@@ -69,7 +71,7 @@ export async function previewFiles(
   const [current, former] = [read(files, false), read(options.former)];
   const fleet = [...current, ...read(options.others)];
 
-  const edits = current.map(({ file, spec, error }) => async (): Promise<FilePreview> => {
+  const edits = current.map(({ file, spec, defaulted, error }) => async (): Promise<FilePreview> => {
     if (!spec) return masked(unusable(file, error), redactor);
     const { slug, name } = spec;
     const rival = fleet.find((other) => other.file !== file && other.spec?.slug === slug);
@@ -81,10 +83,7 @@ export async function previewFiles(
       return { ...unusable(file, taken), slug, name };
     }
     note(`Previewing ${slug}.`);
-    // The flag names a server of one of the tenants, and would be an unknown one in the rest.
-    const has = (label: string): boolean =>
-      current.length === 1 || spec.servers.some((server) => server.label === label);
-    return { file, ...(await previewSpec(spec, { ...shared, allowReplace: options.allowReplace?.filter(has) })) };
+    return { file, ...(await previewSpec({ spec, defaulted }, shared, current.length > 1)) };
   });
 
   const removals = former

@@ -3,10 +3,11 @@ import { createdServers } from "../../components/clouds";
 import { clashesWithAdded } from "../../components/dynamic/peers";
 import { DEFAULT_TENANT_NAME } from "../../components/names";
 import { checkUserData } from "../../host/cloud-init";
+import { type SpecRequest, keepDefaults, parseRequest, withoutDefaults } from "../../spec/defaults";
 import { InputError, messageOf, throwIfAborted } from "../../spec/errors";
 import { secretsOf } from "../../spec/mask";
 import { noticesOf } from "../../spec/notices";
-import { type TenantInput, parseSpec } from "../../spec/parse";
+import type { TenantInput } from "../../spec/parse";
 import type { TenantSpec } from "../../spec/types";
 import { admit } from "../admission";
 import { PriceList } from "../cost";
@@ -53,17 +54,28 @@ function assemble(
   });
 }
 
-/** Previews a spec that is already checked. */
-export function previewSpec(spec: TenantSpec, options: PreviewOptions): Promise<TenantPreview> {
-  return assemble(spec, options, async (session, preview, redactor) => {
-    redactor.add(secretsOf(spec));
-    const stack = await session.backend.find(spec.slug);
+/**
+ * Previews a spec that is already checked.
+ * @param amongOthers Whether `allowReplace` may also name the servers of other tenants.
+ */
+export function previewSpec(
+  { spec: given, defaulted }: SpecRequest,
+  options: PreviewOptions,
+  amongOthers = false,
+): Promise<TenantPreview> {
+  return assemble(given, options, async (session, preview, redactor) => {
+    redactor.add(secretsOf(given));
+    const stack = await session.backend.find(given.slug);
     const state = (await stack?.read()) ?? new TenantState();
+    const built = state.builtOutline?.servers ?? [];
+    const spec = keepDefaults(given, defaulted, built);
     for (const old of [state.spec, state.healthySpec]) if (old) redactor.add(secretsOf(old));
     redactor.add(state.keyring?.values ?? []);
     if (stack) refuseIfShared(stack, state);
 
-    const intentions = { allowReplace: options.allowReplace ?? [], rename: options.rename ?? false };
+    const isOwn = (label: string): boolean => [...spec.servers, ...built].some((server) => server.label === label);
+    const named = (options.allowReplace ?? []).filter((label) => !amongOthers || isOwn(label));
+    const intentions = { allowReplace: named, rename: options.rename ?? false };
     preview.refusals.push(...editProblems(spec, state, intentions));
     // The stack may be another customer's, and a diff against it would mislead.
     if (preview.refusals.some(({ path }) => path === "slug")) return;
@@ -90,7 +102,7 @@ export function previewSpec(spec: TenantSpec, options: PreviewOptions): Promise<
     if (editProblems(spec, state, { ...intentions, allowReplace }).length > 0) return;
 
     const run = { allowReplace, refresh: vanished.length > 0, signal: session.signal };
-    const steps = await plan(session, stack, spec, run);
+    const steps = await plan(session, stack, withoutDefaults({ spec, defaulted }, state.spec?.servers ?? []), run);
     preview.resources = resourceChanges(steps, state.name ?? DEFAULT_TENANT_NAME);
     preview.dangers.push(...unforeseenDangers(preview.resources, preview.dangers));
     const isNew = (server: string): boolean =>
@@ -112,7 +124,7 @@ export async function previewTenant(
   options: PreviewOptions = {},
 ): Promise<TenantPreview> {
   const { folder, env, confineTo } = options;
-  return previewSpec(parseSpec(input, { folder, env, confineTo }), options);
+  return previewSpec(parseRequest(input, { folder, env, confineTo }), options);
 }
 
 /** What `destroyTenant` would do. It reads the stack alone, since all that is in it goes. */
