@@ -1,6 +1,7 @@
 import type { EngineEvent, StepEventMetadata } from "@pulumi/pulumi/automation";
 import { COMMAND_TYPE, DEFAULT_TENANT_NAME } from "../components/names";
 import type { Session } from "./session";
+import { type Diagnostic, describeErrors, textOf } from "./stacks/diagnostics";
 import { cloudKindOf, nameOf } from "./stacks/state";
 
 type Stage = "started" | "done" | "failed";
@@ -15,9 +16,9 @@ const ACTIONS: Record<string, string> = {
 
 /** Turns the engine's events into progress, and keeps its errors. */
 export class EventReader {
-  readonly errors: string[] = [];
-  /** The same, by the name of the resource that each is about. A failed Command's holds its output. */
+  /** The engine's own words, by the name of the resource that they are about. A failed Command's hold its output. */
   readonly errorsOf = new Map<string, string>();
+  private readonly failures: Diagnostic[] = [];
   private readonly readyServers = new Set<string>();
 
   constructor(
@@ -27,17 +28,20 @@ export class EventReader {
     private readonly watcher?: { onReady(servers: number): void; onResize(): void },
   ) {}
 
+  get errors(): string[] {
+    return describeErrors(this.failures, this.tenantName);
+  }
+
   readonly read = (event: EngineEvent): void => {
     if (event.resourcePreEvent) this.step(event.resourcePreEvent.metadata, "started");
     if (event.resOutputsEvent) this.step(event.resOutputsEvent.metadata, "done");
     if (event.resOpFailedEvent) this.step(event.resOpFailedEvent.metadata, "failed");
     if (!event.diagnosticEvent) return;
     const { severity, urn = "" } = event.diagnosticEvent;
-    const message = event.diagnosticEvent.message.replace(/<\{%.*?%\}>/g, "").trim();
-    const subject = cloudKindOf(urn.split("::")[2]?.split("$").at(-1) ?? "");
-    if (severity === "error" && !/^(update|destroy|refresh) failed$/.test(message)) {
+    const message = textOf(event.diagnosticEvent);
+    if (severity === "error") {
+      this.failures.push(event.diagnosticEvent);
       this.errorsOf.set(nameOf(urn), `${this.errorsOf.get(nameOf(urn)) ?? ""}${message}\n`);
-      this.errors.push(subject ? `${subject.cloud} ${subject.kind} ${this.localName(urn)}: ${message}` : message);
     }
     if (!urn.split("::")[2]?.endsWith(":Tenant")) return;
     if (severity === "warning") this.session.warn(message);

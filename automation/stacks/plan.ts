@@ -1,4 +1,5 @@
 import { EngineError } from "./cli";
+import { type Diagnostic, describeErrors } from "./diagnostics";
 
 export interface PreviewRun {
   allowReplace?: readonly string[];
@@ -17,7 +18,7 @@ export interface PlannedStep {
 
 interface Digest {
   steps?: PlannedStep[];
-  diagnostics?: { message?: string; severity?: string }[];
+  diagnostics?: Diagnostic[];
 }
 
 export function stepsIn(stdout: string): PlannedStep[] {
@@ -25,12 +26,11 @@ export function stepsIn(stdout: string): PlannedStep[] {
 }
 
 /** A preview that fails has its reasons in the same JSON, which is no message for a reader. */
-export function explained(error: unknown): unknown {
+export function explained(error: unknown, tenantName?: string): unknown {
   if (!(error instanceof EngineError)) return error;
   try {
     const { diagnostics = [] } = JSON.parse(error.stdout) as Digest;
-    const messages = diagnostics.filter(({ severity }) => severity === "error").map(({ message }) => message?.trim());
-    return new EngineError("", messages.join("\n") || error.stderr);
+    return new EngineError("", describeErrors(diagnostics, tenantName).join("\n") || error.stderr);
   } catch {
     return new EngineError("", error.stderr);
   }

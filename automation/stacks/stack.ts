@@ -5,13 +5,15 @@ import { parse } from "yaml";
 import { ifPresent } from "../../audit/files";
 import { ALLOW_REPLACE_VARIABLE, ZONE_VARIABLE } from "../../components/dynamic/handler";
 import { fitsInConfig, writeLargeSpec } from "../../components/large-spec";
+import { RECORD_TYPE } from "../../components/names";
 import { secretsOf } from "../../spec/mask";
 import type { TenantSpec } from "../../spec/types";
 import { EngineError, type PulumiCli } from "./cli";
+import { type Diagnostic, describeErrors } from "./diagnostics";
 import type { StackGuard } from "./guard";
 import { BusyError, asRunHolder, describeHolder, holdersIn, mayBeAlive } from "./locks";
 import { type PlannedStep, type PreviewRun, explained, stepsIn } from "./plan";
-import { type Checkpoint, TenantState } from "./state";
+import { type Checkpoint, type StoredResource, TenantState } from "./state";
 
 export const PROJECT = "hiveforge";
 const PROGRAM = join(__dirname, "..", "..", "index.js");
@@ -23,10 +25,13 @@ export interface EngineRun {
   target?: string[];
 }
 
+const lacksId = ({ type, outputs }: StoredResource): boolean => type === RECORD_TYPE && !outputs?.id;
+
 /** One tenant's stack, driven through the Automation API from a folder that lasts for one run. */
 export class TenantStack {
   private automated?: Promise<Stack>;
   private resourceName?: string;
+  private lacksRecordIds = false;
 
   /** @param name `organization/project/stack`, or the last part alone for a stack that does not exist yet. */
   constructor(
@@ -62,6 +67,7 @@ export class TenantStack {
   async read(): Promise<TenantState> {
     const state = new TenantState(this.exists ? await this.exported() : undefined);
     this.resourceName ??= state.name;
+    this.lacksRecordIds = state.resources.some(lacksId);
     return state;
   }
 
@@ -93,7 +99,7 @@ export class TenantStack {
     try {
       return stepsIn((await this.cli.launch(args, { cwd: this.folder, env, signal: run.signal })).stdout);
     } catch (error) {
-      throw explained(error);
+      throw explained(error, this.resourceName);
     }
   }
 
@@ -119,18 +125,40 @@ export class TenantStack {
   }
 
   async up(run: EngineRun): Promise<void> {
+    await this.addRecordIds();
     await this.underLock((stack) => stack.up({ ...run, color: "never" }));
   }
 
   /** Deletes the targets and all that depends on them, and goes on past a delete that fails. */
   async destroy(run: EngineRun): Promise<void> {
+    await this.addRecordIds();
     await this.underLock((stack) =>
       stack.destroy({ ...run, targetDependents: true, continueOnError: true, color: "never" }),
     );
   }
 
   async refresh(run: EngineRun): Promise<void> {
-    await this.underLock((stack) => stack.refresh({ ...run, color: "never" }));
+    await this.addRecordIds();
+    const diagnostics: Diagnostic[] = [];
+    const onEvent = (event: EngineEvent): void => {
+      if (event.diagnosticEvent) diagnostics.push(event.diagnosticEvent);
+      run.onEvent?.(event);
+    };
+    try {
+      await this.underLock((stack) => stack.refresh({ ...run, onEvent, color: "never" }));
+    } catch (error) {
+      const errors = error instanceof EngineError ? describeErrors(diagnostics, this.resourceName) : [];
+      throw errors.length > 0 ? new EngineError("", errors.join("\n")) : error;
+    }
+  }
+
+  /** Cloudflare's plugin takes a record's id from its outputs, where the lab of 0.1.0 did not store it. */
+  private async addRecordIds(): Promise<void> {
+    if (!this.lacksRecordIds) return;
+    await this.edit(({ resources = [] }) => {
+      for (const record of resources.filter(lacksId)) record.outputs = { ...record.outputs, id: record.id };
+    });
+    this.lacksRecordIds = false;
   }
 
   /** Changes the stored state. Its secrets are in the clear in between, but never on disk. */

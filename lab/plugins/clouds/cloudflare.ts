@@ -1,39 +1,56 @@
 /** Stands in for the `cloudflare` provider. */
+import { STATUS_CODES } from "node:http";
 import { z } from "zod";
 import type { DnsRecord } from "../../clouds/cloudflare/zone";
 import { serveProvider } from "../protocol/provider";
 import { onChangeOf, resourceType, type Context } from "../protocol/types";
 import type { Props } from "../protocol/values";
+import { likeFramework } from "./bridge";
 import { clientOf, setting, unlessGone, type Client } from "./client";
 
+const RETRIES = 10;
+
+/** Fails in the words of Cloudflare's Go client, which name the request. */
 function api({ config, timeout }: Pick<Context, "config"> & Partial<Context>): Client {
   if (config.apiToken && !/^[\w-]{40,80}$/.test(String(config.apiToken))) {
     throw new Error("apiToken must be 40 to 80 letters, digits, hyphens or underscores.");
   }
-  return clientOf({
-    url: setting(config, "baseUrl", "CLOUDFLARE_BASE_URL"),
-    token: setting(config, "apiToken", "CLOUDFLARE_API_TOKEN"),
-    signal: timeout,
-    retries: (status) => ([0, 408, 409, 429].includes(status) || status >= 500 ? 2 : 0),
-    describe: (status, body) => `failed to make http request: ${status} ${body}`,
-  });
+  const url = setting(config, "baseUrl", "CLOUDFLARE_BASE_URL");
+  const token = setting(config, "apiToken", "CLOUDFLARE_API_TOKEN");
+  return (method, path, payload) =>
+    clientOf({
+      url,
+      token,
+      signal: timeout,
+      retries: (status) => ([0, 408, 409, 429].includes(status) || status >= 500 ? RETRIES : 0),
+      describe: (status, body) =>
+        `failed to make http request: ${method} "${url}${path}": ${status} ${STATUS_CODES[status]} ${body}`,
+    })(method, path, payload);
 }
 
-function outputsOf({
-  name,
-  type,
-  content,
-  ttl,
-  proxied,
-  comment,
-  proxiable,
-  created_on,
-  modified_on,
-}: DnsRecord): Props {
-  return { name, type, content, ttl, proxied, comment, proxiable, createdOn: created_on, modifiedOn: modified_on };
+function outputsOf(record: DnsRecord): Props {
+  const { id, name, type, content, ttl, proxied, comment, proxiable, tags, settings } = record;
+  return {
+    ...{ id, name, type, content, ttl, proxied, comment, proxiable, tags },
+    settings: JSON.parse(JSON.stringify({ ipv4Only: settings.ipv4_only, ipv6Only: settings.ipv6_only })),
+    meta: JSON.stringify(record.meta),
+    createdOn: record.created_on,
+    modifiedOn: record.modified_on,
+    __meta: JSON.stringify({ schema_version: "500" }),
+  };
+}
+
+function bodyOf({ zoneId, settings, ...rest }: { zoneId: string; settings?: Props }): object {
+  return { ...rest, settings: settings && { ipv4_only: settings.ipv4Only, ipv6_only: settings.ipv6Only } };
 }
 
 const recordsOf = (zoneId: unknown): string => `/zones/${encodeURIComponent(String(zoneId))}/dns_records`;
+
+/** The original takes the id from the outputs, and never from the engine. */
+function pathOf({ zoneId, id }: Props): string {
+  if (!id) throw new Error("failed to make http request: missing required dns_record_id parameter");
+  return `${recordsOf(zoneId)}/${id}`;
+}
 
 const dnsRecord = resourceType({
   inputs: z.strictObject({
@@ -51,20 +68,21 @@ const dnsRecord = resourceType({
   replaces: onChangeOf("zoneId", "type"),
   computed: ["proxiable", "createdOn", "modifiedOn"],
   recomputed: () => ["modifiedOn"],
-  async create({ zoneId, ...record }, context) {
-    const { result } = await api(context)<{ result: DnsRecord }>("POST", recordsOf(zoneId), record);
+  async create(record, context) {
+    const { result } = await api(context)<{ result: DnsRecord }>("POST", recordsOf(record.zoneId), bodyOf(record));
     return { id: result.id, outputs: outputsOf(result) };
   },
-  async update(id, { zoneId, ...record }, _, context) {
-    return outputsOf((await api(context)<{ result: DnsRecord }>("PUT", `${recordsOf(zoneId)}/${id}`, record)).result);
+  // Whatever the inputs leave out is reset.
+  async update(_, record, state, context) {
+    return outputsOf((await api(context)<{ result: DnsRecord }>("PUT", pathOf(state), bodyOf(record))).result);
   },
-  async read(id, { zoneId }, context) {
-    const now = await unlessGone(api(context)<{ result: DnsRecord }>("GET", `${recordsOf(zoneId)}/${id}`));
+  async read(_, state, context) {
+    const now = await unlessGone(api(context)<{ result: DnsRecord }>("GET", pathOf(state)));
     return now && outputsOf(now.result);
   },
   // The original does not forgive a record that is already gone; a refresh has to notice first.
-  async remove(id, { zoneId }, context) {
-    await api(context)("DELETE", `${recordsOf(zoneId)}/${id}`);
+  async remove(_, state, context) {
+    await api(context)("DELETE", pathOf(state));
   },
 });
 
@@ -79,6 +97,6 @@ async function getZones(args: Props, context: Context): Promise<Props> {
 
 serveProvider({
   configure: (config) => api({ config }),
-  resources: { "cloudflare:index/dnsRecord:DnsRecord": dnsRecord },
+  resources: { "cloudflare:index/dnsRecord:DnsRecord": likeFramework(dnsRecord) },
   functions: { "cloudflare:index/getZones:getZones": getZones },
 });
