@@ -15,7 +15,7 @@ import { BASE, scratch } from "../support/tenants";
 import { embeddedMajorVersion, FIXTURES, IN_DATABASE, IN_FILES, TEST_KEYS, unpack } from "./support";
 
 /** Servers, firewalls, records and generated secrets. A phase may run again, but only under a later release. */
-const MUST_LAST = /^(linode|hcloud|cloudflare|random):/;
+const MUST_LAST = /^(linode|hcloud(?!:index\/sshKey)|cloudflare|random):/;
 /** A preview leaves out the providers that the engine makes by itself. */
 const UNLISTED = /::pulumi:providers:\w+::default/;
 

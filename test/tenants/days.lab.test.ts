@@ -2,6 +2,8 @@ import { afterAll, beforeAll, expect, it } from "vitest";
 import type { RebootResult } from "../../automation/operations/reboot";
 import { readQrCode } from "../support/days";
 import { describeLab, lab } from "../support/lab";
+import { plainPulumi } from "../support/pulumi";
+import { keyFile } from "../support/secrets";
 import {
   BASE,
   auditRecords,
@@ -12,7 +14,10 @@ import {
   newKey,
   onGuest,
   openPorts,
+  sshFromPeer,
+  up,
 } from "../support/tenants";
+import { APP, pageOf } from "./backup-support";
 import { ansiblePing, check, credentials, expectClean, newLaptop, registryAnswers, succeeds } from "./days";
 
 describeLab("the days after the first", () => {
@@ -73,6 +78,31 @@ describeLab("the days after the first", () => {
     const renewed = (await credentials(slug)).registry;
     expect([await registryAnswers(old), await registryAnswers(renewed)]).toEqual(["401", "200"]);
     for (const { password } of [old, renewed]) expect(JSON.stringify(auditRecords(slug))).not.toContain(password);
+  });
+
+  it("rotates the tenant's SSH key, and the old one stops working", async () => {
+    const tenantKey = async () => keyFile((await plainPulumi(slug).outputs()).sshPrivateKey);
+    const opens = async (key: string) => (await sshFromPeer(`ops@${address}`, 22, key, "true")).code === 0;
+    const containers = () => onGuest(address, "docker inspect -f '{{.State.StartedAt}}' $(docker ps -q)");
+    const [old, running] = [await tenantKey(), await containers()];
+    expect(await opens(old)).toBe(true);
+    await succeeds(["rotate", slug, "ssh-key"]);
+    expect([await opens(old), await opens(await tenantKey()), await opens(operator.path)]).toEqual([false, true, true]);
+    expect(await containers()).toBe(running);
+  });
+
+  it("fails an unchanged up while the site answers 502, and shows the probes that it ran", async () => {
+    const app = await onGuest(address, `docker stop ${APP}`);
+    const { code, result } = await up(spec);
+    await onGuest(address, `docker start ${app}`);
+    expect({ code, ...result }).toMatchObject({
+      code: 1,
+      status: "FAILED",
+      error: { message: expect.stringContaining("answers 502"), step: "app_https" },
+    });
+    expect(result.servers[0]!.probes).toContainEqual(expect.objectContaining({ name: "app_https", ok: false }));
+    await pageOf(slug);
+    expect((await healthy(spec)).servers[0]!.probes).toEqual([]);
   });
 
   it("reboots a server, which comes back healthy with its firewall up", async () => {

@@ -1,6 +1,7 @@
 import { expect, it } from "vitest";
 import { upWithoutTokens, withoutTokens } from "../support/existing";
 import { describeLab, lab } from "../support/lab";
+import { operatorKey } from "../support/outside";
 import { BASE, NOTHING, destroy, fromPeer, healthy, inClouds, newKey, onGuest, sshFromPeer } from "../support/tenants";
 
 describeLab("more servers that already exist", () => {
@@ -48,6 +49,12 @@ describeLab("more servers that already exist", () => {
       status: "ROLLED_BACK",
       error: { phase: "tls", message: expect.stringContaining(`${name}  A  ${guest.ipv4}`) },
     });
+
+    expect(failed.result.warnings).toContainEqual(
+      expect.stringMatching(new RegExp(`passwords turned off.*still running.*ssh -p 22 ops@${guest.ipv4}$`)),
+    );
+    expect(failed.stderr).toContain("what it did to servers that existed stays");
+    expect((await sshFromPeer(`ops@${guest.ipv4}`, 22, operatorKey(), "sudo docker ps -q")).stdout).not.toBe("");
 
     await lab().setRecords("late-dns.test", [{ name, type: "A", content: guest.ipv4 }]);
     const finished = await upWithoutTokens(spec);

@@ -57,7 +57,7 @@ describeLab("edits that touch a server's disk", () => {
     await healthy(tenant({ plan: "g6-standard-4" }));
     for (const edit of [
       { region: "eu-west" },
-      { image: "linode/debian13" },
+      { image: "linode/debian12" },
       { label: "gateway" },
       { cloud: "hetzner" },
     ]) {

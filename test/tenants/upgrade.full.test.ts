@@ -1,0 +1,108 @@
+import { execFileSync } from "node:child_process";
+import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, it } from "vitest";
+import { PLUGINS } from "../../components/plugins";
+import { installPackages } from "../../lab/system/packages";
+import { describeLab, lab, run } from "../support/lab";
+import { plainPulumi } from "../support/pulumi";
+import { keyFile } from "../support/secrets";
+import {
+  CHECKOUT,
+  auditRecords,
+  destroy,
+  healthy,
+  hiveforgeJson,
+  inClouds,
+  onGuest,
+  phasesRun,
+  scratch,
+  specFile,
+  sshFromPeer,
+} from "../support/tenants";
+import { fetchBlob, pushBlob } from "./backup-support";
+import { credentials, expectClean, succeeds } from "./days";
+
+const FIRST_RELEASE = "74f1127";
+const ITS_LINODE_PLUGIN = "5.1.1";
+
+describeLab("a tenant that release 0.1.0 built", () => {
+  const release = scratch();
+  const linodePlugin = (version: string) => join(lab().env.PULUMI_HOME!, "plugins", `resource-linode-v${version}`);
+  const released = async (...args: string[]) => {
+    const { code, stdout, stderr } = await run([process.execPath, join(release, "dist/cli/main.js"), ...args, "--json"]);
+    expect(code, stdout + stderr).toBe(0);
+    return JSON.parse(stdout);
+  };
+  const logsIn = async (address: string, key: string) => (await sshFromPeer(`ops@${address}`, 22, key, "true")).code === 0;
+  const holders = (address: string, key: string) => {
+    const blob = execFileSync("ssh-keygen", ["-yf", key], { encoding: "utf8" }).split(" ")[1];
+    return onGuest(address, `grep -lsF '${blob}' /root/.ssh/* /home/*/.ssh/* || :`);
+  };
+
+  beforeAll(async () => {
+    execFileSync("sh", ["-c", 'git archive "$1" | tar -x -C "$2"', "-", FIRST_RELEASE, release], { cwd: CHECKOUT });
+    symlinkSync(join(CHECKOUT, "node_modules"), join(release, "node_modules"));
+    execFileSync(process.execPath, ["scripts/build.mjs"], { cwd: release });
+    if (!existsSync(linodePlugin(ITS_LINODE_PLUGIN))) {
+      mkdirSync(linodePlugin(ITS_LINODE_PLUGIN));
+      cpSync(linodePlugin(PLUGINS.linode.version), linodePlugin(ITS_LINODE_PLUGIN), { recursive: true });
+    }
+    await installPackages(["restic"], process.env, console.log);
+  });
+  afterAll(async () => {
+    for (const slug of ["elder", "plain"]) await destroy(slug);
+  });
+
+  it("is carried on with its server, data, passwords, log and backup, and its old key opens nothing", async () => {
+    const spec = { name: "Elder", wallClockCapSeconds: 900 };
+    const repository = join(scratch(), "backups");
+    const [{ providerId, address }] = (await released("up", specFile(spec))).servers;
+    const passwords = await released("credentials", "elder");
+    const oldKey = keyFile((await plainPulumi("elder").outputs()).sshPrivateKey);
+    const blob = await pushBlob("elder");
+    await released("backup", "elder", "--repo", repository);
+    const log = auditRecords("elder");
+    expect(await logsIn(address, oldKey)).toBe(true);
+    // Nothing of this release may need the old plugin.
+    rmSync(linodePlugin(ITS_LINODE_PLUGIN), { recursive: true });
+
+    const preview = JSON.stringify((await hiveforgeJson(["preview", specFile(spec)])).result);
+    expect(preview).toMatch(/"status":"update".*"refusals":\[\].*"dangers":\[\]/);
+    const result = await healthy(spec);
+    expect(result).toMatchObject({ servers: [{ providerId, address }], audit: { ok: true, verdict: "intact" } });
+    expect((await inClouds("elder")).instances).toMatchObject([{ image: "linode/debian12" }]);
+    expect(auditRecords("elder").slice(0, log.length)).toEqual(log);
+    expect(await credentials("elder")).toEqual(passwords);
+    expect(await fetchBlob("elder", blob.digest)).toBe(blob.content);
+    expect([await logsIn(address, oldKey), await holders(address, oldKey)]).toEqual([false, ""]);
+    expect(await plainPulumi("elder").pulumi("stack", "--show-ids")).not.toContain("RandomBytes");
+    expect(phasesRun(await healthy(spec))).toEqual([]);
+
+    await onGuest(address, "find /var/lib/docker/volumes /opt -path '*/registry/v2/blobs' -prune -exec rm -r {} +");
+    await expect(fetchBlob("elder", blob.digest)).rejects.toThrow();
+    await succeeds(["restore", "elder", "--repo", repository, "--yes"]);
+    expect(await fetchBlob("elder", blob.digest)).toBe(blob.content);
+    expect(await logsIn(address, oldKey)).toBe(false);
+    await expectClean("elder");
+  });
+
+  it("loses its old key in one plain `pulumi up`, on a server whose cloud gave that key to root too", async () => {
+    const spec = { name: "Plain", wallClockCapSeconds: 900, servers: [{ role: "vpn", cloud: "hetzner" }] };
+    const [{ providerId, address }] = (await released("up", specFile(spec))).servers;
+    const stack = plainPulumi("plain");
+    const oldKey = keyFile((await stack.outputs()).sshPrivateKey);
+    expect(await holders(address, oldKey)).toContain("/root/");
+    await stack.pulumi("config", "refresh", "--force");
+    stack.edit({ servers: spec.servers });
+    expect(readFileSync(stack.settings, "utf8")).not.toContain("debian-12");
+
+    await stack.pulumi("up", "--yes");
+    const { sshPrivateKey, servers } = await stack.outputs();
+    expect(servers).toMatchObject([{ providerId }]);
+    expect([await logsIn(address, oldKey), await holders(address, oldKey)]).toEqual([false, ""]);
+    expect(await logsIn(address, keyFile(sshPrivateKey))).toBe(true);
+    await stack.up("--expect-no-changes");
+    await expectClean("plain");
+  });
+});
