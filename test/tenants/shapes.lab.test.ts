@@ -136,9 +136,9 @@ describeLab("a tenant of several servers, across both clouds and both Debian rel
     expect((await hiveforgeJson(["status", SLUG])).result.status).toBe("FAILED");
   });
 
-  it("drops a server that is taken out, and no other", async () => {
+  it("drops a server that is taken out and named, and no other", async () => {
     const others = { app: idsOf(first).app, store: idsOf(first).store };
-    expect(idsOf(await healthy({ ...current, servers: [app, registry] }))).toEqual(others);
+    expect(idsOf(await healthy({ ...current, servers: [app, registry] }, ["--allow-replace", "vpn"]))).toEqual(others);
     expect((await inClouds(SLUG)).instances).toHaveLength(2);
     expect(await pointsAt(`vpn.${DOMAIN}`)).toEqual([]);
     expect((await fromPeer("-f", `https://${DOMAIN}/kept`)).stdout).toBe("scores\n");
