@@ -29,7 +29,7 @@ export interface Amendment {
  * An amendment applies the stored spec again. Were that an edit which has never worked, it might now go through and
  * delete a server that the edit dropped.
  */
-function refuseUnsettled({ spec, state: { healthySpec } }: Operation, mayBeNew: boolean): void {
+export function refuseUnsettled({ spec, state: { healthySpec } }: Operation, mayBeNew: boolean): void {
   if (healthySpec ? isDeepStrictEqual({ ...spec, vpn: null }, { ...healthySpec, vpn: null }) : mayBeNew) return;
   const fix = healthySpec ? "with that edit mended or taken back" : "until it does";
   const message = `The last \`up\` of ${spec.slug} did not finish. Run \`hiveforge up\` ${fix}, then try again.`;
@@ -65,7 +65,7 @@ export async function specToReapply(
 }
 
 /** Writes a change in one step. Until the probes have passed again, the tenant does not count as healthy. */
-export function storeChange(stack: TenantStack, change: Amendment["change"]): Promise<void> {
+export function storeChange(stack: Pick<TenantStack, "edit">, change: Amendment["change"]): Promise<void> {
   return stack.edit(({ resources = [] }) => {
     change(resources);
     for (const resource of resources) {
