@@ -114,7 +114,7 @@ export async function converge(
   }
   let failure: EngineFailure | undefined;
   try {
-    await reconcile(session, stack, before, vanished, options.repair ?? false);
+    await reconcile(session, stack, before, spec, vanished, options.repair ?? false);
     await stack.configure(withoutDefaults({ spec, defaulted }, before.spec?.servers ?? []), allowReplace, zone);
     failure = await runUp(session, stack, spec, before.name);
   } catch (error) {

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { utils } from "ssh2";
-import { CLOUDS, clientOf, cloudsOf, createdServers } from "../components/clouds";
+import { createdServers } from "../components/clouds";
+import { cloudProblems } from "../components/clouds/checks";
 import { registryObjections } from "../components/registry-rule";
 import type { NodeSeat } from "../enrollment/tenants";
 import { possibleLogins } from "../remote/logins";
@@ -9,12 +10,12 @@ import { objectionsTo, outlineOf } from "../spec/edits";
 import { InputError, type Problem } from "../spec/errors";
 import { expiryProblems } from "../spec/expiry";
 import type { Environment } from "../spec/home";
-import type { CloudName, ExistingServerSpec, TenantSpec } from "../spec/types";
+import type { ExistingServerSpec, TenantSpec } from "../spec/types";
 import { admit } from "./admission";
 import { checkDns } from "./dns-problems";
 import { missingTokens, servicesInUse } from "./inventory";
+import { runningServers } from "./power";
 import type { TenantState } from "./stacks/state";
-import { tokenProblems } from "./tokens";
 
 export interface Intentions {
   allowReplace: readonly string[];
@@ -51,39 +52,6 @@ export function editProblems(spec: TenantSpec, state: TenantState, intentions: I
     ...objectionsTo(outline, outlineOf(spec), allowReplace),
     ...registryObjections(outline, state.healthySpec, spec),
   ];
-}
-
-async function cloudProblems(
-  name: CloudName,
-  spec: TenantSpec,
-  state: TenantState,
-  env: Environment,
-  signal?: AbortSignal,
-  mustWrite = true,
-): Promise<Problem[]> {
-  const cloud = CLOUDS[name];
-  const client = clientOf(cloud, env, signal);
-  if (!client) return [];
-  const refusals = await tokenProblems(name, env, async () => {
-    const lacking = await cloud.checkToken(client);
-    return mustWrite ? lacking : [];
-  });
-  if (refusals.length > 0) return refusals;
-  const checks = createdServers(spec).map(async (server) => {
-    if (server.cloud !== name) return [];
-    // A running server outlives the retirement of its image or plan, so only what is new is held against the catalogue.
-    const running =
-      state.instance(server.label) &&
-      state.spec &&
-      createdServers(state.spec).find(({ label }) => label === server.label);
-    const isNew = (key: "region" | "plan" | "image"): boolean =>
-      running?.cloud !== name || running[key] !== server[key];
-    const problems = (["region", "plan", "image"] as const).some(isNew) ? await cloud.checkServer(client, server) : [];
-    return problems
-      .filter((problem) => isNew(problem.path as "plan") || isNew("region") || isNew("image"))
-      .map((problem) => ({ ...problem, path: `servers[${server.label}].${problem.path}` }));
-  });
-  return (await Promise.all(checks)).flat();
 }
 
 /** Whether a server that already exists is the pinned one and lets us in. */
@@ -142,7 +110,7 @@ export async function preflight(
   refuseAny([...editProblems(spec, state, intentions), ...missingTokens(servicesInUse(spec, state), env)]);
   const dns = checkDns(spec, state, { allowReplace: intentions.allowReplace, env, signal });
   const problems = await Promise.all([
-    ...cloudsOf(spec).map((cloud) => cloudProblems(cloud, spec, state, env, signal)),
+    cloudProblems(spec, runningServers(state), env, { signal }),
     dns.then((found) => found.problems),
     ...spec.servers.map((server) =>
       server.ssh ? loginProblems(server, spec, state, admission.nodes.get(server.label)) : [],
@@ -162,9 +130,9 @@ export async function problemsForReview(
 ): Promise<Problem[]> {
   const missing = missingTokens(servicesInUse(spec, state), env);
   if (missing.length > 0) return missing;
-  const clouds = cloudsOf(spec).map((cloud) => cloudProblems(cloud, spec, state, env, signal, false));
+  const clouds = cloudProblems(spec, runningServers(state), env, { signal, mustWrite: false });
   const dns = checkDns(spec, state, { ...review, env, signal }).then((found) => found.problems);
-  return (await Promise.all([...clouds, dns])).flat();
+  return (await Promise.all([clouds, dns])).flat();
 }
 
 /** Refuses an operator's key that no created server would accept. */

@@ -3,7 +3,7 @@ import { InputError } from "../spec/errors";
 import type { TenantSpec } from "../spec/types";
 import { stopServers } from "./engine-run";
 import { takeInventory, vanishedFrom } from "./inventory";
-import { wakeResized } from "./power";
+import { aboutToResize, storeColdResizes, wakeResized } from "./power";
 import type { Session } from "./session";
 import type { TenantStack } from "./stacks/stack";
 import { type TenantState, type Tracked, nameOf } from "./stacks/state";
@@ -36,6 +36,7 @@ export async function reconcile(
   session: Session,
   stack: TenantStack,
   state: TenantState,
+  spec: TenantSpec,
   vanished: Tracked[],
   repair: boolean,
 ): Promise<void> {
@@ -43,23 +44,17 @@ export async function reconcile(
   // A phase outlives the engine that started it, and may be stuck. What cannot be stopped, the next phase waits for.
   if (state.wasInterrupted && state.spec) await stopServers(session, state, state.spec);
   await wakeResized(session, state);
+  await storeColdResizes(stack, state);
   // A change that failed may have taken effect all the same, which the engine would miss if the edit is taken back.
   const stale = state.tracked.filter(
     ({ urn, kind }) =>
       state.isMidEdit ||
       vanished.some((gone) => gone.urn === urn) ||
       state.unsettled.includes(urn) ||
+      aboutToResize(state, spec).includes(urn) ||
       (repair && kind !== "instance"),
   );
   if (stale.length > 0) await stack.refresh({ target: stale.map(({ urn }) => urn) });
-  if (
-    vanished.some(({ cloud, kind }) => cloud === "linode" && kind === "firewall") &&
-    !vanished.some(({ kind }) => kind === "instance")
-  ) {
-    session.warn(
-      "A Linode firewall was deleted and is made anew. Attach it to its instance in Linode's console; ufw is unaffected.",
-    );
-  }
   if (!repair) return;
   // The engine's own --replace would reuse each Command's stored connection and script.
   await stack.edit(({ resources = [] }) => {

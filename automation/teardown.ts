@@ -1,3 +1,4 @@
+import { withAdvice } from "../components/clouds";
 import { messageOf } from "../spec/errors";
 import { dismissMembers } from "./admission";
 import { EventReader } from "./events";
@@ -27,7 +28,7 @@ export async function clearStrays(session: Session, stack: TenantStack, state: T
     const what = `${stray.cloud} ${stray.kind} ${stray.label}`;
     await stray.remove().then(
       () => session.note(`Deleted the ${what}, which an interrupted run had left outside the stack.`),
-      (error: unknown) => session.warn(`Could not delete the ${what}: ${messageOf(error)}`),
+      (error: unknown) => session.warn(`Could not delete the ${what}: ${withAdvice(messageOf(error))}`),
     );
   }
 }
@@ -51,7 +52,8 @@ export async function deleteResources(
     if (target.length > 0) await stack.destroy({ target, onEvent: events.read });
   } catch (error) {
     if (error instanceof BusyError) throw error;
-    for (const message of events.errors.length > 0 ? events.errors : [messageOf(error)]) session.warn(message);
+    for (const message of events.errors.length > 0 ? events.errors : [messageOf(error)])
+      session.warn(withAdvice(message));
   }
 }
 

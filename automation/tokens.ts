@@ -1,1 +1,0 @@
-export { tokenProblems } from "../components/clouds/checks";
