@@ -10,6 +10,7 @@ import type { TenantSpec } from "../spec/types";
 import { type EngineFailure, runUp } from "./engine-run";
 import { explainFailure } from "./failure";
 import { History } from "./history";
+import { withdrawnSecrets } from "./preview/withdrawn";
 import { auditSummary, refuseMixedLog } from "./logs";
 import { proveOperatorKey } from "./operator-key";
 import { preflight } from "./preflight";
@@ -112,6 +113,7 @@ export async function converge(
   for (const { name, from, to } of before.healthySpec ? movedNames(before.healthySpec, spec) : []) {
     session.warn(`${name} moves from the server ${from} to ${to}, which does not have its data.`);
   }
+  withdrawnSecrets(spec, before).forEach(session.warn);
   let failure: EngineFailure | undefined;
   try {
     await reconcile(session, stack, before, spec, vanished, options.repair ?? false);
