@@ -71,6 +71,10 @@ export function declareCharter(
   const specJson = spec.apply((known) => JSON.stringify(known));
   const allowReplace = allowedReplacements();
   const cloudflareToken = new pulumi.Config("cloudflare").getSecret("apiToken");
+  const cloudTokens = pulumi.output({
+    LINODE_API_TOKEN: new pulumi.Config("linode").getSecret("token"),
+    HCLOUD_TOKEN: new pulumi.Config("hcloud").getSecret("token"),
+  });
   const charter = declareDynamic(
     "Charter",
     name,
@@ -83,8 +87,9 @@ export function declareCharter(
       allowReplace,
       domain: domainNeedsOf(shape),
       cloudflareToken,
+      cloudTokens,
     },
-    { ...kept, additionalSecretOutputs: ["spec", "cloudflareToken"] },
+    { ...kept, additionalSecretOutputs: ["spec", "cloudflareToken", "cloudTokens"] },
   );
 
   let log: AuditLog | undefined;

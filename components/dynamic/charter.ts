@@ -5,7 +5,7 @@ import { type Anchor, anchorAt, openAnchoredLog } from "../../remote/anchor";
 import { CloudflareApi } from "../../remote/cloudflare";
 import { type Defaulted, keepDefaults } from "../../spec/defaults";
 import type { DomainNeeds } from "../../remote/domain";
-import { InputError } from "../../spec/errors";
+import { InputError, type Problem } from "../../spec/errors";
 import { expiryProblems } from "../../spec/expiry";
 import { type Outline, objectionsTo } from "../../spec/edits";
 import type { TenantSpec } from "../../spec/types";
@@ -14,6 +14,7 @@ import { enrollment, requireWindow } from "../enrollment";
 import { registryObjections } from "../registry-rule";
 import { domainObstacles } from "./domain";
 import { type Handler, isManagedRun } from "./handler";
+import { replacementProblems } from "./replacements";
 
 export interface CharterInputs {
   outline: Outline;
@@ -28,6 +29,8 @@ export interface CharterInputs {
   domain: DomainNeeds;
   /** Only where the stack's config holds it instead of the environment. */
   cloudflareToken?: string;
+  /** The same for the other clouds, each under the name of its variable. */
+  cloudTokens?: Record<string, string | undefined>;
 }
 
 export interface CharterDerived {
@@ -43,6 +46,8 @@ export interface CharterDerived {
 function apartFromExpiry({ spec }: CharterInputs): TenantSpec {
   return { ...(JSON.parse(spec) as TenantSpec), expiresAt: undefined };
 }
+
+const asReason = ({ path, message }: Problem): string => `${path}: ${message}`;
 
 /** In a preview, a spec with a secret that is yet to be made is a placeholder instead of JSON. */
 function knownSpec({ spec }: CharterInputs): TenantSpec | undefined {
@@ -83,7 +88,7 @@ export const charter: Handler<CharterInputs, CharterDerived> = {
       ...objectionsTo(accepted.outline, proposed.outline, proposed.allowReplace),
       ...expiryProblems(knownSpec(accepted)?.expiresAt, spec?.expiresAt),
       ...(spec ? registryObjections(accepted.outline, knownSpec(accepted), spec) : []),
-    ].map(({ path, message }) => `${path}: ${message}`);
+    ].map(asReason);
   },
 
   isStale: (stored, inputs) =>
@@ -91,7 +96,12 @@ export const charter: Handler<CharterInputs, CharterDerived> = {
     stored.exposedKey !== inputs.exposedKey ||
     !isDeepStrictEqual(stored.defaulted, inputs.defaulted),
 
-  obstacles: domainObstacles,
+  async obstacles(proposed, accepted) {
+    const [before, spec] = [accepted && knownSpec(accepted), knownSpec(proposed)];
+    const env = { ...process.env, ...proposed.cloudTokens };
+    const problems = before && spec && !isManagedRun() ? await replacementProblems(before, spec, env) : [];
+    return [...problems.map(asReason), ...(await domainObstacles(proposed, accepted))];
+  },
 
   async derive(inputs, stored) {
     const { env } = process;

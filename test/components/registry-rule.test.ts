@@ -14,7 +14,15 @@ const [app, registry] = [{ role: "app" }, { role: "registry" }];
 describe("replacing the registry's server", () => {
   it("is refused while the app has to be pulled from it", () => {
     expect(refused([{}], [moved])).toEqual(["servers[all-in-one]"]);
-    expect(refused([app, registry], [{ ...app, ...moved }, { ...registry, ...moved }])).toEqual(["servers[registry]"]);
+    expect(
+      refused(
+        [app, registry],
+        [
+          { ...app, ...moved },
+          { ...registry, ...moved },
+        ],
+      ),
+    ).toEqual(["servers[registry]"]);
     expect(refused([app, registry], [app, { ...registry, ...moved }], `${OWN}.1`)).toEqual(["servers[registry]"]);
   });
 

@@ -12,7 +12,12 @@ const recordsSoFar = (slug: string) =>
 /** Runs a command in the lab, and signals its process group once it has added a matching record to the tenant's log. */
 export async function interruptAt(
   argv: string[],
-  { slug, at, signal, cwd }: { slug: string; at: (record: AuditRecord) => boolean; signal: NodeJS.Signals; cwd?: string },
+  {
+    slug,
+    at,
+    signal,
+    cwd,
+  }: { slug: string; at: (record: AuditRecord) => boolean; signal: NodeJS.Signals; cwd?: string },
 ) {
   const known = recordsSoFar(slug).length;
   const { file, args } = lab().command(argv);

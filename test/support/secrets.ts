@@ -54,7 +54,10 @@ export function seedsOf(publicKey: string, places: Record<string, string>) {
   const words = new Set(Object.values(places).flatMap((text) => text.match(/[\w+/-]{32,128}={0,2}/g) ?? []));
   return [...words].filter((word) => {
     const forms = [Buffer.from(word), Buffer.from(word, "base64"), Buffer.from(word, "hex")];
-    const seeds = forms.flatMap((bytes) => [bytes.subarray(0, SEED_BYTES), createHash("sha256").update(bytes).digest()]);
+    const seeds = forms.flatMap((bytes) => [
+      bytes.subarray(0, SEED_BYTES),
+      createHash("sha256").update(bytes).digest(),
+    ]);
     return seeds.some((seed) => seed.length === SEED_BYTES && publicPoint(seed).equals(point));
   });
 }

@@ -20,7 +20,12 @@ describeLab("a rollback, and a server that an earlier run created", () => {
     await onGuest(ipv4[0], "echo scores >/srv/data");
 
     const { code, result } = await up({ name: "Cut Short", ...broken });
-    expect({ code, ...result }).toMatchObject({ code: 1, status: "FAILED", error: { phase: "services" }, leftovers: [] });
+    expect({ code, ...result }).toMatchObject({
+      code: 1,
+      status: "FAILED",
+      error: { phase: "services" },
+      leftovers: [],
+    });
     expect(result.warnings).toContainEqual(expect.stringContaining(`Still billed: the linode instance ${id}`));
     expect((await hiveforge(["ssh", "cut-short", "--", "cat /srv/data"])).stdout).toBe("scores\n");
 

@@ -78,7 +78,9 @@ describeLab("a tenant's secrets", () => {
       Buffer.from(state.seed!, "base64"),
       state.keyring!.digestKey,
     ]);
-    expect(values).toEqual(expect.arrayContaining([GIVEN.serverSecret, GIVEN.registryPassword, GIVEN.app.secretEnv.API_KEY]));
+    expect(values).toEqual(
+      expect.arrayContaining([GIVEN.serverSecret, GIVEN.registryPassword, GIVEN.app.secretEnv.API_KEY]),
+    );
     expect(placesHolding([...values, LINODE_TOKEN!, HCLOUD_TOKEN!, CLOUDFLARE_API_TOKEN!], places)).toEqual([]);
 
     const keys = [first, last].map((state) => state.keyring!.sshKey.publicKey);

@@ -18,7 +18,6 @@ describe("a slip on a tenant that exists", () => {
     return { code, stderr, ...JSON.parse(stdout) };
   };
   const plainPreview = async (tenant: object) => {
-    await world.pulumi(["config", "refresh", "--force", "--stack", "acme"]);
     await world.pulumi(["config", "set", "--plaintext", "--stack", "acme", "hiveforge:tenant", JSON.stringify(tenant)]);
     return (await world.pulumi(["preview", "--diff", "--stack", "acme"]).catch((error) => error)).stdout;
   };
@@ -31,6 +30,7 @@ describe("a slip on a tenant that exists", () => {
     world = await startEngineWorld();
     const named = { ...ONE, region: "eu-west", plan: "g6-standard-1", image: "linode/debian12" };
     expect(await up([], spec([named, TWO]))).toMatchObject({ code: 0, servers: [{ probes: [{ ok: true }] }, {}] });
+    await world.pulumi(["config", "refresh", "--force", "--stack", "acme"]);
     machines = [...world.machines.all.keys()];
   });
   afterAll(() => world?.close());
@@ -57,6 +57,11 @@ describe("a slip on a tenant that exists", () => {
     expect(await up(flags, spec(servers, rest))).toMatchObject({ code: 2, problems: [{ path }] });
     expect([...world.machines.all.keys()]).toEqual(machines);
     expect((await linode())[0].tags).toContain("tier-solo");
+  });
+
+  it("refuses, under plain Pulumi too, a replacement that the cloud could not make", async () => {
+    await world.pulumi(["config", "set", "--stack", "acme", "hiveforge:allowReplace", "one"]);
+    expect(await plainPreview(spec([{ ...ONE, region: "us-nowhere" }, TWO]))).toContain('no region "us-nowhere"');
   });
 
   it("drops a server only when it is named, under plain Pulumi too", async () => {

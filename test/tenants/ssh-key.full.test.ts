@@ -20,7 +20,11 @@ describeLab("rotating the SSH key of a created and an adopted server", () => {
     Promise.all(addresses.map(async (address) => (await sshFromPeer(`ops@${address}`, port, key, "true")).code === 0));
   const kill = async (at: (record: AuditRecord) => boolean) => {
     await interruptAt([...HIVEFORGE, "rotate", SLUG, "ssh-key"], { slug: SLUG, at, signal: "SIGKILL" });
-    await waitFor("the engine to end", 60, async () => (await hiveforgeJson(["status", SLUG])).result.status !== "RUNNING");
+    await waitFor(
+      "the engine to end",
+      60,
+      async () => (await hiveforgeJson(["status", SLUG])).result.status !== "RUNNING",
+    );
     for (const label of ["made", "own"]) {
       const { stdout, stderr } = await hiveforge(["ssh", SLUG, label, "--", "sudo id -u"]);
       expect(stdout, stderr).toBe("0\n");

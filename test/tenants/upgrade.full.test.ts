@@ -30,11 +30,17 @@ describeLab("a tenant that release 0.1.0 built", () => {
   const release = scratch();
   const linodePlugin = (version: string) => join(lab().env.PULUMI_HOME!, "plugins", `resource-linode-v${version}`);
   const released = async (...args: string[]) => {
-    const { code, stdout, stderr } = await run([process.execPath, join(release, "dist/cli/main.js"), ...args, "--json"]);
+    const { code, stdout, stderr } = await run([
+      process.execPath,
+      join(release, "dist/cli/main.js"),
+      ...args,
+      "--json",
+    ]);
     expect(code, stdout + stderr).toBe(0);
     return JSON.parse(stdout);
   };
-  const logsIn = async (address: string, key: string) => (await sshFromPeer(`ops@${address}`, 22, key, "true")).code === 0;
+  const logsIn = async (address: string, key: string) =>
+    (await sshFromPeer(`ops@${address}`, 22, key, "true")).code === 0;
   const holders = (address: string, key: string) => {
     const blob = execFileSync("ssh-keygen", ["-yf", key], { encoding: "utf8" }).split(" ")[1];
     return onGuest(address, `grep -lsF '${blob}' /root/.ssh/* /home/*/.ssh/* || :`);
