@@ -94,9 +94,12 @@ export async function tenantsWithLogs(env: Environment, database = Database.of(e
   return database ? chainedTenants(database) : loggedTenants(env);
 }
 
-/** A tenant's log, or that of its dry runs, wherever it is kept. @throws AuditError ("no-key") if there is no key. */
-export function tenantAuditLog(slug: string, options: { env?: Environment; dryRun?: boolean } = {}): AuditLog {
-  return openTenantLog(slug, options.env ?? process.env, { dryRun: options.dryRun, createKey: false });
+/** Opens a log and makes no key. It reads no stack: the library's function of this name passes `anchor` for that. */
+export function tenantAuditLog(
+  slug: string,
+  { env = process.env, ...options }: Pick<TenantLogOptions, "dryRun" | "anchor"> & { env?: Environment } = {},
+): AuditLog {
+  return openTenantLog(slug, env, { ...options, createKey: false });
 }
 
 /** @throws AuditError ("no-key") if there is no key and `createKey` is false. */

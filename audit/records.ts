@@ -63,6 +63,9 @@ export type DestroyFields = { kind: "destroy"; event: string; status?: string; l
 
 export type OperationFields = { kind: "operation"; operation: string; [field: string]: unknown };
 
+/** An edit of the spec has replaced secrets, which `replaced` names. */
+export const REVOCATION = "revocation";
+
 /** The kinds of the records that the log writes about itself. */
 export const TORN_LINE = "torn";
 export const CHECKPOINT_LOST = "checkpoint-lost";

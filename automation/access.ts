@@ -53,7 +53,8 @@ export async function loginTo(state: TenantState, server: ServerSpec, hostKey?: 
   const where = state.whereabouts(server.label, hostKey);
   if (!where) throw notBuilt(`${state.outline?.slug}`);
   const [wanted = 22] = where.ports;
-  if (state.command(server.label, "hardening") && state.isHealthy) return opsLogin(where, wanted);
+  if (state.command(server.label, "hardening") && state.isHealthy && !where.retiredKeys?.length)
+    return opsLogin(where, wanted);
   return firstWorking(possibleLogins(server, where));
 }
 

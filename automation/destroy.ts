@@ -1,5 +1,6 @@
 import { openAnchoredLog } from "../remote/anchor";
 import { InputError, throwIfAborted } from "../spec/errors";
+import { noticesOfAdopted } from "./adopted";
 import { missingTokens, servicesInUse, takeInventory } from "./inventory";
 import { auditSummary } from "./logs";
 import { type Session, noSuchTenant, refuseIfShared, withTenantLock } from "./session";
@@ -59,6 +60,7 @@ export function destroyTenant(slug: string, options: DestroyOptions = {}): Promi
     await log.append({ kind: "destroy", event: "started" });
 
     const leftovers = await emptyClouds(session, stack, state);
+    noticesOfAdopted(state).forEach(session.warn);
     const status = leftovers.length === 0 ? "DESTROYED" : "FAILED";
     const error = leftovers.length === 0 ? null : { message: "Not everything could be deleted." };
     await log.append({ kind: "destroy", event: "finished", status, leftovers, error: error?.message });

@@ -1,5 +1,5 @@
 import type { Anchor } from "../audit/anchor";
-import { openTenantLog } from "../audit/locate";
+import { tenantAuditLog as openLog } from "../audit/locate";
 import type { AuditLog } from "../audit/log";
 import { InputError } from "../spec/errors";
 import type { Environment } from "../spec/home";
@@ -22,7 +22,7 @@ export async function stackAnchor(slug: string, env: Environment): Promise<Ancho
     import("./session.js"),
     import("./stacks/shared.js"),
   ]);
-  const state = await withSession({ env }, ({ backend }) => backend.state(slug));
+  const state = await withSession({ env }, ({ backend }) => backend.state(slug, { withSecrets: false }));
   return state && stateOfTenant(state, slug).anchor;
 }
 
@@ -33,7 +33,7 @@ export async function stackAnchor(slug: string, env: Environment): Promise<Ancho
 export function tenantAuditLog(slug: string, options: { env?: Environment; dryRun?: boolean } = {}): AuditLog {
   const { env = process.env, dryRun } = options;
   const anchor = dryRun ? undefined : () => stackAnchor(slug, env);
-  return openTenantLog(slug, env, { dryRun, anchor, createKey: false });
+  return openLog(slug, { env, dryRun, anchor });
 }
 
 export async function auditSummary(log: AuditLog): Promise<AuditSummary> {

@@ -21,7 +21,7 @@ interface Flags extends LabFlag {
 
 export function define(command: Command, session: Session): void {
   command
-    .description("Replace a tenant's data and generated secrets with those of a backup, and run the probes.")
+    .description("Replace a tenant's data with a backup's, and run the probes. Access that was revoked stays revoked.")
     .addArgument(tenantArgument("<tenant>"))
     .addOption(repoOption())
     .option("--snapshot <id>", "an id from `hiveforge backup --list` (default: the newest)")
@@ -63,7 +63,7 @@ export function define(command: Command, session: Session): void {
 function warningOf(slug: string, backup: BackupSummary, { registryOnly }: Flags, lab: boolean): Line {
   return [
     red("This replaces "),
-    `the ${registryOnly ? "registry's data" : "data and secrets"} of the ${lab ? "lab" : "live"} tenant `,
+    `the ${registryOnly ? "registry's data" : "data"} of the ${lab ? "lab" : "live"} tenant `,
     bold(slug),
     ` with backup ${backup.id} of ${backup.domain} (${takenAt(backup)}, ${size(backup.bytes)}).`,
   ];
@@ -79,7 +79,7 @@ function report(session: Session, result: RestoreResult): void {
       isHealthy ? green("✓ ") : red("✗ "),
       bold(tenant.slug),
       ` is restored from backup ${backup.id} (${takenAt(backup)})`,
-      isHealthy ? "." : ", but is not healthy. Fix the cause, then run `hiveforge up` with --repair.",
+      isHealthy ? "." : ", but is not healthy. Fix the cause, then restore again.",
     ],
     ...failureLines(tenant.error),
     ...partLines(parts, leftOut),

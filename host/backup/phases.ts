@@ -1,6 +1,7 @@
 /** What backup and restore run on a server. A `stamp` tells one run's files, and its hold, from another's. */
 import type { Secret } from "../../spec/secret";
-import { MANAGED } from "../paths";
+import { CTFD_ADMIN } from "../app/definition";
+import { COMPOSE_PROJECTS, MANAGED, PATHS } from "../paths";
 import { renderInput } from "../render";
 import { shellText } from "../shell";
 import { type Phase, type Step, file, run } from "../steps";
@@ -89,17 +90,37 @@ export function unpackPhase(stamp: string, { name, path }: Place, archive: { byt
   return phase("unpack", AS_LONG_AS_IT_TAKES, [step]);
 }
 
+export interface SwapOptions {
+  /** Prefers the server's certificates to the backup's, whose keys may have been replaced for a reason. */
+  keepsCertificates?: boolean;
+  /** Only for the default app. `isAdminRevoked`: the admin's password is no longer that of the backup. */
+  ctfd?: { isAdminRevoked: boolean };
+}
+
+const CTFD_DATA = `volume ${COMPOSE_PROJECTS.app}_data`;
+/** They hold the app's secrets, and a bind mount can bring them into a backup. */
+const MANAGED_FILES = [".env", "docker-compose.yml", "docker-compose.override.yml"].map(
+  (name) => `${PATHS.app}/${name}`,
+);
+
+/** Changes the unpacked data before it goes live, so that nothing revoked is in force even for a moment. */
+function mergeSteps(stamp: string, { kind, name, path }: Place, { keepsCertificates, ctfd }: SwapOptions): Step[] {
+  const merge = (routine: string, ...args: string[]): Step =>
+    run(`merge ${name}`, "backup-swap", routine, stamp, path, ...args);
+  const preferred = keepsCertificates ? "live" : "backup";
+  if (kind === "wildcard") return [merge("merge_wildcard", WILDCARD_LINEAGE, preferred)];
+  if (kind === "certificates") {
+    return [run("stop caddy", "backup-hold", "stop_unit", stamp, "caddy"), merge("merge_certificates", preferred)];
+  }
+  if (ctfd && name === CTFD_DATA)
+    return [merge("merge_ctfd_admins", CTFD_ADMIN, ctfd.isAdminRevoked ? "revoked" : "same")];
+  const managed = MANAGED_FILES.filter((file) => `${file}/`.startsWith(`${path}/`));
+  return managed.length > 0 ? [merge("keep_live_files", ...managed.map((file) => file.slice(path.length)))] : [];
+}
+
 /** Each swap reports where the old data is as the fact `old`. */
-export function swapPhase(stamp: string, places: readonly Place[]): Phase {
-  const merges = places.flatMap(({ kind, name, path }) => {
-    if (kind === "wildcard")
-      return run(`merge ${name}`, "backup-swap", "merge_wildcard", stamp, path, WILDCARD_LINEAGE);
-    if (kind !== "certificates") return [];
-    return [
-      run("stop caddy", "backup-hold", "stop_unit", stamp, "caddy"),
-      run(`merge ${name}`, "backup-swap", "merge_certificates", stamp, path),
-    ];
-  });
+export function swapPhase(stamp: string, places: readonly Place[], options: SwapOptions = {}): Phase {
+  const merges = places.flatMap((place) => mergeSteps(stamp, place, options));
   const swaps = places.map(({ name, path }) => run(`swap ${name}`, "backup-swap", "swap", stamp, path));
   return phase("swap", AS_LONG_AS_IT_TAKES, [...stopPhase(stamp, places).steps, ...merges, ...swaps]);
 }

@@ -1,8 +1,11 @@
-import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, it } from "vitest";
+import { describe, expect, it } from "vitest";
 import { openTenantLog } from "../../audit/locate";
+import { tenantAuditLog } from "../../automation/logs";
+import { dynamicType } from "../../components/names";
 import { labHome } from "../../lab/paths";
+import { writeStack } from "../automation/operations/support";
 import { workspace } from "./support";
 
 async function logIn(home: string) {
@@ -67,4 +70,102 @@ it("fails a log whose key is not here", async () => {
 
 it.each(["", "acme --log a.jsonl", "--log nowhere.jsonl", "--log .", "nobody"])("refuses verify %s", async (words) => {
   expect((await workspace().run(["audit", "verify", ...words.split(" ").filter(Boolean)])).code).toBe(2);
+});
+
+describe("held against its stack", () => {
+  /** A tenant whose stack has record 2 as its anchor, and whose log has gone on to record 3. */
+  async function tenant() {
+    const space = workspace({ HIVEFORGE_NO_DOWNLOADS: "1", PATH: "" });
+    const { home, folder, env, run } = space;
+    const path = await logIn(home);
+    const log = openTenantLog("acme", env);
+    const outputs = { outline: { slug: "acme" }, anchor: { keyId: log.keyId, ...(await log.head()) } };
+    const urn = "urn:pulumi:acme::hiveforge::hiveforge:index:Tenant$Charter::tenant";
+    writeStack(home, "acme.json", { resources: [{ urn, type: dynamicType("Charter"), outputs }] });
+    const copy = (from: string, to: string) => ["", ".checkpoint"].forEach((end) => cpSync(from + end, to + end));
+    const older = join(folder, "older.jsonl");
+    copy(path, older);
+    await log.append({ kind: "operation", operation: "ssh" });
+    const verify = async (...args: string[]) => {
+      const { code, out } = await run(["audit", "verify", ...(args.length > 0 ? args : ["acme"]), "--json"]);
+      return { code, ...JSON.parse(out) };
+    };
+    const erase = () => rmSync(join(home, "audit"), { recursive: true });
+    return { ...space, path, older, copy, verify, erase };
+  }
+  type Tenant = Awaited<ReturnType<typeof tenant>>;
+
+  const otherChain = async ({ env, folder, path, copy }: Tenant, dryRun: boolean) => {
+    const elsewhere = {
+      HIVEFORGE_HOME: join(folder, "other"),
+      HIVEFORGE_AUDIT_KEY_FILE: join(env.HIVEFORGE_HOME, "audit.key"),
+    };
+    const log = openTenantLog("acme", elsewhere, { dryRun });
+    await log.append(...Array.from({ length: 9 }, () => ({ kind: "run" })));
+    copy(log.path, path);
+  };
+  const withoutSavedHead = ({ home }: Tenant) => rmSync(join(home, "stacks", "hiveforge-heads"), { recursive: true });
+
+  it("is intact up to its last record, which no run of the engine has seen", async () => {
+    const found = await (await tenant()).verify();
+    expect(found).toMatchObject({ code: 0, verdict: "intact", stackHead: 3 });
+    expect(found.message).toMatch(/is intact: 4 records\.$/);
+  });
+
+  it.each<[string, string, (tenant: Tenant) => unknown]>([
+    ["erased", "missing", ({ erase }) => erase()],
+    ["erased, with a stack that has no saved head", "missing", (each) => [each.erase(), withoutSavedHead(each)]],
+    ["cut back with an old checkpoint", "truncated", ({ copy, older, path }) => copy(older, path)],
+    ["swapped for the dry run's", "replaced", (each) => otherChain(each, true)],
+    ["swapped for an earlier life's", "replaced", (each) => otherChain(each, false)],
+    ["swapped, with no saved head", "replaced", (each) => otherChain(each, false).then(() => withoutSavedHead(each))],
+    ["begun again", "truncated", (each) => (each.erase(), openTenantLog("acme", each.env).append({ kind: "run" }))],
+    ["under another key", "wrong-key", ({ home }) => writeFileSync(join(home, "audit.key"), "another key")],
+  ])("a log that was %s is %s, and is not extended", async (_case, verdict, damage) => {
+    const each = await tenant();
+    await damage(each);
+    const advice = expect.stringContaining("hiveforge audit restart acme");
+    expect(await each.verify()).toMatchObject({ code: 1, ok: false, verdict, message: advice });
+    const append = tenantAuditLog("acme", { env: each.env }).append({ kind: "operation" });
+    await expect(append).rejects.toMatchObject({ name: "AuditError", message: advice });
+    expect((await each.verify()).verdict).toBe(verdict);
+    expect((await each.run(["audit", "show", "acme"])).err).toEqual(advice);
+  });
+
+  it("a copy is too, and says what was not checked where there is no stack", async () => {
+    const { verify, older, home } = await tenant();
+    expect(await verify("--log", older)).toMatchObject({ code: 1, verdict: "truncated", records: 3 });
+    rmSync(join(home, "stacks"), { recursive: true });
+    const message = expect.stringContaining("held against no stack");
+    expect(await verify("--log", older)).toMatchObject({ code: 0, stackHead: null, message });
+  });
+
+  it("is not intact while the stack cannot be read", async () => {
+    const { verify, home } = await tenant();
+    writeFileSync(join(home, "stacks", ".pulumi", "stacks", "hiveforge", "acme.json"), "{");
+    expect(await verify()).toMatchObject({ code: 1, verdict: "unverified", records: 4 });
+  });
+
+  it("a destroyed tenant's is held against the saved head, and its next life notes a log that is gone", async () => {
+    const { verify, home, env, copy, older, path, erase } = await tenant();
+    rmSync(join(home, "stacks", ".pulumi"), { recursive: true });
+    expect(await verify()).toMatchObject({ verdict: "intact", stackHead: 3 });
+    copy(older, path);
+    expect(await verify()).toMatchObject({ verdict: "truncated" });
+    erase();
+    await tenantAuditLog("acme", { env }).append({ kind: "run" });
+    expect(await verify()).toMatchObject({ verdict: "intact", message: expect.stringContaining("an earlier log") });
+  });
+
+  it("is restarted only on a yes, and only if it is lost", async () => {
+    const { run, home, path } = await tenant();
+    rmSync(join(home, "stacks", ".pulumi"), { recursive: true });
+    const before = readFileSync(path, "utf8");
+    const refused = (text: string) => ({ code: 2, err: expect.stringContaining(text) });
+    expect(await run(["audit", "restart", "acme"])).toMatchObject(refused("--yes"));
+    expect(await run(["audit", "restart", "acme"], { typed: "y\n" })).toMatchObject(refused("Nothing was changed"));
+    expect(await run(["audit", "restart", "acme", "--yes"])).toMatchObject(refused("is not lost"));
+    expect(await run(["audit", "restart", "acne", "--yes"])).toMatchObject(refused("no tenant"));
+    expect(readFileSync(path, "utf8")).toBe(before);
+  });
 });

@@ -5,6 +5,7 @@ import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { Server, utils } from "ssh2";
 import { expect, it, onTestFinished, vi } from "vitest";
+import { openTenantLog } from "../../audit/locate";
 import { tenantLogin } from "../../automation/access";
 import { workspace } from "./support";
 
@@ -76,6 +77,16 @@ it("runs nothing if the log cannot be written", async () => {
   mkdirSync(join(home, "audit", "acme.jsonl"), { recursive: true });
   expect((await run(["ssh", "acme", "--", "true"])).code).toBe(1);
   expect(commands).toEqual([]);
+});
+
+it("runs nothing, and begins no log, if the stack knows one that is not here", async () => {
+  const { run, home, commands } = await tenant();
+  const { keyId } = openTenantLog("acme", { HIVEFORGE_HOME: home });
+  const login = await tenantLogin("acme", undefined);
+  vi.mocked(tenantLogin).mockResolvedValue({ ...login, anchor: { keyId, seq: 40, sig: "a".repeat(64) } });
+  const refusal = { code: 1, err: expect.stringContaining("hiveforge audit restart acme") };
+  expect(await run(["ssh", "acme", "--", "true"])).toMatchObject(refusal);
+  expect([commands, readdirSync(join(home, "audit"))]).toEqual([[], []]);
 });
 
 it("asks for -- before a command", async () => {

@@ -121,6 +121,91 @@ describe.skipIf(process.platform !== "linux")("on a server", () => {
     expect([existsSync(join(root, "ran")), readFileSync(join(root, "source"), "utf8")]).toEqual([false, "precious\n"]);
   });
 
+  const certificate = (path: string) =>
+    `mkdir -p "$(dirname ${path})"; openssl req -x509 -newkey ed25519 -nodes -subj /CN=x -keyout key -out ${path} 2>&1`;
+
+  it("the tenant that was backed up keeps its own valid certificates, and gets those that it lacks", () => {
+    const { shell, send, place, unpack } = scratch();
+    shell(["backup/live/forge-wildcard/cert.pem", "live/live/forge-wildcard/cert.pem"].map(certificate).join(";"));
+    const [own, backups] = ["live", "backup"].map((store) => shell(`cat ${store}/live/forge-wildcard/cert.pem`));
+    const live = place("live", "wildcard");
+    const { data } = send(phases.packPhase(place("backup", "wildcard")));
+    const restored = () => {
+      unpack(live, data);
+      expect(send(phases.swapPhase(STAMP, [live], { keepsCertificates: true })).failure).toBeUndefined();
+      return shell("cat live/live/forge-wildcard/cert.pem; rm -r live/live .live.forge-old-*");
+    };
+    expect([restored(), restored()]).toEqual([own, backups]);
+  });
+
+  it("the app's own folder comes back without the secrets that it had", () => {
+    const { root, shell, send, place, unpack } = scratch();
+    shell("mkdir backup live; for side in backup live; do echo $side | tee $side/.env $side/data; done");
+    unpack(place("live"), send(phases.packPhase(place("backup"))).data);
+    const phase = phases.swapPhase(STAMP, [{ kind: "app", name: "bind mount .", path: "/opt/forge/app" }]);
+    const steps = JSON.parse(JSON.stringify(phase.steps.slice(1)).replaceAll("/opt/forge/app", join(root, "live")));
+    expect(send({ ...phase, steps }).failure).toBeUndefined();
+    expect(shell("cat live/.env live/data")).toBe("live\nbackup\n");
+  });
+
+  describe("CTFd's admins", () => {
+    const hash = (letter: string) => `$bcrypt-sha256$v=2,t=2b,r=12$${"s".repeat(22)}$${letter.repeat(31)}`;
+    const NOTE = `1 ${hash("n")} ops@example.test`;
+    const user = (id: number, name: string, type: string, letter: string, created = "2030") =>
+      `INSERT INTO users VALUES (${id}, '${name}', '${name}@example.test', '${hash(letter)}', '${type}', 0, '${created}');`;
+    const tokens = (...values: string[]) =>
+      values.map((value) => `INSERT INTO tokens VALUES (${value[0]}, '${value}');`).join("");
+    const SCHEMA = `CREATE TABLE users (id, name, email, password, type, banned, created); CREATE TABLE tokens (user_id, value);
+      CREATE TABLE config (key, value); INSERT INTO config VALUES ('hiveforge_admin', '${NOTE}');`;
+    const BACKUP =
+      user(1, "admin", "admin", "a") +
+      user(2, "helper", "admin", "b") +
+      user(3, "player", "user", "c") +
+      tokens("1-kept", "1-gone", "2-own", "3-own");
+    const AS_BACKED_UP = [hash("a"), hash("b"), hash("c"), "1-kept", "1-gone", "2-own", "3-own", NOTE];
+    const python = (code: string, ...args: string[]) =>
+      execFileSync("python3", ["-c", `import sqlite3, sys; db = sqlite3.connect(sys.argv[1]); ${code}`, ...args], {
+        encoding: "utf8",
+      });
+
+    function restored(liveRows: string, isAdminRevoked: boolean) {
+      const { root, shell, send, place, unpack } = scratch();
+      shell("mkdir backup live");
+      python("db.executescript(sys.argv[2])", join(root, "backup/ctfd.db"), SCHEMA + BACKUP);
+      python("db.executescript(sys.argv[2])", join(root, "live/ctfd.db"), SCHEMA + liveRows);
+      const live = { ...place("live", "app"), name: "volume forge-app_data" };
+      unpack(live, send(phases.packPhase(place("backup"))).data);
+      const phase = phases.swapPhase(STAMP, [live], { ctfd: { isAdminRevoked } });
+      // The first step stops containers.
+      expect(send({ ...phase, steps: phase.steps.slice(1) }).failure).toBeUndefined();
+      const query = "SELECT password FROM users UNION ALL SELECT value FROM tokens UNION ALL SELECT value FROM config";
+      return python("[print(value) for value, in db.execute(sys.argv[2])]", join(root, "live/ctfd.db"), query)
+        .trimEnd()
+        .split("\n");
+    }
+
+    it("lose the passwords and tokens that the live database has dropped, and gain none", () => {
+      const live = user(1, "admin", "admin", "x") + user(4, "intruder", "admin", "y") + tokens("1-kept", "4-own");
+      expect(restored(live, false)).toEqual([
+        hash("."),
+        hash("."),
+        hash("c"),
+        "1-kept",
+        "3-own",
+        "1  ops@example.test",
+      ]);
+    });
+
+    it("are as they were if nothing was revoked, or a new server's database cannot tell", () => {
+      expect(restored(BACKUP, false)).toEqual(AS_BACKED_UP);
+      expect(restored(user(1, "admin", "admin", "x", "2031"), false)).toEqual(AS_BACKED_UP);
+    });
+
+    it("lose a rotated password on a new server too", () => {
+      expect(restored("", true)).toEqual([hash("."), hash("b"), hash("c"), "2-own", "3-own", "1  ops@example.test"]);
+    });
+  });
+
   it.for([
     [1, "backup"],
     [0, "live"],

@@ -71,7 +71,13 @@ async function backUp(job: Job, secrets: SecretValues, partial: boolean): Promis
     if (!partial) refuseGaps(sources);
     for (const source of sources) servers.push(await backUpServer(job, source));
     return {
-      ...(await storeManifest(restic, { ...heading, secrets, peers: addedPeers(state), servers })),
+      ...(await storeManifest(restic, {
+        ...heading,
+        tenantId: state.tenantId,
+        secrets,
+        peers: addedPeers(state),
+        servers,
+      })),
       repository: restic.location.address,
       parts: servers.flatMap(({ label, parts }) => parts.map(({ name, bytes }) => ({ server: label, name, bytes }))),
       leftOut: servers.flatMap(({ label, leftOut }) => leftOut.map((each) => ({ server: label, ...each }))),
@@ -105,7 +111,7 @@ export function backupTenant(slug: string, options: BackupOptions = {}): Promise
     const time = new Date(new Date().setMilliseconds(0)).toISOString();
     const heading = { set: transfer.stamp, slug, domain: domainOf(spec), time };
     return operation.recorded(
-      { repository },
+      { repository, set: heading.set },
       () => backUp({ ...transfer, heading }, secrets, options.partial ?? false),
       ({ id, bytes, leftOut }) => ({ status: "ok", snapshot: id, bytes, left_out: leftOut }),
     );

@@ -88,11 +88,20 @@ export async function chooseBackup(
       );
 }
 
+/** The same tenant's backups after this one, the newest first. */
+export async function laterBackups(restic: Restic, { slug, time }: BackupSummary): Promise<BackupSummary[]> {
+  return (await allBackups(restic)).filter((backup) => backup.slug === slug && backup.time > time);
+}
+
+export async function readManifest(restic: Restic, id: string): Promise<Manifest> {
+  let json = "";
+  await restic.fetch(id, MANIFEST_FILE, async (output) => (json = await text(output)));
+  return parseManifest(json, id);
+}
+
 /** Reads a backup's manifest, and refuses one that has lost an archive. */
 export async function openBackup(restic: Restic, summary: BackupSummary): Promise<OpenedBackup> {
-  let json = "";
-  await restic.fetch(summary.id, MANIFEST_FILE, async (output) => (json = await text(output)));
-  const manifest = parseManifest(json, summary.id);
+  const manifest = await readManifest(restic, summary.id);
   const set = await restic.snapshots(OURS, `set=${manifest.set}`);
   // On Windows restic records a drive before the name.
   const snapshots = new Map(set.map(({ id, paths: [path = ""] }) => [path.replace(/^.*[\\/]/, ""), id]));

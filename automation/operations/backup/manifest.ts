@@ -33,6 +33,8 @@ const manifestSchema = z.object({
   /** Every snapshot of this backup has it in a tag. Unlike their ids, it survives `restic copy`. */
   set: z.string().regex(/^[0-9a-f]+$/),
   slug: z.string(),
+  /** Tells a tenant from one that was built again under its slug. The first release did not write it. */
+  tenantId: z.string().optional(),
   domain: z.string(),
   time: z.string(),
   /** As the tenant used them, whether generated or given in its spec. */

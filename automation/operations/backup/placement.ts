@@ -71,6 +71,7 @@ export function placePeers(
   stored: readonly VpnPeer[],
   present: readonly VpnPeer[],
   server: string | undefined,
+  revoked: readonly VpnPeer[] = [],
 ): { peers: VpnPeer[]; leftOut: OmittedPart[] } {
   const peers: VpnPeer[] = [];
   const leftOut: OmittedPart[] = [];
@@ -79,6 +80,7 @@ export function placePeers(
       leftOut.push({ server: server ?? "", name: `VPN peer ${peer.name}`, reason });
     const other = present.find((each) => sharedBy(peer, each));
     if (server === undefined) omit("no server is left for its service");
+    else if (revoked.includes(peer)) omit("it was removed after the backup");
     else if (!other) peers.push(peer);
     else if (other.publicKey !== peer.publicKey || other.address !== peer.address) {
       omit(`the peer ${other.name} has its ${sharedBy(peer, other)?.replace("publicKey", "key")}`);

@@ -1,3 +1,5 @@
+import { isDefaultApp } from "../../../host/app/definition";
+import type { SwapOptions } from "../../../host/backup/phases";
 import type { Place } from "../../../host/backup/places";
 import { InputError } from "../../../spec/errors";
 import { domainOf, holderOf } from "../../../spec/hostnames";
@@ -7,6 +9,8 @@ import { peersOf } from "../vpn-peers";
 import type { OpenedBackup } from "./catalog";
 import type { StoredServer } from "./manifest";
 import { type Move, type Target, placeParts, placePeers } from "./placement";
+import { findRevocations } from "./revocations";
+import { type SecretsPlan, planSecrets } from "./secrets";
 import type { OmittedPart } from "./types";
 import { type Transfer, Visit } from "./visit";
 
@@ -19,6 +23,8 @@ export interface Share {
 
 export interface RestorePlan {
   shares: Share[];
+  secrets: SecretsPlan;
+  swap: SwapOptions;
   peers: VpnPeer[];
   leftOut: OmittedPart[];
 }
@@ -30,10 +36,11 @@ function registryOf(server: StoredServer): StoredServer {
 /** Finds each thing in a backup its place, and refuses a restore that would miss its point. It changes nothing. */
 export async function planRestore(
   transfer: Transfer,
-  { manifest, summary }: OpenedBackup,
+  backup: OpenedBackup,
   registryOnly: boolean,
 ): Promise<RestorePlan> {
-  const { state, spec } = transfer.operation;
+  const { manifest, summary } = backup;
+  const { state, spec, keyring } = transfer.operation;
   const targets: (Target & { visit: Visit; lacksContainers: boolean })[] = [];
   for (const server of spec.servers) {
     const visit = new Visit(transfer, spec, server, await loginTo(state, server));
@@ -64,10 +71,15 @@ export async function planRestore(
     const own = moves.filter(({ to }) => to === label);
     return own.length > 0 ? [{ visit, moves: own, places: [...new Set(own.map(({ place }) => place))] }] : [];
   });
-  const vpn = placePeers(
-    registryOnly ? [] : (manifest.peers ?? []),
-    peersOf(spec, state),
-    holderOf(spec, "vpn")?.label,
-  );
-  return { shares, peers: vpn.peers, leftOut: [...leftOut, ...vpn.leftOut] };
+  if (registryOnly)
+    return { shares, secrets: { adopted: {}, withheld: [], warnings: [] }, swap: {}, peers: [], leftOut };
+
+  const revocations = await findRevocations(transfer.operation, transfer.restic, backup);
+  const secrets = planSecrets(spec, keyring.secrets, manifest.secrets, revocations);
+  const swap = {
+    keepsCertificates: revocations.isSameTenant,
+    ctfd: isDefaultApp(spec.app) ? { isAdminRevoked: secrets.withheld.includes("adminPassword") } : undefined,
+  };
+  const vpn = placePeers(manifest.peers ?? [], peersOf(spec, state), holderOf(spec, "vpn")?.label, revocations.peers);
+  return { shares, secrets, swap, peers: vpn.peers, leftOut: [...leftOut, ...vpn.leftOut] };
 }

@@ -1,20 +1,22 @@
 import type { Duplex } from "node:stream";
+import { GENERATED, type GeneratedSecret } from "../../../components/names";
 import { commitPhase, stagePhase, swapPhase, tidyPhase, unpackPhase } from "../../../host/backup/phases";
 import { messageOf } from "../../../spec/errors";
 import { domainOf } from "../../../spec/hostnames";
 import type { TenantSpec } from "../../../spec/types";
 import { converge } from "../../converge";
-import { type Session, withSession, withTenantLock } from "../../session";
+import { type Session, openTenant, refuseIfPulumiRuns, withSession, withTenantLock } from "../../session";
+import { resourcesOfTenant } from "../../stacks/shared";
 import type { TenantStack } from "../../stacks/stack";
 import type { TenantResult } from "../../types";
-import { openForAmending, specToReapply, storeChange } from "../amend";
+import { refuseUnsettled, specToReapply, storeChange } from "../amend";
 import { putSecrets } from "../generated";
-import type { Operation } from "../operation";
+import { Operation } from "../operation";
 import { addedPeers, setAddedPeers } from "../vpn-peers";
 import { type OpenedBackup, chooseBackup, openBackup, resticFor } from "./catalog";
+import { runDirectly } from "./direct-run";
 import type { Restic } from "./restic";
 import { type RestorePlan, type Share, planRestore } from "./restore-plan";
-import { overriddenSecrets } from "./secrets";
 import type { BackupSummary, RestoreOptions, RestoreResult } from "./types";
 import { type Transfer, causeOf, transferOf } from "./visit";
 
@@ -22,7 +24,6 @@ interface Job extends Transfer, RestorePlan {
   stack: TenantStack;
   spec: TenantSpec;
   backup: OpenedBackup;
-  registryOnly: boolean;
 }
 
 async function unpack(
@@ -58,8 +59,15 @@ async function tidy(
   return tidied;
 }
 
+/** The stack with nothing in it but this tenant, for edits. */
+function ownPartOf(stack: TenantStack, slug: string): Pick<TenantStack, "edit"> {
+  return {
+    edit: (change) => stack.edit(({ resources = [] }) => change({ resources: resourcesOfTenant(resources, slug) })),
+  };
+}
+
 async function restore(job: Job): Promise<RestoreResult> {
-  const { stack, spec, stamp, shares, peers, backup, registryOnly } = job;
+  const { stack, spec, stamp, shares, secrets, peers, backup } = job;
   const { session, state } = job.operation;
   const oldData: RestoreResult["oldData"] = [];
   let isCommitted = false;
@@ -69,16 +77,17 @@ async function restore(job: Job): Promise<RestoreResult> {
     // The hold lasts until the run below has brought up the app, which so never sees its data with the wrong secrets.
     tenant = await holdingAll(shares, async () => {
       for (const { visit, places } of shares) {
-        const steps = await visit.task("swap the data", () => visit.run(swapPhase(stamp, places)));
+        const steps = await visit.task("swap the data", () => visit.run(swapPhase(stamp, places, job.swap)));
         oldData.push(...steps.flatMap(({ facts }) => (facts.old ? [{ server: visit.label, path: facts.old }] : [])));
       }
       session.signal?.throwIfAborted();
       isCommitted = true;
       for (const { visit, places } of shares) await visit.finish(commitPhase(stamp, places));
-      await storeChange(stack, (resources) => {
-        if (!registryOnly) putSecrets(resources, `${state.name}`, backup.manifest.secrets);
+      await storeChange(ownPartOf(stack, spec.slug), (resources) => {
+        putSecrets(resources, `${state.name}`, secrets.adopted);
         if (peers.length > 0) setAddedPeers(resources, [...addedPeers(state), ...peers]);
       });
+      if (state.isShared) return runDirectly(job.operation, stack);
       return converge(session, spec, { repair: true, rollback: false }, stack);
     });
   } catch (error) {
@@ -91,7 +100,13 @@ async function restore(job: Job): Promise<RestoreResult> {
     );
   }
 
-  if (!registryOnly) overriddenSecrets(spec, backup.manifest.secrets).forEach(session.warn);
+  secrets.warnings.forEach(session.warn);
+  const hasChanged = peers.length > 0 || Object.keys(secrets.adopted).length > 0;
+  if (state.isShared && hasChanged) {
+    session.warn(
+      `Run \`pulumi up\` with the program of the stack ${stack.shortName}, so that its outputs and other resources get the restored secrets and peers.`,
+    );
+  }
   const isHealthy = tenant.status === "ACTIVE";
   const tidied = await tidy(job, isHealthy ? "drop-old" : "keep-old");
   return {
@@ -101,6 +116,7 @@ async function restore(job: Job): Promise<RestoreResult> {
       .flatMap(({ moves }) => moves)
       .map(({ part, from, to }) => ({ server: to, name: part.name, bytes: part.bytes, from })),
     peers: peers.map(({ name }) => name),
+    withheld: secrets.withheld.map((key) => GENERATED[key]),
     leftOut: job.leftOut,
     oldData: oldData.filter(({ server }) => !isHealthy || !tidied.has(server)),
     tenant,
@@ -108,9 +124,12 @@ async function restore(job: Job): Promise<RestoreResult> {
   };
 }
 
-/** A tenant that has never been healthy may be one that needs its data to become so. */
-function open(session: Session, slug: string): ReturnType<typeof openForAmending> {
-  return openForAmending("restore", session, slug, { mayBeNew: true });
+async function open(session: Session, slug: string): Promise<{ operation: Operation; stack: TenantStack }> {
+  const { stack, state } = await openTenant(session, slug);
+  const operation = await Operation.open("restore", session, slug, state);
+  // A tenant that has never been healthy may be one that needs its data to become so.
+  refuseUnsettled(operation, true);
+  return { operation, stack };
 }
 
 function choose(restic: Restic, { spec }: Operation, options: RestoreOptions): Promise<BackupSummary> {
@@ -125,26 +144,27 @@ export function backupToRestore(slug: string, options: RestoreOptions = {}): Pro
 }
 
 /**
- * Replaces a tenant's data and generated secrets with a backup's, without asking, and runs every phase again. If that
- * run fails it resolves all the same, with the failure in `tenant` and the replaced data kept.
+ * Replaces a tenant's data with a backup's, without asking, and runs its phases again. A rebuilt tenant or a clone also
+ * gets the backup's secrets and VPN peers, except those that were revoked since. If that run fails it resolves all the
+ * same, with the failure in `tenant` and the replaced data kept.
  * @throws InputError or BusyError before anything is changed, and Error, which says how far it got, if the copy fails.
  */
 export function restoreTenant(slug: string, options: RestoreOptions = {}): Promise<RestoreResult> {
   return withTenantLock(slug, "restore", options, async (session) => {
     const restic = resticFor(options);
     const { operation, stack } = await open(session, slug);
+    await refuseIfPulumiRuns(session, stack);
     const transfer = transferOf(operation, restic);
     const backup = await openBackup(restic, await choose(restic, operation, options));
     operation.hide(Object.values(backup.manifest.secrets));
     const { registryOnly = false } = options;
-    const spec = await specToReapply(operation);
+    const spec = operation.state.isShared ? operation.spec : await specToReapply(operation);
     const job = {
       ...transfer,
       ...(await planRestore(transfer, backup, registryOnly)),
       stack,
       spec,
       backup,
-      registryOnly,
     };
     return operation.recorded(
       {
@@ -152,12 +172,14 @@ export function restoreTenant(slug: string, options: RestoreOptions = {}): Promi
         snapshot: backup.summary.id,
         from: backup.summary.slug,
         registry_only: registryOnly,
+        adopted: Object.keys(job.secrets.adopted).map((key) => GENERATED[key as GeneratedSecret]),
       },
       () => restore(job),
-      ({ tenant, peers, leftOut, oldData }) => ({
+      ({ tenant, peers, withheld, leftOut, oldData }) => ({
         status: tenant.status === "ACTIVE" ? "ok" : "failed",
         error: tenant.error?.message,
         peers,
+        withheld,
         left_out: leftOut,
         old_data: oldData,
       }),

@@ -61,7 +61,9 @@ export interface RestoreResult {
   parts: (CopiedPart & { from: string })[];
   /** The names of the VPN peers that the backup brought back. */
   peers: string[];
-  /** What the tenant has no place for, and what the backup itself had left out. */
+  /** The backup's secrets that the tenant did not get, such as `admin-password`: revoked since, or set in the spec. */
+  withheld: string[];
+  /** What the tenant has no place for, peers that were removed since, and what the backup itself had left out. */
   leftOut: OmittedPart[];
   /** The data that was replaced, where it still lies on a server. It is deleted once the probes pass. */
   oldData: { server: string; path: string }[];

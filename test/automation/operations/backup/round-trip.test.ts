@@ -2,7 +2,8 @@
 import { createHash } from "node:crypto";
 import { Duplex, PassThrough, Readable, type Writable } from "node:stream";
 import { text } from "node:stream/consumers";
-import { beforeEach, describe, expect, it, vi } from "vitest";
+import { beforeEach, describe, expect, it, onTestFinished, vi } from "vitest";
+import { openTenantLog } from "../../../../audit/locate";
 import { converge } from "../../../../automation/converge";
 import { backupTenant, listBackups, restoreTenant } from "../../../../automation/operations/backup";
 import type { Entry } from "../../../../automation/operations/backup/restic";
@@ -12,9 +13,10 @@ import { newVpnKeys } from "../../../../automation/operations/vpn-client";
 import { addedPeers, readPeer } from "../../../../automation/operations/vpn-peers";
 import { openTenant } from "../../../../automation/session";
 import { SECRET_SIGNATURE, TenantState } from "../../../../automation/stacks/state";
-import { PASSWORD_TYPE } from "../../../../components/names";
+import { PASSWORD_TYPE, dynamicType } from "../../../../components/names";
+import { healthy } from "../../../../components/dynamic/healthy";
 import { runPhase } from "../../../../remote/run-phase";
-import { stepResult, storedTenant } from "../support";
+import { stepResult, storedTenant, writeStack } from "../support";
 
 const stored = vi.hoisted(() => new Map<string, Entry & { content: string }>());
 
@@ -78,15 +80,38 @@ beforeEach(() => {
   });
 });
 
+type Tenant = ReturnType<typeof storedTenant>;
+
+/**
+ * One life of a tenant: its id, and generated secrets that end in it unless `secrets` has others.
+ * @param earlier A tenant whose home, and so whose audit logs, it takes over.
+ */
+function life(id: string | undefined, tenant: Tenant, secrets: Record<string, string> = {}, earlier?: Tenant): Tenant {
+  const resources = structuredClone(tenant.state.resources);
+  for (const { urn, type, outputs = {} } of resources) {
+    const name = urn.split("::tenant-")[1]!;
+    if (type === PASSWORD_TYPE) outputs.result = secrets[name] ?? `${name}-of-${id}`;
+    if (type === dynamicType("Charter")) outputs.tenantId = id;
+  }
+  const { home, env, records } = earlier ?? tenant;
+  writeStack(home, `${tenant.spec.slug}.json`, { resources });
+  return { ...tenant, home, env, records, state: new TenantState({ deployment: { resources } }) };
+}
+
+const rebuilt = (...args: Parameters<typeof storedTenant>) => life("new", storedTenant(...args));
+
 /** Answers the stack as the restore left it for the engine, too. */
-async function restore({ env, state }: ReturnType<typeof storedTenant>, options: RestoreOptions = {}) {
+async function restore({ env, state, spec }: Tenant, options: RestoreOptions = {}) {
   const resources = structuredClone(state.resources);
   for (const { type, outputs = {} } of resources) {
     if (type === PASSWORD_TYPE) outputs.result = { [SECRET_SIGNATURE]: "", plaintext: JSON.stringify(outputs.result) };
   }
-  const stack = { edit: async (change: (deployment: object) => void) => change({ resources }) };
+  const stack = {
+    name: "organization/hiveforge/acme",
+    edit: async (change: (deployment: object) => void) => change({ resources }),
+  };
   vi.mocked(openTenant).mockResolvedValue({ stack, state } as never);
-  const result = await restoreTenant("acme", { env, ...options });
+  const result = await restoreTenant(spec.slug, { env, ...options });
   return { ...result, after: new TenantState({ deployment: { resources } }) };
 }
 
@@ -116,7 +141,7 @@ describe("a backup", () => {
     const { env } = storedTenant(edit, { healthy: { registryPassword: "the password in use" } });
     await backupTenant("acme", { env });
     expect(await listBackups("acme", { env })).toMatchObject([{ domain: "acme.example.test" }]);
-    expect((await restore(storedTenant())).after.keyring?.secrets).toMatchObject({
+    expect((await restore(rebuilt())).after.keyring?.secrets).toMatchObject({
       serverSecret: "generated-value-of-server-secret",
       registryPassword: "the password in use",
     });
@@ -137,7 +162,7 @@ describe("a restore", () => {
     await backupTenant("acme", storedTenant({}, { added: [desk, laptop, phone, tablet] }));
     const listed = { ...newPeer("printer"), address: desk.address };
     const added = [newPeer("PHONE"), tablet];
-    const { peers, leftOut, after } = await restore(storedTenant({ vpn: { peers: [listed] } }, { added }));
+    const { peers, leftOut, after } = await restore(rebuilt({ vpn: { peers: [listed] } }, { added }));
     expect([peers, addedPeers(after)]).toEqual([["laptop"], [...added, laptop]]);
     expect(leftOut.map(({ name, reason }) => `${name}: ${reason}`)).toEqual([
       "VPN peer desk: the peer printer has its address",
@@ -170,5 +195,127 @@ describe("a restore", () => {
     await expect(restore(storedTenant({ servers: [{ role: "app" }] }), { registryOnly: true })).rejects.toThrow(
       "needs a registry",
     );
+  });
+});
+
+describe("access that was revoked after a backup", () => {
+  const [laptop, phone] = [newPeer("laptop"), newPeer("phone")];
+  const first = (input = {}) => life("one", storedTenant(input, { added: [laptop, phone] }));
+  const record = ({ env, spec }: Tenant, ...entries: object[]) =>
+    openTenantLog(spec.slug, env).append(
+      ...entries.map((entry) => ({ kind: "operation", event: "started", ...entry })),
+    );
+  const ROTATED = { operation: "rotate", rotated: "admin-password" };
+  const REMOVED = { operation: "vpn", action: "remove", peer: phone };
+  const DESTROYED = { kind: "destroy", event: "finished", status: "DESTROYED" };
+  const outcome = async (tenant: Tenant, options?: RestoreOptions) => {
+    const { after, withheld } = await restore(tenant, options);
+    return { ...after.keyring?.secrets, withheld, peers: addedPeers(after).map(({ name }) => name) };
+  };
+  const ALL_OF_ONE = {
+    serverSecret: "server-secret-of-one",
+    registryPassword: "registry-password-of-one",
+    appSecretKey: "app-secret-key-of-one",
+    adminPassword: "admin-password-of-one",
+    withheld: [],
+    peers: ["laptop", "phone"],
+  };
+  const allBut = (adminPassword: string) => ({
+    ...ALL_OF_ONE,
+    adminPassword,
+    withheld: ["admin-password"],
+    peers: ["laptop"],
+  });
+  const afterRevoking = (id: string | undefined, earlier?: Tenant) =>
+    life(id, storedTenant({}, { added: [laptop] }), { ...secretsOfOne, "admin-password": "the rotated one" }, earlier);
+  const secretsOfOne = Object.fromEntries(
+    ["server-secret", "registry-password", "app-secret-key", "admin-password"].map((name) => [name, `${name}-of-one`]),
+  );
+  /** A backup's time has whole seconds. */
+  const aMinuteLater = () => {
+    vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + 60_000 });
+    onTestFinished(() => void vi.useRealTimers());
+  };
+
+  it.each(["one", undefined])("stays revoked in the same tenant, whose id in the backup is %s", async (id) => {
+    await backupTenant("acme", life(id, storedTenant({}, { added: [laptop, phone] }), secretsOfOne));
+    const tenant = afterRevoking("one");
+    expect(await outcome(tenant)).toEqual(allBut("the rotated one"));
+    const { leftOut, warnings } = await restore(tenant);
+    expect(leftOut).toMatchObject([{ name: "VPN peer phone", reason: "it was removed after the backup" }]);
+    expect(warnings).toEqual([expect.stringContaining("admin-password was replaced")]);
+    const swap = vi.mocked(runPhase).mock.calls.findLast(([, { name }]) => name === "swap")![1];
+    expect(JSON.stringify(swap.steps.find(({ id }) => id === "merge volume forge-app_data"))).toContain('"revoked"');
+  });
+
+  it("stays revoked when every secret was rotated", async () => {
+    await backupTenant("acme", first());
+    const rotated = Object.fromEntries(Object.keys(secretsOfOne).map((name) => [name, `another ${name}`]));
+    const tenant = life("one", storedTenant(), rotated);
+    expect(await outcome(tenant)).toEqual({
+      ...tenant.state.keyring?.secrets,
+      withheld: Object.keys(rotated),
+      peers: [],
+    });
+  });
+
+  it("is all that a rebuilt tenant does not get, by the log", async () => {
+    const old = first();
+    await record(old, { operation: "rotate", rotated: "server-secret" });
+    await backupTenant("acme", old);
+    await record(old, ROTATED, REMOVED, DESTROYED, { operation: "rotate", rotated: "app-secret-key" });
+    expect(await outcome(life("two", storedTenant(), {}, old))).toEqual(allBut("admin-password-of-two"));
+  });
+
+  it("is known from a later backup where the log is not there, and not from one of the rebuilt tenant", async () => {
+    const { id } = await backupTenant("acme", first());
+    const tenant = life("two", storedTenant());
+    aMinuteLater();
+    await backupTenant("acme", tenant);
+    expect((await restore(tenant, { snapshot: id })).warnings).toEqual([expect.stringContaining("is not here")]);
+    expect(await outcome(life("two", storedTenant()), { snapshot: id })).toEqual(ALL_OF_ONE);
+    aMinuteLater();
+    await backupTenant("acme", afterRevoking("one"));
+    expect(await outcome(life("two", storedTenant()), { snapshot: id })).toEqual(allBut("admin-password-of-two"));
+  });
+
+  it("stays revoked if that was done between two restores of a rebuilt tenant", async () => {
+    const old = first();
+    await backupTenant("acme", old);
+    await record(old, DESTROYED);
+    expect(await outcome(life("two", storedTenant(), {}, old))).toEqual(ALL_OF_ONE);
+    await record(old, ROTATED, REMOVED);
+    expect(await outcome(afterRevoking("two", old))).toEqual(allBut("the rotated one"));
+  });
+
+  it("does not reach a clone, by the original's stack", async () => {
+    const old = first();
+    await backupTenant("acme", old);
+    const clone = life("clone", storedTenant({ name: "Clone" }), {}, old);
+    expect(await outcome(clone, { from: "acme" })).toEqual(ALL_OF_ONE);
+    afterRevoking("one", old);
+    expect(await outcome(clone, { from: "acme" })).toEqual(allBut("admin-password-of-clone"));
+  });
+
+  it("includes a secret that the spec gave and then changed", async () => {
+    const old = first({ registryPassword: "the one that leaked" });
+    await backupTenant("acme", old);
+    for (const [name, value] of Object.entries(old.env)) vi.stubEnv(name, value);
+    const inputs = (spec: object) => ({ slug: "acme", revision: 1, executions: [], spec: JSON.stringify(spec) });
+    await healthy
+      .derive(inputs({ ...old.spec, registryPassword: "its successor" }), inputs(old.spec))
+      .finally(() => vi.unstubAllEnvs());
+    await record(old, DESTROYED);
+    expect(await outcome(life("two", storedTenant(), {}, old))).toEqual({
+      ...ALL_OF_ONE,
+      registryPassword: "registry-password-of-two",
+      withheld: ["registry-password"],
+    });
+  });
+
+  it("does not lie in wait behind a secret that the spec gives", async () => {
+    await backupTenant("acme", first({ registryPassword: "the one that leaked" }));
+    const { after, spec } = { ...(await restore(rebuilt({ registryPassword: "its successor" }))), ...storedTenant() };
+    expect(after.keyringFor(spec)?.secrets.registryPassword).toBe("registry-password-of-new");
   });
 });
