@@ -85,6 +85,7 @@ export function declareCharter(
       defaulted,
       exposedKey: false,
       allowReplace,
+      used: [],
       domain: domainNeedsOf(shape),
       cloudflareToken,
       cloudTokens,

@@ -14,9 +14,10 @@ import { enrollment, requireWindow } from "../enrollment";
 import { registryObjections } from "../registry-rule";
 import { domainObstacles } from "./domain";
 import { type Handler, isManagedRun } from "./handler";
+import { type Permissions, carryPermissions, spentProblems } from "./permissions";
 import { replacementProblems } from "./replacements";
 
-export interface CharterInputs {
+export interface CharterInputs extends Permissions {
   outline: Outline;
   tenantId: string;
   /** The whole spec as JSON, secret. */
@@ -25,7 +26,6 @@ export interface CharterInputs {
   defaulted?: Defaulted;
   /** Whether the stack holds the SSH key of release 0.1.0, whose charter lacks this input. */
   exposedKey?: boolean;
-  allowReplace: string[];
   domain: DomainNeeds;
   /** Only where the stack's config holds it instead of the environment. */
   cloudflareToken?: string;
@@ -70,11 +70,13 @@ async function refuseUnadmitted(proposed: CharterInputs, accepted?: CharterInput
 export const charter: Handler<CharterInputs, CharterDerived> = {
   carryOver(accepted, proposed) {
     const existing = knownSpec(accepted)?.servers ?? [];
-    const { outline, defaulted = {} } = proposed;
+    const { defaulted = {} } = proposed;
+    const outline = keepDefaults(proposed.outline, defaulted, existing);
     const spec = knownSpec(proposed);
     return {
       ...proposed,
-      outline: keepDefaults(outline, defaulted, existing),
+      ...(!isManagedRun() && carryPermissions(accepted, { ...proposed, outline })),
+      outline,
       spec: spec ? JSON.stringify(keepDefaults(spec, defaulted, existing)) : proposed.spec,
       exposedKey: accepted.exposedKey ?? true,
     };
@@ -86,6 +88,7 @@ export const charter: Handler<CharterInputs, CharterDerived> = {
     const spec = knownSpec(proposed);
     return [
       ...objectionsTo(accepted.outline, proposed.outline, proposed.allowReplace),
+      ...spentProblems(proposed),
       ...expiryProblems(knownSpec(accepted)?.expiresAt, spec?.expiresAt),
       ...(spec ? registryObjections(accepted.outline, knownSpec(accepted), spec) : []),
     ].map(asReason);
