@@ -115,7 +115,7 @@ export function declareCharter(
     allowReplace,
     revision: charter.revision,
     sealed: pulumi
-      .all([spec, declareSecrets(name, { parent }), declareSeed(name, parent)])
+      .all([spec, declareSecrets(name, shape, { parent }), declareSeed(name, parent)])
       .apply(([known, generated, seed]) => ({ spec: known, keyring: keyringOf(known, generated, seed) })),
     options: { parent, dependsOn: isRealUpdate() ? accepted : [charter] },
     log: () => log ?? refuse("The audit log is not open."),

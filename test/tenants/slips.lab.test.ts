@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
+import { TenantState } from "../../automation/stacks/state";
 import { type EngineWorld, startEngineWorld } from "../support/engine-world";
 
 const ONE = { role: "vpn", label: "one" };
@@ -19,7 +20,8 @@ describe("a slip on a tenant that exists", () => {
   };
   const plainPreview = async (tenant: object) => {
     await world.pulumi(["config", "set", "--plaintext", "--stack", "acme", "hiveforge:tenant", JSON.stringify(tenant)]);
-    return (await world.pulumi(["preview", "--diff", "--stack", "acme"]).catch((error) => error)).stdout;
+    const { stdout, stderr } = await world.pulumi(["preview", "--diff", "--stack", "acme"]).catch((error) => error);
+    return stdout + stderr;
   };
   const linode = async () => {
     const headers = { authorization: `Bearer ${world.env.LINODE_TOKEN}` };
@@ -57,6 +59,17 @@ describe("a slip on a tenant that exists", () => {
     expect(await up(flags, spec(servers, rest))).toMatchObject({ code: 2, problems: [{ path }] });
     expect([...world.machines.all.keys()]).toEqual(machines);
     expect((await linode())[0].tags).toContain("tier-solo");
+  });
+
+  it("does not bring back a generated registry password that the spec had replaced", async () => {
+    const generated = async () => {
+      const { stdout } = await world.pulumi(["stack", "export", "--show-secrets", "--stack", "acme"]);
+      return new TenantState(JSON.parse(stdout)).keyring!.secrets.registryPassword;
+    };
+    const first = await generated();
+    expect((await up([], spec([ONE, TWO], { registryPassword: "in place of a leaked one" }))).code).toBe(0);
+    expect((await up([], spec([ONE, TWO]))).code).toBe(0);
+    expect([first, "in place of a leaked one"]).not.toContain(await generated());
   });
 
   it("refuses, under plain Pulumi too, a replacement that the cloud could not make", async () => {
