@@ -69,13 +69,13 @@ export interface Fault {
   /** `dns` can only stall. A query's `method` is its type, and its `path` the name. */
   service: "linode" | "hetzner" | "cloudflare" | "acme" | "images" | "dns";
   method?: string;
-  /** A regular expression, tried on the request's path and query. */
+  /** A regular expression, tried on the request's path and query. For `images` the registry's host comes first. */
   path?: string;
   /** A regular expression, tried on the request's body. */
   body?: string;
   /** `lose-reply` carries the request out and then drops the connection. */
   effect: "fail" | "throttle" | "stall" | "lose-reply";
-  /** For `fail`. @default 500 */
+  /** For `fail`. With 503, a throttled `acme` says that it is busy, not that a quota is used up. @default 500 */
   status?: number;
   /** How long to stall, or to tell a throttled client to wait. */
   seconds?: number;

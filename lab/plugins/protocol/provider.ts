@@ -85,6 +85,7 @@ export function serveProvider(provider: Provider): void {
   const typeOf = (request: ResourceRequest): ResourceType => offered(provider.resources, request.getType());
   const contextOf = (request?: ResourceRequest, seconds = request?.getTimeout?.()): Context => ({
     name: request?.getName() ?? "",
+    urn: request?.getUrn() ?? "",
     config,
     timeout: seconds ? AbortSignal.timeout(Math.ceil(seconds * 1000)) : new AbortController().signal,
     cancelled: cancellation.signal,

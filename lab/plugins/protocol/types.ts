@@ -4,6 +4,7 @@ import type { Props } from "./values";
 export interface Context {
   /** The resource's name in the program. */
   name: string;
+  urn: string;
   /** The provider's configuration. */
   config: Props;
   /** Aborts when the operation's `customTimeouts` runs out. */

@@ -4,6 +4,7 @@ import type { Firewall, SshKey } from "../../../clouds/hetzner/project";
 import { serveProvider } from "../../protocol/provider";
 import { onChangeOf, resourceType } from "../../protocol/types";
 import { plain, type Props } from "../../protocol/values";
+import { likeFramework, likeSdkV2 } from "../bridge";
 import { changedIn, unlessGone } from "../client";
 import { act, api, autonaming, named } from "./api";
 import { server } from "./server";
@@ -90,8 +91,8 @@ const sshKey = resourceType({
 serveProvider({
   configure: (config) => api({ config }),
   resources: {
-    "hcloud:index/server:Server": server,
-    "hcloud:index/firewall:Firewall": firewall,
-    "hcloud:index/sshKey:SshKey": sshKey,
+    "hcloud:index/server:Server": likeSdkV2("hcloud", server),
+    "hcloud:index/firewall:Firewall": likeSdkV2("hcloud", firewall),
+    "hcloud:index/sshKey:SshKey": likeFramework(sshKey),
   },
 });
