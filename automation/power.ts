@@ -1,16 +1,22 @@
 import { CLOUDS, clientOf, createdServers } from "../components/clouds";
 import type { RunningServer } from "../components/clouds/checks";
+import { serverName } from "../components/names";
 import { messageOf } from "../spec/errors";
-import type { TenantSpec } from "../spec/types";
+import type { CloudName, TenantSpec } from "../spec/types";
 import { type Session, confirmLock } from "./session";
 import type { TenantStack } from "./stacks/stack";
-import type { TenantState } from "./stacks/state";
+import { type TenantState, nameOf } from "./stacks/state";
 
-/** The created servers of the spec that was tried last, as far as they exist. */
+/** The instances that the stack has, whichever spec they came from. */
 export function runningServers(state: TenantState): (RunningServer & { urn: string })[] {
-  return createdServers(state.spec ?? { servers: [] }).flatMap(({ label, cloud, region, plan, image }) => {
-    const instance = state.instance(label);
-    return instance?.cloud === cloud ? [{ label, cloud, region, plan, image, id: instance.id, urn: instance.urn }] : [];
+  return (state.builtOutline?.servers ?? []).flatMap(({ label, cloud, region = "", plan = "", image = "" }) => {
+    const instance = state.tracked.find(
+      (each) =>
+        each.kind === "instance" && each.cloud === cloud && nameOf(each.urn) === serverName(`${state.name}`, label),
+    );
+    return instance
+      ? [{ label, cloud: cloud as CloudName, region, plan, image, id: instance.id, urn: instance.urn }]
+      : [];
   });
 }
 

@@ -1,5 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import type { ApiClient } from "../../remote/http";
+import { mapValues } from "../../spec/data";
 import { underMocks } from "../context";
 import type { Cloud, CloudTenant, ServerRequest } from "./cloud";
 
@@ -22,11 +23,12 @@ function updateCheck(cloud: Cloud, request: ServerRequest, traits: ServerTraits)
   return new pulumi.ResourceHook(`${request.name}-check-update`, async ({ id, oldOutputs = {}, newInputs = {} }) => {
     const client = await traits.client;
     if (!client) return;
-    const plan = newInputs[cloud.planInput];
-    const isResize = !request.keepsPlan && plan !== oldOutputs[cloud.planInput];
+    const stored = mapValues(oldOutputs, pulumi.runtime.unwrapRpcSecret);
+    const plan = pulumi.runtime.unwrapRpcSecret(newInputs[cloud.planInput]);
+    const isResize = !request.keepsPlan && plan !== stored[cloud.planInput];
     const obstacle =
       (isResize ? await cloud.checkResize(client, id, plan) : undefined)?.[0]?.message ??
-      (await traits.updateObstacle?.(client, id, oldOutputs));
+      (await traits.updateObstacle?.(client, id, stored));
     if (obstacle) throw new Error(`${request.server.label} is left as it is. ${obstacle}`);
   });
 }

@@ -1,16 +1,10 @@
-import { execFile } from "node:child_process";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
 import { CLOUDS, clientOf } from "../../components/clouds";
-import { installPulumi } from "../../lab/plugins/install";
 import { isRefusedToken } from "../../remote/http";
 import { keyPairFromSeed } from "../../remote/keys";
-import { parseSpec } from "../../spec/parse";
 import type { CloudName, CloudServerSpec } from "../../spec/types";
-import { type MemoryClouds, startMemoryClouds } from "../support/memory-world";
+import type { MemoryClouds } from "../support/memory-world";
+import { type OneServer, UP, specOn, startOneServer } from "./support";
 
 /** A second choice of each, which the cloud's stand-in must know. */
 const OTHER: Record<CloudName, { region: string; plan: string }> = {
@@ -21,64 +15,23 @@ const OTHER: Record<CloudName, { region: string; plan: string }> = {
 // The contract that every cloud keeps, on the real engine. Each test carries on from the one before.
 describe.each(Object.keys(CLOUDS) as CloudName[])("the %s cloud", (name) => {
   const cloud = CLOUDS[name];
-  const folder = mkdtempSync(join(tmpdir(), "hf-contract-"));
-  const specWith = (server: object) =>
-    parseSpec(
-      {
-        name: "A name so long that no cloud's label could ever hold all of it",
-        baseDomain: "x.test",
-        servers: [{ cloud: name, ...server }],
-      },
-      { keyOptional: true, env: {} },
-    );
+  const specWith = (server: object) => specOn(name, server);
+  let stack: OneServer;
   let world: MemoryClouds;
-  let env: NodeJS.ProcessEnv;
+  let env: OneServer["env"];
 
-  const pulumi = async (args: string[], request = {}) =>
-    (
-      await promisify(execFile)("pulumi", [...args, "--non-interactive"], {
-        cwd: folder,
-        env: { ...env, REQUEST: JSON.stringify(request) },
-      })
-    ).stdout;
-  const up = (server: object, request: object = {}) =>
-    pulumi(["up", "--yes", "--skip-preview"], {
-      spec: specWith(server),
-      sshPorts: [22],
-      userData: "#cloud-config\n",
-      ...request,
-    });
-  const machine = () => {
-    expect(world.machines.all.size).toBe(1);
-    return [...world.machines.all.values()][0]!;
-  };
+  const pulumi = (args: string[]) => stack.pulumi(args);
+  const up = (server: object, request: object = {}) => stack.pulumi(UP, { server, ...request });
+  const machine = () => stack.machine();
   const allows = (protocol: string, port: number) =>
     machine().firewall!.some(
       (rule) => rule.protocol === protocol && rule.ports!.some(([from, to]) => from <= port && port <= to),
     );
 
   beforeAll(async () => {
-    world = await startMemoryClouds();
-    const installed = await installPulumi(folder, process.env, console.log);
-    env = {
-      ...process.env,
-      ...installed.env,
-      ...world.env,
-      PULUMI_BACKEND_URL: `file://${folder}`,
-      PULUMI_CONFIG_PASSPHRASE: "test",
-    };
-    const runtime = { name: "nodejs", options: { typescript: false } };
-    writeFileSync(
-      join(folder, "Pulumi.yaml"),
-      JSON.stringify({ name: "contract", runtime, main: join(__dirname, "one-server.js") }),
-    );
-    await pulumi(["stack", "init", "test"]);
+    ({ world, env } = stack = await startOneServer(name));
   });
-
-  afterAll(async () => {
-    await world?.close();
-    rmSync(folder, { recursive: true, force: true });
-  });
+  afterAll(() => stack?.close());
 
   it("accepts its token and its defaults, and names each thing that it does not have", async () => {
     const client = clientOf(cloud, env)!;
@@ -133,6 +86,7 @@ describe.each(Object.keys(CLOUDS) as CloudName[])("the %s cloud", (name) => {
   });
 
   it("captures a builder as an image that it lists, refuses until it is ready, boots elsewhere and deletes", async () => {
+    env.LINODE_TOKEN = world.env.LINODE_TOKEN;
     const [client, { images }] = [clientOf(cloud, env)!, cloud];
     const { region, plan, image: base } = specWith({}).servers[0] as CloudServerSpec;
     const [id, label] = ["00000000000000ba", "hf-builder"];

@@ -132,7 +132,7 @@ export const instance = resourceType({
     ),
   updateSeconds: 3600,
   replaces: onChangeOf("image", "rootPass", "authorizedKeys", "metadatas", "firewallId", "interfaceGeneration"),
-  secrets: ["rootPass"],
+  secrets: ["rootPass", "disks"],
   computed: "label status ipv4s ipAddress ipv6 specs hasUserData booted backupsEnabled interfaceGeneration".split(" "),
   async create(inputs, context) {
     const call = api(context);
