@@ -7,23 +7,35 @@ import type { ResourceChange } from "./types";
 /** How the engine writes a value that only the run will know. */
 const UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 /** First boot's data and the console's password are for no reviewer, and the rest says nothing to one. */
-const UNSHOWN = /^(__.*|metadatas|userData|rootPass|firewallIds?|sshKeys|booted|migrationType|keepDisk)$/;
+const UNSHOWN =
+  /^(__.*|metadatas|userData|rootPass|firewallIds?|sshKeys|booted|migrationType|keepDisk|interfaceGeneration)$/;
+/** The rest of a record's inputs repeat what is set in the console, so a difference in them is no change. */
+const SHOWN_OF_RECORD = ["name", "content", "zoneId"];
 
 export const typeOf = (urn: string): string => `${urn.split("::")[2]?.split("$").at(-1)}`;
 
-function textOf(inputs: Record<string, unknown> = {}): string {
-  const show = (value: unknown): string => {
-    if (Array.isArray(value)) return value.map(show).join(", ");
-    if (!isMapping(value)) return value === UNKNOWN ? "(known once it runs)" : String(value);
-    return Object.entries(value)
-      .filter(([key]) => !UNSHOWN.test(key))
-      .map(([key, item]) => `${key}=${show(item)}`)
-      .join(" ");
-  };
-  return Object.entries(inputs)
-    .filter(([key]) => !UNSHOWN.test(key))
+/** What the program gave. The bridge to Terraform lists under `__defaults` what a provider filled in. */
+function given(inputs: Record<string, unknown>): [string, unknown][] {
+  const defaults = Array.isArray(inputs.__defaults) ? inputs.__defaults : [];
+  return Object.entries(inputs).filter(([key]) => !UNSHOWN.test(key) && !defaults.includes(key));
+}
+
+function show(value: unknown): string {
+  // The lists are sets, which a cloud gives back in an order of its own.
+  if (Array.isArray(value)) return value.map(show).sort().join(", ");
+  if (!isMapping(value)) return value === UNKNOWN ? "(known once it runs)" : String(value ?? "");
+  return given(value)
+    .flatMap(([key, item]) => (show(item) ? `${key}=${show(item)}` : []))
+    .join(" ");
+}
+
+function textOf(inputs: Record<string, unknown> = {}, kind: ResourceChange["kind"]): string {
+  return given(inputs)
+    .filter(([key]) => kind !== "record" || SHOWN_OF_RECORD.includes(key))
     .flatMap(([key, value]) =>
-      (Array.isArray(value) && value.some(isMapping) ? value : [value]).map((item) => `${key}: ${show(item)}`),
+      (Array.isArray(value) && value.some(isMapping) ? value : [value]).flatMap((item) =>
+        show(item) ? `${key}: ${show(item)}` : [],
+      ),
     )
     .join("\n");
 }
@@ -64,7 +76,10 @@ export function resourceChanges(steps: readonly PlannedStep[], tenantName: strin
     const label = subject.kind === "record" ? `${type} ${name}` : nameOf(urn).slice(tenantName.length + 1);
     const hasDiff = action === "create" ? subject.kind === "instance" : action !== "delete";
     const diff = hasDiff
-      ? diffOf(action === "create" ? "" : textOf(before), textOf(after), 0).replaceAll("\n@@", "")
+      ? diffOf(action === "create" ? "" : textOf(before, subject.kind), textOf(after, subject.kind), 0).replaceAll(
+          "\n@@",
+          "",
+        )
       : "";
     return [{ action, ...subject, label, diff }];
   });

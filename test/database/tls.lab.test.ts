@@ -1,13 +1,13 @@
 import { chownSync, statSync } from "node:fs";
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
 import { beforeAll, expect, it } from "vitest";
-import { Backend } from "../../automation/stacks/backend";
+import type { Backend } from "../../automation/stacks/backend";
 import { openPlane } from "../../control-plane/plane";
 import { Database } from "../../database/database";
 import { installPulumi } from "../../lab/plugins/install";
 import { run, waitFor } from "../../lab/system/run";
 import { type TestDatabase, describePostgres } from "../support/postgres";
-import { scratch } from "../support/tenants";
+import { CHECKOUT, scratch } from "../support/tenants";
 
 /** Not a loopback address, yet a connection to it reaches this machine's own server. */
 const OTHER_HOST = "0.0.0.0";
@@ -30,7 +30,9 @@ describePostgres("a database on another host", (newDatabase) => {
     return (await client.query<{ ssl: boolean }>(ENCRYPTED).finally(() => client.close())).rows[0]?.ssl;
   };
   const withBackend = async (settings: object, work: (backend: Backend) => Promise<unknown>) => {
-    const backend = new Backend(envWith(settings), () => undefined);
+    // The engine wants the compiled program, which the library looks for beside itself.
+    const compiled = await import(join(CHECKOUT, "dist", "automation", "stacks", "backend.js"));
+    const backend: Backend = new compiled.Backend(envWith(settings), () => undefined);
     return work(backend).finally(() => backend.close());
   };
   const listByEngine = (url: string) => withBackend({ PULUMI_BACKEND_URL: url }, (backend) => backend.stackNames());
