@@ -8,8 +8,9 @@ import { type Templates, exampleTemplates, readTemplates } from "./billing/templ
 import { warmUp } from "./fleet/arrivals";
 import type { App } from "./http/schemas";
 import { Token } from "./http/token";
+import { checkRepository, missingRepository } from "./jobs/repository";
 import { Worker } from "./jobs/worker";
-import { libraryEnvironment, openPlane } from "./plane";
+import { type Plane, libraryEnvironment, openPlane } from "./plane";
 import { DEFAULTS, type PlaneOptions, type ServeOptions } from "./settings";
 
 export type { PlaneOptions, ServeOptions, Target } from "./settings";
@@ -49,6 +50,24 @@ async function listen(app: App, host: string, port: number): Promise<string> {
   return `http://${host.includes(":") ? `[${host}]` : host}:${(app.server.address() as AddressInfo).port}`;
 }
 
+/** A process that runs real jobs does not start unless it can make the backup that a teardown waits for. */
+async function openForJobs(options: ServeOptions): Promise<Plane> {
+  const { env = process.env, target = { mode: "live" }, jobs = DEFAULTS.jobs } = options;
+  if (jobs === 0 || target.mode === "dry-run") return openPlane(options);
+  // First, since opening notes that the fleet has a repository.
+  const where = await checkRepository(libraryEnvironment(env), target);
+  const plane = await openPlane(options);
+  try {
+    const missing = options.forgetBackups ? undefined : await missingRepository(plane);
+    if (missing) throw InputError.at("HIVEFORGE_BACKUP_REPOSITORY", missing);
+  } catch (error) {
+    await plane.close();
+    throw error;
+  }
+  plane.log(where);
+  return plane;
+}
+
 /** Starts the HTTP API and, unless `jobs` is 0, a worker. @throws InputError if a setting is wrong. */
 export async function startControlPlane(options: ServeOptions = {}): Promise<ControlPlane> {
   const { env = process.env, host = DEFAULTS.host, port = DEFAULTS.port, jobs = DEFAULTS.jobs } = options;
@@ -61,7 +80,7 @@ export async function startControlPlane(options: ServeOptions = {}): Promise<Con
   const token = new Token(env);
   const secret = env.STRIPE_WEBHOOK_SECRET?.trim();
   const templates = secret || options.templates ? templatesFor(options, env) : undefined;
-  const plane = await openPlane(options);
+  const plane = await openForJobs(options);
   let app: App | undefined;
   const closeServer = async (): Promise<void> => {
     // A connection whose request ends after the close would otherwise stay open for its next one.
@@ -98,7 +117,7 @@ export async function startWorker(options: PlaneOptions = {}): Promise<Service &
       "is not set. A worker shares a PostgreSQL database with `hiveforge serve`, which without one runs its own jobs.",
     );
   }
-  const plane = await openPlane(options);
+  const plane = await openForJobs(options);
   const worker = new Worker(plane, options.jobs ?? DEFAULTS.jobs);
   return { name: worker.name, stop: (hurry) => worker.stop(hurry).then(() => plane.close()) };
 }

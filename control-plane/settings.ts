@@ -31,7 +31,7 @@ export interface ServeOptions extends PlaneOptions {
   templates?: string;
   /** From the end of a subscription to the tenant's expiry. @default 7 */
   graceDays?: number;
-  /** Lets tenants expire with no backup, although a process has had a repository. @default false */
+  /** Lets backups go to the default repository, although a process has had another. @default false */
   forgetBackups?: boolean;
 }
 

@@ -17,11 +17,14 @@ const failure = z.object({
   problems: z.array(problem).optional().describe("Why a run was refused, key by key"),
 });
 
+export const cost = z.object({ totals: z.array(price), complete: z.boolean() });
+
 const job = z.object({
   action: z.enum(["up", "destroy", "expire", "rollback"]).describe("`rollback` deletes what a failed run left"),
   state: z
     .enum(["queued", "running", "waiting", "retrying"])
     .describe("`waiting` is for a rate limit or another run; `retrying` follows a failure"),
+  backup: z.boolean().describe("Whether this is a teardown that deletes nothing until a backup has worked"),
   failures: z.int(),
   worker: z.string().nullable(),
   retryAt: time.nullable(),
@@ -33,10 +36,7 @@ export const tenantSummary = z.object({
   status: z.enum(STATUSES),
   tier: z.string(),
   url: z.string().nullable(),
-  monthlyCost: z
-    .object({ totals: z.array(price), complete: z.boolean() })
-    .nullable()
-    .describe("Of the servers that exist, at listed prices; one total for each currency"),
+  monthlyCost: cost.nullable().describe("Of the servers that exist, at listed prices; one total for each currency"),
   expiresAt: time.nullable(),
   paymentFailed: z.boolean(),
   protect: z.boolean(),
@@ -96,6 +96,7 @@ export const auditPage = z.object({
     ok: z.boolean(),
     verdict: z.string(),
     badIndex: z.int().nullable(),
+    stackHead: z.int().nullable().describe("The newest record that the stack knows, or null if no stack was checked"),
     records: z.int(),
     message: z.string(),
   }),

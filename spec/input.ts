@@ -213,7 +213,7 @@ export interface AppInput {
    */
   env?: Record<string, string | number | boolean>;
   /**
-   * Like `env`, for values that are never shown or logged. A change reruns services.
+   * Like `env`, but never shown or logged. They reach only the web service and those that name them.
    * @default none
    */
   secretEnv?: Record<string, string | number | boolean>;

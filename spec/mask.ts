@@ -3,7 +3,7 @@ import { MASK } from "./secret";
 import type { TenantSpec } from "./types";
 
 /** A shorter secret, such as `1` or `true`, turns up in other text by chance. */
-const MIN_RECOGNISABLE_LENGTH = 8;
+export const MIN_RECOGNISABLE_LENGTH = 8;
 
 /** Every secret value in a spec, once each. An empty one hides nothing, and is left out. */
 export function secretsOf(spec: TenantSpec): string[] {

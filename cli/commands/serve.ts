@@ -25,7 +25,7 @@ export function define(command: Command, session: Session): void {
       wholeNumber(0, 3650),
       DEFAULTS.graceDays,
     )
-    .option("--forget-backups", "let tenants expire with no backup, although a repository was once set")
+    .option("--forget-backups", "back up to the default repository, although another was once set")
     .action((flags: ServeFlags) => serve(session, flags));
 }
 

@@ -106,7 +106,7 @@ export class Billing {
     const said = [
       before?.payment_failed !== standing.paymentFailed &&
         (standing.paymentFailed ? "A payment has failed." : "The payment has come."),
-      before?.billing_expires_at?.getTime() !== expiry?.getTime() && describeExpiry(standing, expiry),
+      Number(before?.billing_expires_at) !== Number(expiry) && describeExpiry(standing, expiry),
     ].filter(Boolean);
     if (!before || said.length === 0) return;
     const changes: Changes = {

@@ -6,8 +6,9 @@ import type { TenantSpec } from "../../spec/types";
 import { firstRow } from "../db/store";
 import { REBUILT, addTenants, demand } from "../fleet/requests";
 import { type Changes, type TenantRow, changeTenant, lockTenant } from "../fleet/rows";
+import { UNKNOWN_TIME, timeOf } from "../fleet/summary";
 import type { Plane } from "../plane";
-import type { OrderView } from "../views";
+import { type OrderView, order as orderSchema } from "../views";
 import type { Checkout } from "./stripe-events";
 import { MAX_SLUG_LENGTH, type Templates } from "./templates";
 
@@ -36,7 +37,7 @@ function* slugsFor({ id, name }: Order): Generator<string> {
 async function addUnderFreeSlug(plane: Plane, tx: Sql, order: Order, template: TenantSpec): Promise<TenantRow> {
   for (const slug of slugsFor(order)) {
     const spec = { ...template, name: order.name.normalize("NFC"), slug };
-    const [row] = await addTenants(plane, tx, [spec], `Ordered in the checkout ${order.id}.`);
+    const [row] = await addTenants(plane, tx, [{ spec, defaulted: {} }], `Ordered in the checkout ${order.id}.`);
     if (row) return row;
   }
   throw new Error("The slugs ran out.");
@@ -64,6 +65,10 @@ async function renew(plane: Plane, tx: Sql, order: Order, slug: string): Promise
   const row = await lockTenant(tx, slug);
   if (!row) return held(`Its metadata.tenant is ${slug}, and there is no such tenant. Create it, and retry.`);
   if (row.action === "destroy") return held(`It pays for ${slug}, which is being destroyed. Retry once that is over.`);
+  // It would be built only to be torn down again, and its newest backup would then be an empty one.
+  if (row.status === "DESTROYED" && row.spec_expires_at && Number(row.spec_expires_at) <= Date.now()) {
+    return held(`It pays for ${slug}, whose spec's expiresAt has passed. POST that tenant anew, and retry.`);
+  }
   const tiers = order.tier && order.tier !== row.tier ? ` It is for the tier ${order.tier}: PUT a spec to match.` : "";
   const message = `Paid for again in the checkout ${order.id}.${tiers}`;
   if (row.status === "DESTROYED") await rebuild(plane, tx, row, message);
@@ -100,6 +105,11 @@ export async function moveOrders(plane: Plane, tx: Sql, row: TenantRow): Promise
   return changeTenant(tx, slug, billing, `A tenant made outside the control plane has the slug ${row.slug}.`);
 }
 
+/** A value that the view cannot hold must not fail the list of all orders. */
 export function orderView({ renews, created_at, ...order }: Order): OrderView {
-  return { ...order, createdAt: created_at.toISOString() };
+  const { createdAt, state } = orderSchema.shape;
+  const view = { ...order, createdAt: createdAt.catch(UNKNOWN_TIME).parse(timeOf(created_at)) };
+  return state.safeParse(order.state).success
+    ? view
+    : { ...view, state: "held", problem: "The database holds no readable state for it." };
 }

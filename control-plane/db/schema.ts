@@ -86,4 +86,14 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
     )`,
     "CREATE INDEX ON plane_subscription_facts (subscription)",
   ],
+  [
+    "ALTER TABLE plane_tenants ADD COLUMN defaulted json",
+    // The first release took any year for an expiry. The year 27 was meant as 2027, so such a tenant is not torn down.
+    `UPDATE plane_tenants SET action = NULL, job_id = NULL, job_state = NULL, worker = NULL, retry_at = NULL, failures = 0
+     WHERE spec_expires_at < 'epoch' AND teardown IS NULL AND action = 'expire'`,
+    `UPDATE plane_tenants
+     SET spec_expires_at = NULL, error = 'Its expiresAt is before 1970, and is ignored. PUT its spec with another.'
+     WHERE spec_expires_at < 'epoch' AND teardown IS NULL`,
+    "UPDATE plane_tenants SET spec_expires_at = 'epoch' WHERE spec_expires_at < 'epoch'",
+  ],
 ];

@@ -1,9 +1,11 @@
 /** New tenants that are ordered at the same moment share one statement and one flush to disk. */
 import { randomUUID } from "node:crypto";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { TenantSpec } from "../../spec/types";
+import type { SpecRequest } from "../../spec/defaults";
+import { messageOf } from "../../spec/errors";
+import { expiryProblems } from "../../spec/expiry";
 import type { Plane } from "../plane";
-import { readRemoteSpec } from "./intake";
+import { readRemoteRequest } from "./intake";
 import { listFleet } from "./list";
 import { addTenants, createTenant } from "./requests";
 import type { TenantRow } from "./rows";
@@ -13,7 +15,7 @@ const REHEARSALS = 30;
 const SEARCHES = ["", "a", ""];
 
 interface Waiting {
-  spec: TenantSpec;
+  request: SpecRequest;
   resolve(row: Promise<TenantRow> | TenantRow): void;
 }
 
@@ -24,9 +26,11 @@ export class Arrivals {
   constructor(private readonly plane: Plane) {}
 
   /** As `createTenant`. */
-  create(spec: TenantSpec): Promise<TenantRow> {
+  create(request: SpecRequest): Promise<TenantRow> {
+    // It passes only as the repeat of an earlier order.
+    if (expiryProblems(undefined, request.spec.expiresAt).length > 0) return createTenant(this.plane, request);
     return new Promise((resolve) => {
-      this.waiting.push({ spec, resolve });
+      this.waiting.push({ request, resolve });
       if (!this.isStoring) void this.store();
     });
   }
@@ -37,10 +41,10 @@ export class Arrivals {
     while (this.waiting.length > 0) {
       await nextTurn();
       const batch = this.waiting.splice(0, MAX_TOGETHER);
-      const specs = batch.map(({ spec }) => spec);
+      const requests = batch.map(({ request }) => request);
       // Whatever goes wrong, each is then tried alone, and gets its own answer.
-      const rows = await plane.db.transaction((tx) => addTenants(plane, tx, specs)).catch(() => []);
-      batch.forEach(({ spec, resolve }, index) => resolve(rows[index] ?? createTenant(plane, spec)));
+      const rows = await plane.db.transaction((tx) => addTenants(plane, tx, requests)).catch(() => []);
+      batch.forEach(({ request, resolve }, index) => resolve(rows[index] ?? createTenant(plane, request)));
     }
     this.isStoring = false;
   }
@@ -50,13 +54,15 @@ export class Arrivals {
 export async function warmUp(plane: Plane): Promise<void> {
   const undo = new Error("This was a rehearsal.");
   for (let round = 0; round < REHEARSALS; round++) {
-    const spec = readRemoteSpec({ name: randomUUID(), baseDomain: "example.com" }, {}, true);
+    const request = readRemoteRequest({ name: randomUUID(), baseDomain: "example.com" }, {}, true);
     const rehearsal = plane.db.transaction(async (tx) => {
-      await addTenants(plane, tx, [spec]);
+      await addTenants(plane, tx, [request]);
       await plane.queue.fetch(tx);
       if (round < SEARCHES.length) await listFleet(tx, { limit: 200, search: SEARCHES[round] });
       throw undo;
     });
-    await rehearsal.catch((error: unknown) => (error === undo ? undefined : Promise.reject(error)));
+    const error: unknown = await rehearsal.catch((thrown: unknown) => thrown);
+    // It only saves time, so nothing that it meets may stop the start.
+    if (error !== undo) return plane.log(`The database could not be warmed up. ${messageOf(error)}`);
   }
 }

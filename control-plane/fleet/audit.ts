@@ -1,5 +1,5 @@
-import { tenantAuditLog } from "../../audit/locate";
 import type { AuditLog } from "../../audit/log";
+import { tenantAuditLog } from "../../automation/logs";
 import type { Plane } from "../plane";
 import type { AuditPage } from "../views";
 

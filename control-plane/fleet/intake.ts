@@ -2,22 +2,21 @@
 import { z } from "zod";
 import { checkUserData } from "../../host/cloud-init";
 import { camelCase, isMapping, pathTo } from "../../spec/data";
+import { type SpecRequest, parseRequest } from "../../spec/defaults";
 import { InputError, type Problem } from "../../spec/errors";
 import type { Environment } from "../../spec/home";
-import { parseSpec } from "../../spec/parse";
-import { nearest } from "../../spec/reader";
+import { Reader, nearest } from "../../spec/reader";
 import { ROLES } from "../../spec/roles";
+import { LETS_ENCRYPT, readTls } from "../../spec/tls";
 import type { TenantSpec } from "../../spec/types";
+import { exposedSecrets, unmask } from "../../spec/unmask";
 
 const text = z.string().optional();
 const whole = z.int().optional();
 const variables = z.record(z.string(), z.union([z.string(), z.number(), z.boolean()])).optional();
 const document = z.union([z.looseObject({}), z.string()]).optional();
 
-/** Settings of which the other values would have the service connect to a machine of the caller's choice. */
-const dns = z.enum(["cloudflare"]);
-const acmeDirectory = z.enum(["production", "staging"]);
-const enrollment = z.enum(["off"]);
+const AS_SHOWN = "or what `GET` shows for this tenant";
 
 const server = z.strictObject({
   role: z.enum(ROLES).optional(),
@@ -62,9 +61,14 @@ export const remoteSpec = z.strictObject({
     })
     .optional(),
   tls: z
-    .strictObject({ wildcard: z.boolean().optional(), cloudflareToken: text, acmeDirectory: acmeDirectory.optional() })
+    .strictObject({
+      wildcard: z.boolean().optional(),
+      cloudflareToken: text,
+      acmeDirectory: text.describe(`\`production\`, \`staging\`, the service's own, ${AS_SHOWN}`),
+      trustedCa: text.describe(`The service's own, ${AS_SHOWN}`),
+    })
     .optional(),
-  dns: dns.optional(),
+  dns: z.enum(["cloudflare", "manual"]).optional().describe(`\`cloudflare\`, ${AS_SHOWN}`),
   vpn: z
     .strictObject({
       peers: z.array(z.strictObject({ name: z.string(), publicKey: z.string(), address: text })).optional(),
@@ -72,7 +76,7 @@ export const remoteSpec = z.strictObject({
     .optional(),
   protect: z.boolean().optional(),
   expiresAt: text.describe("When the tenant is torn down, such as 2030-01-31T12:00:00Z"),
-  enrollment: enrollment.optional(),
+  enrollment: z.enum(["off", "required"]).optional().describe(`\`off\`, ${AS_SHOWN}`),
 });
 
 const MAX_PROBLEMS = 100;
@@ -82,11 +86,6 @@ function allowed(schema: z.core.$ZodType, value: unknown, path: string, problems
   if (schema instanceof z.ZodOptional) return allowed(schema.unwrap(), value, path, problems);
   if (schema instanceof z.ZodArray && Array.isArray(value)) {
     return value.map((item, index) => allowed(schema.element, item, `${path}[${index}]`, problems));
-  }
-  const choices = [dns, acmeDirectory, enrollment].find((each) => each === schema)?.options as string[] | undefined;
-  if (choices && value !== null && !(typeof value === "string" && choices.includes(value.trim().toLowerCase()))) {
-    problems.push({ path, message: `must be ${choices.join(" or ")} in a spec that comes over HTTP.` });
-    return undefined;
   }
   if (!(schema instanceof z.ZodObject) || !isMapping(value)) return value;
   const keys = Object.keys(schema.shape);
@@ -102,19 +101,52 @@ function allowed(schema: z.core.$ZodType, value: unknown, path: string, problems
   return Object.fromEntries(entries);
 }
 
-/** @throws InputError with every problem found. */
-export function readRemoteSpec(body: unknown, env: Environment, keyOptional: boolean): TenantSpec {
+/** Other values would have the service connect to, or trust, a machine of the caller's choice. */
+function operatorsSettings(spec: TenantSpec, env: Environment, stored?: TenantSpec): Problem[] {
+  const own = readTls({ wildcard: false }, new Reader(process.cwd(), env));
+  const directories = [...Object.values(LETS_ENCRYPT), own.acmeDirectory, stored?.tls.acmeDirectory];
+  const rules: [path: string, value: unknown, allowed: unknown[], rule: string][] = [
+    ["dns", spec.dns, ["cloudflare", stored?.dns], "cloudflare"],
+    ["enrollment", spec.enrollment, ["off", stored?.enrollment], "off"],
+    ["tls.acmeDirectory", spec.tls.acmeDirectory, directories, "production or staging"],
+    ["tls.trustedCa", spec.tls.trustedCa, [own.trustedCa, stored?.tls.trustedCa], "left out"],
+  ];
+  return rules
+    .filter(([, value, allowed]) => !allowed.includes(value))
+    .map(([path, , , rule]) => ({
+      path,
+      message: `must be ${rule} in a spec that comes over HTTP, unless the tenant or the service has that value already.`,
+    }));
+}
+
+/**
+ * @param stored The spec that this one replaces. A mask keeps the secret that it has at the same place.
+ * @throws InputError with every problem found.
+ */
+export function readRemoteRequest(
+  body: unknown,
+  env: Environment,
+  keyOptional: boolean,
+  stored?: TenantSpec,
+): SpecRequest {
   const problems: Problem[] = [];
-  const input = allowed(remoteSpec, body, "", problems);
+  const sent = allowed(remoteSpec, body, "", problems);
   try {
     // The operator's DNS token would be stored on a server that the caller controls.
-    const spec = parseSpec(input, { env: { ...env, CF_API_TOKEN: undefined }, keyOptional, files: false });
+    const options = { env: { ...env, CF_API_TOKEN: undefined }, keyOptional, files: false };
+    const request = parseRequest(stored ? unmask(sent, stored) : sent, options);
+    const { spec } = request;
+    problems.push(...operatorsSettings(spec, env, stored), ...(stored ? exposedSecrets(sent, stored, spec) : []));
     // Rendering takes time that a request should spend only where a mistake is likely. The run checks the rest.
     if (spec.servers.some(({ cloudInit }) => cloudInit.overlay)) checkUserData(spec);
-    if (problems.length === 0) return spec;
+    if (problems.length === 0) return request;
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     problems.push(...error.problems.slice(0, MAX_PROBLEMS));
   }
-  throw new InputError(problems);
+  throw new InputError(problems.slice(0, 2 * MAX_PROBLEMS));
+}
+
+export function readRemoteSpec(...args: Parameters<typeof readRemoteRequest>): TenantSpec {
+  return readRemoteRequest(...args).spec;
 }

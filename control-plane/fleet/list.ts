@@ -1,7 +1,8 @@
 import type { Status } from "../../automation/types";
 import type { Sql } from "../../database/sql";
-import { STATUSES, type TenantPage } from "../views";
-import { type TenantRow, summaryOf } from "./rows";
+import { STATUSES, type TenantPage, cost as costView } from "../views";
+import type { TenantRow } from "./rows";
+import { summaryOf } from "./summary";
 
 export interface ListQuery {
   /** Text in the name or the slug, in any case. */
@@ -13,7 +14,7 @@ export interface ListQuery {
 
 const MATCHES = "($1 = '' OR strpos(slug, lower($1)) > 0 OR strpos(lower(name), lower($1)) > 0)";
 const COLUMNS = `slug, name, status, tier, url, protect, cost, expires_at, spec_expires_at, paid_until,
-  payment_failed, error, action, job_state, failures, worker, retry_at, created_at, updated_at`;
+  payment_failed, error, action, options, job_state, failures, worker, retry_at, created_at, updated_at`;
 
 export async function fleetTotals(db: Sql, search = ""): Promise<Pick<TenantPage, "counts" | "monthlyCost">> {
   // Few tenants differ in cost, so grouping by it leaves little to add up.
@@ -24,9 +25,10 @@ export async function fleetTotals(db: Sql, search = ""): Promise<Pick<TenantPage
   const counts = Object.fromEntries(STATUSES.map((status) => [status, 0])) as TenantPage["counts"];
   const cents = new Map<string, number>();
   for (const { status, cost, count } of rows) {
-    counts[status] += count;
-    for (const { amount, currency } of cost?.totals ?? []) {
-      cents.set(currency, (cents.get(currency) ?? 0) + Math.round(amount * 100) * count);
+    counts[STATUSES.includes(status) ? status : "FAILED"] += count;
+    for (const { amount, currency } of costView.safeParse(cost).data?.totals ?? []) {
+      const sum = (cents.get(currency) ?? 0) + Math.round(amount * 100) * count;
+      if (Number.isFinite(sum)) cents.set(currency, sum);
     }
   }
   return { counts, monthlyCost: [...cents].sort().map(([currency, sum]) => ({ amount: sum / 100, currency })) };

@@ -1,20 +1,36 @@
 /** What can be asked of the fleet. A request and its job are stored in one transaction. */
 import { randomUUID } from "node:crypto";
+import { type Placed, type SpecRequest, defaultedKeys, keepDefaults } from "../../spec/defaults";
 import { objectionsTo, outlineOf } from "../../spec/edits";
-import { InputError } from "../../spec/errors";
+import { InputError, type Problem } from "../../spec/errors";
+import { expiryProblems } from "../../spec/expiry";
 import { urlOf } from "../../spec/hostnames";
 import type { TenantSpec } from "../../spec/types";
 import type { Sql } from "../../database/sql";
 import type { Plane } from "../plane";
 import { Refusal, unknownTenant } from "../refusal";
-import { type Action, type Changes, type TenantRow, changeTenant, insertTenants, lockTenant } from "./rows";
+import { isolated } from "./isolate";
+import { type Action, type Changes, type RunOptions, type TenantRow } from "./rows";
+import { changeTenant, insertTenants, lockTenant, storedSpec } from "./rows";
 
 /** For a tenant that is built again after it was destroyed. */
 export const REBUILT = { outcome: "PENDING", teardown: null, outline: null, owned: false } satisfies Changes;
 
 export const TAKEN = "A tenant made outside the control plane has this slug. To take it over, PUT its spec.";
 
-export function columnsOf({ vault }: Plane, spec: TenantSpec): Changes {
+/** The library names the command's flags. */
+export function inOurWords(text: string): string {
+  return text
+    .replace(/--allow-replace ([\w-]+)(?: \([^)]*Pulumi[^)]*\))?/g, "?allowReplace=$1")
+    .replace("pass --rename", "take it over under its own name and base domain first");
+}
+
+function refuseAny(problems: Problem[]): void {
+  if (problems.length === 0) return;
+  throw new InputError(problems.map(({ path, message }) => ({ path, message: inOurWords(message) })));
+}
+
+export function columnsOf({ vault }: Plane, { spec, defaulted }: SpecRequest): Changes {
   return {
     name: spec.name,
     tier: spec.tier,
@@ -23,6 +39,7 @@ export function columnsOf({ vault }: Plane, spec: TenantSpec): Changes {
     spec_expires_at: spec.expiresAt ? new Date(spec.expiresAt) : null,
     sealed_spec: vault.seal(spec, spec.slug),
     spec_digest: vault.digest(spec),
+    defaulted,
   };
 }
 
@@ -46,12 +63,12 @@ export async function demand(
 export async function addTenants(
   plane: Plane,
   tx: Sql,
-  specs: readonly TenantSpec[],
+  requests: readonly SpecRequest[],
   message = "Accepted.",
 ): Promise<(TenantRow | undefined)[]> {
-  const wanted = specs.map((spec) => ({
-    slug: spec.slug,
-    row: { ...columnsOf(plane, spec), action: "up" as const, job_id: randomUUID(), job_state: "queued" as const },
+  const wanted = requests.map((request) => ({
+    slug: request.spec.slug,
+    row: { ...columnsOf(plane, request), action: "up" as const, job_id: randomUUID(), job_state: "queued" as const },
   }));
   // In one order everywhere, so that two services cannot deadlock.
   const bySlug = wanted.toSorted((one, other) => Number(one.slug > other.slug) - Number(one.slug < other.slug));
@@ -81,12 +98,25 @@ function refuseIfGoing(row: TenantRow): void {
   );
 }
 
-export function createTenant(plane: Plane, spec: TenantSpec): Promise<TenantRow> {
-  const { slug } = spec;
+/** Whether it is the order that made this tenant, although a default may have changed since. */
+function isRepeat(plane: Plane, row: TenantRow, { spec, defaulted }: SpecRequest): boolean {
+  const leftOutOfBoth = Object.entries(defaulted).map(([label, keys]) => {
+    // The first release did not note what was left out, and the image is the one default that has changed since.
+    const before = row.defaulted ? defaultedKeys(row.defaulted, label) : ["image"];
+    return [label, keys.filter((key) => before.includes(key))];
+  });
+  const kept = keepDefaults(spec, Object.fromEntries(leftOutOfBoth), storedSpec(plane, row)?.servers ?? []);
+  return row.spec_digest === plane.vault.digest(kept);
+}
+
+export function createTenant(plane: Plane, request: SpecRequest): Promise<TenantRow> {
+  const { slug, expiresAt } = request.spec;
   return plane.db.transaction(async (tx) => {
-    const [added] = await addTenants(plane, tx, [spec]);
+    const pastExpiry = expiryProblems(undefined, expiresAt);
+    const [added] = pastExpiry.length > 0 ? [] : await addTenants(plane, tx, [request]);
     if (added) return added;
     const row = await lockTenant(tx, slug);
+    if (!row || row.status === "DESTROYED") refuseAny(pastExpiry);
     if (!row) throw new Refusal(409, `${slug} changed hands just now. Send the request again.`);
     if (row.status === "DESTROYED") {
       // This may be another customer, whom the last one's subscription must not expire.
@@ -96,44 +126,69 @@ export function createTenant(plane: Plane, spec: TenantSpec): Promise<TenantRow>
       );
       const message = ["Accepted.", ...rows.map(({ id }) => `The checkout ${id} no longer pays for it.`)].join(" ");
       const unbilled: Changes = { payment_failed: false, billing_expires_at: null, grace_days: null, paid_until: null };
-      return demand(plane, tx, row, { ...columnsOf(plane, spec), ...REBUILT, ...unbilled, action: "up" }, message);
+      return demand(plane, tx, row, { ...columnsOf(plane, request), ...REBUILT, ...unbilled, action: "up" }, message);
     }
     refuseIfGoing(row);
-    if (row.spec_digest === plane.vault.digest(spec)) return row;
+    if (isRepeat(plane, row, request)) return row;
+    refuseAny(expiryProblems(storedSpec(plane, row)?.expiresAt, expiresAt));
     throw new Refusal(409, `${slug} is held by a tenant with another spec. Set another slug, or PUT /tenants/${slug}.`);
   });
 }
 
-export function updateTenant(plane: Plane, spec: TenantSpec, allowReplace: string[]): Promise<TenantRow> {
-  return withTenant(plane, spec.slug, async (tx, row) => {
+/** The servers as they last were when healthy, and then those that were only asked for. */
+function knownServers({ outline }: TenantRow, stored: TenantSpec | undefined): Placed[] {
+  const asked: Placed[] = stored?.servers ?? [];
+  const built = (outline?.servers ?? []).map((server) => ({
+    // The first release's outlines have no plan.
+    plan: asked.find(({ label, cloud }) => label === server.label && cloud === server.cloud)?.plan,
+    ...server,
+  }));
+  return [...built, ...asked];
+}
+
+/** @param read Gives the new spec. It is called under the row's lock, as it takes masked secrets from the stored one. */
+export function updateTenant(
+  plane: Plane,
+  slug: string,
+  read: (stored: TenantSpec | undefined) => SpecRequest,
+  allowReplace: string[],
+): Promise<TenantRow> {
+  return withTenant(plane, slug, async (tx, row) => {
+    const stored = storedSpec(plane, row);
+    const { spec: sent, defaulted } = read(stored);
     refuseIfGoing(row);
-    const isSame = row.spec_digest === plane.vault.digest(spec);
+    const spec = keepDefaults(sent, defaulted, knownServers(row, stored));
+    const isSame = stored !== undefined && row.spec_digest === plane.vault.digest(spec);
     if (isSame && row.error === null && allowReplace.length === 0) return row;
-    const problems = row.outline ? objectionsTo(row.outline, outlineOf(spec), allowReplace) : [];
-    if (problems.length > 0) {
-      const inOurWords = (text: string): string => text.replace(/--allow-replace (\S+) \(.*\)/, "?allowReplace=$1");
-      throw new InputError(problems.map(({ path, message }) => ({ path, message: inOurWords(message) })));
-    }
+    refuseAny([
+      ...expiryProblems(stored?.expiresAt, spec.expiresAt),
+      ...(row.outline ? objectionsTo(row.outline, outlineOf(spec), allowReplace) : []),
+    ]);
     // Only someone who has been told that the slug's stack was made elsewhere takes it over.
-    const adopts = row.error === TAKEN;
+    const adopt = !row.owned && (row.error === TAKEN || row.options?.adopt === true);
     const wanted: Changes = {
-      ...columnsOf(plane, spec),
+      ...columnsOf(plane, { spec, defaulted }),
       protect: spec.protect || (row.protect && (row.outline !== null || row.job_state === "running")),
-      owned: row.owned || adopts,
-      options: { allowReplace, rename: !adopts },
+      options: { allowReplace, rename: !adopt, adopt },
     };
     return demand(plane, tx, row, { ...wanted, action: "up" }, "A new spec was accepted.");
   });
 }
 
-export function removeTenant(plane: Plane, slug: string, force: boolean): Promise<TenantRow> {
+export function removeTenant(
+  plane: Plane,
+  slug: string,
+  { force = false, backup = true }: Pick<RunOptions, "force" | "backup">,
+): Promise<TenantRow> {
   return withTenant(plane, slug, async (tx, row) => {
-    const isUnderWay = row.action === "destroy" && row.job_state !== "retrying" && !force;
+    const allowsMore = force || (!backup && row.options?.backup !== false);
+    const isUnderWay = row.action === "destroy" && row.job_id !== null && row.job_state !== "retrying" && !allowsMore;
     if (row.status === "DESTROYED" || isUnderWay) return row;
     if (row.protect) {
       throw new Refusal(409, `${slug} is protected. PUT its spec with "protect": false, and let that run end.`);
     }
-    return demand(plane, tx, row, { action: "destroy", options: { force } }, "Its destruction was asked for.");
+    const message = `Its destruction was asked for, ${backup ? "after a backup" : "with no backup"}.`;
+    return demand(plane, tx, row, { action: "destroy", options: { force, backup } }, message);
   });
 }
 
@@ -148,15 +203,20 @@ export function retryTenant(plane: Plane, slug: string): Promise<TenantRow> {
   });
 }
 
-/** Starts on the tenants whose time is up. One that has a job is left until that is over. */
+/**
+ * Starts on the tenants whose time is up. One that has a job is left until that is over. The order is random, so that
+ * damaged rows cannot take every turn.
+ */
 export async function expireTenants(plane: Plane): Promise<void> {
   await plane.db.transaction(async (tx) => {
     const { rows } = await tx.query<TenantRow>(
       `SELECT * FROM plane_tenants
-       WHERE expires_at <= $1 AND outcome <> 'DESTROYED' AND NOT protect AND job_id IS NULL
-       LIMIT 20 FOR UPDATE SKIP LOCKED`,
+       WHERE expires_at BETWEEN 'epoch' AND $1 AND outcome <> 'DESTROYED' AND NOT protect AND job_id IS NULL
+       ORDER BY random() LIMIT 20 FOR UPDATE SKIP LOCKED`,
       [new Date()],
     );
-    for (const row of rows) await demand(plane, tx, row, { action: "expire" }, "It has expired.");
+    for (const row of rows) {
+      await isolated(plane, tx, row.slug, () => demand(plane, tx, row, { action: "expire" }, "It has expired."));
+    }
   });
 }

@@ -1,10 +1,13 @@
 import type { MonthlyCost } from "../../automation/cost";
 import type { Status } from "../../automation/types";
+import type { Defaulted } from "../../spec/defaults";
 import type { Outline } from "../../spec/edits";
+import type { TenantSpec } from "../../spec/types";
 import type { Sql } from "../../database/sql";
 import { firstRow, storable } from "../db/store";
+import type { Plane } from "../plane";
 import { unknownTenant } from "../refusal";
-import type { Job, TenantSummary } from "../views";
+import type { Job } from "../views";
 
 export type Action = Job["action"];
 
@@ -12,7 +15,11 @@ export type Action = Job["action"];
 export interface RunOptions {
   allowReplace?: string[];
   rename?: boolean;
+  /** Takes over the stack that has the slug, if the library accepts the spec for it. */
+  adopt?: boolean;
   force?: boolean;
+  /** With false, a teardown does not wait for a backup. */
+  backup?: boolean;
 }
 
 /** A tenant as it is wanted, as it last was, and the one job that is closing the gap. */
@@ -23,6 +30,8 @@ export interface TenantRow {
   url: string | null;
   sealed_spec: string;
   spec_digest: string;
+  /** What the spec left out, and so leaves as the servers have it. Null where that is not known. */
+  defaulted: Defaulted | null;
   /** Of the spec with which it was last healthy. */
   outline: Outline | null;
   cost: Pick<MonthlyCost, "totals" | "complete"> | null;
@@ -116,22 +125,16 @@ export async function changeTenant(tx: Sql, slug: string, changes: Changes, mess
   return (await announced(tx, statement, [message, slug, ...Object.values(changes)]))[0] as TenantRow;
 }
 
+/** A time before 1970, or one that cannot be read, is a mistake and no reason to destroy a tenant. */
 export function isDue({ expires_at, protect }: TenantRow): boolean {
-  return !protect && expires_at !== null && expires_at.getTime() <= Date.now();
+  return !protect && expires_at !== null && Number(expires_at) >= 0 && Number(expires_at) <= Date.now();
 }
 
-export function summaryOf(row: Omit<TenantRow, "sealed_spec">): TenantSummary {
-  const { slug, name, status, tier, url, protect, action, job_state: state, failures, worker } = row;
-  const isPaidFor = row.paid_until !== null && row.paid_until.getTime() > Date.now();
-  const retryAt = row.retry_at?.toISOString() ?? null;
-  return {
-    ...{ slug, name, status, tier, url, protect },
-    monthlyCost: row.cost,
-    expiresAt: (isPaidFor ? row.spec_expires_at : row.expires_at)?.toISOString() ?? null,
-    paymentFailed: row.payment_failed,
-    job: action && state && { action, state, failures, worker, retryAt },
-    error: row.error === null ? null : { message: row.error },
-    createdAt: row.created_at.toISOString(),
-    updatedAt: row.updated_at.toISOString(),
-  };
+/** Undefined if it does not open. The tenant can then still be given a new spec, or be destroyed. */
+export function storedSpec({ vault }: Plane, row: TenantRow): TenantSpec | undefined {
+  try {
+    return vault.open<TenantSpec>(row.sealed_spec, row.slug);
+  } catch {
+    return undefined;
+  }
 }

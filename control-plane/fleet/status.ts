@@ -2,14 +2,16 @@ import { History } from "../../automation/history";
 import type { PhaseResult, ServerResult, TenantResult } from "../../automation/types";
 import { phasesOf } from "../../host/phases";
 import { EXISTING } from "../../spec/edits";
+import { messageOf } from "../../spec/errors";
 import type { TenantSpec } from "../../spec/types";
-import type { Sql } from "../../database/sql";
+import { DatabaseError, type Sql } from "../../database/sql";
 import { firstRow } from "../db/store";
 import type { Plane } from "../plane";
-import type { Failure, ServerView, TenantStatus } from "../views";
+import { type Failure, type ServerView, type TenantStatus, tenantStatus } from "../views";
 import { auditLogOf } from "./audit";
 import { type TenantEvent, eventsAfter } from "./events";
-import { type TenantRow, requireTenant, summaryOf } from "./rows";
+import { type TenantRow, requireTenant, storedSpec } from "./rows";
+import { summaryOf } from "./summary";
 
 /** What the last run had to say. */
 export interface Report extends Pick<TenantResult, "servers" | "leftovers" | "warnings"> {
@@ -73,7 +75,8 @@ async function serversOf(plane: Plane, row: TenantRow, report: Report): Promise<
   if (!isRunning && !isNew) return report.servers.map((server) => withTimes(server, events, false));
   const history = events.some(({ type }) => type === "phase") ? await historySoFar(plane, row.slug) : undefined;
   const known = row.outcome === "ROLLED_BACK" ? [] : report.servers;
-  const servers = plannedServers(plane.vault.open(row.sealed_spec, row.slug), known, history);
+  const spec = storedSpec(plane, row);
+  const servers = spec ? plannedServers(spec, known, history) : known;
   return servers.map((server) => withTimes(server, events, isRunning));
 }
 
@@ -81,12 +84,19 @@ async function serversOf(plane: Plane, row: TenantRow, report: Report): Promise<
 export async function statusOf(plane: Plane, slug: string): Promise<TenantStatus> {
   const row = await requireTenant(plane.db, slug);
   const report = await reportOf(plane.db, slug);
-  return {
-    ...summaryOf(row),
-    error: row.error === null ? null : { ...report.error, message: row.error },
-    servers: await serversOf(plane, row, report),
-    leftovers: report.leftovers,
-    warnings: report.warnings,
-    lastEvent: row.last_event,
-  };
+  const summary = { ...summaryOf(row), lastEvent: row.last_event };
+  try {
+    return tenantStatus.parse({
+      ...summary,
+      error: summary.error && { ...report.error, ...summary.error },
+      servers: await serversOf(plane, row, report),
+      leftovers: report.leftovers,
+      warnings: report.warnings,
+    });
+  } catch (error) {
+    if (error instanceof DatabaseError) throw error;
+    // Without a status the page could neither retry the tenant nor destroy it.
+    plane.log(`${slug}: the report of its last run cannot be read. ${messageOf(error)}`);
+    return { ...summary, servers: [], leftovers: [], warnings: ["The report of its last run cannot be read."] };
+  }
 }

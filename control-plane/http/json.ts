@@ -1,5 +1,8 @@
 import { Refusal } from "../refusal";
 
+export const MAX_BODY_BYTES = 1024 * 1024;
+export const TOO_LARGE = "The body is over the limit of 1 MB (1,048,576 bytes).";
+
 /** A request's JSON. No message quotes it, since it may hold a secret. */
 export function jsonBody(bytes: Buffer): unknown {
   let text: string;

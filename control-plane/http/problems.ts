@@ -5,12 +5,13 @@ import type { Duplex } from "node:stream";
 import { DatabaseError } from "../../database/sql";
 import { InputError, type Problem, messageOf } from "../../spec/errors";
 import { Refusal } from "../refusal";
+import { TOO_LARGE } from "./json";
 
 export const PROBLEM_TYPE = "application/problem+json";
 
 /** Fastify's own messages may quote the request, which may hold a secret. */
 const DETAILS: Record<string, string> = {
-  FST_ERR_CTP_BODY_TOO_LARGE: "The body is over the limit of 1 MB (1,048,576 bytes).",
+  FST_ERR_CTP_BODY_TOO_LARGE: TOO_LARGE,
   FST_ERR_CTP_INVALID_MEDIA_TYPE: "Send JSON, with Content-Type: application/json.",
 };
 

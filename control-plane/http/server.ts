@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { Plane } from "../plane";
 import { Refusal } from "../refusal";
 import { type Webhook, billingRoutes } from "./billing";
-import { jsonBody } from "./json";
+import { MAX_BODY_BYTES, jsonBody } from "./json";
 import { metricsRoute } from "./metrics";
 import { pageRoutes } from "./page";
 import { errorHandler, onClientError, sendProblem } from "./problems";
@@ -12,7 +12,6 @@ import { streamRoute } from "./stream";
 import { changeRoutes, readRoutes } from "./tenants";
 import type { Token } from "./token";
 
-const MAX_BODY_BYTES = 1024 * 1024;
 const REQUEST_TIMEOUT_MS = 60_000;
 
 export async function createServer(plane: Plane, token: Token, webhook: Webhook | undefined): Promise<App> {

@@ -1,19 +1,22 @@
 import { Readable } from "node:stream";
 import { z } from "zod";
 import { isMapping } from "../../spec/data";
+import type { SpecRequest } from "../../spec/defaults";
 import { InputError } from "../../spec/errors";
 import { maskSpec } from "../../spec/mask";
 import type { TenantSpec } from "../../spec/types";
 import { auditLogOf, auditPageOf } from "../fleet/audit";
-import { readRemoteSpec, remoteSpec } from "../fleet/intake";
+import { readRemoteRequest, remoteSpec } from "../fleet/intake";
 import { listFleet } from "../fleet/list";
 import { Arrivals } from "../fleet/arrivals";
 import { removeTenant, retryTenant, updateTenant } from "../fleet/requests";
-import { requireTenant, summaryOf } from "../fleet/rows";
+import { requireTenant, storedSpec } from "../fleet/rows";
 import { statusOf } from "../fleet/status";
+import { summaryOf } from "../fleet/summary";
 import type { Plane } from "../plane";
 import { Refusal } from "../refusal";
 import { STATUSES, auditPage, tenantPage, tenantStatus, tenantSummary } from "../views";
+import { MAX_BODY_BYTES, TOO_LARGE } from "./json";
 import { type App, flag, pageSize, plainText } from "./schemas";
 
 export const params = z.object({ slug: plainText });
@@ -22,10 +25,21 @@ export const params = z.object({ slug: plainText });
 const response = { 200: tenantSummary, 202: tenantSummary };
 const codeOf = ({ job_id }: { job_id: string | null }): 200 | 202 => (job_id ? 202 : 200);
 
+/** A spec grows when its defaults are filled in and its aliases expanded, and what `GET` shows must fit a `PUT`. */
+const MAX_PUT_BYTES = 16 * MAX_BODY_BYTES;
+const ROOM_TO_EDIT = 64 * 1024;
+
+function refuseIfTooLarge(body: unknown, stored: TenantSpec | undefined): void {
+  const sizeOf = (data: unknown): number => Buffer.byteLength(JSON.stringify(data ?? null));
+  const size = sizeOf(body);
+  if (size > MAX_BODY_BYTES && size > sizeOf(stored && maskSpec(stored)) + ROOM_TO_EDIT)
+    throw new Refusal(413, TOO_LARGE);
+}
+
 export function changeRoutes(app: App, plane: Plane): void {
-  const read = (body: unknown): TenantSpec => {
+  const read = (body: unknown, stored?: TenantSpec): SpecRequest => {
     if (body === undefined) throw new Refusal(400, "The body is empty. Send the tenant's spec as JSON.");
-    return readRemoteSpec(body, plane.env, plane.target.mode === "dry-run");
+    return readRemoteRequest(body, plane.env, plane.target.mode === "dry-run", stored);
   };
 
   const arrivals = new Arrivals(plane);
@@ -42,18 +56,28 @@ export function changeRoutes(app: App, plane: Plane): void {
       .describe("A server that may lose its disk"),
   });
   const update = { summary: "Give a tenant a new spec", params, querystring, documentedBody: remoteSpec, response };
-  app.put("/tenants/:slug", { schema: update }, async ({ body, params: { slug }, query }, reply) => {
-    await requireTenant(plane.db, slug);
-    const spec = read(isMapping(body) ? { ...body, slug: body.slug ?? slug } : body);
-    if (spec.slug !== slug) throw InputError.at("slug", `cannot change. Remove it, or make it ${slug}.`);
-    const row = await updateTenant(plane, spec, [query.allowReplace ?? []].flat());
-    return reply.code(codeOf(row)).send(summaryOf(row));
-  });
+  app.put(
+    "/tenants/:slug",
+    { schema: update, bodyLimit: MAX_PUT_BYTES },
+    async ({ body, params: { slug }, query }, reply) => {
+      const readEdit = (stored: TenantSpec | undefined): SpecRequest => {
+        refuseIfTooLarge(body, stored);
+        const request = read(isMapping(body) ? { ...body, slug: body.slug ?? slug } : body, stored);
+        if (request.spec.slug !== slug) throw InputError.at("slug", `cannot change. Remove it, or make it ${slug}.`);
+        return request;
+      };
+      const row = await updateTenant(plane, slug, readEdit, [query.allowReplace ?? []].flat());
+      return reply.code(codeOf(row)).send(summaryOf(row));
+    },
+  );
 
-  const forcing = z.strictObject({ force: flag.describe("Go on though the cloud lists nothing of the tenant's") });
-  const remove = { summary: "Destroy a tenant", params, querystring: forcing, response };
+  const removal = z.strictObject({
+    force: flag.describe("Go on though the cloud lists nothing of the tenant's"),
+    backup: flag.describe("With false, it is destroyed with no backup"),
+  });
+  const remove = { summary: "Back a tenant up, and destroy it", params, querystring: removal, response };
   app.delete("/tenants/:slug", { schema: remove }, async ({ params: { slug }, query }, reply) => {
-    const row = await removeTenant(plane, slug, query.force ?? false);
+    const row = await removeTenant(plane, slug, query);
     return reply.code(codeOf(row)).send(summaryOf(row));
   });
 
@@ -81,9 +105,12 @@ export function readRoutes(app: App, plane: Plane): void {
     params,
     response: { 200: z.looseObject({}) },
   };
-  app.get("/tenants/:slug", { schema: spec }, async ({ params: { slug } }) => ({
-    ...maskSpec(plane.vault.open((await requireTenant(plane.db, slug)).sealed_spec, slug)),
-  }));
+  app.get("/tenants/:slug", { schema: spec }, async ({ params: { slug } }) => {
+    const stored = storedSpec(plane, await requireTenant(plane.db, slug));
+    if (!stored)
+      throw new Refusal(409, `The stored spec of ${slug} does not open. Restore the database, or PUT a spec.`);
+    return { ...maskSpec(stored) };
+  });
 
   const status = { summary: "Servers, phases, steps and probes", params, response: { 200: tenantStatus } };
   app.get("/tenants/:slug/status", { schema: status }, ({ params: { slug } }) => statusOf(plane, slug));

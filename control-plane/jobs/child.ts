@@ -1,17 +1,20 @@
 // A job's process. The Pulumi SDK has global state and is slow to run, so it is kept out of the service.
 import "../../automation/engine/lean";
-import { tenantAuditLog } from "../../audit/locate";
 import { Redactor } from "../../audit/redact";
 import { PriceList, monthlyCost } from "../../automation/cost";
 import { destroyTenant } from "../../automation/destroy";
 import { FakeExecutor } from "../../automation/fake-executor";
-import { backupTenant } from "../../automation/operations/backup/backup";
+import { tenantAuditLog } from "../../automation/logs";
 import { provisionTenant } from "../../automation/provision";
-import { progressOf, withSession } from "../../automation/session";
+import { withSession } from "../../automation/session";
+import type { TenantState } from "../../automation/stacks/state";
 import { tenantStatus } from "../../automation/status";
 import type { CommonOptions } from "../../automation/types";
+import { keepDefaults, withoutDefaults } from "../../spec/defaults";
+import { outlineOf } from "../../spec/edits";
 import { HiveforgeError, InputError, messageOf } from "../../spec/errors";
 import { secretsOf } from "../../spec/mask";
+import { backUp } from "./backup";
 import type { Answer, FromJob, Task, Thrown, ToJob } from "./tasks";
 
 const SECRET_VARIABLE = /(TOKEN|PASSPHRASE|PASSWORD|SECRET|_KEY|DATABASE_URL)$/;
@@ -19,7 +22,46 @@ const SECRET_VARIABLE = /(TOKEN|PASSPHRASE|PASSWORD|SECRET|_KEY|DATABASE_URL)$/;
 const prices = new PriceList();
 let running: AbortController | undefined;
 
-async function destroy({ spec: { slug }, options: { force } }: Task, common: CommonOptions): Promise<Answer> {
+function stateOf(slug: string, common: CommonOptions): Promise<TenantState | undefined> {
+  return withSession({ ...common, slug }, ({ backend }) => backend.state(slug));
+}
+
+/** A run that is repeated may have deleted a named server already, and the library refuses a label that it does not know. */
+async function stillKnown(labels: string[], { spec }: Task, common: CommonOptions): Promise<string[]> {
+  if (labels.length === 0) return labels;
+  const servers = [...spec.servers, ...((await stateOf(spec.slug, common))?.builtOutline?.servers ?? [])];
+  return labels.filter((label) => servers.some((server) => server.label === label));
+}
+
+async function up(task: Task, common: CommonOptions): Promise<Answer> {
+  const {
+    spec,
+    defaulted = {},
+    failOn,
+    options: { allowReplace = [], rename },
+  } = task;
+  const result = await provisionTenant(withoutDefaults({ spec, defaulted }, spec.servers), {
+    ...common,
+    rename,
+    allowReplace: failOn ? allowReplace : await stillKnown(allowReplace, task, common),
+    executor: failOn && new FakeExecutor({ failOn }),
+    keepIfRateLimited: true,
+    // It was checked when the order came, and a job may start much later.
+    checkExpiry: false,
+  });
+  const isBuilt = result.status === "ACTIVE" && !failOn;
+  const healthy = isBuilt ? (await stateOf(spec.slug, { ...common, signal: undefined }))?.healthySpec : undefined;
+  const built = healthy && outlineOf(healthy).servers;
+  return { result, built, cost: await monthlyCost(keepDefaults(spec, defaulted, built ?? []), { prices }) };
+}
+
+async function destroy(
+  { spec: { slug }, options: { force }, isRollback }: Task,
+  common: CommonOptions,
+): Promise<Answer> {
+  if (isRollback && (await stateOf(slug, common))?.healthySpec) {
+    throw InputError.at("rollback", `${slug} has been brought up since it was rolled back, so nothing was deleted.`);
+  }
   try {
     return { result: await destroyTenant(slug, { ...common, force }) };
   } catch (error) {
@@ -29,15 +71,6 @@ async function destroy({ spec: { slug }, options: { force } }: Task, common: Com
     if (status === "PENDING" && (warnings.length === 0 || force)) return {};
     throw error;
   }
-}
-
-/** The stack says whether it was ever healthy. Its row cannot, for a tenant that was taken over. */
-async function backUp({ spec: { slug } }: Task, common: CommonOptions): Promise<Answer> {
-  const { note } = progressOf(common);
-  const state = await withSession({ ...common, slug }, ({ backend }) => backend.state(slug));
-  if (state?.healthySpec) note(`Backed up as ${(await backupTenant(slug, common)).id}.`);
-  else note("No stack shows that it was ever healthy, so there is nothing to back up.");
-  return {};
 }
 
 /** A dry run has nothing to look at, back up or delete, and a live tenant may well have its slug. */
@@ -51,16 +84,11 @@ async function rehearse({ kind, spec }: Task): Promise<Answer> {
 }
 
 async function perform(task: Task, common: CommonOptions): Promise<Answer> {
-  const { kind, spec, options, failOn } = task;
-  if (kind === "up") {
-    const executor = failOn && new FakeExecutor({ failOn });
-    const { allowReplace, rename } = options;
-    const result = await provisionTenant(spec, { ...common, allowReplace, rename, executor, keepIfRateLimited: true });
-    return { result, cost: await monthlyCost(spec, { prices }) };
-  }
+  const { kind, spec, failOn } = task;
+  if (kind === "up") return up(task, common);
   if (failOn) return rehearse(task);
   if (kind === "look") return { result: await tenantStatus(spec.slug, common) };
-  return kind === "destroy" ? destroy(task, common) : backUp(task, common);
+  return kind === "destroy" ? destroy(task, common) : backUp(task, common).then(() => ({}));
 }
 
 function describe(error: unknown): Thrown {

@@ -41,7 +41,7 @@ export class Queue {
 
   async fetch(tx: Sql): Promise<(JobData & { id: string }) | undefined> {
     const [job] = await this.boss.fetch<JobData>(QUEUE, through(tx));
-    return job && { id: job.id, slug: job.data.slug };
+    return job && { id: job.id, slug: `${job.data?.slug}` };
   }
 
   async complete(tx: Sql, id: string): Promise<void> {

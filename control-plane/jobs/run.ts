@@ -1,11 +1,11 @@
 import type { Progress } from "../../automation/types";
-import { hasRepository } from "../../automation/operations/backup/settings";
 import { messageOf } from "../../spec/errors";
 import type { TenantSpec } from "../../spec/types";
-import { firstRow } from "../db/store";
-import { type Changes, type TenantRow, changeTenant, isDue, lockTenant } from "../fleet/rows";
+import { readRemoteSpec } from "../fleet/intake";
+import { type Changes, type TenantRow, changeTenant, isDue, lockTenant, storedSpec } from "../fleet/rows";
 import type { Plane } from "../plane";
-import type { Answer, Runner, Task, Thrown } from "./tasks";
+import { missingRepository } from "./repository";
+import type { Answer, Runner, Task } from "./tasks";
 
 /** How a job ended. */
 export type Ending =
@@ -25,6 +25,8 @@ export interface Job {
   onProgress(event: Progress): void;
 }
 
+const ANY_TENANT = { name: "Unknown", baseDomain: "example.com" };
+
 /** Records a step of no return, unless the job has been overtaken. */
 function commit({ plane, row }: Job, changes: Changes, message: string): Promise<boolean> {
   return plane.db.transaction(async (tx) => {
@@ -36,46 +38,60 @@ function commit({ plane, row }: Job, changes: Changes, message: string): Promise
   });
 }
 
-/** A worker that was started without the fleet's repository must not take that for leave to skip the backup. */
-async function missingRepository({ db }: Plane): Promise<Thrown | undefined> {
+async function runTask(job: Job, task: Omit<Task, "options" | "failOn">): Promise<Ending & Answer> {
+  const { plane, row, runner, onProgress } = job;
+  const { mode, failOn } = plane.target;
+  const failing = mode === "dry-run" ? (failOn?.(row.slug) ?? []) : undefined;
+  return { kind: "answered", ...(await runner.run({ ...task, options: row.options, failOn: failing }, onProgress)) };
+}
+
+async function bringUp(job: Job): Promise<Ending> {
+  const { plane, row } = job;
+  const task = { spec: plane.vault.open<TenantSpec>(row.sealed_spec, row.slug), defaulted: row.defaulted ?? {} };
+  if (!row.owned && !row.options.adopt) {
+    // Otherwise a customer who typed the name of a tenant from the command line would be given its servers.
+    const found = await runTask(job, { ...task, kind: "look" });
+    if (found.thrown) return found;
+    if (found.result?.stack || found.result?.status === "RUNNING") return { kind: "taken" };
+    if (!(await commit(job, { owned: true }, "The slug is free."))) return { kind: "called-off" };
+  }
+  return runTask(job, { ...task, kind: "up" });
+}
+
+/** How the job ends if the backup fails. */
+async function backUp(job: Job, spec: TenantSpec): Promise<Ending | undefined> {
+  const { slug, action, teardown } = job.row;
+  const missing = await missingRepository(job.plane);
+  // A teardown that broke off before it deleted anything has left the tenant serving, so it backs up again.
+  const { thrown } = missing
+    ? { thrown: { message: missing } }
+    : await runTask(job, { kind: "backup", spec, isResumed: teardown !== null });
+  if (!thrown) return undefined;
   const message =
-    "This fleet has had a backup repository, and this worker has none. " +
-    "Set HIVEFORGE_BACKUP_REPOSITORY, or start `serve` once with --forget-backups to do without.";
-  return (await firstRow<object>(db, "SELECT FROM plane_installation WHERE backs_up")) && { message };
+    `${action === "expire" ? "It has expired" : "Its destruction was asked for"}, but it is kept until it has been ` +
+    `backed up. ${thrown.message} To do without, DELETE /tenants/${slug}?backup=false.`;
+  return { kind: "answered", thrown: { ...thrown, message, problems: undefined } };
+}
+
+async function tearDown(job: Job, action: "destroy" | "expire" | "rollback"): Promise<Ending> {
+  const { plane, row } = job;
+  // A teardown goes by the stack, so the slug alone will do for a spec that does not open.
+  const spec = storedSpec(plane, row) ?? { ...readRemoteSpec(ANY_TENANT, {}, true), slug: row.slug };
+  if (action !== "rollback") {
+    if (action === "expire" && !row.teardown && !isDue(row)) return { kind: "called-off" };
+    const failed = row.owned && row.options.backup !== false && (await backUp(job, spec));
+    if (failed) return failed;
+    if (!row.teardown && !(await commit(job, { teardown: action }, "Tearing it down."))) return { kind: "called-off" };
+  }
+  return row.owned ? runTask(job, { kind: "destroy", spec, isRollback: action === "rollback" }) : { kind: "answered" };
 }
 
 async function steps(job: Job): Promise<Ending> {
-  const { plane, row, runner, onProgress } = job;
-  const { mode, failOn } = plane.target;
-  const task = {
-    spec: plane.vault.open<TenantSpec>(row.sealed_spec, row.slug),
-    options: row.options,
-    failOn: mode === "dry-run" ? (failOn?.(row.slug) ?? []) : undefined,
-  };
-  const run = async (kind: Task["kind"]): Promise<Ending & Answer> => ({
-    kind: "answered",
-    ...(await runner.run({ ...task, kind }, onProgress)),
-  });
-
-  if (row.action === "up") {
-    if (row.owned) return run("up");
-    // Otherwise a customer who typed the name of a tenant from the command line would be given its servers.
-    const found = await run("look");
-    if (found.thrown) return found;
-    if (found.result?.stack || found.result?.status === "RUNNING") return { kind: "taken" };
-    return (await commit(job, { owned: true }, "The slug is free.")) ? run("up") : { kind: "called-off" };
-  }
-
-  if (row.action !== "rollback" && !row.teardown) {
-    if (row.action === "expire" && !isDue(row)) return { kind: "called-off" };
-    if (row.action === "expire" && row.owned && row.outcome !== "ROLLED_BACK") {
-      const thrown = hasRepository(plane.env) ? (await run("backup")).thrown : await missingRepository(plane);
-      const message = `It has expired, but is kept until it has been backed up. ${thrown?.message}`;
-      if (thrown) return { kind: "answered", thrown: { ...thrown, message, problems: undefined } };
-    }
-    if (!(await commit(job, { teardown: row.action }, "Tearing it down."))) return { kind: "called-off" };
-  }
-  return row.owned ? run("destroy") : { kind: "answered" };
+  const { action } = job.row;
+  if (action === "up") return bringUp(job);
+  // Whatever else a damaged row holds is no order to destroy.
+  if (action === "destroy" || action === "expire" || action === "rollback") return tearDown(job, action);
+  return { kind: "called-off" };
 }
 
 /** Does what a claimed tenant's row asks. It never rejects. */

@@ -1,10 +1,12 @@
 /** What becomes of a tenant when its job ends. */
 import { randomUUID } from "node:crypto";
 import type { Sql } from "../../database/sql";
+import { keepDefaults } from "../../spec/defaults";
 import { outlineOf } from "../../spec/edits";
 import type { TenantSpec } from "../../spec/types";
 import { lockBilling, moveOrders } from "../billing/orders";
-import { REBUILT, TAKEN } from "../fleet/requests";
+import { isolated } from "../fleet/isolate";
+import { REBUILT, TAKEN, inOurWords } from "../fleet/requests";
 import { type Changes, NO_JOB, type TenantRow, changeTenant, isDue, lockTenant } from "../fleet/rows";
 import { type Report, reportOf, saveReport } from "../fleet/status";
 import type { Plane } from "../plane";
@@ -57,20 +59,23 @@ function waitOut(row: TenantRow, { thrown, result }: Answer): Decision | undefin
   return { changes: { error: cause.message, failures }, message, next: { state: "waiting", at } };
 }
 
-function afterUp(plane: Plane, ran: TenantRow, row: TenantRow, { thrown, result, cost }: Answer): Decision {
+function afterUp(plane: Plane, ran: TenantRow, row: TenantRow, { thrown, result, cost, built = [] }: Answer): Decision {
   if (!result) {
-    const error = `${thrown?.message}`;
+    const error = inOurWords(`${thrown?.message}`);
     const isFinal = thrown?.code === "input" || thrown?.code === "audit" || row.failures + 1 >= MAX_TRIES;
     return isFinal ? giveUp(row, error) : retry(row, error);
   }
-  const spec = plane.vault.open<TenantSpec>(ran.sealed_spec, ran.slug);
+  const spec = keepDefaults(plane.vault.open<TenantSpec>(ran.sealed_spec, ran.slug), ran.defaulted ?? {}, built);
+  const applied = { sealed_spec: plane.vault.seal(spec, ran.slug), spec_digest: plane.vault.digest(spec) };
   const isGone = result.status === "ROLLED_BACK";
   const changes: Changes = {
     outcome: result.status,
+    // A stack from elsewhere becomes this tenant's only now, so a takeover that was refused can destroy nothing.
+    owned: true,
     error: result.error?.message ?? null,
     cost: cost && !(isGone && result.leftovers.length === 0) ? { totals: cost.totals, complete: cost.complete } : null,
     ...(result.status === "ACTIVE" && { outline: outlineOf(spec) }),
-    ...(row.revision === ran.revision && { protect: spec.protect && !isGone }),
+    ...(row.revision === ran.revision && { ...applied, protect: spec.protect && !isGone }),
   };
   const message = result.error?.message ?? "It is healthy.";
   if (!isGone || result.leftovers.length === 0) return { changes, message };
@@ -82,6 +87,7 @@ function afterTeardown(ran: TenantRow, row: TenantRow, { thrown, result }: Answe
     const { changes, message } = giveUp(row, thrown.message);
     return { changes: { ...changes, protect: true, teardown: null }, message };
   }
+  if (thrown?.problems?.some(({ path }) => path === "rollback")) return giveUp(row, thrown.message);
   if (thrown) return retry(row, thrown.message);
   if (result?.leftovers.length) {
     const left = result.leftovers.map(({ cloud, kind, label }) => `${cloud} ${kind} ${label}`).join(", ");
@@ -130,7 +136,8 @@ async function reportOn(tx: Sql, ran: TenantRow, { result, thrown }: Answer, isG
   const before = await reportOf(tx, ran.slug);
   if (ran.action === "rollback" && !thrown) return { ...before, leftovers };
   if (!thrown) return { ...before, leftovers, warnings, error };
-  return { ...before, error: { message: thrown.message, problems: thrown.problems } };
+  const problems = thrown.problems?.map(({ path, message }) => ({ path, message: inOurWords(message) }));
+  return { ...before, error: { message: thrown.message, problems } };
 }
 
 async function apply(plane: Plane, tx: Sql, row: TenantRow, { changes, message, next }: Decision): Promise<TenantRow> {
@@ -176,7 +183,9 @@ export function recoverJobs(plane: Plane, self: { name: string; jobs: string[] }
       const message = `Its worker ${row.worker} has died.`;
       const again: Decision = { changes: { failures: row.failures + 1 }, message, next: { state: "queued" } };
       // A job that keeps taking its worker with it goes to the back.
-      await apply(plane, tx, row, row.failures + 1 < MAX_DEATHS ? again : retry(row, message));
+      await isolated(plane, tx, row.slug, () =>
+        apply(plane, tx, row, row.failures + 1 < MAX_DEATHS ? again : retry(row, message)),
+      );
     }
     return rows;
   });

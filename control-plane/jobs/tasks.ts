@@ -1,6 +1,7 @@
 /** What a worker and a job's process say to each other. */
 import type { MonthlyCost } from "../../automation/cost";
 import type { Progress, TenantResult } from "../../automation/types";
+import type { Defaulted, Placed } from "../../spec/defaults";
 import type { ErrorCode, Problem } from "../../spec/errors";
 import type { TenantSpec } from "../../spec/types";
 import type { RunOptions } from "../fleet/rows";
@@ -9,7 +10,12 @@ export interface Task {
   /** `look` reads what the library has under the slug. */
   kind: "look" | "up" | "backup" | "destroy";
   spec: TenantSpec;
+  defaulted?: Defaulted;
   options: RunOptions;
+  /** For `backup`: an earlier try at the teardown may have deleted something. */
+  isResumed?: boolean;
+  /** For `destroy`: nobody asked for it, and it is only to delete what a rollback left. */
+  isRollback?: boolean;
   /** Makes it a dry run. */
   failOn?: readonly (string | RegExp)[];
 }
@@ -22,9 +28,10 @@ export interface Thrown {
   retryAt?: string;
 }
 
+/** `built` says what a healthy run made of the keys that the spec left out. */
 export type Answer =
-  | { result?: Omit<TenantResult, "audit">; cost?: MonthlyCost; thrown?: undefined }
-  | { result?: undefined; cost?: undefined; thrown: Thrown };
+  | { result?: Omit<TenantResult, "audit">; cost?: MonthlyCost; built?: Placed[]; thrown?: undefined }
+  | { result?: undefined; cost?: undefined; built?: undefined; thrown: Thrown };
 
 export type ToJob = { task: Task } | { abort: true };
 export type FromJob = { event: Progress } | { answer: Answer };

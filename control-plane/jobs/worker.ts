@@ -2,8 +2,10 @@ import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Progress } from "../../automation/types";
+import type { Sql } from "../../database/sql";
 import { messageOf } from "../../spec/errors";
 import { addEvents } from "../fleet/events";
+import { isolated } from "../fleet/isolate";
 import { expireTenants } from "../fleet/requests";
 import { type TenantRow, changeTenant, lockTenant } from "../fleet/rows";
 import type { Plane } from "../plane";
@@ -19,6 +21,12 @@ interface Running {
   runner: Runner;
   isCut: boolean;
   done?: Promise<void>;
+}
+
+/** Whether a `DELETE` has come that should not wait for the run, or for the backup, in hand. */
+function isOvertaken(ran: TenantRow, now: Pick<TenantRow, "action" | "options">): boolean {
+  if (now.action !== "destroy") return false;
+  return ran.action === "up" || (now.options?.backup === false && ran.options?.backup !== false);
 }
 
 /** Takes jobs from the queue, keeps them alive, and picks up after workers that have died. */
@@ -98,13 +106,17 @@ export class Worker {
       const job = await queue.fetch(tx);
       if (!job) return undefined;
       const row = await lockTenant(tx, job.slug);
-      if (row?.job_id !== job.id) return queue.complete(tx, job.id).then(() => "stale" as const);
-      // The database's clock, since workers' clocks may differ.
-      await tx.query("UPDATE plane_tenants SET heard_at = now() WHERE slug = $1", [row.slug]);
-      const run = row.action === "up" && { run_event: row.last_event, error: null };
-      const changes = { job_state: "running" as const, worker: this.name, retry_at: null, ...run };
-      return changeTenant(tx, row.slug, changes, `Worker ${this.name} has begun: ${row.action}.`);
+      const begun = row?.job_id === job.id && (await isolated(this.plane, tx, row.slug, () => this.begin(tx, row)));
+      return begun || queue.complete(tx, job.id).then(() => "stale" as const);
     });
+  }
+
+  private async begin(tx: Sql, row: TenantRow): Promise<TenantRow> {
+    // The database's clock, since workers' clocks may differ.
+    await tx.query("UPDATE plane_tenants SET heard_at = now() WHERE slug = $1", [row.slug]);
+    const run = row.action === "up" && { run_event: row.last_event, error: null };
+    const changes = { job_state: "running" as const, worker: this.name, retry_at: null, ...run };
+    return changeTenant(tx, row.slug, changes, `Worker ${this.name} has begun: ${row.action}.`);
   }
 
   /** Sees a job through, and stores its ending however long the database is away. */
@@ -153,15 +165,15 @@ export class Worker {
   private async beat(): Promise<void> {
     const jobs = [...this.running];
     if (jobs.length === 0) return;
-    const { rows } = await this.plane.db.query<Pick<TenantRow, "job_id" | "action">>(
+    const { rows } = await this.plane.db.query<Pick<TenantRow, "job_id" | "action" | "options">>(
       `UPDATE plane_tenants SET heard_at = now() WHERE job_state = 'running' AND job_id = ANY($1::uuid[])
-       RETURNING job_id, action`,
+       RETURNING job_id, action, options`,
       [jobs.map(({ row }) => row.job_id)],
     );
     for (const job of jobs.filter((each) => this.running.has(each))) {
       const now = rows.find(({ job_id }) => job_id === job.row.job_id);
       if (!now) this.cut(job);
-      else if (now.action === "destroy" && job.row.action === "up") job.runner.abort();
+      else if (isOvertaken(job.row, now)) job.runner.abort();
     }
   }
 

@@ -105,6 +105,17 @@ describe("the HTTP API, on the embedded database", () => {
     await api.settled("acme");
   });
 
+  it("drops a server only when it is named, and keeps the region of one whose spec names none", async () => {
+    const put = (servers: object[], query = "") =>
+      api.send("PUT", `/tenants/acme${query}`, specOf("Acme Ltd", { servers }));
+    expect((await put([{}, { role: "vpn" }])).status).toBe(202);
+    await api.settled("acme");
+    expect((await put([{}])).body.detail).toMatch(/^servers\[vpn\]: .* pass \?allowReplace=vpn\.$/);
+    expect((await put([{}], "?allowReplace=vpn")).status).toBe(202);
+    await api.settled("acme");
+    expect((await api.get("/tenants/acme")).servers).toMatchObject([{ label: "all-in-one", region: "eu-west" }]);
+  });
+
   it("shows the failing step, and runs again on request", async () => {
     expect(await api.create("Doomed")).toMatchObject({
       status: "ROLLED_BACK",
@@ -128,14 +139,39 @@ describe("the HTTP API, on the embedded database", () => {
   });
 
   it("tears down what has expired, unless it is protected", async () => {
-    const expiresAt = "2020-01-01T00:00:00.000Z";
-    await api.create("Old but protected", { expiresAt, protect: true });
-    await api.create("Old", { expiresAt });
+    for (const name of ["Old but protected", "Old"]) await api.create(name, { protect: name !== "Old" });
+    const expiresAt = new Date(Date.now() + 5000).toISOString();
+    const guarded = specOf("Old but protected", { expiresAt, protect: true });
+    await Promise.all([
+      api.send("PUT", "/tenants/old-but-protected", guarded),
+      api.send("PUT", "/tenants/old", specOf("Old", { expiresAt })),
+    ]);
     await api.until("old", ({ status }) => status === "DESTROYED");
-    expect(await api.status("old-but-protected")).toMatchObject({ status: "ACTIVE", expiresAt, job: null });
+    expect(await api.settled("old-but-protected")).toMatchObject({ status: "ACTIVE", expiresAt, job: null });
     const { text } = await api.send("GET", "/metrics");
     expect(text).toContain('hiveforge_tenants_in_trouble{reason="expired_but_protected"} 1');
     expect(text).toContain('hiveforge_tenants{status="DESTROYED"} 1');
+
+    expect((await api.send("POST", "/tenants", guarded)).status).toBe(200);
+    expect((await api.send("PUT", "/tenants/old-but-protected", { ...guarded, tier: "pro" })).status).toBe(202);
+    expect(await api.settled("old-but-protected")).toMatchObject({ tier: "pro", error: null });
+    expect((await api.send("POST", "/tenants", specOf("Old", { expiresAt }))).status).toBe(422);
+  });
+
+  it.each([
+    ["2020-01-01", /is in the past/],
+    ["0027-03-04", /is in the year 27/],
+    ["03/04/2031", /is ambiguous/],
+  ])("refuses the expiry %s, for a new tenant and for one that is there", async (expiresAt, message) => {
+    const before = await api.status("acme");
+    for (const [method, path, name] of [
+      ["POST", "/tenants", "Late"],
+      ["PUT", "/tenants/acme", "Acme Ltd"],
+    ] as const) {
+      const { status, body } = await api.send(method, path, specOf(name, { expiresAt }));
+      expect([status, body.problems]).toEqual([422, [{ path: "expiresAt", message: expect.stringMatching(message) }]]);
+    }
+    expect([await api.status("acme"), (await api.send("GET", "/tenants/late")).status]).toEqual([before, 404]);
   });
 
   it("lists in pages, and searches for text as text", async () => {
@@ -180,6 +216,34 @@ describe("the HTTP API, on the embedded database", () => {
       files.filter((file) => readFileSync(join(file.parentPath, file.name)).includes(text));
     expect(holding("private.ctfhive.test").some(({ parentPath }) => parentPath.includes("pg_wal"))).toBe(true);
     expect([holding(secret), holding(TOKEN), texts.filter((text) => text.includes(secret))]).toEqual([[], [], []]);
+  });
+
+  it("takes back what it shows, and a mask nowhere else", async () => {
+    const shown = await api.get("/tenants/private");
+    expect(shown.serverSecret).toBe("[redacted]");
+    expect((await api.send("PUT", "/tenants/private", shown)).status).toBe(200);
+    expect((await api.send("PUT", "/tenants/private", { ...shown, tier: "pro" })).status).toBe(202);
+    const secret = "s3cret-of-a-customer";
+    const whole = { tier: "pro", serverSecret: secret, app: { secretEnv: { KEY: secret }, env: { COPY: secret } } };
+    await api.settled("private");
+    // Only the spec that is stored is no change.
+    expect((await api.send("PUT", "/tenants/private", specOf("Private", whole))).status).toBe(200);
+
+    const paths = async (...request: Parameters<Client["send"]>) =>
+      (await api.send(...request)).body.problems.map(({ path }: { path: string }) => path);
+    const copy = { ...shown, slug: "copy" };
+    expect(await paths("POST", "/tenants", copy)).toEqual(["serverSecret", "app.env.COPY", "app.secretEnv.KEY"]);
+    const more = { ...shown, registryPassword: "[redacted]" };
+    expect(await paths("PUT", "/tenants/private", more)).toEqual(["registryPassword"]);
+  });
+
+  it("takes back a spec that has grown past the limit of a body, and no other that is so large", async () => {
+    const compose = `x-long: &long ${"x".repeat(600_000)}\nx-again: *long\nservices: {web: {image: a, ports: ["8000:80"]}}`;
+    await api.create("Wide", { app: { compose } });
+    const { text, body } = await api.send("GET", "/tenants/wide");
+    expect(text.length).toBeGreaterThan(2 ** 20);
+    expect((await api.send("PUT", "/tenants/wide", text)).status).toBe(200);
+    expect((await api.send("PUT", "/tenants/acme", { ...body, slug: "acme" })).status).toBe(413);
   });
 
   it("gives each of the orders that come together its own answer and its own job", async () => {

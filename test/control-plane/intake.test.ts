@@ -26,7 +26,7 @@ describe("a spec that comes over HTTP", () => {
     ["servers[0].cloudInit.overlay", { servers: [{ cloud_init: { overlay: fileOf({ packages: ["jq"] }) } }] }],
     ["servers[0].ssh", { servers: [{ ssh: { host: "192.0.2.1", private_key_path: key.path } }] }],
     ["servers[0].ssh", { servers: [{ ssh: { host: "192.0.2.1", password: "p" } }] }],
-    ["tls.trusted_ca", { tls: { trusted_ca: ca } }],
+    ["tls.trustedCa", { tls: { trusted_ca: ca } }],
     ["tls.trustedCa", { tls: { trustedCa: readFileSync(ca, "utf8") } }],
     ["tls.acmeDirectory", { tls: { acme_directory: "https://ca.test/directory" } }],
     ["dns", { dns: "MANUAL" }],

@@ -1,26 +1,13 @@
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
-import { JobProcess } from "../../control-plane/jobs/process";
+import type { Answer } from "../../control-plane/jobs/tasks";
 import { waitFor } from "../../lab/system/run";
-import { storedTenant } from "../automation/operations/support";
 import { type TestDatabase, describePostgres } from "../support/postgres";
 import { Script, later, resultOf } from "./scripted";
 import { type Client, SHARED_KEYS, checkout, dryRunService, secondsAgo, specOf, stripeEvent } from "./support";
 
 const DAY = 86_400;
-const PAST = { expiresAt: "2020-01-01T00:00:00Z" };
+const FAR = { expiresAt: "2099-01-01T00:00:00Z" };
 const leftovers = [{ cloud: "linode", kind: "instance", id: "7", label: "hf-left" }];
-
-describe("the backup before an expiry", () => {
-  it("is skipped for a tenant that was never healthy, and for no other", async () => {
-    const backUp = ({ spec, env }: ReturnType<typeof storedTenant>) => {
-      const runner = new JobProcess({ env, target: { mode: "live" } });
-      return runner.run({ kind: "backup", spec, options: {} }, () => undefined).finally(() => runner.kill());
-    };
-    expect(await backUp(storedTenant({}, { healthy: null }))).toEqual({});
-    // There is no restic on its PATH.
-    expect((await backUp(storedTenant())).thrown?.message).toMatch(/restic/);
-  });
-});
 
 describePostgres("jobs and billing, on PostgreSQL", (newDatabase) => {
   const script = new Script();
@@ -44,6 +31,9 @@ describePostgres("jobs and billing, on PostgreSQL", (newDatabase) => {
   const post = (name: string, more?: object) => api.send("POST", "/tenants", specOf(name, more));
   const reached = (slug: string, kind: string) =>
     waitFor(`${kind} of ${slug}`, 120, async () => script.kindsOf(slug).some((each) => each === kind) || undefined);
+  /** As if its time had come. */
+  const age = (slug: string, db = database) =>
+    db.query(`UPDATE hiveforge_dry.plane_tenants SET spec_expires_at = '2020-01-01' WHERE slug = '${slug}'`);
   const orderOf = async (key: string) =>
     (await api.get("/orders")).orders.find(({ id }: { id: string }) => id === `cs_${key}`);
   const ended = (key: string, ago = 0) =>
@@ -82,7 +72,7 @@ describePostgres("jobs and billing, on PostgreSQL", (newDatabase) => {
       expect((await post("Dropped")).status).toBe(409);
       teardown.give({});
       expect((await api.settled("dropped")).status).toBe("DESTROYED");
-      expect(script.kindsOf("dropped")).toEqual(["up", "destroy"]);
+      expect(script.kindsOf("dropped")).toEqual(["up", "backup", "destroy"]);
     });
 
     it("waits out a rate limit", async () => {
@@ -137,6 +127,54 @@ describePostgres("jobs and billing, on PostgreSQL", (newDatabase) => {
       expect((await api.send("GET", "/metrics")).text).toMatch(/"teardown_failed"} [1-9]/);
       second.give({});
       expect(await api.settled("stuck")).toMatchObject({ status: "DESTROYED", leftovers: [], error: null });
+      const backups = script.tasksOf("stuck").filter(({ kind }) => kind === "backup");
+      expect(backups.map(({ isResumed }) => isResumed)).toEqual([false, true]);
+    });
+
+    it("keeps a deleted tenant while its backup fails, until a DELETE does without", async () => {
+      const full = { thrown: { code: "backup", message: "The disk is full." } } as const;
+      script.on("unsaved", "backup", full, (aborted) => aborted.then(() => full));
+      await api.create("Unsaved");
+      expect((await api.send("DELETE", "/tenants/unsaved?force=true")).body.job.backup).toBe(true);
+      expect(await api.until("unsaved", ({ error }) => error)).toMatchObject({
+        job: { action: "destroy", backup: true },
+        error: { message: expect.stringMatching(/kept until .* The disk is full\. .*\?backup=false/) },
+      });
+      await api.send("POST", "/tenants/unsaved/retry");
+      await waitFor("the second backup", 120, async () => script.kindsOf("unsaved").length === 3 || undefined);
+      expect((await api.send("DELETE", "/tenants/unsaved?backup=false")).body.job.backup).toBe(false);
+      expect((await api.settled("unsaved")).status).toBe("DESTROYED");
+      expect(script.kindsOf("unsaved")).toEqual(["up", "backup", "backup", "destroy"]);
+
+      await api.create("Unsaved");
+      await api.send("DELETE", "/tenants/unsaved");
+      await api.settled("unsaved");
+      expect(script.kindsOf("unsaved").slice(4)).toEqual(["up", "backup", "destroy"]);
+    });
+
+    it("destroys no tenant whose takeover was refused", async () => {
+      script.on("foreign", "look", resultOf("ACTIVE", { stack: "foreign" }));
+      script.on("foreign", "up", { thrown: { code: "input", message: "Held by another. If so, pass --rename." } });
+      await api.create("Foreign");
+      await api.send("PUT", "/tenants/foreign", specOf("Foreign"));
+      expect((await api.settled("foreign")).error?.message).toMatch(/take it over under its own name/);
+      await api.send("DELETE", "/tenants/foreign");
+      await api.settled("foreign");
+      expect(script.kindsOf("foreign")).toEqual(["up"]);
+    });
+
+    it("shows what a server has for the keys that its spec leaves out, and keeps that", async () => {
+      const server = { label: "all-in-one", cloud: "linode", image: "linode/debian12", plan: "g6-standard-4" };
+      script.on("settled", "up", { ...resultOf("ACTIVE"), built: [server] } as Answer);
+      await api.create("Settled");
+      expect((await api.get("/tenants/settled")).servers).toMatchObject([server]);
+      expect((await post("Settled")).status).toBe(200);
+      expect((await api.send("PUT", "/tenants/settled", specOf("Settled", { tier: "pro" }))).status).toBe(202);
+      await api.settled("settled");
+      expect(script.tasksOf("settled")[1]).toMatchObject({
+        spec: { servers: [server] },
+        defaulted: { "all-in-one": ["region", "plan", "image"] },
+      });
     });
 
     it("deletes what a rollback left", async () => {
@@ -147,11 +185,13 @@ describePostgres("jobs and billing, on PostgreSQL", (newDatabase) => {
         error: { step: "apt" },
       });
       expect(script.kindsOf("littered")).toEqual(["up", "destroy"]);
+      expect(script.tasksOf("littered")[1]?.isRollback).toBe(true);
     });
 
     it("keeps an expired tenant until its backup has worked", async () => {
       script.on("expired", "backup", { thrown: { code: "backup", message: "The disk is full." } });
-      await post("Expired", PAST);
+      await api.create("Expired", FAR);
+      await age("expired");
       await api.until("expired", ({ status }) => status === "DESTROYED");
       expect(script.kindsOf("expired")).toEqual(["up", "backup", "backup", "destroy"]);
     });
@@ -159,9 +199,10 @@ describePostgres("jobs and billing, on PostgreSQL", (newDatabase) => {
     it("spares a tenant that is protected during its last backup", async () => {
       const backup = later();
       script.on("spared", "backup", backup.line);
-      await post("Spared", PAST);
+      await api.create("Spared", FAR);
+      await age("spared");
       await reached("spared", "backup");
-      await api.send("PUT", "/tenants/spared", specOf("Spared", { ...PAST, protect: true }));
+      await api.send("PUT", "/tenants/spared", specOf("Spared", { ...FAR, protect: true }));
       backup.give({});
       expect((await api.settled("spared")).status).toBe("ACTIVE");
       expect(script.kindsOf("spared")).toEqual(["up", "backup", "up"]);
@@ -344,6 +385,14 @@ describePostgres("jobs and billing, on PostgreSQL", (newDatabase) => {
       expect(script.kindsOf(slug)).toEqual(kinds);
     });
 
+    it("holds a payment for a tenant that would expire as soon as it was built", async () => {
+      await api.create("Dated", FAR);
+      await age("dated");
+      await api.until("dated", ({ status }) => status === "DESTROYED");
+      await api.deliver(checkout("dated", "Dated", { metadata: { tenant: "dated" } }));
+      expect(await orderOf("dated")).toMatchObject({ state: "held", problem: expect.stringContaining("has passed") });
+    });
+
     it("builds anew what expired and is then paid for, but not what the operator destroyed", async () => {
       for (const slug of ["lapsed", "banned"]) await api.deliver(checkout(slug, slug));
       await api.send("DELETE", "/tenants/banned");
@@ -381,15 +430,18 @@ describePostgres("jobs and billing, on PostgreSQL", (newDatabase) => {
   });
 
   it("is not torn down unsaved by a worker that lacks the service's repository, until that is forgotten", async () => {
-    const env = { DATABASE_URL: (await newDatabase()).url, ...SHARED_KEYS };
+    const own = await newDatabase();
+    const env = { DATABASE_URL: own.url, ...SHARED_KEYS };
     const service = await dryRunService({ jobs: 0, env: { ...env, HIVEFORGE_BACKUP_REPOSITORY: "/backups" } });
     stops.push(service.stop, (await script.worker(env)).stop, (await dryRunService({ jobs: 0, env })).stop);
-    await service.api.send("POST", "/tenants", specOf("Unsaved", PAST));
-    expect((await service.api.until("unsaved", ({ error }) => error)).error?.message).toMatch(/this worker has none/);
-    expect(script.kindsOf("unsaved")).toEqual(["up"]);
+    await service.api.create("Astray");
+    await age("astray", own);
+    expect((await service.api.until("astray", ({ error }) => error)).error?.message).toMatch(/this worker has none/);
+    expect(script.kindsOf("astray")).toEqual(["up"]);
     stops.push((await dryRunService({ jobs: 0, env, forgetBackups: true })).stop);
-    await service.api.send("POST", "/tenants/unsaved/retry");
-    expect((await service.api.settled("unsaved")).status).toBe("DESTROYED");
+    await service.api.send("POST", "/tenants/astray/retry");
+    expect((await service.api.settled("astray")).status).toBe("DESTROYED");
+    expect(script.kindsOf("astray")).toEqual(["up", "backup", "destroy"]);
   });
 
   it.each([

@@ -108,6 +108,9 @@ describePostgres("the operator's page", (newDatabase) =>
       await page.getByLabel("Base domain").fill(BASE);
       await page.getByLabel("Region").nth(1).fill("us-ord");
       await page.getByLabel("Protect it").check();
+      await page.getByLabel("Expires on").fill("2020-01-31");
+      await button(page, "Create tenant").click();
+      await page.locator("[aria-invalid=true] + .notes").getByText("is in the past").waitFor();
       await page.getByLabel("Expires on").fill("2099-01-31");
       await button(page, "Create tenant").click();
       await sees(page, "Provisioning is queued");
@@ -237,6 +240,8 @@ describePostgres("the operator's page", (newDatabase) =>
       await hasFocus(page, "#confirmation");
       await page.keyboard.type("initec\n");
       await inspect(page, "destroy");
+      await page.getByLabel("Back it up first").uncheck();
+      await sees(page, "No backup is made first");
       await page.keyboard.press("Escape");
       await hasFocus(page, "button.danger");
       expect(await service.api.status("initech")).toMatchObject({ status: "ACTIVE", job: null });
@@ -246,6 +251,22 @@ describePostgres("the operator's page", (newDatabase) =>
       await page.keyboard.type("initech\n");
       await eventually(() => status(page)).toMatch(/Destroyed/);
       expect((await service.api.status("initech")).status).toBe("DESTROYED");
+      expect(JSON.stringify(await service.api.events("initech"))).toContain("after a backup");
+    });
+
+    it("shows a teardown that waits for its backup, and does without when asked", async () => {
+      await service.api.create("Unsaved");
+      await db.query(`UPDATE ${PLANE}.plane_tenants SET action = 'destroy', job_id = gen_random_uuid(),
+        job_state = 'retrying', failures = 3, error = 'The disk is full.' WHERE slug = 'unsaved'`);
+      const page = await open("#/tenants/unsaved");
+      await sees(page, "Nothing is deleted until it has been backed up");
+      await sees(page, "The disk is full.");
+      await button(page, "Destroy with no backup…").click();
+      await page.locator("#confirmation").fill("unsaved");
+      await inspect(page, "no-backup");
+      await page.keyboard.press("Enter");
+      await eventually(() => status(page)).toMatch(/Destroyed/);
+      expect(JSON.stringify(await service.api.events("unsaved"))).toContain("with no backup");
     });
 
     it("draws a phase while it runs, and names leftovers that are billed", async () => {

@@ -39,7 +39,12 @@ export const APP_FIELDS: FieldSpec[] = [
 ];
 
 export const LIFETIME_FIELDS: FieldSpec[] = [
-  { path: "expiresAt", label: "Expires on", kind: "date", hint: "It is torn down at the start of that day, in UTC." },
+  {
+    path: "expiresAt",
+    label: "Expires on",
+    kind: "date",
+    hint: "It is backed up and torn down at the start of that day, in UTC.",
+  },
   { path: "protect", label: "Protect it from being destroyed", kind: "checkbox" },
 ];
 

@@ -13,13 +13,16 @@ interface Props {
 function DestroyDialog({ tenant, onChange, onClose }: Props & { onClose: () => void }): VNode {
   const dialog = useRef<HTMLDialogElement>(null);
   const [typed, setTyped] = useState("");
+  const isUnderWay = tenant.job?.action === "destroy";
+  const [backsUp, setBacksUp] = useState(!isUnderWay);
   const { run, isBusy, error } = useAction();
   useLayoutEffect(() => dialog.current?.showModal(), []);
   const isConfirmed = typed.trim() === tenant.slug;
   const close = (): void => dialog.current?.close();
   function onSubmit(event: Event): void {
     event.preventDefault();
-    if (isConfirmed) run(() => api(tenantPath(tenant.slug), { method: "DELETE" }).then(close).then(onChange));
+    const path = tenantPath(tenant.slug, backsUp ? "" : "?backup=false");
+    if (isConfirmed) run(() => api(path, { method: "DELETE" }).then(close).then(onChange));
   }
   return (
     <dialog
@@ -34,7 +37,8 @@ function DestroyDialog({ tenant, onChange, onClose }: Props & { onClose: () => v
           Destroy <bdi>{tenant.name}</bdi>?
         </h2>
         <p id="destroy-loss">
-          Its servers, their disks and its DNS records are deleted for good. No backup is made first, and no
+          Its servers, their disks and its DNS records are deleted for good.{" "}
+          {backsUp ? "It is backed up first, and kept for as long as that fails." : "No backup is made first."} No
           subscription is cancelled. The audit trail stays.
         </p>
         <Failed title="Not destroyed" error={error} />
@@ -60,12 +64,23 @@ function DestroyDialog({ tenant, onChange, onClose }: Props & { onClose: () => v
             />
           </div>
         )}
+        {!tenant.protect && !isUnderWay && (
+          <div class="field for-checkbox">
+            <label for="backup">Back it up first</label>
+            <input
+              id="backup"
+              type="checkbox"
+              checked={backsUp}
+              onChange={({ currentTarget }) => setBacksUp(currentTarget.checked)}
+            />
+          </div>
+        )}
         <div class="actions last">
           <button type="button" onClick={close}>
             Cancel
           </button>
           <button class="primary danger" disabled={!isConfirmed} aria-disabled={!isConfirmed || isBusy}>
-            Destroy tenant
+            {backsUp ? "Destroy tenant" : "Destroy with no backup"}
           </button>
         </div>
       </form>
@@ -80,7 +95,8 @@ export function Actions({ tenant, onChange, children }: Props & { children: Comp
   const retry = useAction();
   const isWaiting = job?.state === "waiting" || job?.state === "retrying";
   const canRetry = isWaiting || (!job && error !== null && status !== "DESTROYED");
-  const canDestroy = status !== "DESTROYED" && job?.action !== "destroy";
+  const isGoing = job?.action === "destroy";
+  const canDestroy = status !== "DESTROYED" && (!isGoing || (job.backup && error !== null));
   function onDone(): void {
     onChange();
     // The button that had the focus is about to go.
@@ -99,7 +115,7 @@ export function Actions({ tenant, onChange, children }: Props & { children: Comp
           )}
           {canDestroy && (
             <button class="danger" onClick={() => setAsking(true)}>
-              Destroy…
+              {isGoing ? "Destroy with no backup…" : "Destroy…"}
             </button>
           )}
         </div>

@@ -101,7 +101,7 @@ export function Audit({ tenant: { slug, lastEvent }, query }: { tenant: TenantSt
     return (
       <>
         <Notice
-          tone={ok ? "good" : verdict.verdict === "missing" ? "warn" : "bad"}
+          tone={verdict.verdict === "intact" ? "good" : ok || verdict.verdict === "missing" ? "warn" : "bad"}
           title={`Verdict: ${verdict.verdict}`}
         >
           <p>

@@ -11,6 +11,7 @@ function JobNotice({ job }: { job: Job }): VNode {
       <p>
         {job.state === "queued" && "It starts when a worker is free. "}
         {job.state === "running" && job.worker && `Its worker is ${job.worker}. `}
+        {job.backup && "Nothing is deleted until it has been backed up. "}
         {job.failures > 0 && `It has failed ${counted(job.failures, "time")}. `}
         {job.retryAt && (
           <>

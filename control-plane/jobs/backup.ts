@@ -1,0 +1,46 @@
+/** The backup that comes before a teardown. It runs in a job's process. */
+import { hostname } from "node:os";
+import { openTenantLog } from "../../audit/locate";
+import { mayHoldData } from "../../automation/data-on-disk";
+import { takeInventory, vanishedFrom } from "../../automation/inventory";
+import { backupTenant } from "../../automation/operations/backup/backup";
+import { type Session, progressOf, withSession } from "../../automation/session";
+import type { TenantState } from "../../automation/stacks/state";
+import type { CommonOptions } from "../../automation/types";
+import type { Task } from "./tasks";
+
+async function hasServed({ env, database }: Session, slug: string, state: TenantState): Promise<boolean> {
+  const log = openTenantLog(slug, env, { database });
+  const servers = state.builtOutline?.servers ?? [];
+  return (await Promise.all(servers.map(({ label }) => mayHoldData(state, log, label)))).includes(true);
+}
+
+async function isGoneFromClouds({ env, signal }: Session, state: TenantState): Promise<boolean> {
+  if (state.spec?.servers.some(({ ssh }) => ssh)) return false;
+  const vanished = vanishedFrom(state, await takeInventory(state, env, signal));
+  return state.tracked.every(({ kind, urn }) => kind !== "instance" || vanished.some((gone) => gone.urn === urn));
+}
+
+/** The stack decides. The tenant's row knows nothing of what the command has done to it. */
+async function reasonToSkip(session: Session, task: Task, state: TenantState | undefined): Promise<string | undefined> {
+  if (!state) return "It has no stack";
+  if (!state.healthySpec) {
+    // The mark of a healthy tenant is the first thing that a teardown deletes.
+    if (task.isResumed) return "Its teardown has begun";
+    if (!(await hasServed(session, task.spec.slug, state))) return "No service was ever started on its servers";
+  }
+  return task.options.force && (await isGoneFromClouds(session, state)) ? "Its servers are gone" : undefined;
+}
+
+export async function backUp(task: Task, common: CommonOptions): Promise<void> {
+  const { slug } = task.spec;
+  const { note } = progressOf(common);
+  const { reason, wasHealthy } = await withSession({ ...common, slug }, async (session) => {
+    const state = await session.backend.state(slug);
+    return { reason: await reasonToSkip(session, task, state), wasHealthy: state?.healthySpec !== undefined };
+  });
+  if (reason) return note(`${reason}, so there is nothing to back up.`);
+  // A tenant that never came up lacks some of what a healthy one has.
+  const { id, repository } = await backupTenant(slug, { ...common, partial: !wasHealthy });
+  note(`Backed up as ${id} in ${repository}, by ${hostname()}.`);
+}
