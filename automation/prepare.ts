@@ -1,13 +1,31 @@
 import { COMMAND_TYPE, serverName } from "../components/names";
-import { InputError } from "../spec/errors";
+import { InputError, type Problem } from "../spec/errors";
 import type { TenantSpec } from "../spec/types";
 import { stopServers } from "./engine-run";
-import { takeInventory, vanishedFrom } from "./inventory";
+import { type Inventory, takeInventory, vanishedFrom, without } from "./inventory";
 import { aboutToResize, storeColdResizes, wakeResized } from "./power";
 import type { Session } from "./session";
 import type { TenantStack } from "./stacks/stack";
 import { type TenantState, type Tracked, nameOf } from "./stacks/state";
 import { clearStrays } from "./teardown";
+
+/**
+ * A refresh with another account's token drops a running server from the stack. It would then pass for a stray, on which
+ * no phase has run, and be deleted.
+ */
+function droppedProblems(state: TenantState, { owned }: Inventory): Problem[] {
+  const worked = state
+    .ofType(COMMAND_TYPE)
+    .map(({ inputs }) => (inputs?.triggers as [{ server?: string }?])?.[0]?.server);
+  return without(owned, state.tracked)
+    .filter(({ kind, cloud, id }) => kind === "instance" && worked.includes(`${cloud} ${id}`))
+    .map(({ cloud, id, label }) => ({
+      path: "tenant",
+      message:
+        `${cloud} lists the instance ${id} (${label}), which this tenant was running on, but the stack no longer does. ` +
+        "Bring back an earlier state with `pulumi stack import`, or delete the instance in the cloud's console if its data is not needed.",
+    }));
+}
 
 /** What the stack lists and its cloud no longer does. A server is only built anew on request. */
 export async function findVanished(
@@ -16,7 +34,8 @@ export async function findVanished(
   state: TenantState,
   allowReplace: readonly string[],
 ): Promise<Tracked[]> {
-  const vanished = vanishedFrom(state, await takeInventory(state, session.env, session.signal));
+  const inventory = await takeInventory(state, session.env, session.signal);
+  const vanished = vanishedFrom(state, inventory);
   const problems = spec.servers.flatMap(({ label }) => {
     const instance = vanished.find(
       ({ kind, urn }) => kind === "instance" && nameOf(urn) === serverName(`${state.name}`, label),
@@ -27,6 +46,7 @@ export async function findVanished(
       `--allow-replace ${label} builds it anew, with an empty disk. If not, check that the token is for the right account.`;
     return [{ path: `servers[${label}]`, message }];
   });
+  problems.push(...droppedProblems(state, inventory));
   if (problems.length > 0) throw new InputError(problems);
   return vanished;
 }

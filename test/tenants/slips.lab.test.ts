@@ -82,4 +82,16 @@ describe("a slip on a tenant that exists", () => {
     expect(await up(["--allow-replace", "two"], spec([ONE]))).toMatchObject({ code: 0, servers: [{ label: "one" }] });
     expect(world.machines.all.size).toBe(1);
   });
+
+  it("does not take a server for a stray after a refresh has dropped it from the stack", async () => {
+    const path = { service: "linode", method: "GET", path: "/linode/instances/\\d+$" } as const;
+    const fault = world.faults.add({ ...path, effect: "fail", status: 404 });
+    await world.pulumi(["refresh", "--yes", "--skip-preview", "--stack", "acme"]);
+    world.faults.clear(fault);
+    expect(await up([], spec([ONE]))).toMatchObject({
+      code: 2,
+      error: { message: expect.stringContaining("stack no longer does") },
+    });
+    expect(world.machines.all.size).toBe(1);
+  });
 });
