@@ -31,8 +31,8 @@ if importlib.util.find_spec("CTFd") is None:
     sys.exit()
 from flask import Flask
 from CTFd.cache import cache, clear_pages
-from CTFd.models import Admins, Pages, Users, db
-from CTFd.utils import get_config, set_config
+from CTFd.models import Admins, Configs, Pages, Users, db
+from CTFd.utils import set_config
 from CTFd.utils.crypto import hash_password, verify_password
 app = Flask("setup")
 app.config.from_object("CTFd.config.Config")
@@ -49,7 +49,9 @@ if Pages.query.filter_by(route="index").first() is None:
         db.session.commit()
         clear_pages()
 
-noted_id, noted_hash, noted_email = get_config("hiveforge_admin", "0  ").split(" ", 2)
+# Not by get_config, whose cache in the container outlasts a restore of the database.
+note = Configs.query.filter_by(key="hiveforge_admin").first()
+noted_id, noted_hash, noted_email = (note.value if note else "0  ").split(" ", 2)
 same_password = noted_hash and verify_password(password, noted_hash)
 if same_password and noted_email == email:
     sys.exit()

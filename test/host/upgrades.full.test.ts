@@ -5,7 +5,7 @@ import { describeLab, lab } from "../support/lab";
 import { asOps, labPlan, makeKey, Server, stepsThat } from "./guest";
 import { EXISTING } from "./plans";
 
-const GONE = "/dev/disk/by-id/ata-of-the-machine-that-built-the-image";
+const GONE = "/dev/disk-of-the-machine-that-built-the-image";
 const UPGRADE = "DEBIAN_FRONTEND=noninteractive apt-get -qy dist-upgrade";
 const GRUB_STATE = `dpkg --audit; dpkg-query -Wf '\${Version}\\n' grub-pc | grep old || :; cat ${GRUB_INSTALLS}`;
 const owner = makeKey("owner");
