@@ -10,9 +10,11 @@ import type { Cloud } from "./cloud";
 
 type Setting = pulumi.Output<string | undefined> | string | undefined;
 
-/** In a preview, `apply` would take a setting that a provider was not given for one that is not known yet. */
-async function valueOf(setting: Setting): Promise<string | undefined> {
-  return typeof setting === "object" ? (setting as unknown as { promise(): Promise<string> }).promise() : setting;
+/** The value itself, or undefined if it is unknown. In a preview, `apply` would never run for a setting that is left out. */
+export async function valueOf<Value>(value: pulumi.Output<Value> | Value): Promise<Value | undefined> {
+  return pulumi.Output.isInstance(value)
+    ? (value as unknown as { promise(): Promise<Value> }).promise()
+    : (value as Value);
 }
 
 /**

@@ -27,5 +27,6 @@ export function clientOf(cloud: Cloud, env: Environment, signal?: AbortSignal): 
 
 /** An error from a cloud or its plugin, followed by the fix if that is known. */
 export function withAdvice(message: string): string {
-  return [message, ...Object.values(CLOUDS).flatMap((cloud) => cloud.adviceOn(message) ?? [])].join(" ");
+  const advice = Object.values(CLOUDS).flatMap((cloud) => cloud.adviceOn(message) ?? []);
+  return advice.length > 0 ? [message.trim().replace(/\.?$/, "."), ...advice].join(" ") : message;
 }

@@ -1,8 +1,8 @@
 import * as pulumi from "@pulumi/pulumi";
 import type { ApiClient } from "../../remote/http";
-import { mapValues } from "../../spec/data";
 import { underMocks } from "../context";
 import type { Cloud, CloudTenant, ServerRequest } from "./cloud";
+import { valueOf } from "./console";
 
 /** A new plan may move the whole disk, and giving up midway would leave the server off. */
 export const RESIZE_HOURS = 6;
@@ -23,8 +23,11 @@ function updateCheck(cloud: Cloud, request: ServerRequest, traits: ServerTraits)
   return new pulumi.ResourceHook(`${request.name}-check-update`, async ({ id, oldOutputs = {}, newInputs = {} }) => {
     const client = await traits.client;
     if (!client) return;
-    const stored = mapValues(oldOutputs, pulumi.runtime.unwrapRpcSecret);
-    const plan = pulumi.runtime.unwrapRpcSecret(newInputs[cloud.planInput]);
+    // A hook gets each secret as an Output, and Linode's plugin counts a server's disks among them.
+    const [stored = {}, inputs = {}] = await Promise.all(
+      [oldOutputs, newInputs].map((all) => valueOf(pulumi.output(all))),
+    );
+    const plan = inputs[cloud.planInput];
     const isResize = !request.keepsPlan && plan !== stored[cloud.planInput];
     const obstacle =
       (isResize ? await cloud.checkResize(client, id, plan) : undefined)?.[0]?.message ??

@@ -8,7 +8,7 @@ import { TENANT_SCOPES } from "../components/support";
 import { OPERATORS, consoleOf } from "../support/console";
 import { type EngineWorld, startEngineWorld } from "../support/engine-world";
 
-const LARGER: Record<CloudName, string> = { linode: "g6-standard-4", hetzner: "cx33" };
+const LARGER: Record<CloudName, string> = { linode: "g6-standard-4", hetzner: "cx43" };
 
 let world: EngineWorld;
 let scopes: string[];
@@ -78,8 +78,8 @@ describe.each(["linode", "hetzner"] as const)("a tenant on %s", (cloud) => {
     expect((await look()).plan).toBe(LARGER[cloud]);
     expect(machines()[0]!.firewall).toContainEqual(expect.objectContaining({ ports: [[51_820, 51_820]] }));
 
-    const tooSmall = await attempt([{ cloud, plan: { linode: "g6-nanode-1", hetzner: "cx23" }[cloud] }]);
-    expect(tooSmall).toMatchObject({ code: 2, text: expect.stringMatching(/disks? (take 160|has 80) GB/) });
+    const tooSmall = await attempt([{ cloud, plan: { linode: "g6-nanode-1", hetzner: "cx33" }[cloud] }]);
+    expect(tooSmall).toMatchObject({ code: 2, text: expect.stringMatching(/disks? (take|has) 160 GB/) });
   });
 });
 
@@ -113,7 +113,7 @@ describe("a tenant on Hetzner", () => {
     const [first] = machines();
     const rotated = await hiveforge("rotate", "acme", "ssh-key");
     expect(rotated.code, rotated.text).toBe(0);
-    await up([server, { ...server, label: "later" }]);
+    await up([server, { ...server, label: "west" }]);
     const keysOf = (userData = "") => userData.match(/ssh-ed25519 [\w+/]+/g)!;
     const [kept, later] = machines();
     expect(kept).toBe(first);
