@@ -187,7 +187,7 @@ export function removeTenant(
     if (row.protect) {
       throw new Refusal(409, `${slug} is protected. PUT its spec with "protect": false, and let that run end.`);
     }
-    const message = `Its destruction was asked for, ${backup ? "after a backup" : "with no backup"}.`;
+    const message = `Its destruction was asked for${backup ? "" : ", with no backup"}.`;
     return demand(plane, tx, row, { action: "destroy", options: { force, backup } }, message);
   });
 }

@@ -251,7 +251,7 @@ describePostgres("the operator's page", (newDatabase) =>
       await page.keyboard.type("initech\n");
       await eventually(() => status(page)).toMatch(/Destroyed/);
       expect((await service.api.status("initech")).status).toBe("DESTROYED");
-      expect(JSON.stringify(await service.api.events("initech"))).toContain("after a backup");
+      expect(JSON.stringify(await service.api.events("initech"))).toContain("Its destruction was asked for.");
     });
 
     it("shows a teardown that waits for its backup, and does without when asked", async () => {
@@ -267,6 +267,7 @@ describePostgres("the operator's page", (newDatabase) =>
       await page.keyboard.press("Enter");
       await eventually(() => status(page)).toMatch(/Destroyed/);
       expect(JSON.stringify(await service.api.events("unsaved"))).toContain("with no backup");
+      await db.query(`DELETE FROM ${PLANE}.plane_tenants WHERE slug = 'unsaved'`);
     });
 
     it("draws a phase while it runs, and names leftovers that are billed", async () => {
