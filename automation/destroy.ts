@@ -1,7 +1,9 @@
+import { protectionProblems } from "../components/clouds/checks";
 import { openAnchoredLog } from "../remote/anchor";
 import { InputError, throwIfAborted } from "../spec/errors";
 import { noticesOfAdopted } from "./adopted";
 import { missingTokens, servicesInUse, takeInventory } from "./inventory";
+import { runningServers } from "./power";
 import { auditSummary } from "./logs";
 import { type Session, noSuchTenant, refuseIfShared, withTenantLock } from "./session";
 import type { TenantState } from "./stacks/state";
@@ -53,6 +55,9 @@ export function destroyTenant(slug: string, options: DestroyOptions = {}): Promi
     const problems = missingTokens(servicesInUse(state.spec, state), session.env);
     if (problems.length > 0) throw new InputError(problems);
     if (!options.force) await refuseWrongAccount(session, state);
+    // A cloud that cannot be asked is named among the leftovers.
+    const protections = await protectionProblems(runningServers(state), session.env, session.signal).catch(() => []);
+    if (protections.length > 0) throw new InputError(protections);
     // From here on it finishes: half a teardown would leave servers to be billed.
     throwIfAborted(session.signal);
 

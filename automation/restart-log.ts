@@ -27,7 +27,7 @@ export interface RestartLogResult extends Verdict {
   kept?: string;
 }
 
-/** The newest head that anything still names, and whose log it is by its checkpoint. */
+/** Whether anything is left of a log, its saved head, and the tenant that its checkpoint names. */
 async function tracesOf(
   { env, database }: Session,
   slug: string,
@@ -92,7 +92,7 @@ async function restart(session: Session, slug: string, reason: string | undefine
 
   // A restart that was cut short has begun the chain, and only the stack is left to do.
   const last = await log.findLast(() => true);
-  const isBegun = anchor && last?.kind === RESTART && last.stack_sig === anchor.sig && before.verdict === "replaced";
+  const isBegun = anchor && last?.kind === RESTART && last.stack_sig === anchor.sig;
   if (!isBegun) {
     const newest = savedHead && savedHead.seq > (anchor?.seq ?? -1) ? savedHead : anchor;
     const head = newest && { seq: newest.seq, sig: newest.sig, key_id: newest.keyId };

@@ -133,7 +133,7 @@ describe.skipIf(process.platform !== "linux")("on a server", () => {
     const restored = () => {
       unpack(live, data);
       expect(send(phases.swapPhase(STAMP, [live], { keepsCertificates: true })).failure).toBeUndefined();
-      return shell("cat live/live/forge-wildcard/cert.pem; rm -r live/live .live.forge-old-*");
+      return shell("cat live/live/forge-wildcard/cert.pem; rm -r live/live .live.forge-*");
     };
     expect([restored(), restored()]).toEqual([own, backups]);
   });
