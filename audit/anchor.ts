@@ -74,7 +74,7 @@ export async function mismatchOf(
     if (await holds(chain, snapshot, head)) continue;
     const [verdict, cause] = await causeOf(chain, snapshot, head);
     const finding = `The stack of ${tenant} knows record ${heads.at(-1)?.seq} of its audit log, which ${snapshot.name} does not hold: ${cause}.`;
-    return { verdict, message: `${finding} ${snapshot.advice.restore} ${restartAdvice(tenant)}` };
+    return { verdict, message: `${finding} ${snapshot.advice.findNewest} ${restartAdvice(tenant)}` };
   }
   return undefined;
 }

@@ -14,6 +14,7 @@ const OF_CHAIN = "tenant = $1 AND dry_run = $2";
 
 const ADVICE: Advice = {
   restore: "Restore its rows in audit_records and audit_chains from a backup of the database.",
+  findNewest: "Restore the tables audit_records and audit_chains from a backup of the database.",
   afresh: "To start afresh instead, copy its rows in audit_records and audit_chains, and delete them.",
   keepEvidence: 'Keep a copy as evidence ("hiveforge audit export") and compare it with a backup.',
   restoreCheckpoint: "Restore its row in audit_chains from a backup of the database.",

@@ -10,8 +10,9 @@ import type { Advice, Snapshot } from "./snapshot";
 const MAX_CHECKPOINT_BYTES = 4096;
 
 const ADVICE: Advice = {
-  restore:
-    "Bring the whole log and its .checkpoint file from the machine of the last run or from a backup, or name them with --audit-log or HIVEFORGE_AUDIT_LOG.",
+  restore: "Bring the whole log and its .checkpoint file over from the machine that has them, or a backup.",
+  findNewest:
+    "Copy the log and its .checkpoint file from the machine that wrote to them last, or name them with --audit-log or HIVEFORGE_AUDIT_LOG.",
   afresh: "To start afresh instead, move the log and its .checkpoint file aside and keep them.",
   keepEvidence: "Keep the file as evidence and compare it with a backup.",
   restoreCheckpoint: "Copy its .checkpoint file beside it.",

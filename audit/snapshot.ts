@@ -3,6 +3,8 @@ import type { SavedHead } from "./anchor";
 /** What to do about damage, in the terms of the place where the chain is kept. */
 export interface Advice {
   restore: string;
+  /** For a log that does not hold its stack's head. */
+  findNewest: string;
   afresh: string;
   keepEvidence: string;
   restoreCheckpoint: string;

@@ -93,6 +93,8 @@ export function unpackPhase(stamp: string, { name, path }: Place, archive: { byt
 export interface SwapOptions {
   /** Prefers the server's certificates to the backup's, whose keys may have been replaced for a reason. */
   keepsCertificates?: boolean;
+  /** For the very server that was backed up: if it has another VPN key now, somebody has replaced the backup's. */
+  keepsVpnKey?: boolean;
   /** Only for the default app. `isAdminRevoked`: the admin's password is no longer that of the backup. */
   ctfd?: { isAdminRevoked: boolean };
 }
@@ -104,10 +106,12 @@ const MANAGED_FILES = [".env", "docker-compose.yml", "docker-compose.override.ym
 );
 
 /** Changes the unpacked data before it goes live, so that nothing revoked is in force even for a moment. */
-function mergeSteps(stamp: string, { kind, name, path }: Place, { keepsCertificates, ctfd }: SwapOptions): Step[] {
+function mergeSteps(stamp: string, { kind, name, path }: Place, options: SwapOptions): Step[] {
+  const { keepsCertificates, keepsVpnKey, ctfd } = options;
   const merge = (routine: string, ...args: string[]): Step =>
     run(`merge ${name}`, "backup-swap", routine, stamp, path, ...args);
   const preferred = keepsCertificates ? "live" : "backup";
+  if (kind === "vpn") return keepsVpnKey ? [merge("keep_live_vpn_key")] : [];
   if (kind === "wildcard") return [merge("merge_wildcard", WILDCARD_LINEAGE, preferred)];
   if (kind === "certificates") {
     return [run("stop caddy", "backup-hold", "stop_unit", stamp, "caddy"), merge("merge_certificates", preferred)];

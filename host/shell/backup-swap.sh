@@ -71,6 +71,15 @@ keep_live_files() {
   done
 }
 
+# keep_live_vpn_key STAMP PATH: unless the server has lost it.
+keep_live_vpn_key() {
+  locate "$1" "$2"
+  if [[ -s $path ]] && ! cmp -s "$path" "$stage/data"; then
+    warn "The VPN's key was replaced after the backup, so the server keeps the new one."
+    cp -a "$path" "$stage/data"
+  fi
+}
+
 # merge_ctfd_admins STAMP PATH ADMIN revoked|same
 #
 # CTFd keeps its admins' passwords and API tokens in its database. Those that the live database has since dropped are

@@ -138,6 +138,15 @@ describe.skipIf(process.platform !== "linux")("on a server", () => {
     expect([restored(), restored()]).toEqual([own, backups]);
   });
 
+  it("the server that was backed up keeps a VPN key that it has replaced, and gets back one that it has lost", () => {
+    const { shell, send, place, unpack } = scratch();
+    shell("echo old >source; echo new >replaced");
+    const places = [place("replaced"), place("lost")];
+    for (const target of places) unpack(target, send(phases.packPhase(place("source"))).data);
+    expect(send(phases.swapPhase(STAMP, places, { keepsVpnKey: true })).failure).toBeUndefined();
+    expect(shell("cat replaced lost")).toBe("new\nold\n");
+  });
+
   it("the app's own folder comes back without the secrets that it had", () => {
     const { root, shell, send, place, unpack } = scratch();
     shell("mkdir backup live; for side in backup live; do echo $side | tee $side/.env $side/data; done");

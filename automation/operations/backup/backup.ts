@@ -38,7 +38,8 @@ async function storePart({ restic, heading }: Job, visit: Visit, place: Place, f
 
 async function backUpServer(job: Job, { server, visit, places, leftOut }: Source): Promise<StoredServer> {
   const { label, role } = server;
-  const stored = { label, services: [...servicesOf(role)], leftOut };
+  const hostKey = job.operation.state.whereabouts(label)?.hostKey;
+  const stored = { label, hostKey, services: [...servicesOf(role)], leftOut };
   if (!visit) return { ...stored, parts: [] };
   const parts: StoredPart[] = [];
   const copy = async (place: Place): Promise<void> => {

@@ -76,10 +76,13 @@ export async function planRestore(
 
   const revocations = await findRevocations(transfer.operation, transfer.restic, backup);
   const secrets = planSecrets(spec, keyring.secrets, manifest.secrets, revocations);
+  const vpnServer = holderOf(spec, "vpn")?.label;
+  const vpnHostKey = vpnServer && state.whereabouts(vpnServer)?.hostKey;
   const swap = {
     keepsCertificates: revocations.isSameTenant,
+    keepsVpnKey: manifest.servers.some(({ hostKey }) => hostKey !== undefined && hostKey === vpnHostKey),
     ctfd: isDefaultApp(spec.app) ? { isAdminRevoked: secrets.withheld.includes("adminPassword") } : undefined,
   };
-  const vpn = placePeers(manifest.peers ?? [], peersOf(spec, state), holderOf(spec, "vpn")?.label, revocations.peers);
+  const vpn = placePeers(manifest.peers ?? [], peersOf(spec, state), vpnServer, revocations.peers);
   return { shares, secrets, swap, peers: vpn.peers, leftOut: [...leftOut, ...vpn.leftOut] };
 }

@@ -2,6 +2,7 @@
 import type { LeftOut, Place } from "../../../host/backup/places";
 import type { ServerSpec, TenantSpec } from "../../../spec/types";
 import { loginTo } from "../../access";
+import { mayHoldData } from "../../data-on-disk";
 import { type Transfer, Visit } from "./visit";
 
 export interface Source {
@@ -36,12 +37,15 @@ async function sourceOf(transfer: Transfer, spec: TenantSpec, server: ServerSpec
 
 /** After an edit that failed, the data is still where the last healthy spec put it, and perhaps on new servers too. */
 export async function findSources(transfer: Transfer): Promise<Source[]> {
-  const { state, spec: latest } = transfer.operation;
+  const { state, log, spec: latest } = transfer.operation;
   const healthy = state.healthySpec;
   const added = latest.servers.filter(({ label }) => !healthy?.servers.some((server) => server.label === label));
+  const hasData = await Promise.all(added.map(({ label }) => mayHoldData(state, log, label)));
   const candidates = [
     ...(healthy?.servers.map((server) => ({ spec: healthy, server })) ?? []),
-    ...added.filter(({ label }) => state.command(label, "services")).map((server) => ({ spec: latest, server })),
+    ...added
+      .filter(({ label }, at) => hasData[at] || state.command(label, "services"))
+      .map((server) => ({ spec: latest, server })),
   ];
   const sources: Source[] = [];
   for (const { spec, server } of candidates) sources.push(await sourceOf(transfer, spec, server));
