@@ -3,6 +3,7 @@ import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, symlinkSync } from
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, it } from "vitest";
 import { PLUGINS } from "../../components/plugins";
+import { withScopes } from "../../lab/clouds/linode/scopes";
 import { installPackages } from "../../lab/system/packages";
 import { describeLab, lab, run } from "../support/lab";
 import { plainPulumi } from "../support/pulumi";
@@ -46,6 +47,13 @@ describeLab("a tenant that release 0.1.0 built", () => {
     return onGuest(address, `grep -lsF '${blob}' /root/.ssh/* /home/*/.ssh/* || :`);
   };
 
+  const setInterfaces = async (setting: string) => {
+    const body = JSON.stringify({ interfaces_for_new_linodes: setting });
+    const { LINODE_URL, LINODE_TOKEN } = lab().env;
+    const flags = ["-fsS", "-X", "PUT", "--oauth2-bearer", withScopes(LINODE_TOKEN!, ["*"]), "--json", body];
+    expect((await run(["curl", ...flags, `${LINODE_URL}/v4/account/settings`])).code).toBe(0);
+  };
+
   beforeAll(async () => {
     execFileSync("sh", ["-c", 'git archive "$1" | tar -x -C "$2"', "-", FIRST_RELEASE, release], { cwd: CHECKOUT });
     symlinkSync(join(CHECKOUT, "node_modules"), join(release, "node_modules"));
@@ -63,7 +71,12 @@ describeLab("a tenant that release 0.1.0 built", () => {
   it("is carried on with its server, data, passwords, log and backup, and its old key opens nothing", async () => {
     const spec = { name: "Elder", wallClockCapSeconds: 900 };
     const repository = join(scratch(), "backups");
-    const [{ providerId, address }] = (await released("up", specFile(spec))).servers;
+    // That release could only build in an older account.
+    await setInterfaces("legacy_config_default_but_linode_allowed");
+    const built = await released("up", specFile(spec)).finally(() =>
+      setInterfaces("linode_default_but_legacy_config_allowed"),
+    );
+    const [{ providerId, address }] = built.servers;
     const passwords = await released("credentials", "elder");
     const oldKey = keyFile((await plainPulumi("elder").outputs()).sshPrivateKey);
     const blob = await pushBlob("elder");
