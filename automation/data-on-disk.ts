@@ -10,7 +10,8 @@ export async function mayHoldData(state: TenantState, log: AuditLog, label: stri
   if (!ready || !state.auditEntry(label, "hardening")) return false;
   if (state.auditEntry(label, "services")) return true;
   try {
-    if (!(await log.contains(ready.anchor))) return true;
+    // Only `audit restart` anchors a phase at record 0, and what came before that is lost.
+    if (ready.anchor.seq === 0 || !(await log.contains(ready.anchor))) return true;
     const intent = await log.findLast(
       ({ kind, server, phase }) => kind === "intent" && server === label && phase === "services",
     );
