@@ -1,5 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import type { ApiClient } from "../../remote/http";
+import { mapValues } from "../../spec/data";
 import { underMocks } from "../context";
 import type { Cloud, CloudTenant, ServerRequest } from "./cloud";
 import { valueOf } from "./console";
@@ -18,19 +19,23 @@ export interface ServerTraits {
   updateObstacle?(client: ApiClient, id: string, stored: Record<string, unknown>): Promise<string | undefined>;
 }
 
+/** A hook gets a secret, such as a Linode's disks, as an Output. A refresh wraps it once more. */
+async function revealed(values: Record<string, unknown>): Promise<Record<string, unknown>> {
+  const { isRpcSecret, unwrapRpcSecret } = pulumi.runtime;
+  const unwrapped = (value: unknown): unknown => (isRpcSecret(value) ? unwrapped(unwrapRpcSecret(value)) : value);
+  return mapValues((await valueOf(pulumi.output(values))) ?? {}, unwrapped);
+}
+
 /** A plugin stops a server before it finds out that it cannot finish an update, and plain Pulumi has no other check. */
 function updateCheck(cloud: Cloud, request: ServerRequest, traits: ServerTraits): pulumi.ResourceHook {
   return new pulumi.ResourceHook(`${request.name}-check-update`, async ({ id, oldOutputs = {}, newInputs = {} }) => {
     const client = await traits.client;
     if (!client) return;
-    // A hook gets each secret as an Output, and Linode's plugin counts a server's disks among them.
-    const [stored = {}, inputs = {}] = await Promise.all(
-      [oldOutputs, newInputs].map((all) => valueOf(pulumi.output(all))),
-    );
+    const [stored, inputs] = [await revealed(oldOutputs), await revealed(newInputs)];
     const plan = inputs[cloud.planInput];
     const isResize = !request.keepsPlan && plan !== stored[cloud.planInput];
     const obstacle =
-      (isResize ? await cloud.checkResize(client, id, plan) : undefined)?.[0]?.message ??
+      (isResize ? await cloud.checkResize(client, id, plan as string) : undefined)?.[0]?.message ??
       (await traits.updateObstacle?.(client, id, stored));
     if (obstacle) throw new Error(`${request.server.label} is left as it is. ${obstacle}`);
   });
