@@ -30,6 +30,11 @@ export function readPassphrase(env: Environment): string {
 
 /** Only for a backend with no stack in it: with a second passphrase, half of the stacks would not open. */
 export function generatePassphrase(env: Environment): void {
+  if (/^(1|true)$/i.test(env.CI ?? "") && backendFolder(env) === undefined) {
+    const loss =
+      "A generated one would go with this CI runner's files, and the stacks that outlast them could never be opened.";
+    throw InputError.at("PULUMI_CONFIG_PASSPHRASE", `is not set. ${loss} Set it, and HIVEFORGE_AUDIT_KEY, as secrets.`);
+  }
   privateFolder(homeOf(env));
   createFileOnce(passphrasePath(env), `${randomBytes(32).toString("base64url")}\n`);
 }

@@ -6,7 +6,9 @@ import { installedEngine } from "../automation/engine/find";
 import { onPath } from "../automation/engine/programs";
 import { passwordSource } from "../automation/operations/backup/settings";
 import { backendFolder, passphrasePath } from "../automation/settings";
+import { missingPlugins } from "../automation/stacks/plugins";
 import { inspectStorage } from "../automation/storage";
+import { PLUGINS } from "../components/plugins";
 import { Database } from "../database/database";
 import { usesDatabase } from "../database/settings";
 import { enrollmentFolder, organisationFile } from "../enrollment/paths";
@@ -45,6 +47,7 @@ export async function checkMachine(env: Environment): Promise<Check[]> {
       engine && `${engine.version}, at ${engine.path}`,
       "none yet; the first run that needs one downloads or builds it",
     ),
+    pluginCheck(env),
     optional("OpenSSH", onPath("ssh", env), "no ssh on the path; `hiveforge ssh` needs it"),
     optional("restic", onPath("restic", env), "no restic on the path; `hiveforge backup` and `restore` need it"),
     ...TOKENS.map(({ name, variables, use }) => {
@@ -59,6 +62,12 @@ export async function checkMachine(env: Environment): Promise<Check[]> {
 
 function optional(name: string, found: string | undefined, otherwise: string): Check {
   return found ? { name, state: "ok", detail: found } : { name, state: "absent", detail: otherwise };
+}
+
+function pluginCheck(env: Environment): Check {
+  const missing = missingPlugins(Object.values(PLUGINS), env).map(({ name, version }) => `${name} ${version}`);
+  const otherwise = `no ${missing.join(", ")}; a run installs those that it needs before it orders anything`;
+  return optional("Pulumi plugins", missing.length === 0 ? "all are installed" : undefined, otherwise);
 }
 
 function nodeCheck(): Check {

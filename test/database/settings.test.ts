@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
 import { storeOf } from "../../audit/locate";
-import { pulumiSettings } from "../../automation/settings";
+import { generatePassphrase, hasPassphrase, pulumiSettings } from "../../automation/settings";
 import { databaseSettings } from "../../database/settings";
 import { labEnvironment } from "../../lab/environment";
 import { pathsOf } from "../../lab/paths";
@@ -74,6 +74,19 @@ it("gives the engine no password and makes no passphrase, and passes over a shel
   expect(settings.PULUMI_BACKEND_URL).toMatch(/^postgres:.*db\.test/);
   expect(JSON.stringify(settings)).not.toMatch(/hunter2|PASSPHRASE/);
   expect(databaseSettings({ DATABASE_URL: url })).toBeUndefined();
+});
+
+it("generates no passphrase on a CI runner for stacks that would outlast it", () => {
+  const runner = { CI: "true", HIVEFORGE_HOME: newHome() };
+  for (const backend of [
+    { HIVEFORGE_DATABASE_URL: "postgres://forge@db.test/fleet" },
+    { PULUMI_BACKEND_URL: "s3://b" },
+  ]) {
+    expect(() => generatePassphrase({ ...runner, ...backend })).toThrow("PULUMI_CONFIG_PASSPHRASE: is not set");
+  }
+  expect(hasPassphrase(runner)).toBe(false);
+  generatePassphrase(runner);
+  expect(hasPassphrase(runner)).toBe(true);
 });
 
 it("keeps no log in a file for a stack that is in the database, nor the other way round", () => {
