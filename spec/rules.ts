@@ -1,9 +1,11 @@
+import { isMapping } from "./data";
 import { MAX_NAME_LENGTH } from "./fields";
 import { domainOf, holderOf, namesOf } from "./hostnames";
 import { coversTcp, DB_PORT, formatPort, parsePort } from "./ports";
 import type { Reader } from "./reader";
 import { ROLES, runs, type Service, SERVICE_PORTS } from "./roles";
 import type { ServerDraft } from "./servers";
+import { MAX_FILE_BYTES } from "./text";
 import type { AppSpec, ServerSpec, TenantSpec, TlsSpec } from "./types";
 
 /** Let's Encrypt issues no certificate for a name with more. */
@@ -23,6 +25,16 @@ export function checkTenant(tenant: TenantDraft, reader: Reader): void {
   checkServicesExist(tenant, reader);
   checkNames(tenant, reader);
   checkMasks(tenant, reader);
+  checkRepeatedNames(tenant, reader);
+}
+
+/** A value is written once for all services, but each name once for each. */
+function checkRepeatedNames({ app: { env = {}, compose } }: TenantDraft, reader: Reader): void {
+  const services = isMapping(compose?.services) ? Object.keys(compose.services).length : 1;
+  const bytes = Object.keys(env).join("").length * services;
+  if (bytes <= MAX_FILE_BYTES) return;
+  const size = `goes to each of ${services} services, and its names then come to ${bytes} bytes, over the limit of 1 MB.`;
+  reader.report("app.env", `${size} Move what only some services need into their environment in the compose file.`);
 }
 
 /** The user's own data, in which `maskSpec` masks secrets too. */

@@ -27,7 +27,8 @@ export function parseYaml(text: string, source: string, dialect: Dialect): unkno
   const plain = withPlainSpaces(text);
   const documents = documentsOf(plain, lineCounter);
   const errors = documents.flatMap(({ errors, warnings }) => [...errors, ...warnings]);
-  if (errors.length > 0) {
+  // A comment above JSON on one line happens to be valid YAML.
+  if (errors.length > 0 || /^\/[/*]/.test(plain)) {
     const found = explainSyntax(plain, errors, lineCounter);
     throw new InputError(found.map(({ offset, advice }) => ({ path: source, message: `${place(offset)}: ${advice}` })));
   }

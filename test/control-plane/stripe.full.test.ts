@@ -1,13 +1,11 @@
-import { join } from "node:path";
 import { expect, it } from "vitest";
 import { describeLab, hostEnv } from "../support/lab";
-import { NOTHING, fromPeer, hiveforgeJson, inClouds, scratch } from "../support/tenants";
+import { NOTHING, fromPeer, hiveforgeJson, inClouds } from "../support/tenants";
 import { SETTINGS, checkout, launch, stripeEvent } from "./support";
 
 describeLab("hiveforge serve --lab", () => {
-  it("makes one healthy tenant of an event sent three times at once, and backs it up when it expires", async () => {
-    const repository = { HIVEFORGE_BACKUP_REPOSITORY: join(scratch(), "repository") };
-    const env = { ...hostEnv(), ...SETTINGS, ...repository, DATABASE_URL: undefined };
+  it("makes one healthy tenant of an event sent three times at once, and backs it up to the default repository when it expires", async () => {
+    const env = { ...hostEnv(), ...SETTINGS, DATABASE_URL: undefined };
     const { api, signal, output } = await launch(["serve", "--lab", "--port", "0", "--grace-days", "0"], env);
     expect(output()).toContain("(lab)");
     const event = checkout("paid", "Paid");
@@ -29,7 +27,7 @@ describeLab("hiveforge serve --lab", () => {
     const ended = await api.until("paid", ({ status, error }) => error || status === "DESTROYED", 600);
     expect(ended).toMatchObject({ error: null, monthlyCost: null });
     expect(await inClouds("paid")).toEqual(NOTHING);
-    expect((await hiveforgeJson(["backup", "paid", "--list"], { env: repository })).result).toHaveLength(1);
+    expect((await hiveforgeJson(["backup", "paid", "--list"])).result).toHaveLength(1);
     expect((await api.get("/tenants/paid/audit")).verdict.ok).toBe(true);
     expect(await signal("SIGTERM")).toBe(0);
   });
