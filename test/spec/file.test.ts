@@ -103,6 +103,7 @@ describe("a tenant file", () => {
     [/line 3.*tabs/, "servers:\n  - role: app\n\tlabel: a"],
     [/line 1.*Markdown fence/, "```yaml\nname: a\nslug: a\n```"],
     [/line 1.*a comment cannot/, '// ours\n{\n"name": "a"\n}'],
+    [/line 1.*a comment cannot/, '// ours\n{"name":"a"}'],
     [/aliases expand/, bomb((aliases) => `[${aliases}]`)],
     [/aliases expand/, bomb((aliases) => `{<<: [${aliases}]}`)],
     [/names no anchor/, "a: &a [*a]"],
