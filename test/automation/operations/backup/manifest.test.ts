@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { formatManifest, parseManifest } from "../../../../automation/operations/backup/manifest";
 import { placeParts } from "../../../../automation/operations/backup/placement";
-import { overriddenSecrets } from "../../../../automation/operations/backup/secrets";
+import { planSecrets } from "../../../../automation/operations/backup/secrets";
 import { putSecrets } from "../../../../automation/operations/generated";
 import { GENERATED, PASSWORD_TYPE } from "../../../../components/names";
 import { readSurvey } from "../../../../host/backup/places";
@@ -100,6 +100,12 @@ describe("a backup's secrets", () => {
 
   it("are said to be overridden only by a different one in the spec", () => {
     const { spec } = planOf();
+    const overriddenSecrets = (given: typeof spec & { serverSecret: string }, stored: typeof manifest.secrets) =>
+      planSecrets(given, { ...stored, serverSecret: given.serverSecret }, stored, {
+        isSameTenant: false,
+        secrets: [],
+        peers: [],
+      }).warnings;
     expect(overriddenSecrets({ ...spec, serverSecret: "one" }, manifest.secrets)).toEqual([]);
     expect(overriddenSecrets({ ...spec, serverSecret: "mine" }, manifest.secrets)).toEqual([
       expect.stringContaining("own serverSecret overrides"),

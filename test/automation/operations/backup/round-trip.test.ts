@@ -267,6 +267,17 @@ describe("access that was revoked after a backup", () => {
     expect(await outcome(life("two", storedTenant(), {}, old))).toEqual(allBut("admin-password-of-two"));
   });
 
+  it("is found in a log of the first release, whose records do not name their backup's set", async () => {
+    const { time } = await backupTenant(
+      "acme",
+      life(undefined, storedTenant({}, { added: [laptop, phone] }), secretsOfOne),
+    );
+    const tenant = life("two", storedTenant());
+    vi.useFakeTimers({ toFake: ["Date"], now: Date.parse(time) });
+    await record(tenant, { operation: "backup" }, ROTATED, REMOVED, DESTROYED).finally(() => vi.useRealTimers());
+    expect(await outcome(tenant)).toEqual(allBut("admin-password-of-two"));
+  });
+
   it("is known from a later backup where the log is not there, and not from one of the rebuilt tenant", async () => {
     const { id } = await backupTenant("acme", first());
     const tenant = life("two", storedTenant());
