@@ -157,8 +157,9 @@ export function auditRecords(
   slug: string,
   path = join(lab().env.HIVEFORGE_HOME!, "audit", `${slug}.jsonl`),
 ): AuditRecord[] {
+  // A run may be writing what follows the last line break.
   return readFileSync(path, "utf8")
-    .trim()
     .split("\n")
+    .slice(0, -1)
     .map((line) => JSON.parse(line));
 }
