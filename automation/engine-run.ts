@@ -1,5 +1,5 @@
 import { withAdvice } from "../components/clouds";
-import { RESIZE_HOURS } from "../components/clouds/server-options";
+import { RESIZE_HOURS } from "../components/clouds/cloud";
 import { deadlinePhase } from "../host/phases/control";
 import { possibleLogins } from "../remote/logins";
 import { runPhase } from "../remote/run-phase";
@@ -7,6 +7,7 @@ import { firstWorking } from "../remote/ssh";
 import { INTERRUPTED, messageOf } from "../spec/errors";
 import type { TenantSpec } from "../spec/types";
 import { EventReader } from "./events";
+import { awaitResizes } from "./power";
 import { type Session, confirmLock } from "./session";
 import { BusyError } from "./stacks/locks";
 import type { TenantStack } from "./stacks/stack";
@@ -34,6 +35,8 @@ export async function stopServers(session: Session, state: TenantState, spec: Te
 export interface EngineFailure {
   message: string;
   errorsOf?: EventReader["errorsOf"];
+  /** Whether the engine failed by itself after it had begun to update a server. */
+  mayBeResizing?: boolean;
 }
 
 /** Runs `pulumi up` within the limits of time. Answers why it failed, if it did. */
@@ -43,8 +46,20 @@ export async function runUp(
   spec: TenantSpec,
   tenantName?: string,
 ): Promise<EngineFailure | undefined> {
+  const failure = await runEngine(session, stack, spec, tenantName);
+  if (!failure?.mayBeResizing || !(await awaitResizes(session, stack, spec))) return failure;
+  return runEngine(session, stack, spec, tenantName);
+}
+
+async function runEngine(
+  session: Session,
+  stack: TenantStack,
+  spec: TenantSpec,
+  tenantName?: string,
+): Promise<EngineFailure | undefined> {
   const interrupt = new AbortController();
   let stopped: { reason: string; done: Promise<unknown> } | undefined;
+  let hasResized = false;
   let timer: NodeJS.Timeout | undefined;
   const after = (delayMs: number, act: () => void): void => {
     clearTimeout(timer);
@@ -66,6 +81,7 @@ export async function runUp(
       after(cap * 1000 + CAP_GRACE_MS, () => stop(`The cap of ${cap} s ran out.`));
     },
     onResize() {
+      hasResized = true;
       if (!stopped) after(RESIZE_MS, () => stop(`The cloud took more than ${RESIZE_HOURS} hours to change a server.`));
     },
   });
@@ -82,6 +98,7 @@ export async function runUp(
     return {
       message: stopped?.reason ?? (events.errors.map(withAdvice).join("\n") || messageOf(error)),
       errorsOf: events.errorsOf,
+      mayBeResizing: hasResized && !stopped,
     };
   } finally {
     clearTimeout(timer);

@@ -1,5 +1,7 @@
 import { CLOUDS, clientOf, createdServers } from "../components/clouds";
 import type { RunningServer } from "../components/clouds/checks";
+import { RESIZE_HOURS } from "../components/clouds/cloud";
+import { poll } from "../components/clouds/images";
 import { serverName } from "../components/names";
 import { messageOf } from "../spec/errors";
 import type { CloudName, TenantSpec } from "../spec/types";
@@ -36,6 +38,28 @@ export async function storeColdResizes(stack: TenantStack, state: TenantState): 
       for (const values of [inputs, outputs]) if (values) values.migrationType = "cold";
     }
   });
+}
+
+/** Waits for each resize that goes on though its plugin has given up, and refreshes the stack. Says whether there was one. */
+export async function awaitResizes(session: Session, stack: TenantStack, spec: TenantSpec): Promise<boolean> {
+  const state = await stack.read();
+  const resized = aboutToResize(state, spec);
+  const waits = runningServers(state).map(async ({ label, cloud, id = "", urn }) => {
+    const client = clientOf(CLOUDS[cloud], session.env, session.signal);
+    const isResizing = async (): Promise<boolean> => Boolean(client && (await CLOUDS[cloud].isResizing?.(client, id)));
+    if (!client || !resized.includes(urn) || !(await isResizing())) return [];
+    session.note(`${CLOUDS[cloud].title} is still resizing ${label}. Waiting for it.`);
+    await poll(client, { what: `resize ${label}`, minutes: RESIZE_HOURS * 60 }, async () => !(await isResizing()));
+    return [urn];
+  });
+  try {
+    const target = (await Promise.all(waits)).flat();
+    if (target.length > 0) await stack.refresh({ target });
+    return target.length > 0;
+  } catch (error) {
+    session.warn(messageOf(error));
+    return false;
+  }
 }
 
 /** A plugin turns a server off to change its plan, and leaves it off if the change then fails or is cut short. */

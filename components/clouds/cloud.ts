@@ -7,6 +7,9 @@ import type { PortRange } from "../../spec/ports";
 import type { CloudServerSpec, TenantSpec } from "../../spec/types";
 import type { Images } from "./images";
 
+/** A new plan may move the whole disk, and giving up midway would leave the server off. */
+export const RESIZE_HOURS = 6;
+
 export interface FirewallRule {
   /** Lower-case letters and hyphens, unique in the list. */
   name: string;
@@ -90,6 +93,8 @@ export interface Cloud {
   checkServer(client: ApiClient, server: CloudServerSpec): Promise<Problem[]>;
   /** Whether an instance can change to this plan. Undefined if there is no such instance. */
   checkResize(client: ApiClient, id: string, plan: string): Promise<Problem[] | undefined>;
+  /** Whether an instance is still changing its plan. Only for a cloud whose plugin cannot be given `RESIZE_HOURS`. */
+  isResizing?(client: ApiClient, id: string): Promise<boolean>;
   /** Whether the cloud's own protection keeps an instance from being deleted. */
   isProtected?(client: ApiClient, id: string): Promise<boolean>;
   /** The fix for an error of the cloud's API that does not name one. */

@@ -167,6 +167,12 @@ export const hetznerCloud: Cloud = {
 
   checkServer,
   checkResize,
+  // The plugin ignores `customTimeouts` for an update, and stops waiting after 20 minutes.
+  async isResizing(client, id) {
+    type Actions = { actions: { command: string }[] };
+    const running = await client.find<Actions>(`/servers/${id}/actions?status=running`);
+    return running?.actions.some(({ command }) => command === "change_server_type") ?? false;
+  },
   isProtected: async (client, id) =>
     (await findServer<{ protection: { delete: boolean } }>(client, id))?.protection.delete === true,
   adviceOn: (message) =>

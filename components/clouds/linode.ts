@@ -9,7 +9,7 @@ import { cloudLabel } from "../../spec/slug";
 import type { CloudServerSpec, TenantSpec } from "../../spec/types";
 import { refuse } from "../context";
 import { PLUGINS } from "../plugins";
-import { type Addresses, type Cloud, type CloudTenant, type FirewallRule, portText } from "./cloud";
+import { type Addresses, type Cloud, type CloudTenant, type FirewallRule, RESIZE_HOURS, portText } from "./cloud";
 import { afterMarking, listedNow, programClient } from "./console";
 import {
   INTERFACE_GENERATION,
@@ -182,6 +182,7 @@ export const linodeCloud: Cloud = {
             updateObstacle,
           }),
           provider,
+          customTimeouts: { update: `${RESIZE_HOURS}h` },
           transformations: [withInterfaceGeneration],
         },
       );

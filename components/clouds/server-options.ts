@@ -5,9 +5,6 @@ import { underMocks } from "../context";
 import type { Cloud, CloudTenant, ServerRequest } from "./cloud";
 import { valueOf } from "./console";
 
-/** A new plan may move the whole disk, and giving up midway would leave the server off. */
-export const RESIZE_HOURS = 6;
-
 /** What a cloud tells about its kind of server. */
 export interface ServerTraits {
   client: Promise<ApiClient | undefined>;
@@ -66,6 +63,5 @@ export function serverOptions(
     replaceOnChanges: placement,
     // A server's label is unique in its account.
     deleteBeforeReplace: true,
-    customTimeouts: { update: `${RESIZE_HOURS}h` },
   };
 }

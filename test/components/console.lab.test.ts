@@ -57,9 +57,8 @@ describe.each(Object.keys(CLOUDS) as CloudName[])("what is set in %s's console, 
     expect(off).toBeUndefined();
     expect(JSON.parse(await stack.pulumi(["stack", "output", "--json"])).addresses.ipv4).toBe(ipv4);
     const { resources } = JSON.parse(await stack.pulumi(["stack", "export"])).deployment;
-    expect(resources).toContainEqual(
-      expect.objectContaining({ type: CLOUDS[cloud].types.instance, customTimeouts: { update: 6 * 3600 } }),
-    );
+    const instance = resources.find(({ type }: { type: string }) => type === CLOUDS[cloud].types.instance);
+    expect(instance.customTimeouts).toEqual({ linode: { update: 6 * 3600 }, hetzner: undefined }[cloud]);
     await stack.pulumi(["preview", "--expect-no-changes"], edited(larger));
   });
 

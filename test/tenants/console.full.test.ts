@@ -123,6 +123,24 @@ describe("a tenant on Hetzner", () => {
     expect((await call("hetzner")("GET", "/ssh_keys")).ssh_keys).toHaveLength(1);
   });
 
+  it("ends healthy when a resize goes on after the plugin has stopped waiting for it", async () => {
+    await up([server]);
+    const asking = world.faults.add({
+      service: "hetzner",
+      path: "actions\\?status=running",
+      effect: "stall",
+      seconds: 0,
+    });
+    vi.spyOn(world.machines, "reboot").mockImplementationOnce(async () => {
+      world.faults.add({ service: "hetzner", path: "^/v1/actions", effect: "fail", status: 403, times: 1 });
+      await vi.waitUntil(() => world.faults.hits(asking) > 1, 300_000);
+    });
+    const { code, text } = await attempt([{ ...server, plan: LARGER.hetzner }]);
+    expect([code, text]).toEqual([0, expect.stringContaining("Hetzner is still resizing vpn")]);
+    const { servers } = await call("hetzner")("GET", "/servers");
+    expect(servers).toMatchObject([{ status: "running", server_type: { name: LARGER.hetzner } }]);
+  });
+
   it("is neither destroyed nor replaced, in whole or in part, while the console protects it", async () => {
     const id = (await up([server])).servers[0]!.providerId;
     const records = structuredClone([...world.names.zones.values()]);

@@ -54,6 +54,7 @@ export interface Action {
   command: string;
   status: "running" | "success" | "error";
   progress: number;
+  resources: { id: number; type: "server" }[];
   error: { code: string; message: string } | null;
 }
 
@@ -78,8 +79,9 @@ export class Project {
   }
 
   /** Work goes on after the reply, as it does at Hetzner: the caller has to watch the action. */
-  start(command: string, work: () => Promise<unknown>): Action {
-    const action: Action = { id: ++this.#lastId, command, status: "running", progress: 0, error: null };
+  start(command: string, work: () => Promise<unknown>, server?: Server): Action {
+    const resources = server ? [{ id: server.id, type: "server" as const }] : [];
+    const action: Action = { id: ++this.#lastId, command, status: "running", progress: 0, resources, error: null };
     this.actions.set(action.id, action);
     const finish = (outcome: Partial<Action>): Action => Object.assign(action, outcome, { progress: 100 });
     work().then(

@@ -16,7 +16,7 @@ import {
   requireUniqueName,
   type Entity,
 } from "./conventions";
-import { machineOf, snapshotOf, type Project, type Server } from "./project";
+import { machineOf, snapshotOf, type Action, type Project, type Server } from "./project";
 
 const name = z.string().max(63).regex(z.regexes.hostname, "must be a valid host name");
 
@@ -117,9 +117,9 @@ async function create(project: Project, body: unknown): Promise<Reply> {
 
 export function serverRoutes(project: Project): Routes {
   const get = (id: string): Server => found(project.servers.get(Number(id)), "server not found");
-  const act = (command: string, work: () => Promise<unknown>): Reply => ({
+  const act = (server: Server, command: string, work: () => Promise<unknown>): Reply => ({
     status: 201,
-    body: { action: project.start(command, work) },
+    body: { action: project.start(command, work, server) },
   });
   const boot = async (server: Server): Promise<void> => {
     await project.machines.reboot(machineOf(server));
@@ -129,6 +129,11 @@ export function serverRoutes(project: Project): Routes {
   return {
     "GET /servers": (call) => list(call, "servers", project.servers.values()),
     "GET /servers/*": (_, id) => ({ body: { server: get(id) } }),
+    "GET /servers/*/actions": ({ query }, id) => {
+      const isWanted = ({ status, resources }: Action): boolean =>
+        resources.some((resource) => resource.id === get(id).id) && status === (query.get("status") ?? status);
+      return { body: { actions: [...project.actions.values()].filter(isWanted) } };
+    },
     "POST /servers": ({ body }) => create(project, body),
     "PUT /servers/*": ({ body }, id) => ({ body: { server: edit(get(id), project.servers.values(), name, body) } }),
     // The action only presses the button, so it ends before the server is off.
@@ -136,6 +141,7 @@ export function serverRoutes(project: Project): Routes {
       const server = get(id);
       const markOff = (): void => void (server.status === "running" && (server.status = "off"));
       return act(
+        server,
         "shutdown_server",
         async () => void project.machines.shutDown(machineOf(server)).then(markOff, console.error),
       );
@@ -143,12 +149,12 @@ export function serverRoutes(project: Project): Routes {
     // The guest goes on running until the reboot that turns it "on".
     "POST /servers/*/actions/poweroff": (_, id) => {
       const server = get(id);
-      return act("stop_server", async () => (server.status = "off"));
+      return act(server, "stop_server", async () => (server.status = "off"));
     },
     "POST /servers/*/actions/(poweron|reboot|reset)": (_, id, verb) => {
       const server = get(id);
       const isOn = verb === "poweron" && server.status !== "off";
-      return act(`${verb === "poweron" ? "start" : verb}_server`, async () => isOn || boot(server));
+      return act(server, `${verb === "poweron" ? "start" : verb}_server`, async () => isOn || boot(server));
     },
     "POST /servers/*/actions/change_type": ({ body }, id) => {
       const server = get(id);
@@ -163,7 +169,7 @@ export function serverRoutes(project: Project): Routes {
       }
       server.server_type = type;
       if (wanted.upgrade_disk) server.primary_disk_size = type.disk;
-      return act("change_server_type", () => boot(server));
+      return act(server, "change_server_type", () => boot(server));
     },
     "DELETE /servers/*": (_, id) => {
       const server = get(id);

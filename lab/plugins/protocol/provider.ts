@@ -145,7 +145,7 @@ export function serveProvider(provider: Provider): void {
       const type = typeOf(request);
       const [state, inputs] = [decode(request.getOlds()), decode(request.getNews())];
       const wanted = { ...type.implied, ...plain(changeIn(type, request)[1]) };
-      const context = contextOf(request, request.getTimeout() || type.updateSeconds);
+      const context = contextOf(request, (!type.ignoresTimeouts && request.getTimeout()) || type.updateSeconds);
       const outputs = request.getPreview()
         ? unknowns(type.recomputed?.(state, inputs) ?? [])
         : await type.update?.(request.getId(), type.inputs.parse(wanted), plain(state), context);

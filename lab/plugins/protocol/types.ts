@@ -29,6 +29,8 @@ export interface ResourceType<Inputs = Props> {
   readBack?: string[];
   /** How long the original lets an update take without `customTimeouts`, in seconds. */
   updateSeconds?: number;
+  /** Whether that limit holds whatever `customTimeouts` says. */
+  ignoresTimeouts?: boolean;
   /** Whether a change at this path, under this top-level key, needs a new resource. */
   replaces(key: string, path: string): boolean;
   deletesBeforeReplacing?(inputs: Props): boolean;

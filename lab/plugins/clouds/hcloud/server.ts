@@ -59,6 +59,7 @@ export const server = resourceType({
   implied,
   readBack: "name labels serverType firewallIds backups deleteProtection rebuildProtection placementGroupId".split(" "),
   updateSeconds: 1200,
+  ignoresTimeouts: true,
   replaces: onChangeOf("image", "location", "userData", "sshKeys"),
   computed: ["status", "location", "primaryDiskSize", "firewallIds", "ipv4Address", "ipv6Address", "ipv6Network"],
   async create(inputs, context) {
