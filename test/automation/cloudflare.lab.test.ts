@@ -94,7 +94,8 @@ describe("a tenant's domain and plugins, on the real engine", () => {
     // As the lab of 0.1.0 stored its records.
     const stack = JSON.parse((await world.pulumi(["stack", "export", "--stack", "acme"])).stdout);
     for (const { type, outputs } of stack.deployment.resources) {
-      if (type === RECORD_TYPE) for (const key of Object.keys(outputs)) if (/^(id$|__)/.test(key)) delete outputs[key];
+      if (type === RECORD_TYPE)
+        for (const key of Object.keys(outputs)) if (/^(id$|__)/.test(key)) Reflect.deleteProperty(outputs, key);
     }
     writeFileSync(join(world.folder, "old.json"), JSON.stringify(stack));
     await world.pulumi(["stack", "import", "--stack", "acme", "--file", "old.json"]);
