@@ -28,6 +28,7 @@ const NEEDS = {
   sysctl: ["files"],
   fail2ban: [],
   guard: [],
+  "former-role": [],
   marker: ["files"],
   wireguard: ["files"],
   registry: ["files"],

@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
 import type { Redactor } from "../../audit/redact";
 import { withAddedPeers } from "../../components/dynamic/peers";
 import * as names from "../../components/names";
@@ -92,16 +93,21 @@ export function phaseChanges(
       .filter((other) => other !== server)
       .map(({ label }) => (isNew(label) ? undefined : state.address(label)) ?? `address-of-${label}`)
       .sort();
+  const commandOf = ({ label }: ServerSpec, phase: string): string =>
+    names.phaseName(state.name ?? names.DEFAULT_TENANT_NAME, label, phase);
 
   return spec.servers.flatMap((server) =>
     phasesOf(server).flatMap((name) => {
-      const command = names.phaseName(state.name ?? names.DEFAULT_TENANT_NAME, server.label, name);
+      const command = commandOf(server, name);
       if (!running.includes(command)) return [];
       const phase = planPhase(name, planOf(spec, server, keyring, name === "services" ? siblingsOf(server) : []));
       const after = manifestOf(phase, keyring.digestKey);
       const triggers = state.find(names.COMMAND_TYPE, command)?.inputs?.triggers as [unknown, Manifest?] | undefined;
       // The stack keeps no steps of `ready`.
       const before = triggers ? (triggers[1] ?? after) : {};
+      // While a new key is yet to be made, the engine knows no phase's triggers. Those of `system` depend on no key.
+      const isSettled = state.command(server.label, name) && !running.includes(commandOf(server, "ready"));
+      if (name === "system" && isSettled && isDeepStrictEqual(before, after)) return [];
       const steps = stepChanges(before, after, phase, { redactor, secretsDiffer });
       return [{ server: server.label, phase: name, steps, ...(codeDiffers(before, after) && { codeChanged: true }) }];
     }),

@@ -3,6 +3,7 @@ import { databaseRules } from "../firewall";
 import type { ServerPlan } from "../plan";
 import { type Phase, run, service } from "../steps";
 import { appService } from "./app";
+import { formerRoleSteps } from "./former-role";
 import { registryService } from "./registry";
 import { vpnSteps } from "./vpn";
 
@@ -18,6 +19,7 @@ export function servicesPhase(plan: ServerPlan): Phase {
     ...(servesHttps(role)
       ? [service("docker", "restart", ["docker", "info"]), run("container guard", "guard", "ensure_guard")]
       : []),
+    ...formerRoleSteps(role),
     ...others,
     ...(app?.steps ?? []),
   ];

@@ -13,6 +13,9 @@ const BUNDLE_HOOK = "/etc/ca-certificates/update.d/forge-bundle";
 const CREDENTIALS = "/etc/forge/cloudflare.ini";
 const DEPLOY_HOOK = "/usr/local/sbin/forge-deploy-wildcard";
 const RENEWAL_TRUST = "/etc/systemd/system/certbot.service.d/forge.conf";
+const WILDCARD_FILES = [PATHS.wildcard, CREDENTIALS, DEPLOY_HOOK, RENEWAL_TRUST];
+
+export const NO_WILDCARD = run("no wildcard", "wildcard", "remove_wildcard", ...WILDCARD_FILES);
 
 /** What is no longer wanted goes last, since the last good Caddyfile may need it until the new one is proven. */
 export function tlsPhase({ spec, server }: ServerPlan): Phase {
@@ -27,9 +30,7 @@ export function tlsPhase({ spec, server }: ServerPlan): Phase {
     run(`file ${PATHS.caddyfile}`, "caddy", "ensure_caddyfile", caddyfile),
     run("service caddy", "caddy", "ensure_caddy"),
     run("certificates", "caddy", "await_certificates", ...names),
-    ...(wildcard
-      ? []
-      : [run("no wildcard", "wildcard", "remove_wildcard", PATHS.wildcard, CREDENTIALS, DEPLOY_HOOK, RENEWAL_TRUST)]),
+    ...(wildcard ? [] : [NO_WILDCARD]),
     ...(trustedCa
       ? []
       : [run("no trusted CA", "files", "ensure_all_absent", BUNDLE_HOOK, PATHS.caBundle, PATHS.trustedCa)]),

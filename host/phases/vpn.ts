@@ -4,15 +4,15 @@ import type { TenantSpec } from "../../spec/types";
 import { MANAGED, PATHS } from "../paths";
 import { run, service, type Step } from "../steps";
 
-const UNIT = "wg-quick@wg0";
+export const VPN_UNIT = "wg-quick@wg0";
 
 export function vpnSteps(spec: TenantSpec): Step[] {
   const config = { path: PATHS.wireguard, mode: "0600", content: wireguardConfig(spec) };
   return [
     run("vpn key", "wireguard", "ensure_vpn_key", PATHS.wireguardKey, config.path),
-    run(`file ${config.path}`, "wireguard", "ensure_vpn_config", config, PATHS.wireguardKey, UNIT),
+    run(`file ${config.path}`, "wireguard", "ensure_vpn_config", config, PATHS.wireguardKey, VPN_UNIT),
     // A reload changes the peers without dropping the others' tunnels.
-    service(UNIT, "reload", ["wg", "show", "wg0"]),
+    service(VPN_UNIT, "reload", ["wg", "show", "wg0"]),
   ];
 }
 

@@ -41,6 +41,30 @@ describeLab("an upgrade of grub-pc", () => {
   });
 });
 
+describeLab("a change of role", () => {
+  it("stops the services of the old one, which come back with their data", async () => {
+    const planAs = (role: string) => labPlan({ name: "Roles", servers: [{ label: "one", role }] });
+    const [all, vpn, app] = [planAs("all-in-one"), planAs("vpn"), planAs("app")];
+    const server = await Server.created(all);
+    const ops = asOps(22);
+    const running = () =>
+      server.shell(`docker ps --format '{{.Label "com.docker.compose.project"}}' | sort
+        for unit in caddy wg-quick@wg0; do ! systemctl is-active -q $unit || echo $unit; done`);
+    await server.publish(all);
+    await server.converge(ops, all, ["ready", "services", "tls"]);
+    await server.shell("docker exec forge-app-app-1 touch /var/uploads/kept; touch /etc/forge/cloudflare.ini");
+
+    await server.converge(ops, vpn, ["services"]);
+    expect(await running()).toBe("wg-quick@wg0");
+    await server.shell("test ! -e /etc/forge/cloudflare.ini");
+    expect(stepsThat("drifted", await server.converge(ops, vpn, ["services"], "check"))).toEqual([]);
+
+    await server.converge(ops, app, ["services", "tls", "healthcheck"]);
+    expect(await running()).toBe("forge-app\ncaddy");
+    await server.shell("docker exec forge-app-app-1 test -e /var/uploads/kept");
+  });
+});
+
 describeLab("the app's containers", () => {
   it.for(["bookworm", "trixie"] as const)("on %s lose a secret, and are otherwise left running", async (suite) => {
     const planWith = (environment: string[], more = {}) => {

@@ -47,6 +47,25 @@ describe("a preview under a new release", () => {
     expect(phaseLine(tenantWith({}, stored).preview({}))).toMatch(/steps, no edits, new code in this release/);
   });
 
+  it.for([
+    [["system"], false, []],
+    [["system"], true, ["system"]],
+    [["ready", "system"], false, ["ready", "system"]],
+  ] as const)(
+    "lists `system` only if it would run: the engine plans %j, failed before: %s",
+    ([plans, failed, shown]) => {
+      const { spec, state } = storedTenant({});
+      const manifest = manifestOf(planPhase("system", planOf(spec, spec.servers[0]!, state.keyring!, [])), "any key");
+      const urnOf = (phase: string) => `urn:pulumi:acme::hiveforge::${COMMAND_TYPE}::tenant-all-in-one-${phase}`;
+      const inputs = { triggers: [{}, manifest] };
+      state.resources.unshift({ urn: urnOf("system"), type: COMMAND_TYPE, inputs, pendingReplacement: failed });
+      const planned = plans.map((phase) => ({ op: "replace" as const, urn: urnOf(phase) }));
+      expect(phaseChanges(planned, spec, state, () => false, new Redactor([])).map(({ phase }) => phase)).toEqual(
+        shown,
+      );
+    },
+  );
+
   it("does not take an edit for new code", () => {
     expect(phaseLine(tenantWith({}).preview({ image: "nginx:1", port: 80 }))).toMatch(/\d edits$/);
   });
