@@ -1,7 +1,8 @@
 import { createHash, createHmac } from "node:crypto";
-import { encodingsOf, Redactor } from "../audit/redact";
+import { Redactor } from "../audit/redact";
 import { InputError } from "../spec/errors";
 import { Secret } from "../spec/secret";
+import { masksOf } from "./masks";
 import { quote } from "./quote";
 import { libraryText } from "./shell";
 import { type Argument, callOf, type HostFile, type Phase, type Step } from "./steps";
@@ -58,11 +59,12 @@ export function renderInput(phase: Phase, options: { mode: Mode; sudoPassword?: 
   const password = options.sudoPassword?.reveal() ?? "";
   if (/[\r\n]/.test(password)) throw InputError.at("ssh.password", "sudo cannot take a password with a line break.");
   const values = secretArguments(phase).map((secret) => secret.reveal());
-  const masks = [...new Set(phase.secrets.flatMap((secret) => encodingsOf(secret.reveal())))];
+  const { forms, lengths } = masksOf(phase.secrets);
   return [
     password,
     `secrets=(${values.map((value) => quote(encode(value))).join(" ")})`,
-    `masks=${encode(masks.map((mask) => `${mask}\0`).join(""))}`,
+    `masks=${encode(forms.map((form) => `${form}\0`).join(""))}`,
+    ...(lengths.length > 0 ? [`mask_lengths=(${lengths.join(" ")})`] : []),
     renderScript(phase, options.mode),
   ].join("\n");
 }

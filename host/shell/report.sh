@@ -2,13 +2,14 @@
 # Writes the lines that host/report.ts reads. A step's own text is masked, made printable and cut to size.
 
 # The input sets these ahead of the script: the steps' secret arguments, and every form of what is to be masked.
-declare -a secrets
+# Where it gives only how the forms begin, mask_lengths says how long each is (see host/masks.ts).
+declare -a secrets mask_lengths
 declare masks
 
 begin_report() {
   output_budget=36000
   mapfile -d '' -t hidden < <(decode "${masks:-}")
-  secrets+=()
+  secrets+=() mask_lengths+=()
 }
 
 report() {
@@ -53,8 +54,9 @@ read_if_plain() {
 
 # Masks before and after unprintable characters go, since a secret may hold one or be split by one.
 masked_tail() {
-  local window=65536 longest=0 skip=0 form
+  local window=65536 longest=0 skip=0 form length
   for form in "${hidden[@]}"; do ((${#form} <= longest)) || longest=${#form}; done
+  for length in "${mask_lengths[@]}"; do ((length <= longest)) || longest=$length; done
   # The window may open inside a secret, whose end is then dropped with the start of the window.
   (($(stat -c %s "$1") <= window + longest)) || skip=$longest
   tail -c "$((window + longest))" "$1" | tr -d '\0' | mask "$skip" | printable | mask 0
@@ -64,12 +66,20 @@ masked_tail() {
 # Perl is part of every Debian and Ubuntu system.
 mask() {
   # shellcheck disable=SC2016
-  { printf '%s\0' "$1" "${hidden[@]}" && cat && printf '\0'; } | perl -0 -C0 -e '
-    chomp(my ($skip, @forms) = <STDIN>);
+  { printf '%s\0' "$1" "${mask_lengths[*]}" "${hidden[@]}" && cat && printf '\0'; } | perl -0 -C0 -e '
+    chomp(my ($skip, $lengths, @forms) = <STDIN>);
     my $marked = my $text = pop @forms;
+    my @lengths = split " ", $lengths;
     for my $form (@forms) {
-      my $at = -1;
-      substr($marked, $at, length $form) = "\0" x length $form while ($at = index $text, $form, $at + 1) >= 0;
+      my ($at, $done, $length) = (-1, 0, shift @lengths);
+      while (($at = index $text, $form, $at + 1) >= 0) {
+        # On to the end of the line, as colour codes inside a form make it longer.
+        my $end = $length ? index $text, "\n", $at + $length : $at + length $form;
+        $end = length $text if $end < 0;
+        $done = $at if $done < $at;
+        substr($marked, $done, $end - $done) = "\0" x ($end - $done);
+        $done = $end;
+      }
     }
     print substr($marked, $skip) =~ s/\0+/[redacted]/gr'
 }

@@ -1,5 +1,5 @@
 import { spawn } from "node:child_process";
-import { X509Certificate } from "node:crypto";
+import { X509Certificate, createHash } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -148,6 +148,24 @@ describe.skipIf(process.platform !== "linux").concurrent("the step runner", () =
     const { steps } = await send(phaseOf([shell("a", `cat ${at("log")}`)], [new Secret(first), new Secret(second)]));
     const masked = "[redacted]";
     expect(steps[0]!.output.split("\n")).toEqual([masked, masked, masked, `${"x".repeat(392)}[redacte`, masked]);
+  });
+
+  it("masks secrets of the largest size, without being sent all of their forms", async ({ expect }) => {
+    const { at, send } = scratch();
+    const bytes = (seed: string, outputLength: number) =>
+      createHash("shake256", { outputLength }).update(seed).digest();
+    const long = bytes("long", 96_000).toString("base64");
+    const lines = Array.from({ length: 200 }, (_, seed) => bytes(`${seed}`, 48).toString("base64url"));
+    const coloured = `${lines[3]!.slice(0, 30)}\x1b[31m${lines[3]!.slice(30)}`;
+    const forms = [long, encodeURIComponent(long), btoa(long), btoa(lines[7]!), coloured];
+    const steps = forms.map((form, index) => {
+      writeFileSync(at(`log${index}`), `key: ${form}\nthe reason\n`);
+      return shell(`${index}`, `cat ${at(`log${index}`)}`);
+    });
+    const phase = phaseOf(steps, [new Secret(long), new Secret(lines.join("\n"))]);
+    expect(renderInput(phase, { mode: "apply" }).length).toBeLessThan(100_000);
+    const outputs = (await send(phase)).steps.map(({ output }) => output);
+    expect(outputs).toEqual(forms.map(() => "key: [redacted]\nthe reason"));
   });
 
   it("keeps any output printable, bounded and unable to pose as a report", async ({ expect }) => {
