@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { join, relative } from "node:path";
 import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
 import { installPulumi } from "../../../lab/plugins/install";
+import { consoleOf } from "../../support/console";
 import { startMemoryClouds, type MemoryClouds } from "../../support/memory-world";
 import { keyPair, startSshServer } from "./ssh-server";
 
@@ -42,6 +43,10 @@ describe("the lab's plugins under the real engine", () => {
 
   beforeAll(async () => {
     [clouds, ssh] = await Promise.all([startMemoryClouds(), startSshServer()]);
+    // The program's SDK cannot choose an instance's kind of interface.
+    await consoleOf("linode", clouds.env)("PUT", "/account/settings", {
+      interfaces_for_new_linodes: "legacy_config_only",
+    });
     const installed = await installPulumi(folder, process.env, console.log);
     env = {
       ...process.env,
