@@ -25,13 +25,17 @@ interface Masking {
 
 const DIGEST = /^hmac-sha256 [0-9a-f]{64}$/;
 
+function madeUpKeyring(spec: TenantSpec): Keyring {
+  const generated = mapValues(names.GENERATED, () => randomBytes(16).toString("hex")) as SecretValues;
+  return keyringOf(spec, generated, randomBytes(32).toString("base64"));
+}
+
 /** The secrets that the run would use. Those of a new tenant are made up, and never shown. */
 function keyringFor(spec: TenantSpec, state: TenantState): Keyring {
-  const stored = state.keyringFor(spec);
-  if (stored) return stored;
-  const generated = mapValues(names.GENERATED, () => randomBytes(16).toString("hex")) as SecretValues;
-  const keyring = keyringOf(spec, generated, randomBytes(32).toString("base64"));
-  return { ...keyring, sshKey: { ...keyring.sshKey, publicKey: "ssh-ed25519 MADE-BY-THE-FIRST-RUN hiveforge" } };
+  const keyring = state.keyringFor(spec) ?? madeUpKeyring(spec);
+  // A tenant of release 0.1.0 gets a new SSH key too.
+  if (state.seed) return keyring;
+  return { ...keyring, sshKey: { ...keyring.sshKey, publicKey: "ssh-ed25519 MADE-BY-THE-RUN hiveforge" } };
 }
 
 /** A step's text holds a keyed digest of each secret, and of each file that has one. A reader gets none of them. */

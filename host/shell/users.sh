@@ -64,7 +64,7 @@ revoke_keys() {
     read -r _ blob _ <<<"$key"
     while IFS=: read -r user _ _ _ _ home _; do
       path=$home/.ssh/authorized_keys
-      [[ -f $path ]] && grep -qF "$blob" "$path" || continue
+      if [[ ! -f $path ]] || ! grep -qF "$blob" "$path"; then continue; fi
       acting "$user has a key that the tenant has retired."
       # As the owner, so that a link in the owner's folder cannot turn this on another's file.
       runuser -u "$user" -- sed -i "\\|$blob|d" "$path"

@@ -10,7 +10,7 @@ export default defineConfig({
       "test/components/*.lab.test.ts",
       "test/automation/cloudflare.lab.test.ts",
       "test/tenants/{command,staging,shapes}.lab.test.ts",
-      "test/tenants/{console,bake-linode}.full.test.ts",
+      "test/tenants/{console,bake-linode,upgrade}.full.test.ts",
       "test/tenants/secrets*.test.ts",
       "test/control-plane/workers.full.test.ts",
     ],

@@ -88,6 +88,7 @@ describeLab("a tenant that release 0.1.0 built", () => {
 
     const preview = JSON.stringify((await hiveforgeJson(["preview", specFile(spec)])).result);
     expect(preview).toMatch(/"status":"update".*"refusals":\[\].*"dangers":\[\]/);
+    expect(preview).toContain("MADE-BY-THE-RUN");
     const result = await healthy(spec);
     expect(result).toMatchObject({ servers: [{ providerId, address }], audit: { ok: true, verdict: "intact" } });
     expect((await inClouds("elder")).instances).toMatchObject([{ image: "linode/debian12" }]);
