@@ -232,14 +232,14 @@ describe("a bake", () => {
       { role: "vpn" },
       { role: "registry", cloud: "hetzner", plan: "cx43" },
       { role: "app", label: "one", cloud: "hetzner", plan: "cx33", region: "nbg1" },
-      { role: "app", label: "two", cloud: "hetzner", plan: "cx43", image: "debian-13" },
+      { role: "app", label: "two", cloud: "hetzner", plan: "cx43", image: "debian-12" },
       { role: "app", label: "three", region: "eu-west" },
     ]);
     expect(result.images.map(({ cloud, region, base, servers }) => [cloud, region, base, servers])).toEqual([
       ["linode", "us-east", "linode/debian13", ["vpn"]],
       ["linode", "eu-west", "linode/debian13", ["three"]],
       ["hetzner", "nbg1", "debian-13", ["registry", "one"]],
-      ["hetzner", "fsn1", "debian-13", ["two"]],
+      ["hetzner", "fsn1", "debian-12", ["two"]],
     ]);
     expect(builder.scripts[0]).not.toMatch(/step packages .*docker/);
   });

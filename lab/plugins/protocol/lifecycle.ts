@@ -42,8 +42,10 @@ export function plannedChange(
   { state, oldInputs, inputs, ignored }: { state: Props; oldInputs: Props; inputs: Props; ignored: string[] },
 ): [olds: Props, news: Props] {
   const [olds, news] = [{ ...oldInputs }, { ...inputs }];
+  // Parsed, so that an id given as text matches the number that the cloud reports.
+  const asked = type.inputs.safeParse(plain(inputs)).data ?? {};
   for (const key of type.readBack ?? []) {
-    olds[key] = state[key];
+    olds[key] = isDeepStrictEqual(asked[key], state[key]) ? inputs[key] : state[key];
     if (ignored.includes(key) || (news[key] === undefined && type.computed.includes(key))) news[key] = state[key];
   }
   return [olds, news];

@@ -39,6 +39,7 @@ function firewallOutputs({ name, labels, rules }: Firewall): Props {
 const firewall = resourceType({
   ...autonaming,
   inputs: z.strictObject({ ...named, rules: z.array(rule).optional() }),
+  implied: { labels: {} },
   readBack: ["name", "labels", "rules"],
   replaces: onChangeOf(),
   computed: [],
@@ -68,6 +69,7 @@ const firewall = resourceType({
 const sshKey = resourceType({
   ...autonaming,
   inputs: z.strictObject({ ...named, publicKey: z.string() }),
+  implied: { labels: {} },
   readBack: ["name", "labels"],
   replaces: onChangeOf("publicKey"),
   computed: ["fingerprint"],

@@ -31,6 +31,7 @@ async function outputsOf(call: Client, id: number | string): Promise<Props> {
 const enabled = z.literal(true).optional();
 
 const implied = {
+  labels: {},
   keepDisk: false,
   backups: false,
   deleteProtection: false,
