@@ -1,6 +1,6 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterEach, beforeEach, describe, expect, it, onTestFinished, vi } from "vitest";
+import { afterEach, beforeEach, describe, expect, it, vi } from "vitest";
 import { tenantAuditLog } from "../../audit/locate";
 import { bakeImages } from "../../automation/bake";
 import type { BakeResult } from "../../automation/bake/types";
