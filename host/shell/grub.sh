@@ -14,5 +14,5 @@ skip_bad_grub_disks() {
     good=
     break
   done
-  [[ $good ]] || printf 'SET %s\n' $key "${key}_empty true" | debconf-communicate >/dev/null
+  [[ $good ]] || printf 'SET %s\n' "$key" "${key}_empty true" | debconf-communicate >/dev/null
 }
