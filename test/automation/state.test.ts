@@ -21,7 +21,7 @@ const child = (type: string, name: string, rest = {}) => ({
   ...rest,
 });
 const instance = (label: string) =>
-  child(INSTANCE, `tenant-${label}`, { inputs: { region: "us-east", image: "linode/debian12" } });
+  child(INSTANCE, `tenant-${label}`, { inputs: { region: "us-east", image: "linode/debian13" } });
 const stateOf = (...resources: ReturnType<typeof child>[]) =>
   new TenantState({
     deployment: { resources: [{ urn: `urn:pulumi:s::p::${TENANT}::tenant`, type: TENANT }, ...resources] },
