@@ -71,6 +71,8 @@ export interface MintRequest {
   labels?: Record<string, string>;
   /** 64 random hex digits, from a caller that must write the token down before it knows that it will need it. */
   token?: string;
+  /** Revokes the node that has this name, whose machine is about to be deleted. */
+  replaces?: boolean;
 }
 
 export interface CloudToken extends Pick<GatewayInfo, "address" | "fingerprint"> {

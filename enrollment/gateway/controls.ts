@@ -1,5 +1,6 @@
 import { InputError } from "../../spec/errors";
 import { findNode, listNodes } from "../state/read";
+import { isLive } from "../state/records";
 import type { Draft, Store } from "../state/store";
 import { revoke } from "../state/transitions";
 import type { Control, GatewayInfo } from "./contract";
@@ -18,6 +19,8 @@ export interface ControlParts {
 export function controls({ store, proofs, tunnel, info, window }: ControlParts): Omit<Control, "close"> {
   return {
     async mint(request) {
+      const old = findNode(store.folder, request.node);
+      if (request.replaces && old && isLive(old)) await this.revoke(old.name);
       if (findNode(store.folder, request.node)?.status === "confirmed") {
         throw InputError.at("node", `${request.node} is already confirmed. Choose another name, or revoke it first.`);
       }

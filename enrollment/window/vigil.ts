@@ -133,13 +133,13 @@ export class Vigil {
     await challenge(this.parts.authorised.token);
   }
 
-  async #mint({ node, seconds, labels, token }: TokenRequest): Promise<CloudToken> {
+  async #mint({ seconds, ...request }: TokenRequest): Promise<CloudToken> {
     const longest = this.#organisation.policy.cloudTokenSeconds;
     if (seconds !== undefined && seconds > longest) {
       throw InputError.at("--for", `the policy allows a cloud token of ${longest} s at most.`);
     }
     await this.#requireAdmin();
-    return this.parts.gateway.mint({ node, labels, token, seconds: seconds ?? longest, admin: this.facts.admin });
+    return this.parts.gateway.mint({ ...request, seconds: seconds ?? longest, admin: this.facts.admin });
   }
 
   async #sign(digest: string): Promise<CatalogueEntry> {
