@@ -15,6 +15,7 @@ import { auditSummary, refuseMixedLog } from "./logs";
 import { proveOperatorKey } from "./operator-key";
 import { preflight } from "./preflight";
 import { findVanished, reconcile } from "./prepare";
+import { restoreRecords } from "./released-addresses";
 import { describeRun } from "./result";
 import { type Ending, rollBack } from "./rollback";
 import { type Session, refuseIfShared, withoutPhases } from "./session";
@@ -132,6 +133,7 @@ export async function converge(
   let after = await stack.read();
   secrets.push(...(after.keyring?.values ?? []));
   log.addSecrets(secrets);
+  if (failure && allowReplace.length > 0) await restoreRecords(session, after);
   if (!failure && after.retiredKeys.length > 0) {
     await forgetRetiredKeys(stack, after).catch((cause: unknown) => session.warn(messageOf(cause)));
   }

@@ -4,6 +4,7 @@ import type { TenantSpec } from "../spec/types";
 import { stopServers } from "./engine-run";
 import { type Inventory, takeInventory, vanishedFrom, without } from "./inventory";
 import { aboutToResize, storeColdResizes, wakeResized } from "./power";
+import { parkRecords } from "./released-addresses";
 import type { Session } from "./session";
 import type { TenantStack } from "./stacks/stack";
 import { type TenantState, type Tracked, nameOf } from "./stacks/state";
@@ -61,6 +62,9 @@ export async function reconcile(
   repair: boolean,
 ): Promise<void> {
   if (!state.isHealthy) await clearStrays(session, stack, state);
+  if (vanished.some(({ kind }) => kind === "instance")) {
+    await parkRecords(state, await takeInventory(state, session.env), vanished);
+  }
   // A phase outlives the engine that started it, and may be stuck. What cannot be stopped, the next phase waits for.
   if (state.wasInterrupted && state.spec) await stopServers(session, state, state.spec);
   await wakeResized(session, state);

@@ -1,8 +1,10 @@
 import { withAdvice } from "../components/clouds";
+import { manualRecordsNotice } from "../remote/parking";
 import { messageOf } from "../spec/errors";
 import { dismissMembers } from "./admission";
 import { EventReader } from "./events";
 import { asLeftover, takeInventory, vanishedFrom, without } from "./inventory";
+import { parkRecords } from "./released-addresses";
 import { type Session, confirmLock } from "./session";
 import { BusyError } from "./stacks/locks";
 import type { TenantStack } from "./stacks/stack";
@@ -42,14 +44,17 @@ export async function deleteResources(
 ): Promise<void> {
   const events = new EventReader(session, state.name);
   try {
+    const inventory = await takeInventory(state, session.env);
+    const going = state.tracked.filter(({ urn }) => urns.includes(urn));
+    await parkRecords(state, inventory, going);
     // The plugins fail to delete what is already gone, as after a delete in the console or one whose reply was lost.
-    const vanished = vanishedFrom(state, await takeInventory(state, session.env)).filter(({ urn }) =>
-      urns.includes(urn),
-    );
+    const vanished = vanishedFrom(state, inventory).filter(({ urn }) => urns.includes(urn));
     if (vanished.length > 0) await stack.refresh({ target: vanished.map(({ urn }) => urn) });
     const { resources } = vanished.length > 0 ? await stack.read() : state;
     const target = urns.filter((urn) => resources.some((resource) => resource.urn === urn));
     if (target.length > 0) await stack.destroy({ target, onEvent: events.read });
+    const released = state.addressesOf(going);
+    if (state.spec?.dns === "manual" && released.length > 0) session.warn(manualRecordsNotice(released));
   } catch (error) {
     if (error instanceof BusyError) throw error;
     for (const message of events.errors.length > 0 ? events.errors : [messageOf(error)])

@@ -2,7 +2,7 @@ import * as pulumi from "@pulumi/pulumi";
 import type { Arrival, Invitation } from "../enrollment/tenants";
 import { InputError } from "../spec/errors";
 import type { CloudServerSpec } from "../spec/types";
-import { type TenantContext, isRealUpdate, refuse, underMocks } from "./context";
+import { type TenantContext, isRealUpdate, refuse } from "./context";
 import { declareDynamic } from "./dynamic/resource";
 import { enrollment } from "./enrollment";
 import { nodeName, serverName } from "./names";
@@ -19,14 +19,14 @@ export interface Introduction {
 export interface Enrolling {
   /** Only in a real update, and while a window could mint its token. */
   joinScript: pulumi.Output<string | undefined>;
-  /** For its instance. */
-  hooks?: pulumi.ResourceHookBinding;
+  /** Makes the token in `joinScript` good, and revokes the node of the server that this one replaces. Once in a run. */
+  mint(): Promise<void>;
   introduce(host: pulumi.Output<string>, ports: pulumi.Output<number[]>): pulumi.Output<Introduction>;
 }
 
 /**
  * Only the engine knows whether it will create an instance, and it asks for the user-data first. So each run writes a
- * new token there that opens nothing, which an instance that exists ignores, and a hook mints it if one is created.
+ * new token there that opens nothing, which an instance that exists ignores. It is minted only if one is to be created.
  */
 export function declareEnrolling(context: TenantContext, server: CloudServerSpec): Enrolling {
   const { env } = process;
@@ -43,14 +43,19 @@ export function declareEnrolling(context: TenantContext, server: CloudServerSpec
   const joinScript = pulumi.all([node, membership.id]).apply(async ([known]) => {
     if (!isRealUpdate()) return undefined;
     const mayReplace = context.allowReplace.includes(label);
-    const need = { what: `${mayReplace ? "replacing" : "adding"} the server ${label}`, mints: true };
+    const need = {
+      what: `${mayReplace ? "replacing" : "adding"} the server ${label}`,
+      mints: true,
+      replaces: mayReplace,
+    };
     const invitation = await (await enrollment()).draftInvitation(env, need, sshPort).catch(refuse);
     drafted = { node: known, invitation };
     if (!(invitation instanceof InputError)) return invitation.script;
-    // A replacement deletes the disk before the hook could refuse.
+    // A replacement deletes the disk before `mint` could refuse.
     return mayReplace ? refuse(invitation) : undefined;
   });
 
+  let minting: Promise<void> | undefined;
   const mint = async (): Promise<void> => {
     const { node, invitation } = drafted;
     if (invitation instanceof InputError) throw invitation;
@@ -77,7 +82,7 @@ export function declareEnrolling(context: TenantContext, server: CloudServerSpec
 
   return {
     joinScript,
-    hooks: underMocks() ? undefined : { beforeCreate: [new pulumi.ResourceHook(`${name}-mint`, mint)] },
+    mint: () => (minting ??= mint()),
     introduce: (host, ports) => pulumi.all([node, host, ports]).apply((known) => introduce(...known)),
   };
 }

@@ -66,8 +66,11 @@ function existingMachine(context: TenantContext, server: ExistingServerSpec): Ma
   };
 }
 
+type Park = (releasedAddresses: string[]) => Promise<void>;
+
 function createdMachine(
   context: TenantContext,
+  park: Park,
   server: CloudServerSpec,
   declare: (request: ServerRequest) => CloudServer,
   siblings: pulumi.Output<string[] | undefined>,
@@ -93,7 +96,13 @@ function createdMachine(
       .output({ sshPorts, siblings })
       .apply((known) => firewallRules(server, known.sshPorts, known.siblings)),
     userData: enrolling ? pulumi.secret(userData) : pulumi.unsecret(userData),
-    hooks: enrolling?.hooks,
+    hasSecretUserData: enrolling !== undefined,
+    async beforeReplace(addresses) {
+      await enrolling?.mint();
+      await park(addresses);
+    },
+    beforeCreate: enrolling?.mint,
+    afterUnforeseenDelete: park,
     mayReplace: context.allowReplace.includes(server.label),
     options: context.options,
   });
@@ -118,7 +127,7 @@ export function siblingsOf(server: ServerSpec, machines: readonly Machine[]): pu
 }
 
 /** The tenant's machines, in role order. */
-export function declareMachines(context: TenantContext): Machine[] {
+export function declareMachines(context: TenantContext, park: Park): Machine[] {
   const { name, shape, id, installation, options } = context;
   const machines = shape.servers.flatMap((server) => (server.ssh ? [existingMachine(context, server)] : []));
   const declarers = new Map(
@@ -132,7 +141,13 @@ export function declareMachines(context: TenantContext): Machine[] {
     const declare = declarers.get(server.cloud);
     if (declare)
       machines.push(
-        createdMachine(context, server, declare, isLast ? siblingsOf(server, machines) : pulumi.output(undefined)),
+        createdMachine(
+          context,
+          park,
+          server,
+          declare,
+          isLast ? siblingsOf(server, machines) : pulumi.output(undefined),
+        ),
       );
   }
   return machines.sort((a, b) => shape.servers.indexOf(a.server) - shape.servers.indexOf(b.server));

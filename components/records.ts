@@ -2,20 +2,24 @@ import * as cloudflare from "@pulumi/cloudflare";
 import * as pulumi from "@pulumi/pulumi";
 import { CLOUDFLARE_TOKEN, CloudflareApi, type RecordReply } from "../remote/cloudflare";
 import type { DnsRecord } from "../remote/dns";
+import { manualRecordsNotice } from "../remote/parking";
 import { ownerComment, ownerOf, withMark } from "../remote/record-mark";
 import { bestZone, noZoneMessage, zonesAround } from "../remote/zones";
 import { domainOf, hostOf, namesOf } from "../spec/hostnames";
 import { runs } from "../spec/roles";
-import { type TenantContext, refuse, underMocks } from "./context";
+import { valueOf } from "./clouds/console";
+import { type TenantContext, isRealUpdate, refuse, underMocks } from "./context";
 import { ZONE_VARIABLE, isManagedRun } from "./dynamic/handler";
 import type { Machine } from "./machines";
-import { recordName } from "./names";
+import { RECORD_TYPE, recordName } from "./names";
+import { RecordParking } from "./record-parking";
 import { ignoringSettingsIf, settingsOf } from "./record-settings";
 
 export interface TenantZone {
   id: string;
   /** What is under the tenant's domain now. */
   records: RecordReply[];
+  parking: RecordParking;
 }
 
 type ZoneContext = Pick<TenantContext, "shape" | "options">;
@@ -29,12 +33,16 @@ async function zoneIdOf({ shape, options }: ZoneContext): Promise<string> {
   return bestZone(zones)?.id ?? refuse(`baseDomain: ${noZoneMessage(shape.baseDomain)}`);
 }
 
-/** With the token and the address that Cloudflare's default provider uses. */
-function apiOfStack(): CloudflareApi | undefined {
+/** With the token and the address that the records' provider uses. */
+async function apiOfStack({ options }: ZoneContext): Promise<CloudflareApi | undefined> {
+  const provider = options.parent.getProvider(RECORD_TYPE) as cloudflare.Provider | undefined;
   const config = pulumi.runtime.allConfig();
+  const [token, url] = provider
+    ? await Promise.all([valueOf(provider.apiToken), valueOf(provider.baseUrl)])
+    : [config["cloudflare:apiToken"], config["cloudflare:baseUrl"]];
   return CloudflareApi.from({
-    [CLOUDFLARE_TOKEN]: config["cloudflare:apiToken"] ?? process.env[CLOUDFLARE_TOKEN],
-    CLOUDFLARE_BASE_URL: config["cloudflare:baseUrl"] ?? process.env.CLOUDFLARE_BASE_URL,
+    [CLOUDFLARE_TOKEN]: token ?? process.env[CLOUDFLARE_TOKEN],
+    CLOUDFLARE_BASE_URL: url ?? process.env.CLOUDFLARE_BASE_URL,
   });
 }
 
@@ -42,8 +50,18 @@ function apiOfStack(): CloudflareApi | undefined {
 export async function findZone(context: ZoneContext): Promise<TenantZone | undefined> {
   if (context.shape.dns === "manual") return undefined;
   const id = await zoneIdOf(context);
-  const api = underMocks() ? undefined : apiOfStack();
-  return { id, records: (await api?.recordsUnder(id, context.shape).catch(refuse)) ?? [] };
+  const { shape } = context;
+  const api = underMocks() ? undefined : await apiOfStack(context);
+  const records = (await api?.recordsUnder(id, shape).catch(refuse)) ?? [];
+  const names = shape.servers.flatMap((server) => namesOf(shape, server));
+  const own = records.filter((record) => ownerOf(record).tenantId || names.includes(record.name));
+  return { id, records, parking: new RecordParking(isRealUpdate() ? api : undefined, id, own) };
+}
+
+/** Takes the tenant's names off the addresses of a server that is being replaced. */
+export async function parkRecords(zone: Promise<TenantZone | undefined>, addresses: string[]): Promise<void> {
+  const found = await zone;
+  await (found ? found.parking.park(addresses) : pulumi.log.warn(manualRecordsNotice(addresses)));
 }
 
 function declareRecord(
@@ -64,6 +82,7 @@ function declareRecord(
   let isUpToDate = false;
   const content = pulumi.output({ content: wanted.content, comment, settings }).apply(async (known) => {
     const found = await live;
+    if (found) await (await zone)?.parking.claim(found);
     isUpToDate =
       found?.content === known.content &&
       found.comment === known.comment &&
@@ -86,9 +105,11 @@ function declareRecord(
     },
     { ...context.options, transforms: underMocks() ? [] : [ignoringSettingsIf(() => isUpToDate)] },
   );
-  return pulumi
-    .output({ wanted, proxied: settings.proxied, id })
-    .apply((known): DnsRecord => (known.proxied ? { ...known.wanted, proxied: true } : known.wanted));
+  return pulumi.output({ wanted, proxied: settings.proxied, id }).apply(async (known): Promise<DnsRecord> => {
+    const found = await live;
+    if (found?.id === known.id) await (await zone)?.parking.restore(found, known.wanted.content).catch(refuse);
+    return known.proxied ? { ...known.wanted, proxied: true } : known.wanted;
+  });
 }
 
 /** The records that point at a machine. The Output resolves once those that hiveforge manages have been made. */

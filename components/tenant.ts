@@ -15,7 +15,7 @@ import { TENANT_TYPE } from "./names";
 import { type ServerOutputs, newestAnchor, serverOutputs } from "./outputs";
 import { type DeclaredPhase, declarePhases } from "./phases";
 import { Stragglers } from "./stragglers";
-import { declareRecords, findZone } from "./records";
+import { declareRecords, findZone, parkRecords } from "./records";
 import { loadPlugins } from "./required-plugins";
 
 export interface TenantOutputs {
@@ -61,7 +61,7 @@ export class Tenant extends pulumi.ComponentResource {
     const accepted = context.options.dependsOn;
     context.options.dependsOn = pulumi.output(zone).apply(() => accepted ?? []) as pulumi.Output<pulumi.Resource[]>;
 
-    const machines = declareMachines(context);
+    const machines = declareMachines(context, (addresses) => parkRecords(zone, addresses));
     const cap = new Cap(shape.wallClockCapSeconds, machines.length);
     const stragglers = new Stragglers(context.log);
     const serving: pulumi.Resource[] = [];

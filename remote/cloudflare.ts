@@ -122,8 +122,14 @@ export class CloudflareApi {
       id: record.id,
       label: `${record.type} ${record.name}`,
       tenantId: ownerOf(record).tenantId,
+      record: { content: record.content, point: (address) => this.point(zone, record.id, address) },
       remove: () => this.client.delete(`/zones/${zone}/dns_records/${record.id}`),
     };
+  }
+
+  /** Changes a record's address and nothing else of it. */
+  point(zoneId: string, id: string, address: string): Promise<void> {
+    return this.client.patch(`/zones/${zoneId}/dns_records/${id}`, { content: address });
   }
 
   async recordsUnder(zoneId: string, spec: TenantSpec): Promise<RecordReply[]> {

@@ -78,8 +78,16 @@ export class ApiClient {
     );
   }
 
-  async put(path: string, body: object): Promise<void> {
-    await (await this.send("PUT", path, { "content-type": "application/json" }, JSON.stringify(body))).arrayBuffer();
+  put(path: string, body: object): Promise<void> {
+    return this.write("PUT", path, body);
+  }
+
+  patch(path: string, body: object): Promise<void> {
+    return this.write("PATCH", path, body);
+  }
+
+  private async write(method: string, path: string, body: object): Promise<void> {
+    await (await this.send(method, path, { "content-type": "application/json" }, JSON.stringify(body))).arrayBuffer();
   }
 
   async delete(path: string): Promise<void> {

@@ -6,5 +6,7 @@ export interface Owned {
   label: string;
   /** The id in its tenant's mark, unless someone has taken that off. */
   tenantId?: string;
+  /** Only for a DNS record. */
+  record?: { content: string; point(address: string): Promise<void> };
   remove(): Promise<void>;
 }

@@ -24,6 +24,8 @@ export interface WindowNeed {
   what: string;
   /** Whether it creates a server, which takes a cloud token. */
   mints: boolean;
+  /** Whether it deletes a server before the new one can enroll. */
+  replaces?: boolean;
 }
 
 export function seatOf(server: ServerSpec): Seat {
@@ -58,7 +60,7 @@ export function windowNeeds(
     // Leave to replace counts as the replacement: the disk would be gone by the time that a token turned out to be needed.
     if (old.some((each) => isSame(each, seat)) && !(mints && allowReplace.includes(seat.label))) return [];
     const verb = !mints ? "adopting" : old.length > 0 ? "replacing" : "adding";
-    return [{ what: `${verb} the server ${seat.label}`, mints }];
+    return [{ what: `${verb} the server ${seat.label}`, mints, ...(verb === "replacing" && { replaces: true }) }];
   });
 }
 

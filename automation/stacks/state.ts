@@ -248,6 +248,16 @@ export class TenantState {
     });
   }
 
+  /** The addresses of the servers among these. */
+  addressesOf(items: readonly Tracked[]): string[] {
+    return items.flatMap(({ kind, cloud, urn }) => {
+      const outputs = this.resources.find((resource) => resource.urn === urn)?.outputs;
+      if (kind !== "instance" || !outputs) return [];
+      const { ipv4, ipv6 } = CLOUDS[cloud as CloudName].addressesOf(outputs);
+      return [ipv4, ipv6];
+    });
+  }
+
   instance(label: string): (Tracked & Addresses) | undefined {
     const name = names.serverName(`${this.name}`, label);
     // A server that is moving to another cloud has two for a while.

@@ -15,6 +15,7 @@ const NO_INSTALLATION =
 const A_COPY = "hiveforge gives no such name, so this may be somebody's copy. Pass --copies to sweep it too.";
 const MAY_BE_LIVE =
   "It may be live, if this backend was restored from a backup. If not, pass --unknown to sweep it too.";
+const MAY_BE_NAMED = "Cloudflare could not be asked whether a name still points at it. Sweep again once it answers.";
 const CONFIRMATIONS = 5;
 
 const orphanOf = ({ item, slug }: Unclaimed): Orphan => ({ ...asLeftover(item), tenantId: item.tenantId, slug });
@@ -62,10 +63,17 @@ async function deleteOrphans(
   const record = (event: string, { kind, tenantId, ...orphan }: Orphan, error?: string): Promise<unknown> =>
     log.append({ kind: "operation", operation: "sweep", event, resource: kind, tenant_id: tenantId, ...orphan, error });
   const failures = new Map<string, string>();
+  const isLastingRecord = (other: Owned, { tenantId }: Owned): boolean =>
+    other.kind === "record" && other.tenantId === tenantId && failures.has(keyOf(other));
   for (const orphan of doomed) {
     const { item } = orphan;
     if (session.signal?.aborted) {
       failures.set(keyOf(item), "The sweep was interrupted.");
+      continue;
+    }
+    const lasting = item.kind === "instance" && doomed.find(({ item: other }) => isLastingRecord(other, item));
+    if (lasting) {
+      failures.set(keyOf(item), `It is kept, since the record ${lasting.item.label} may still point at it.`);
       continue;
     }
     // First, so that nothing is deleted which cannot be recorded.
@@ -109,7 +117,11 @@ export function sweepClouds(options: SweepOptions = {}): Promise<SweepResult> {
 
     const { tagged, unreachable } = await listTagged(SERVICES, installations, env);
     const unclaimed = tagged.length > 0 ? await withSession(options, (later) => findUnclaimed(later, tagged)) : [];
-    for (const each of unclaimed) each.reason ??= objectionTo(each, options);
+    const isDnsUnknown = unreachable.some(({ cloud }) => cloud === "cloudflare");
+    for (const each of unclaimed) {
+      each.reason ??= objectionTo(each, options);
+      if (isDnsUnknown && each.item.kind === "instance") each.reason ??= MAY_BE_NAMED;
+    }
     const doomed = unclaimed.filter(({ reason }) => !reason);
     return {
       installations,

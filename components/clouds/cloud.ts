@@ -43,8 +43,13 @@ export interface ServerRequest {
   /** All other inbound traffic is dropped. */
   rules: pulumi.Output<FirewallRule[]>;
   userData: pulumi.Output<string>;
-  /** Only for a server that enrolls, whose `userData` is secret. They are the instance's alone. */
-  hooks?: pulumi.ResourceHookBinding;
+  hasSecretUserData?: boolean;
+  /** Runs when all else is ready, and before the server that this one replaces is deleted. If it throws, that one stays. */
+  beforeReplace?(oldAddresses: string[]): Promise<void>;
+  /** Runs in the place of `beforeReplace` once Pulumi's own `--replace` has deleted the server. */
+  afterUnforeseenDelete?(oldAddresses: string[]): Promise<void>;
+  /** Runs just before the server is ordered. */
+  beforeCreate?(): Promise<void>;
   /** Whether a new region or image may destroy the disk. */
   mayReplace: boolean;
   options: pulumi.CustomResourceOptions;

@@ -3,7 +3,8 @@ import type * as hcloud from "@pulumi/hcloud";
 import { isDeepStrictEqual } from "node:util";
 import type { ApiClient } from "../../remote/http";
 import { nameToKeep } from "./console";
-import { INSTALLATION_LABEL } from "./hetzner-api";
+import { INSTALLATION_LABEL, TENANT_LABEL, listLabelled } from "./hetzner-api";
+import type { ListedServer } from "./server-options";
 
 interface Rule {
   direction: string;
@@ -20,6 +21,7 @@ export interface Marks {
 
 export interface ListedFirewall extends Marks {
   rules: Rule[];
+  applied_to?: { server?: { id: number } }[];
 }
 
 /** A spec says nothing of what may go out. */
@@ -33,6 +35,33 @@ export function outboundOf(firewall?: ListedFirewall): hcloud.types.input.Firewa
       description: description ?? undefined,
       destinationIps: destination_ips,
     }));
+}
+
+/** A server's instance, by its name or, if an operator has renamed it, by its firewall. */
+export async function listedServer(
+  client: ApiClient,
+  tenantId: string,
+  name: string,
+  firewall?: ListedFirewall,
+): Promise<ListedServer | undefined> {
+  type Instance = Marks & {
+    id: number;
+    location: { name: string };
+    image: { id: number; name: string | null } | null;
+    public_net: Record<"ipv4" | "ipv6", { ip: string } | null>;
+  };
+  const all = await listLabelled<Instance>(client, "servers", TENANT_LABEL, tenantId);
+  const found =
+    all.find((each) => each.name === name) ??
+    all.find((each) => firewall?.applied_to?.some(({ server }) => server?.id === each.id));
+  if (!found) return undefined;
+  const { location, image, public_net: net } = found;
+  return {
+    // A server has the first address of its IPv6 network.
+    addresses: [net.ipv4?.ip ?? [], net.ipv6?.ip.replace(/\/\d+$/, "1") ?? []].flat(),
+    region: location.name,
+    images: image ? [`${image.id}`, image.name ?? []].flat() : [],
+  };
 }
 
 /** Brings our marks on one thing up to date. */

@@ -7,10 +7,10 @@ import type { Owned } from "../../remote/owned";
 import { cloudLabel } from "../../spec/slug";
 import type { CloudServerSpec, TenantSpec } from "../../spec/types";
 import { type Addresses, type Cloud, type FirewallRule, portText } from "./cloud";
-import { afterMarking, listedNow, programClient } from "./console";
+import { afterMarking, listedNow, programClient, valueOf } from "./console";
 import { INSTALLATION_LABEL, SERVER_LABEL, TENANT_LABEL, findServer, listLabelled } from "./hetzner-api";
 import { checkResize, checkServer, updateObstacle } from "./hetzner-checks";
-import { type ListedFirewall, mark, markServer, outboundOf } from "./hetzner-console";
+import { type ListedFirewall, listedServer, mark, markServer, outboundOf } from "./hetzner-console";
 import { hetznerImages } from "./hetzner-images";
 import { serverOptions } from "./server-options";
 
@@ -111,11 +111,11 @@ export const hetznerCloud: Cloud = {
         name: cloudName,
         labels: labels.apply((shared) => ({ ...shared, [SERVER_LABEL]: server.label })),
       };
-      const outbound = firewalls.apply((all) =>
-        outboundOf(
+      const listedFirewall = firewalls.apply(
+        (all) =>
           all.find((each) => each.name === cloudName) ?? all.find((each) => each.labels[SERVER_LABEL] === server.label),
-        ),
       );
+      const outbound = listedFirewall.apply(outboundOf);
       const rules = request.rules.apply((inbound) =>
         outbound.apply((kept) => [...inbound.flatMap(firewallRules), ...kept]),
       );
@@ -140,6 +140,9 @@ export const hetznerCloud: Cloud = {
         },
         serverOptions(this, tenant, request, {
           client,
+          find: async (api) =>
+            listedServer(api, `${await valueOf(tenant.id)}`, cloudName, await valueOf(listedFirewall)),
+          needs: [firewall.id, keyId],
           firstBoot: ["userData", "sshKeys"],
           // The plugin leaves the other inputs alone unless they are given: networks, addresses, an ISO and the rescue system.
           console: [...marked, "backups", "deleteProtection", "rebuildProtection", "firewallIds", "placementGroupId"],

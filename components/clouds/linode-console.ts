@@ -3,7 +3,8 @@ import type * as linode from "@pulumi/linode";
 import { createHash } from "node:crypto";
 import type { ApiClient } from "../../remote/http";
 import { nameToKeep } from "./console";
-import { instancePath, listAll } from "./linode-api";
+import { instancePath, listAll, listTagged, tenantTag } from "./linode-api";
+import type { ListedServer } from "./server-options";
 
 const MAX_TAG = 50;
 /** The tags of ours that a later run may have to take off. */
@@ -24,6 +25,7 @@ export interface Marks {
 }
 
 export interface ListedFirewall extends Marks {
+  entities?: { id: number; type: string }[];
   rules: { outbound_policy: string; outbound?: Rule[] | null };
 }
 
@@ -52,6 +54,27 @@ export function outboundOf(firewall?: ListedFirewall): {
     ipv6s: unlessEmpty(addresses.ipv6),
   }));
   return { policy: firewall?.rules.outbound_policy ?? "ACCEPT", rules: unlessEmpty(rules) };
+}
+
+/** A server's instance, by its label or, if an operator has renamed it, by its firewall. */
+export async function listedServer(
+  client: ApiClient,
+  tenantId: string,
+  label: string,
+  firewall?: ListedFirewall,
+): Promise<ListedServer | undefined> {
+  type Instance = Marks & { id: number; region: string; image: string | null; ipv4: string[]; ipv6: string };
+  const all = await listTagged<Instance>(client, "/linode/instances", tenantTag(tenantId));
+  const found =
+    all.find((each) => each.label === label) ??
+    all.find((each) => firewall?.entities?.some(({ id, type }) => type === "linode" && id === each.id));
+  return (
+    found && {
+      addresses: [...found.ipv4, found.ipv6.replace(/\/\d+$/, "")],
+      region: found.region,
+      images: found.image ? [found.image] : [],
+    }
+  );
 }
 
 async function mark<Item extends Marks>(client: ApiClient, path: string, wanted: Marks): Promise<Item | undefined> {

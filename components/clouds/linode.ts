@@ -10,7 +10,7 @@ import type { CloudServerSpec, TenantSpec } from "../../spec/types";
 import { refuse } from "../context";
 import { PLUGINS } from "../plugins";
 import { type Addresses, type Cloud, type CloudTenant, type FirewallRule, RESIZE_HOURS, portText } from "./cloud";
-import { afterMarking, listedNow, programClient } from "./console";
+import { afterMarking, listedNow, programClient, valueOf } from "./console";
 import {
   INTERFACE_GENERATION,
   installationTag,
@@ -22,7 +22,7 @@ import {
   tenantTag,
 } from "./linode-api";
 import { ALLOW_LEGACY_INTERFACES, checkResize, checkServer, updateObstacle } from "./linode-checks";
-import { type ListedFirewall, markServer, outboundOf, serverTag, unlessEmpty } from "./linode-console";
+import { type ListedFirewall, listedServer, markServer, outboundOf, serverTag, unlessEmpty } from "./linode-console";
 import { linodeImages } from "./linode-images";
 import { serverOptions } from "./server-options";
 
@@ -134,12 +134,12 @@ export const linodeCloud: Cloud = {
         label: firewallLabel,
         tags: tags.apply((shared) => [...shared, serverTag(server.label)]),
       };
-      const outbound = firewalls.apply((all) =>
-        outboundOf(
+      const listedFirewall = firewalls.apply(
+        (all) =>
           all.find(({ label }) => label === firewallLabel) ??
-            all.find((each) => each.tags.includes(serverTag(server.label))),
-        ),
+          all.find((each) => each.tags.includes(serverTag(server.label))),
       );
+      const outbound = listedFirewall.apply(outboundOf);
       const firewall = new linode.Firewall(
         name,
         {
@@ -176,6 +176,9 @@ export const linodeCloud: Cloud = {
         {
           ...serverOptions(this, tenant, request, {
             client,
+            find: async (api) =>
+              listedServer(api, `${await valueOf(tenant.id)}`, instanceLabel, await valueOf(listedFirewall)),
+            needs: [firewall.id, rootPassword.id],
             firstBoot: ["metadatas", "rootPass", "firewallId", "interfaceGeneration"],
             // The plugin leaves the other inputs alone unless they are given: backups, alerts, disks and the like.
             console: ["label", "tags", "group", "privateIp", "watchdogEnabled", "placementGroup"],

@@ -1,13 +1,26 @@
 import * as pulumi from "@pulumi/pulumi";
 import type { ApiClient } from "../../remote/http";
 import { mapValues } from "../../spec/data";
-import { underMocks } from "../context";
+import { messageOf } from "../../spec/errors";
+import { isRealUpdate, refuse, underMocks } from "../context";
 import type { Cloud, CloudTenant, ServerRequest } from "./cloud";
 import { valueOf } from "./console";
+
+/** A server as its cloud lists it. */
+export interface ListedServer {
+  addresses: string[];
+  region: string;
+  /** Each id by which a spec can name its image. */
+  images: string[];
+}
 
 /** What a cloud tells about its kind of server. */
 export interface ServerTraits {
   client: Promise<ApiClient | undefined>;
+  /** Asks the cloud for the instance that this server has now. */
+  find(client: ApiClient): Promise<ListedServer | undefined>;
+  /** What the instance needs of other resources, such as its firewall's id. */
+  needs: pulumi.Output<string>[];
   /** The inputs whose change would make the plugin replace the server. */
   firstBoot: [userData: string, ...others: string[]];
   /** The inputs that the plugin would reset, though they can be set in the cloud's console and not in a spec. */
@@ -38,6 +51,41 @@ function updateCheck(cloud: Cloud, request: ServerRequest, traits: ServerTraits)
   });
 }
 
+/**
+ * Runs the request's steps around a replacement. A delete hook would not do for `beforeReplace`: the engine takes that from the stored
+ * resource, and then refuses a plain `pulumi destroy`. So the cloud is asked whether the server is about to be replaced.
+ */
+function replacementOptions(
+  request: ServerRequest,
+  traits: ServerTraits,
+): { dependsOn: pulumi.Output<pulumi.Resource[]>; beforeCreate: pulumi.ResourceHook } {
+  const find = async (): Promise<ListedServer | undefined> => {
+    const client = await traits.client;
+    return client && traits.find(client);
+  };
+  // The server that is expected to stay, once `beforeReplace` has run for one that is not.
+  const staying = pulumi
+    .all([request.placement, request.userData, pulumi.all(traits.needs)])
+    .apply(async ([{ region, image }]) => {
+      const old = await find().catch(refuse);
+      if (!old || !request.mayReplace || (old.region === region && old.images.includes(image))) return old;
+      await request
+        .beforeReplace?.(old.addresses)
+        .catch((error: unknown) => refuse(`${request.server.label} is left as it is. ${messageOf(error)}`));
+      return undefined;
+    });
+  return {
+    dependsOn: pulumi.unsecret(staying).apply(() => request.options.dependsOn ?? []) as pulumi.Output<
+      pulumi.Resource[]
+    >,
+    beforeCreate: new pulumi.ResourceHook(`${request.name}-before-create`, async () => {
+      const old = await valueOf(staying);
+      if (old && !(await find())) await request.afterUnforeseenDelete?.(old.addresses);
+      await request.beforeCreate?.();
+    }),
+  };
+}
+
 /** Options under which no edit replaces a server, apart from a `placement` input of one that may be replaced. */
 export function serverOptions(
   cloud: Cloud,
@@ -45,14 +93,21 @@ export function serverOptions(
   request: ServerRequest,
   traits: ServerTraits,
 ): pulumi.CustomResourceOptions {
-  const { mayReplace, keepsPlan, options, hooks } = request;
+  const { mayReplace, keepsPlan, options } = request;
+  const replacement = isRealUpdate() ? replacementOptions(request, traits) : undefined;
   const [userData] = traits.firstBoot;
   const placement = Object.values(cloud.placement);
   return {
     ...options,
-    hooks: underMocks() ? undefined : { ...hooks, beforeUpdate: [updateCheck(cloud, request, traits)] },
+    dependsOn: replacement?.dependsOn ?? options.dependsOn,
+    hooks: underMocks()
+      ? undefined
+      : {
+          beforeCreate: replacement && [replacement.beforeCreate],
+          beforeUpdate: [updateCheck(cloud, request, traits)],
+        },
     // A provider may hand the user-data back as an output.
-    ...(hooks && { additionalSecretOutputs: [userData] }),
+    ...(request.hasSecretUserData && { additionalSecretOutputs: [userData] }),
     protect: tenant.spec.protect || undefined,
     ignoreChanges: [
       ...traits.firstBoot,

@@ -4,6 +4,8 @@ import { type WindowNeed, noWindowFor } from "../../spec/windows";
 import { type WindowStatus, windowStatus } from "../window/client";
 
 const LOOPBACK = /^(127\.[\d.]+|\[::1\]|localhost):\d+$/i;
+/** For the cloud to delete one server and boot the next. It is also a cloud token's usual life. */
+const REPLACEMENT_MINUTES = 10;
 
 /** Why a new cloud server could not enroll through this window, if it could not. */
 function whyNoToken({ advertised, address, tokenPresent, tunnel }: WindowStatus): string | undefined {
@@ -17,11 +19,21 @@ function whyNoToken({ advertised, address, tokenPresent, tunnel }: WindowStatus)
   return undefined;
 }
 
+function whyTooShort({ closesAt }: WindowStatus): string | undefined {
+  if (Date.parse(closesAt) - Date.now() >= REPLACEMENT_MINUTES * 60_000) return undefined;
+  return (
+    `the open window closes at ${closesAt}. A replacement deletes the old server first, so the window must have ` +
+    `${REPLACEMENT_MINUTES} minutes left for the new one to enroll. Close it, and open a longer one.`
+  );
+}
+
 /** Why `window` does not serve these needs, if it does not. */
 export function refusalOf(window: WindowStatus | undefined, needs: readonly WindowNeed[]): InputError | undefined {
   if (needs.length === 0) return undefined;
   if (!window) return noWindowFor(needs);
-  const reason = needs.some(({ mints }) => mints) ? whyNoToken(window) : undefined;
+  const reason =
+    (needs.some(({ mints }) => mints) ? whyNoToken(window) : undefined) ??
+    (needs.some(({ replaces }) => replaces) ? whyTooShort(window) : undefined);
   return reason === undefined ? undefined : InputError.at("enrollment", reason);
 }
 

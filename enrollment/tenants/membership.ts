@@ -31,16 +31,19 @@ export async function draftInvitation(
   return refusalOf(window, [need]) ?? { ...draft, script: joinScript(draft, ["--ssh-port", `${sshPort}`]) };
 }
 
-/** Makes an invitation good for one node. A server that had that name is gone by now, so its node goes too. */
+/** Makes an invitation good for one node, and revokes the node that had that name. */
 export async function mintInvitation(
   env: Environment,
   { token, fingerprint }: Invitation,
   node: string,
   labels: Record<string, string>,
 ): Promise<CloudToken> {
-  await revokeIfLive(env, node);
-  const minted = await mintCloudToken(env, { node, labels, token });
-  if (minted.fingerprint === fingerprint && minted.token === token) return minted;
+  const isReopened = (now?: { fingerprint: string }): boolean => now !== undefined && now.fingerprint !== fingerprint;
+  // Asked first too, so that no node is revoked for a token that the new server could not use.
+  const minted = isReopened(await windowStatus(env))
+    ? undefined
+    : await mintCloudToken(env, { node, labels, token, replaces: true });
+  if (minted && !isReopened(minted)) return minted;
   throw InputError.at(
     "enrollment",
     "the window in which this run began has closed, and another is open. Run it again.",

@@ -4,6 +4,7 @@ import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vites
 import { RECORD_TYPE } from "../../components/names";
 import { PLUGINS, type Plugin } from "../../components/plugins";
 import { cloudflareConsole } from "../support/cloudflare";
+import { PARKED, watchDeletes } from "../support/parking";
 import { type EngineWorld, startEngineWorld } from "../support/engine-world";
 
 // Each test carries on from the one before.
@@ -76,7 +77,7 @@ describe("a tenant's domain and plugins, on the real engine", () => {
     const [moved] = await zone.records("type=AAAA");
     expect(moved).toMatchObject({ ...set, id: v6.id });
     expect(moved.content).not.toBe(v6.content);
-    expect(await zone.records("type=A")).toEqual([untouched]);
+    expect(await zone.records("type=A")).toEqual([{ ...untouched, modified_on: expect.any(String) }]);
 
     await zone.edit(v4, { proxied: true, comment: "mine" });
     await zone.edit(v6, { ttl: 1800, tags: [] });
@@ -87,6 +88,23 @@ describe("a tenant's domain and plugins, on the real engine", () => {
         expect.objectContaining({ ...set, id: v6.id, ttl: 1800, tags: [] }),
       ]),
     );
+  });
+
+  it("parks a name before its server is deleted, and until it has another", async () => {
+    const { atDelete, contents } = watchDeletes(world);
+    const fault = world.faults.add({
+      service: "hetzner",
+      method: "POST",
+      path: "/servers$",
+      effect: "fail",
+      status: 400,
+    });
+    expect(await hiveforge("up", { region: "nbg1" }, "--allow-replace", "vpn")).toMatchObject({ code: 1 });
+    world.faults.clear(fault);
+    expect([world.machines.all.size, atDelete, contents()]).toEqual([0, [PARKED], PARKED]);
+
+    expect(await hiveforge("up", { region: "nbg1" }, "--allow-replace", "vpn")).toMatchObject({ code: 0 });
+    expect(contents()).toEqual(["127.0.0.1", [...world.machines.all.values()][0]!.ipv6]);
   });
 
   it("destroys a tenant whose zone has moved and whose records are stored with no id, and says once why a delete failed", async () => {
@@ -107,6 +125,7 @@ describe("a tenant's domain and plugins, on the real engine", () => {
     expect(warnings).toEqual([
       `cloudflare record vpn-A: DELETE /zones/${zone.id}/dns_records/${id} answered 400: The lab was told to fail this request (code 9207)`,
     ]);
+    expect(world.machines.all.size).toBe(1);
     expect(await world.hiveforge(["destroy", "acme", "--yes"])).toMatchObject({ code: 0 });
     expect([await zone.records(), world.machines.all.size]).toEqual([[], 0]);
   });

@@ -122,6 +122,24 @@ describe("sweep", () => {
     expect((await run(["sweep"])).out).toContain("No orphans.");
   });
 
+  it.each([
+    ["cannot be listed", "GET"],
+    ["cannot be deleted", "DELETE"],
+  ])("keeps a server while the names that may point at it %s", async (_, method) => {
+    const { sweep } = installation();
+    await instance(LOST);
+    await record("one.test", ownerComment(LOST, OURS));
+    world.faults.add({ service: "cloudflare", method, effect: "fail", status: 400 });
+    const { spared, leftovers } = await sweep();
+    expect([...spared, ...leftovers]).toContainEqual(
+      expect.objectContaining({ kind: "instance", reason: expect.stringMatching(/still points? at it/) }),
+    );
+    expect(running()).toBe(1);
+    world.faults.clear();
+    await sweep();
+    expect(running()).toBe(0);
+  });
+
   it("reads every page of every listing", async () => {
     const { sweep } = installation();
     await Promise.all(Array.from({ length: 26 }, () => firewall(LOST)));

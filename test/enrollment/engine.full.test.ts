@@ -5,6 +5,7 @@ import { parse } from "yaml";
 import { nodeRecords } from "../../enrollment/window/client";
 import { keyPairFromSeed } from "../../remote/keys";
 import { startEngineWorld } from "../support/engine-world";
+import { watchDeletes } from "../support/parking";
 import { events } from "./gateway/support";
 import { SHUT, machine } from "./tenant-support";
 
@@ -63,6 +64,37 @@ it("holds plain Pulumi to the window, and mints only for a server that is create
   await expect(plainUp()).rejects.toMatchObject(refusal);
   await pulumi("destroy", "--yes", "--skip-preview");
   expect([engine.machines.all.size, await statuses()]).toEqual([0, ["revoked"]]);
+});
+
+it("has the new server's token before it deletes the old one", async () => {
+  const { engine, admin, up, happened, statuses } = await world();
+  const at = (region: string) => ({ name: "swap", enrollment: "required", servers: [{ role: "vpn", region }] });
+  const replace = () => up(at("us-ord"), "--allow-replace", "vpn");
+  let close = await admin.openWindow();
+  expect(await up(at("us-east"))).toMatchObject({ code: 0 });
+  const { contents } = watchDeletes(engine);
+  const state = async () => [[...engine.machines.all.keys()], contents(), await statuses()];
+  const before = await state();
+  expect(await up(at("us-east"), "--allow-replace", "vpn")).toMatchObject({ code: 0 });
+  expect([happened("token-minted"), await state()]).toEqual([1, before]);
+
+  close();
+  close = await admin.openWindow({ closesAt: new Date(Date.now() + 540_000).toISOString() });
+  expect(await replace()).toMatchObject({ code: 2, said: expect.stringContaining("must have 10 minutes left") });
+
+  close();
+  close = await admin.openWindow({}, { mint: () => Promise.reject(new Error("The token was not touched.")) });
+  expect(await replace()).toMatchObject({ code: 1, said: expect.stringContaining("vpn is left as it is") });
+  expect(await state()).toEqual(before);
+
+  close();
+  close = await admin.openWindow();
+  const remove = engine.machines.remove.bind(engine.machines);
+  engine.machines.remove = (id) => (close(), remove(id));
+  expect(await replace()).toMatchObject({ code: 0 });
+  const [server] = engine.machines.all.values();
+  expect([contents(), await statuses()]).toEqual([["127.0.0.1", server!.ipv6], ["confirmed"]]);
+  expect([server!.id]).not.toEqual(before[0]);
 });
 
 it("takes a node by --ssh-key, and is turned on with no window and off only with one", async () => {

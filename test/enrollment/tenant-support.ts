@@ -37,12 +37,14 @@ export async function machine() {
   const state = { folder: stateFolder(env, organisation), auditKey: auditKey(env, { create: true })! };
   const { gateway, enroll, mint } = await open(await newConfig({ state, maintainerSocket: join(place.folder, "m") }));
 
-  const openWindow = async (changes: Partial<WindowStatus> = {}) => {
+  const openWindow = async (changes: Partial<WindowStatus> = {}, own: Partial<WindowControls> = {}) => {
     const status = { id: "first", address: "gateway.test:7443", advertised: true, tokenPresent: true, tunnel: true };
+    const closesAt = new Date(Date.now() + 3_600_000).toISOString();
     const controls: Partial<WindowControls> = {
-      status: async () => ({ ...status, fingerprint: gateway.info.fingerprint, ...changes }) as WindowStatus,
+      status: async () => ({ ...status, closesAt, fingerprint: gateway.info.fingerprint, ...changes }) as WindowStatus,
       mint: (request) => gateway.mint({ ...request, admin: "alice" }),
       revoke: (node) => gateway.revoke(node),
+      ...own,
     };
     const stop = await serveControls(privateFolder(windowFolder(env)), controls as WindowControls);
     let isOpen = true;

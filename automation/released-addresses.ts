@@ -1,0 +1,50 @@
+/** Keeps a tenant's names off the addresses that the library gives up. See remote/parking.ts. */
+import { isParked, parkedFor } from "../remote/parking";
+import { messageOf } from "../spec/errors";
+import { type Inventory, takeInventory, without } from "./inventory";
+import type { Session } from "./session";
+import type { TenantState, Tracked } from "./stacks/state";
+
+/** The address that the stack last gave a record. */
+function storedContent(state: TenantState, { urn }: Tracked): string {
+  return `${state.resources.find((resource) => resource.urn === urn)?.inputs?.content}`;
+}
+
+/**
+ * Parks the records that would be left pointing at the servers among `going`.
+ * @throws If one cannot be parked. Its server must then stay.
+ */
+export async function parkRecords(state: TenantState, inventory: Inventory, going: readonly Tracked[]): Promise<void> {
+  const held = state.addressesOf(without(state.tracked, going));
+  const released = state.addressesOf(going).filter((address) => !held.includes(address));
+  const kept = (label: string, reason: string): Error =>
+    new Error(`The record ${label} could not be taken off its server's address, so nothing is deleted. ${reason}`);
+
+  const silence = inventory.silent.find(({ service }) => service === "cloudflare");
+  const unseen = without(state.tracked, going).find(
+    (item) => item.kind === "record" && released.includes(storedContent(state, item)),
+  );
+  if (silence && unseen) throw kept(unseen.label, silence.reason);
+
+  for (const { label, record } of without(inventory.owned, going)) {
+    if (!record || !released.includes(record.content)) continue;
+    await record.point(parkedFor(record.content)).catch((error: unknown) => {
+      throw kept(label, messageOf(error));
+    });
+  }
+}
+
+/** After a failed replacement, gives their names back to the servers that were not deleted after all. */
+export async function restoreRecords({ env, warn }: Session, state: TenantState): Promise<void> {
+  const inventory = await takeInventory(state, env);
+  const listed = state.tracked.filter((item) => without([item], inventory.owned).length === 0);
+  const held = state.addressesOf(listed);
+  for (const { id, label, record } of inventory.owned) {
+    const tracked = listed.find((item) => item.kind === "record" && item.id === id);
+    const address = tracked && storedContent(state, tracked);
+    if (!record || !isParked(record.content) || !address || !held.includes(address)) continue;
+    await record
+      .point(address)
+      .catch((error: unknown) => warn(`The record ${label} is parked until the next \`up\`. ${messageOf(error)}`));
+  }
+}
