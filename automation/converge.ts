@@ -133,7 +133,7 @@ export async function converge(
   let after = await stack.read();
   secrets.push(...(after.keyring?.values ?? []));
   log.addSecrets(secrets);
-  if (failure && allowReplace.length > 0) await restoreRecords(session, after);
+  if (failure) await restoreRecords(session, after);
   if (!failure && after.retiredKeys.length > 0) {
     await forgetRetiredKeys(stack, after).catch((cause: unknown) => session.warn(messageOf(cause)));
   }

@@ -4,7 +4,7 @@ import type { TenantSpec } from "../spec/types";
 import { stopServers } from "./engine-run";
 import { type Inventory, takeInventory, vanishedFrom, without } from "./inventory";
 import { aboutToResize, storeColdResizes, wakeResized } from "./power";
-import { parkRecords } from "./released-addresses";
+import { parkRecords, restoreRecords } from "./released-addresses";
 import type { Session } from "./session";
 import type { TenantStack } from "./stacks/stack";
 import { type TenantState, type Tracked, nameOf } from "./stacks/state";
@@ -62,6 +62,7 @@ export async function reconcile(
   repair: boolean,
 ): Promise<void> {
   if (!state.isHealthy) await clearStrays(session, stack, state);
+  if (state.wasInterrupted) await restoreRecords(session, state);
   if (vanished.some(({ kind }) => kind === "instance")) {
     await parkRecords(state, await takeInventory(state, session.env), vanished);
   }

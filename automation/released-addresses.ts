@@ -34,17 +34,25 @@ export async function parkRecords(state: TenantState, inventory: Inventory, goin
   }
 }
 
-/** After a failed replacement, gives their names back to the servers that were not deleted after all. */
+/**
+ * After a run that failed or was interrupted, gives each record the address that the stack has for it. One may be parked
+ * though its server was not deleted after all. Or it may have moved to a new server with the reply lost, and the engine,
+ * which knows nothing of that, would leave it there when it deletes that server.
+ */
 export async function restoreRecords({ env, warn }: Session, state: TenantState): Promise<void> {
+  if (!state.tracked.some(({ kind }) => kind === "record")) return;
   const inventory = await takeInventory(state, env);
   const listed = state.tracked.filter((item) => without([item], inventory.owned).length === 0);
   const held = state.addressesOf(listed);
   for (const { id, label, record } of inventory.owned) {
     const tracked = listed.find((item) => item.kind === "record" && item.id === id);
     const address = tracked && storedContent(state, tracked);
-    if (!record || !isParked(record.content) || !address || !held.includes(address)) continue;
+    if (!record || !address || !held.includes(address) || record.content === address) continue;
+    if (!isParked(record.content) && !held.includes(record.content)) continue;
     await record
       .point(address)
-      .catch((error: unknown) => warn(`The record ${label} is parked until the next \`up\`. ${messageOf(error)}`));
+      .catch((error: unknown) =>
+        warn(`The record ${label} could not be pointed back at ${address}. Run \`up --repair\`. ${messageOf(error)}`),
+      );
   }
 }

@@ -52,8 +52,9 @@ function updateCheck(cloud: Cloud, request: ServerRequest, traits: ServerTraits)
 }
 
 /**
- * Runs the request's steps around a replacement. A delete hook would not do for `beforeReplace`: the engine takes that from the stored
- * resource, and then refuses a plain `pulumi destroy`. So the cloud is asked whether the server is about to be replaced.
+ * Runs the request's steps around a replacement. A delete hook would not do for `beforeReplace`: the engine takes that
+ * from the stored resource, and then refuses a plain `pulumi destroy`. So the cloud is asked whether the server is about
+ * to be replaced.
  */
 function replacementOptions(
   request: ServerRequest,
