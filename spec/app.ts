@@ -1,6 +1,6 @@
 import { checkCompose, quoteForComposeV1 } from "./compose";
 import { isAbsent, isMapping, pathTo, repeats, withoutUndefined } from "./data";
-import { document, exactText, matching, nested, port, text } from "./fields";
+import { boolean, document, exactText, matching, nested, port, text } from "./fields";
 import type { Keys, Reader } from "./reader";
 import type { AppSpec } from "./types";
 
@@ -43,7 +43,15 @@ export function appKeys(
   reader: Reader,
 ): Keys<Omit<AppSpec, "env" | "secretEnv"> & { env: unknown; secretEnv: unknown }> {
   const compose = document(reader, "compose").transform(quoteForComposeV1);
-  return { compose, image, port, env: nested, secretEnv: nested, healthPath: healthPath.default("/") };
+  return {
+    compose,
+    image,
+    port,
+    env: nested,
+    secretEnv: nested,
+    healthPath: healthPath.default("/"),
+    vpnAccess: boolean,
+  };
 }
 
 export function readApp(input: unknown, reader: Reader): Partial<AppSpec> {

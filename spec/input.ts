@@ -145,7 +145,7 @@ export interface ServerInput {
   node?: string;
   /**
    * More ports to open to everyone: each `1337`, `30000-30100` or `30000:30100`, with `/tcp` (the default) or `/udp`.
-   * A change reruns hardening.
+   * A change reruns hardening. Adding the first or removing the last also makes anew the containers of an app that publishes ports.
    * @default none
    */
   openPorts?: (number | string)[];
@@ -222,6 +222,11 @@ export interface AppInput {
    * @default "/"
    */
   healthPath?: string;
+  /**
+   * Lets every service of the app start connections to the VPN's peers. It needs an `all-in-one` server. A change reruns services, and makes the app's containers anew.
+   * @default false
+   */
+  vpnAccess?: boolean;
 }
 
 /** A change to any of these reruns tls. */

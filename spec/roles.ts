@@ -12,6 +12,7 @@ const SERVICES: Record<Role, readonly Service[]> = {
   app: ["app"],
 };
 
+/** `caddyAdmin` is held by Debian's Caddy from its installation until hiveforge gives it a Caddyfile. */
 export const SERVICE_PORTS = { http: 80, https: 443, caddyAdmin: 2019, registry: 5000, app: 8000, vpn: 51820 } as const;
 
 export function servicesOf(role: Role): readonly Service[] {

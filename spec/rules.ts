@@ -1,4 +1,5 @@
-import { isMapping } from "./data";
+import { BRIDGE_NAME, bridgeNameOf, hasVariableName, networksOf } from "./compose-networks";
+import { isMapping, pathTo } from "./data";
 import { MAX_NAME_LENGTH } from "./fields";
 import { domainOf, holderOf, namesOf } from "./hostnames";
 import { coversTcp, DB_PORT, formatPort, parsePort } from "./ports";
@@ -23,6 +24,7 @@ export interface TenantDraft extends Partial<Pick<TenantSpec, "slug" | "baseDoma
 export function checkTenant(tenant: TenantDraft, reader: Reader): void {
   checkSshPort(tenant, reader);
   checkServicesExist(tenant, reader);
+  checkVpnAccess(tenant, reader);
   checkNames(tenant, reader);
   checkMasks(tenant, reader);
   checkRepeatedNames(tenant, reader);
@@ -69,6 +71,28 @@ function checkServicesExist({ servers, app, vpn }: TenantDraft, reader: Reader):
   };
   if (vpn.peers.length > 0) need("vpn", "vpn.peers");
   if (app.compose || app.image || Object.keys({ ...app.env, ...app.secretEnv }).length > 0) need("app", "app");
+}
+
+function checkVpnAccess({ servers, app: { vpnAccess, compose } }: TenantDraft, reader: Reader): void {
+  if (!vpnAccess) return;
+  if (servers.length > 0 && !servers.some(({ role }) => !role || (runs(role, "app") && runs(role, "vpn")))) {
+    reader.report("app.vpnAccess", "needs the app and the VPN on one server. Use the role all-in-one, or remove this.");
+  }
+  if (!isMapping(compose?.services)) return;
+  const networks = networksOf(compose);
+  if (networks.length === 0) {
+    const advice = "Put a service on one that is neither external nor internal, or remove this.";
+    reader.report(
+      "app.vpnAccess",
+      `opens the VPN to the compose file's own bridge networks, and it has none. ${advice}`,
+    );
+  }
+  for (const [key, network] of networks) {
+    const path = pathTo("app.compose.networks", key);
+    if (bridgeNameOf(network)) reader.report(path, `sets ${BRIDGE_NAME}, which app.vpnAccess sets too. Remove one.`);
+    if (hasVariableName(network))
+      reader.report(`${path}.name`, "can have no variable with app.vpnAccess. Write it out.");
+  }
 }
 
 function checkNames({ slug, baseDomain, servers, tls }: TenantDraft, reader: Reader): void {

@@ -85,6 +85,8 @@ export interface AppSpec {
   env: Record<string, string>;
   secretEnv: Record<string, string>;
   healthPath: string;
+  /** Whether the app may start connections to the VPN's peers. */
+  vpnAccess?: boolean;
 }
 
 export interface TlsSpec {

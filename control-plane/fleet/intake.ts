@@ -58,6 +58,7 @@ export const remoteSpec = z.strictObject({
       env: variables,
       secretEnv: variables,
       healthPath: text,
+      vpnAccess: z.boolean().optional(),
     })
     .optional(),
   tls: z

@@ -55,7 +55,12 @@ const specs = fc
       expiresAt: oneOf("2020-01-01", "4 March 2031"),
       enrollment: oneOf("off", "required"),
     }),
-    some({ env: variables("A_b", "aB", "constructor"), secretEnv: variables("S", "t_u"), healthPath: oneOf("/up") }),
+    some({
+      env: variables("A_b", "aB", "constructor"),
+      secretEnv: variables("S", "t_u"),
+      healthPath: oneOf("/up"),
+      vpnAccess: oneOf(false),
+    }),
     fc.oneof(
       oneOf<object>({}, { image: "nginx", port: 80 }),
       service.map((web) => ({ compose: { services: { web: { ...web, image: "nginx", ports: ["8000:80"] } } } })),
