@@ -3,6 +3,8 @@ export const PATHS = {
   app: "/opt/forge/app",
   registry: "/opt/forge/registry",
   caddyfile: "/etc/caddy/Caddyfile",
+  caddyAdmin: "/var/lib/caddy/admin.sock",
+  registryBans: "/run/forge-registry-bans",
   wildcard: "/etc/caddy/wildcard.pem",
   trustedCa: "/etc/forge/trusted-ca.pem",
   caBundle: "/etc/forge/ca-bundle.pem",

@@ -4,6 +4,7 @@ import { Secret } from "../../spec/secret";
 import type { AppSpec } from "../../spec/types";
 import type { ServerPlan } from "../plan";
 import { type Compose, literal, withDefaults } from "./compose";
+import { CONFINED, CONFINED_UNKNOWN_IMAGE } from "./confinement";
 
 export const CTFD_IMAGE = "ctfd/ctfd:3.8.7";
 export const CTFD_ADMIN = "admin";
@@ -17,10 +18,14 @@ export function isDefaultApp(app: AppSpec): boolean {
 export function appCompose(app: AppSpec): Compose {
   if (app.compose) return withDefaults(app.compose);
   const ports = [`${SERVICE_PORTS.app}:${app.port ?? SERVICE_PORTS.app}`];
-  if (app.image) return withDefaults({ services: { app: { image: literal(app.image), ports } } });
+  if (app.image)
+    return withDefaults({ services: { app: { image: literal(app.image), ports, ...CONFINED_UNKNOWN_IMAGE } } });
   // A new volume takes its owner from the image, which gives CTFd's user these two folders and no other under /var.
   const volumes = ["data:/var/uploads", "logs:/var/log/CTFd"];
-  return withDefaults({ services: { app: { image: CTFD_IMAGE, ports, volumes } }, volumes: { data: {}, logs: {} } });
+  return withDefaults({
+    services: { app: { image: CTFD_IMAGE, ports, volumes, ...CONFINED } },
+    volumes: { data: {}, logs: {} },
+  });
 }
 
 /** What hiveforge tells the app about its tenant. */

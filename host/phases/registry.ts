@@ -1,8 +1,10 @@
 import { SERVICE_PORTS } from "../../spec/roles";
 import { composeText, lastingServices, withDefaults } from "../app/compose";
+import { CONFINED } from "../app/confinement";
 import { COMPOSE_PROJECTS, PATHS } from "../paths";
 import type { ServerPlan } from "../plan";
 import { directory, file, type Phase, run } from "../steps";
+import { registryJailSteps } from "./registry-jail";
 
 export const REGISTRY_IMAGE = "distribution/distribution:3";
 
@@ -10,6 +12,7 @@ const COMPOSE = withDefaults({
   services: {
     registry: {
       image: REGISTRY_IMAGE,
+      ...CONFINED,
       ports: [`127.0.0.1:${SERVICE_PORTS.registry}:5000`],
       volumes: [`${PATHS.registry}/auth:/auth:ro`, `${PATHS.registry}/data:/var/lib/registry`],
       environment: {
@@ -28,6 +31,7 @@ export function registryService({ spec, secrets }: ServerPlan): Pick<Phase, "ste
   const project = COMPOSE_PROJECTS.registry;
   const htpasswd = `${PATHS.registry}/auth/htpasswd`;
   const steps = [
+    ...registryJailSteps(),
     directory(PATHS.registry, "0700"),
     directory(`${PATHS.registry}/auth`, "0755"),
     directory(`${PATHS.registry}/data`, "0755"),

@@ -28,7 +28,7 @@ export function tlsPhase({ spec, server }: ServerPlan): Phase {
     ...(trustedCa ? trustSteps(trustedCa) : []),
     ...(wildcard && token ? wildcardSteps(spec, wildcard, token) : []),
     run(`file ${PATHS.caddyfile}`, "caddy", "ensure_caddyfile", caddyfile),
-    run("service caddy", "caddy", "ensure_caddy"),
+    run("service caddy", "caddy", "ensure_caddy", PATHS.caddyAdmin),
     run("certificates", "caddy", "await_certificates", ...names),
     ...(wildcard ? [] : [NO_WILDCARD]),
     ...(trustedCa

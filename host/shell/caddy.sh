@@ -26,9 +26,16 @@ ensure_caddyfile() {
   replace_file "$1" "$2"
 }
 
+# ensure_caddy ADMIN_SOCKET
 ensure_caddy() {
   echo "$EPOCHREALTIME" >"$work/caddy-since"
   fall_back_on_failure
+  # A reload goes to the address in the new Caddyfile, so it cannot reach a Caddy that listens elsewhere.
+  if [[ ! -S $1 || -z $(ss -Hxl src "$1") ]]; then
+    if systemctl is-active -q caddy; then acting "Caddy's admin API is not on $1."; else acting "caddy is not running."; fi
+    # If this fails, ensure_service tries again and shows the log.
+    ! systemctl restart caddy || settled caddy
+  fi
   ensure_service caddy reload
   [[ ! -e $work/acted ]] || : >"$work/caddy-loaded"
   trap - EXIT
@@ -44,7 +51,8 @@ restore_good_caddyfile() {
   if [[ ! -f $GOOD_CADDYFILE ]] || cmp -s "$GOOD_CADDYFILE" "$CADDYFILE"; then return 0; fi
   cp "$GOOD_CADDYFILE" "$work/wanted"
   replace_file "$CADDYFILE" 0644
-  shielded systemctl reload-or-restart caddy && echo "The last good Caddyfile is serving again."
+  # The reload fails if Caddy is down, or if the two files differ in the admin API's address.
+  shielded sh -c 'systemctl reload caddy || systemctl restart caddy' && echo "The last good Caddyfile is serving again."
 }
 
 await_certificates() {
@@ -54,7 +62,7 @@ await_certificates() {
     # After failures Caddy waits for up to a day, unless it is started afresh.
     [[ -e $work/caddy-loaded ]] || systemctl restart caddy
     if ! keep_trying certificates_arrived "$@"; then
-      caddy_log | jq -Rr 'fromjson? | select(.level == "error") | "Caddy: \(.msg): \(.error // .problem.detail // "")"' |
+      caddy_log | jq -Rr 'fromjson? | select(.level == "error" and .logger != "http.log.access") | "Caddy: \(.msg): \(.error // .problem.detail // "")"' |
         uniq | tail -n 6 | fold -sw 380
       if [[ -e $work/retry-at ]] && ! grep -q rateLimited "$work/attempt"; then echo "$CA_BUSY_VERDICT"; fi
       exit 1

@@ -8,3 +8,16 @@ ensure_htpasswd() {
   fi
   put_file "$1" 0600 secret
 }
+
+# ensure_registry_jail JAIL: its files notify `registry-jail`. The other jails keep running.
+ensure_registry_jail() {
+  if is_pending registry-jail; then
+    acting "fail2ban has not read the registry's jail."
+  elif ! fail2ban-client status "$1" &>/dev/null; then
+    acting "Wrong registry logins are not throttled: the jail $1 is not running."
+  else
+    return 0
+  fi
+  fail2ban-client reload --restart --if-exists "$1" || fail "fail2ban did not start the jail $1. Run: hiveforge up --repair"
+  settled registry-jail
+}
