@@ -18,10 +18,13 @@ const RESUME_UNIT = `${MANAGED}
 Description=Start what a backup or a restore has stopped
 ConditionPathExists=/var/lib/forge/hold
 After=docker.service
+StartLimitIntervalSec=0
 
 [Service]
 Type=oneshot
 ExecStart=${RESUME_SCRIPT}
+Restart=on-abnormal
+RestartSec=2
 
 [Install]
 WantedBy=multi-user.target

@@ -17,6 +17,8 @@ export interface Baseline {
   packages: string[];
   files: HostFile[];
   keys: string[];
+  /** By the file's path, the names of the settings that give way to an owner's. None on a created server. */
+  defaults: Record<string, string[]>;
 }
 
 export interface WrittenFile {
@@ -24,6 +26,9 @@ export interface WrittenFile {
   permissions?: string;
   content: string;
 }
+
+/** Captures the mark, and the name of the sshd keyword, kernel setting or module. */
+const MARKED_LINE = /^ *\{\{(created|default)\}\}(?:install )?([^ =]+).*\n/gm;
 
 export function baselineOf({ spec, server, tenantKey }: BaselineInputs): Baseline {
   const keys = [...new Set([...(tenantKey ? [tenantKey] : []), ...spec.authorizedKey].map(markedKey))];
@@ -39,13 +44,32 @@ export function baselineOf({ spec, server, tenantKey }: BaselineInputs): Baselin
           if (value === undefined) throw new Error(`A cloud-init template names the unknown input ${name}.`);
           return value;
         });
-  const config = mapStrings(merge(baseTemplate(), roleTemplate(server.role)), fill) as CloudConfig;
+  const template = merge(baseTemplate(), roleTemplate(server.role));
+  const marked = template.write_files as WrittenFile[];
+  const chosen = marked.map((entry) => withLinesFor(server, entry)).filter(({ content }) => content !== "");
+  const config = mapStrings({ ...template, write_files: chosen }, fill) as CloudConfig;
   const files = (config.write_files as WrittenFile[]).map(({ path, permissions = "0644", content }) => ({
     path,
     mode: permissions,
     content,
   }));
-  return { config, packages: config.packages as string[], files, keys };
+  const defaults = Object.fromEntries(marked.map((entry) => [entry.path, server.ssh ? defaultsIn(entry) : []]));
+  return { config, packages: config.packages as string[], files, keys, defaults };
+}
+
+/** Leaves out the marked lines that are not for this server, or whose setting its overlay names. */
+function withLinesFor(server: ServerSpec, entry: WrittenFile): WrittenFile {
+  // An overlay cannot change sshd, whose keywords are common words in other programs' files.
+  const overlay = entry.path.startsWith("/etc/ssh/") ? {} : (server.cloudInit.overlay ?? {});
+  const named = new Set(JSON.stringify(overlay).split(/\\[nt]|[^\w.]+/));
+  const content = entry.content.replace(MARKED_LINE, (line, mark: string, name: string) =>
+    (server.ssh ? mark === "created" : named.has(name)) ? "" : line.replace(`{{${mark}}}`, ""),
+  );
+  return { ...entry, content };
+}
+
+function defaultsIn({ content }: WrittenFile): string[] {
+  return [...content.matchAll(MARKED_LINE)].filter(([, mark]) => mark === "default").map(([, , name = ""]) => name);
 }
 
 /** The mark tells our keys from those that an owner gave `ops`, so that only ours are ever taken away. */

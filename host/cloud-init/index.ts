@@ -8,7 +8,7 @@ import { fingerprintOf, overlayDigestOf } from "./fingerprint";
 import { JOIN_BYTES, joinPayload } from "./join";
 import { lintOverlay } from "./lint";
 import { type CloudConfig, merge } from "./merge";
-import { FIRST_BOOT, ownPayload, strictOverlay, withPackedScript } from "./payload";
+import { FIRST_BOOT, ownPayload, packingsOf, strictOverlay } from "./payload";
 import { secretsIn } from "./secrets";
 import { TEMPLATE_VERSION } from "./templates";
 
@@ -54,8 +54,9 @@ export function renderCloudInit(inputs: CloudInitInputs, options: { outPath?: st
     `#cloud-config\n${toYaml(withoutEmptyKeys(merge(own, joining, strictOverlay(overlay), finish)))}`;
   const textWith = (authorizedKey: string[]): string => {
     const own = ownPayload({ ...inputs, spec: { ...spec, authorizedKey } });
-    const readable = textOf(own);
-    return bytesOf(readable) > COMFORTABLE_BYTES ? textOf(withPackedScript(own)) : readable;
+    return packingsOf(own)
+      .map(textOf)
+      .reduce((text, smaller) => (bytesOf(text) > COMFORTABLE_BYTES ? smaller : text));
   };
   const whole = textWith(spec.authorizedKey);
   // First boot needs only the tenant's key, with which the hardening phase gives ops all of the operator's.

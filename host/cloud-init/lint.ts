@@ -17,7 +17,7 @@ const WEAKENING = new Set([
 const OWNED_PATHS = [
   /^\/etc\/(ssh|ufw|fail2ban|forge|cloud|pam\.d)(\/|$)/,
   /^\/etc\/(sudoers|passwd|shadow|group|nftables\.conf|default\/(ufw|ssh)|caddy\/Caddyfile|wireguard\/wg0\..*)$/,
-  /^\/etc\/(sudoers\.d\/(90-cloud-init-users|zz-forge)|sysctl\.d\/99-forge\.conf|apt\/apt\.conf\.d\/52forge-upgrades)$/,
+  /^\/etc\/(sudoers\.d\/(90-cloud-init-users|zz-forge)|sysctl\.d\/99-forge\.conf|(modprobe|security\/limits)\.d\/forge\.conf|apt\/apt\.conf\.d\/52forge-upgrades)$/,
   /^\/(etc|run|lib|usr\/lib)\/systemd\/system\/(sshd?|ufw|fail2ban|unattended-upgrades|apt-daily[\w-]*)\./,
   /^\/(root|home\/ops)\/\.ssh(\/|$)/,
   /^\/(var\/lib|opt|run)\/forge(\/|$)/,

@@ -1,4 +1,5 @@
 import { gzipSync } from "node:zlib";
+import { DOCKER_IPV6, DOCKER_SETTINGS_PATH, forwardsIpv6 } from "../docker";
 import { firewallRules } from "../firewall";
 import { shellText } from "../shell";
 import { type BaselineInputs, baselineOf, type WrittenFile } from "./baseline";
@@ -12,20 +13,27 @@ export function ownPayload(inputs: BaselineInputs): CloudConfig {
   const script = `#!/bin/bash\n${shellText("extra-packages")}${shellText("installed/first-boot")}`;
   const extras = packages.filter((name) => name === "docker.io" || name === "wireguard-tools").join(" ");
   const rules = [`${inputs.spec.sshPort}/tcp`, ...firewallRules(inputs.server)];
+  // This spares hardening a restart of Docker. It is no file of the baseline, since others may add settings to it.
+  const docker = forwardsIpv6(inputs.server)
+    ? [{ path: DOCKER_SETTINGS_PATH, content: JSON.stringify(DOCKER_IPV6) }]
+    : [];
   return merge(config, {
-    write_files: [{ path: FIRST_BOOT, permissions: "0755", content: script }],
+    write_files: [...docker, { path: FIRST_BOOT, permissions: "0755", content: script }],
     // cloud-init joins these into one script, which by itself would carry on past a failure.
     runcmd: ["set -e", [FIRST_BOOT, "harden", extras, ...rules]],
   });
 }
 
-/** The same payload in about 700 bytes less, at the price of a script that cannot be read in the user-data. */
-export function withPackedScript(config: CloudConfig): CloudConfig {
-  const pack = (file: WrittenFile): object =>
-    file.path === FIRST_BOOT
-      ? { ...file, encoding: "gz+b64", content: gzipSync(file.content).toString("base64") }
-      : file;
-  return { ...config, write_files: (config.write_files as WrittenFile[]).map(pack) };
+/** The same payload, ever smaller and less readable: as it is, with its scripts compressed, and with every file so. */
+export function packingsOf(config: CloudConfig): CloudConfig[] {
+  const files = config.write_files as WrittenFile[];
+  const scriptsPacked = files.map((file) => (file.permissions === "0755" ? packed(file) : file));
+  return [files, scriptsPacked, files.map(packed)].map((written) => ({ ...config, write_files: written }));
+}
+
+function packed(file: WrittenFile): object {
+  const compressed = { ...file, encoding: "gz+b64", content: gzipSync(file.content).toString("base64") };
+  return JSON.stringify(compressed).length < JSON.stringify(file).length ? compressed : file;
 }
 
 /** The user's overlay, with each of its commands made to end the script if it fails. */

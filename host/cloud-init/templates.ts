@@ -5,7 +5,7 @@ import type { Role } from "../../spec/roles";
 import { type CloudConfig, merge } from "./merge";
 
 /** Goes up when a template changes what a server looks like. */
-export const TEMPLATE_VERSION = "4";
+export const TEMPLATE_VERSION = "5";
 
 const templates = new Map<string, CloudConfig>();
 

@@ -5,14 +5,17 @@ import { composeText, lastingServices, literal } from "../app/compose";
 import { appCompose, isDefaultApp, ownVariables, standardVariables } from "../app/definition";
 import { envFile, interpolated, OVERRIDE_PATH, overrideFile } from "../app/environment";
 import { appImages, isInOwnRegistry } from "../app/images";
+import { appNetworks } from "../app/networks";
 import { COMPOSE_PROJECTS, PATHS } from "../paths";
 import type { ServerPlan } from "../plan";
 import { absent, directory, file, type Phase, run, type Step } from "../steps";
 
-export function appService(plan: ServerPlan): Pick<Phase, "steps" | "secrets"> & { needsRegistry: boolean } {
+export function appService(
+  plan: ServerPlan,
+): Pick<Phase, "steps" | "secrets"> & { needsRegistry: boolean; namedBridges: string[] } {
   const { app } = plan.spec;
   const project = COMPOSE_PROJECTS.app;
-  const compose = appCompose(app);
+  const { compose, features, namedBridges } = appNetworks(appCompose(app), plan);
   const [standard, own] = [standardVariables(plan), ownVariables(app)];
   const variables = { ...standard, ...own };
   const up = [project, PATHS.app, lastingServices(compose).join(" "), ...interpolated(compose, variables)];
@@ -23,10 +26,11 @@ export function appService(plan: ServerPlan): Pick<Phase, "steps" | "secrets"> &
     file(`${PATHS.app}/docker-compose.yml`, "0600", composeText(compose), project),
     file(OVERRIDE_PATH, "0600", overrideFile(compose, standard, own), project),
     file(`${PATHS.app}/.env`, "0600", envFile(variables), project),
+    run(`networks ${project}`, "compose-networks", "remove_outdated_networks", project, PATHS.app, ...features),
     run(`compose ${project}`, "compose", "ensure_project", ...up),
     ...(isDefaultApp(app) ? [run("front page", "ctfd", "ensure_front_page", project, `${SERVICE_PORTS.app}`)] : []),
   ];
-  return { steps, secrets: appSecrets(plan), needsRegistry: ownImages.length > 0 };
+  return { steps, secrets: appSecrets(plan), needsRegistry: ownImages.length > 0, namedBridges };
 }
 
 /** All that the app is told in secret and so might print, also as Compose would quote it in an error. */

@@ -4,11 +4,13 @@ import { PATHS } from "../paths";
 import type { ServerPlan } from "../plan";
 import { type Phase, run } from "../steps";
 import { imagesOf } from "./images";
+import { settingsSurvey } from "./survey";
 
 const FIRST_BOOT_SECONDS = 15 * 60;
 
 /** No edit runs it again, since that would learn the host key anew. */
-export function readyPhase({ spec, server }: ServerPlan): Phase {
+export function readyPhase(plan: ServerPlan): Phase {
+  const { spec, server } = plan;
   const identity = [run("host key", "ready", "report_host_key"), run("os", "ready", "require_supported_os")];
   const { containerImages } = imagesOf(spec, [server]);
   const fetching = containerImages.length > 0 ? [run("images", "ready", "start_pulls", ...containerImages)] : [];
@@ -16,6 +18,7 @@ export function readyPhase({ spec, server }: ServerPlan): Phase {
     ? [
         ...identity,
         run("conflicts", "conflicts", "refuse_conflicts", `${spec.sshPort}`, ...needsOf(server.role)),
+        ...settingsSurvey(plan, "ready"),
         run("survey", "survey", "survey_server", `${spec.sshPort}`, ...firewallRules(server)),
       ]
     : [run("cloud-init", "ready", "await_first_boot", `${FIRST_BOOT_SECONDS}`), ...identity, ...fetching];

@@ -5,19 +5,28 @@ import { type Phase, run, service } from "../steps";
 import { appService } from "./app";
 import { formerRoleSteps } from "./former-role";
 import { registryService } from "./registry";
+import { unitSteps } from "./units";
 import { vpnSteps } from "./vpn";
 
 export function servicesPhase(plan: ServerPlan): Phase {
   const { role } = plan.server;
   const registry = runs(role, "registry") ? registryService(plan) : undefined;
   const app = runs(role, "app") ? appService(plan) : undefined;
-  const others = [...(runs(role, "vpn") ? vpnSteps(plan.spec) : []), ...(registry?.steps ?? [])];
+  const others = [
+    ...unitSteps(plan.server),
+    ...(runs(role, "vpn") ? vpnSteps(plan.spec) : []),
+    ...(registry?.steps ?? []),
+  ];
   const steps = [
     run("onboarded", "marker", "require_marker"),
     // These rules are not in hardening, which depends on no other server.
     run("firewall for other servers", "ufw", "ensure_sibling_rules", ...databaseRules(plan.server, plan.siblings)),
     ...(servesHttps(role)
-      ? [service("docker", "restart", ["docker", "info"]), run("container guard", "guard", "ensure_guard")]
+      ? [
+          service("docker", "restart", ["docker", "info"]),
+          run("container guard", "guard", "ensure_guard", ...(app?.namedBridges ?? [])),
+          run("docker's firewall rules", "docker-rules", "ensure_docker_rules"),
+        ]
       : []),
     ...formerRoleSteps(role),
     ...others,

@@ -24,6 +24,7 @@ ensure_project() {
     show_containers "$project"
     fail "Compose could not bring up $project."
   fi
+  settled "$project-networks"
   settled "$project"
 }
 
@@ -31,7 +32,9 @@ ensure_project() {
 services_in() { jq -r ".services | to_entries[] | $2" "$1/docker-compose.yml"; }
 
 compose_up() (
-  local project=$1 command=(docker compose) assignments=() value service
+  local project=$1 command=(docker compose) assignments=() up=(up) value service
+  # A container cannot start on a network that has been made anew.
+  ! is_pending "$project-networks" || up+=(--force-recreate)
   docker compose version &>/dev/null || command=(docker-compose)
   command+=(--ansi never --project-name "$project")
   cd "$2" || exit
@@ -44,13 +47,13 @@ compose_up() (
     shift 2
   done
   ((${#assignments[@]} == 0)) || export "${assignments[@]}"
-  "${command[@]}" up -d --remove-orphans --quiet-pull || exit
+  "${command[@]}" "${up[@]}" -d --remove-orphans --quiet-pull || exit
   # Compose passes over a service that has a profile. A container that someone made for it would keep its old secrets.
   for service in $(services_in . 'select(.value.profiles) | .key'); do
     case $(states_of "$project" "$service") in
       '') ;;
-      *running* | *restarting*) "${command[@]}" up -d --no-deps --quiet-pull "$service" || exit ;;
-      *) "${command[@]}" up --no-start --no-deps --quiet-pull "$service" || exit ;;
+      *running* | *restarting*) "${command[@]}" "${up[@]}" -d --no-deps --quiet-pull "$service" || exit ;;
+      *) "${command[@]}" "${up[@]}" --no-start --no-deps --quiet-pull "$service" || exit ;;
     esac
   done
 )

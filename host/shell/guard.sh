@@ -1,12 +1,14 @@
 # shellcheck shell=bash
 # Holds the live rules against those that installed/container-guard.sh makes.
 
+# ensure_guard [BRIDGE...]: the bridges that Compose is about to make under names of their own.
 ensure_guard() {
   local guard=/usr/local/sbin/forge-guard
+  list_named_bridges "$@"
   if is_pending container-guard || [[ ! -x $guard ]]; then
     acting "The container guard has not been loaded."
   elif ! guard_is_in_force "$guard"; then
-    acting "The rules that keep containers behind the firewall and off the metadata service are not in force."
+    acting "The rules that keep containers behind the firewall, and off sshd, the VPN and the metadata service, are not in force."
   else
     return 0
   fi
@@ -16,17 +18,54 @@ ensure_guard() {
   settled container-guard
 }
 
+# The guard runs before Docker does, so it cannot ask for these names. A name stays listed once its network is gone.
+list_named_bridges() {
+  local list=/etc/forge/bridges name
+  for name in $(named_bridges "$@"); do
+    ! grep -qsxF -e "$name" "$list" || continue
+    acting "The container guard does not cover the bridge $name."
+    notify container-guard
+    mkdir -p "${list%/*}"
+    echo "$name" >>"$list"
+  done
+}
+
+# named_bridges [BRIDGE...]: these and Docker's, without any that the guard knows by its name. A bridge with a port that
+# is no container's is left out too: it may be the way in to this server.
+named_bridges() {
+  local name
+  { printf '%s\n' "$@" && bridge_networks | jq -r '.[].bridge'; } | while read -r name; do
+    [[ $name =~ ^[[:alnum:]_.-]{1,15}$ && ! $name =~ ^(docker0|br-[0-9a-f]{12}|br-vpn-.*)$ ]] || continue
+    [[ -n $(find "/sys/class/net/$name/brif" -mindepth 1 ! -name 'veth*' 2>/dev/null) ]] || echo "$name"
+  done
+}
+
+# The guard would end this login and every later one, if they come through a VPN or a jump host in a container.
+refuse_login_from_container() {
+  local link
+  link=$({ ip -o route get "$client_address" 2>/dev/null || :; } | sed -nE 's/.* dev ([^ ]+).*/\1/p')
+  [[ $link =~ ^(docker0|br-[0-9a-f]{12}|br-vpn-.*)$ ]] || { [[ -n $link ]] && named_bridges | grep -xF -e "$link" >/dev/null; } || return 0
+  fail "This login comes from a container ($client_address on $link), and hardening keeps containers off sshd. Set ssh.host to an address that reaches the server directly."
+}
+
 guard_is_in_force() {
-  local tables rule words wanted
+  local tables rules ssh_rules
+  ssh_rules=$("$1" ssh)
   for tables in iptables ip6tables; do
     [[ $tables == iptables || -e /proc/net/if_inet6 ]] || continue
-    mapfile -t wanted < <("$1" "$tables")
     "$tables" -w -C FORWARD -j DOCKER-USER 2>/dev/null || return 1
-    [[ $("$tables" -w -S DOCKER-USER | sed -n 2p) == '-A DOCKER-USER -j FORGE-GUARD' ]] || return 1
-    [[ $("$tables" -w -S FORGE-GUARD | grep -c '^-A') == "${#wanted[@]}" ]] || return 1
-    for rule in "${wanted[@]}"; do
-      read -ra words <<<"$rule"
-      "$tables" -w -C FORGE-GUARD "${words[@]}" 2>/dev/null || return 1
-    done
+    rules=$("$1" "$tables")
+    chain_holds "$tables" filter DOCKER-USER FORGE-GUARD <<<"$rules" || return 1
+    chain_holds "$tables" security FORWARD FORGE-GUARD <<<"${rules//REJECT/DROP}" || return 1
+    chain_holds "$tables" mangle INPUT FORGE-SSH <<<"$ssh_rules" || return 1
   done
+}
+
+# chain_holds PROGRAM TABLE PARENT CHAIN: whether the chain comes first in its parent, with just the rules on standard input.
+chain_holds() {
+  local tables=("$1" -w -t "$2") wanted
+  mapfile -t wanted
+  [[ $("${tables[@]}" -S "$3" 2>/dev/null | sed -n 2p) == "-A $3 -j $4" ]] || return 1
+  [[ $("${tables[@]}" -S "$4" | grep -c '^-A') == "${#wanted[@]}" ]] || return 1
+  printf '%s\n' "*$2" "${wanted[@]/#/-C $4 }" COMMIT | "$1-restore" -w -n 2>/dev/null
 }

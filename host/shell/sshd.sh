@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # sshd's settings, and the move to a new port or login that cannot lock anyone out.
 
-# ensure_sshd PORT off|keep DROP_IN SOCKET_DROP_IN: the second argument is for root's login by key.
+# ensure_sshd PORT off|keep DROP_IN SOCKET_DROP_IN NAME...: `wanted_drop_in` explains the second argument and the names.
 ensure_sshd() {
   local port=$1 root=$2 drop_in=("${@:3:4}") socket=("${@:7:4}") problems=() keyword
   if [[ -e $SSHD_UNDO/run ]]; then
@@ -10,7 +10,7 @@ ensure_sshd() {
   fi
   decode "${socket[3]}" | tee "$work/socket" >"$work/wanted"
   ! file_differs "${socket[@]:0:3}" || problems+=("$difference")
-  decode "${drop_in[3]}" | sed "s/^PermitRootLogin .*/PermitRootLogin $(root_login "$root")/" | tee "$work/drop-in" >"$work/wanted"
+  wanted_drop_in "$root" "${drop_in[@]}" "${@:11}" | tee "$work/drop-in" >"$work/wanted"
   ! file_differs "${drop_in[@]:0:3}" || problems+=("$difference")
   for keyword in $(overridden_keywords); do problems+=("sshd does not have our $keyword in force."); done
   [[ $(ssh_ports) == "$port" ]] || problems+=("sshd listens on: $(ssh_ports | xargs)")
@@ -29,25 +29,16 @@ ensure_sshd() {
   fact sshPort "$port"
 }
 
-# On a server that someone else made, root keeps a login by key if it has one, and never gains one.
-root_login() {
-  [[ $1 == keep ]] || { echo no && return; }
-  case $(sshd -T 2>/dev/null | sed -n 's/^permitrootlogin //p') in
-    no) echo no ;;
-    forced-commands-only) echo forced-commands-only ;;
-    *) echo prohibit-password ;;
-  esac
-}
-
-# The keywords of our drop-in whose value in force, for anyone or for ops, is another.
+# The keywords of our drop-in whose value in force, for anyone or for ops, is another. sshd spells out both sides.
 overridden_keywords() {
-  local keyword value general for_ops
-  general=$(sshd -T 2>/dev/null || :)
-  for_ops=$(sshd -T -C "user=ops,host=client,addr=${client_address:-127.0.0.1}" 2>/dev/null || :)
-  sed '/^Match /,$d' "$work/drop-in" | while read -r keyword value; do
-    [[ $(printf '%s\n' "$general" "$for_ops" | sed -n "s/without-password/prohibit-password/; s/^${keyword,,} //p" | sort -u) == "$value" ]] ||
-      echo "$keyword"
-  done
+  local general
+  sed '/^Match /,$d' "$work/drop-in" >"$work/general"
+  general=$(sshd -T 2>/dev/null) || { cut -d ' ' -f 1 "$work/general" && return; }
+  sshd_reading "$work/general" "$general" >"$work/meant" 2>/dev/null || :
+  sshd -T -C "user=ops,host=client,addr=${client_address:-127.0.0.1}" >"$work/for-ops" 2>/dev/null || :
+  awk 'part < 4 { if (!seen[part, $0]++) lines[part, $1] = lines[part, $1] $0; next }
+    { key = tolower($1) } lines[1, key] != lines[2, key] || lines[1, key] != lines[3, key] { print $1 }' \
+    part=1 "$work/meant" part=2 - part=3 "$work/for-ops" part=4 "$work/general" <<<"$general"
 }
 
 # Whether this very connection came in as the new settings will demand.

@@ -10,6 +10,9 @@ survey_logins() {
   if grep -q '^authenticationmethods .*,' <<<"$1"; then
     warn "SSH will ask for a key alone, and no longer for a second factor."
   fi
+  if grep -qxE '(gssapi|hostbased)authentication yes' <<<"$1" && ! grep -qx 'authenticationmethods publickey' <<<"$1"; then
+    warn "SSH logins by Kerberos or by a trusted host will stop working. Logins by key stay."
+  fi
   while read -r kind block; do
     case $kind in
       allows)
@@ -20,25 +23,6 @@ survey_logins() {
       allowsdemands) warn "\"$block\" allows passwords by its own AuthenticationMethods, which hardening overrules only if the block covers ops." ;;
     esac
   done < <(sshd_lines /etc/ssh/sshd_config "" | password_blocks)
-}
-
-# sshd_lines FILE MATCH: lines of "MATCH<tab>keyword<tab>VALUE", those of included files too. `sshd -T` shows a Match
-# block only to someone who can name a user and an address that it covers.
-sshd_lines() {
-  local block=$2 keyword value pattern patterns path
-  while read -r keyword value; do
-    case ${keyword,,} in
-      match) block="Match $value" ;;
-      include)
-        read -ra patterns <<<"${value//\"/}"
-        for pattern in "${patterns[@]}"; do
-          [[ $pattern == /* ]] || pattern=/etc/ssh/$pattern
-          while read -r path; do sshd_lines "$path" "$block"; done < <(compgen -G "$pattern" || :)
-        done
-        ;;
-      *) printf '%s\t%s\t%s\n' "$block" "${keyword,,}" "$value" ;;
-    esac
-  done < <(sed -E 's/(^|\s)#.*//; s/^(\s*\w+)\s*=/\1 /; s/\s+/ /g' "$1" && echo)
 }
 
 # Lines of "allows|demands|allowsdemands MATCH".

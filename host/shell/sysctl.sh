@@ -1,28 +1,26 @@
 # shellcheck shell=bash
 # Kernel settings. Each key is set and read back by itself, since sysctl's exit code says little.
 
-# ensure_sysctl_file FILE: a stricter ptrace_scope goes into the file, which would otherwise lower it at the next boot.
-ensure_sysctl_file() {
-  local scope
-  scope=$(grep -sx '[23]' /proc/sys/kernel/yama/ptrace_scope || echo 1)
-  decode "$4" | sed "/ptrace_scope=/s/=1\$/=$scope/" >"$work/wanted"
-  put_file "$1" "$2" "$3"
-}
-
 # ensure_sysctl FILE
 ensure_sysctl() {
-  local key value path paths pattern
+  local key value path pattern line ufw_lines=() found
   [[ -f $1 ]] || acting "$1 is missing."
+  # ufw loads a file of its own after the system's.
+  mapfile -t ufw_lines < <(grep -s '^[^#]*=' /etc/ufw/sysctl.conf || :)
   while IFS='=' read -r key value; do
-    # ufw loads a file of its own after the system's.
     pattern="^\s*${key/\*/[^=]+}\s*="
-    if grep -E "$pattern" /etc/ufw/sysctl.conf 2>/dev/null | grep -vE "=\s*$value\s*\$" >/dev/null; then
+    for line in "${ufw_lines[@]}"; do
+      [[ $line =~ $pattern && ${line//[[:space:]]/} != *"=$value" ]] || continue
       acting "/etc/ufw/sysctl.conf overrides $key."
       sed -i -E "s|$pattern|# &|" /etc/ufw/sysctl.conf
-    fi
-    mapfile -t paths < <(compgen -G "/proc/sys/${key//.//}" || :)
-    ((${#paths[@]} > 0)) || echo "Passed over $key, which this kernel lacks."
-    for path in "${paths[@]}"; do ensure_kernel_value "$path" "$value"; done
+    done
+    found=no
+    for path in /proc/sys/${key//.//}; do
+      [[ -e $path ]] || continue
+      found=yes
+      ensure_kernel_value "$path" "$value"
+    done
+    [[ $found == yes ]] || echo "Passed over $key, which this kernel lacks."
   done < <(grep -E '^[a-z0-9_.*]+=[0-9]+$' "$1")
 }
 

@@ -11,11 +11,18 @@ ensure_firewall() {
   status=$(ufw status verbose)
   ssh_rule_is_first "$port" || problems+=("SSH's rule does not come first.")
   [[ $status == *'Status: active'* ]] || problems+=("The firewall is off.")
+  [[ $status != *'Status: active'* ]] || ufw_is_loaded || problems+=("Some of the firewall's rules have been flushed.")
   denies_by_default || problems+=("Incoming is not denied by default.")
   systemctl is-enabled -q ufw || problems+=("The firewall would not start at boot.")
   ((${#problems[@]} > 0)) || return 0
   acting "${problems[@]}"
 
+  if ! ufw_is_loaded; then
+    unload_ufw
+    status=
+    # A flush takes fail2ban's bans too.
+    ! systemctl is-active -q fail2ban || [[ ! -e /etc/fail2ban/jail.d/forge.local ]] || notify fail2ban
+  fi
   ssh_rule_is_first "$port" || allow_ssh_first "$port"
   # What was done for SSH may have settled some of the differences.
   compare_rules "$stale" " comment 'forge-server'\$" "$port/tcp" "$@"
@@ -23,6 +30,39 @@ ensure_firewall() {
   denies_by_default || ufw default deny incoming >/dev/null
   [[ $status == *'Status: active'* ]] || ufw --force enable
   systemctl is-enabled -q ufw || { systemctl unmask -q ufw && systemctl enable -q ufw; }
+}
+
+# `ufw status` reads ufw's files, and says "active" as long as one of its chains exists, even an empty one.
+ufw_is_loaded() {
+  local six live rule
+  for six in '' 6; do
+    [[ -z $six ]] || { [[ -e /proc/net/if_inet6 ]] && grep -qiE '^IPV6="?yes' /etc/default/ufw; } || continue
+    live=$("ip${six}tables" -w -S)
+    for rule in "INPUT -j ufw$six-before-input" "FORWARD -j ufw$six-before-forward" "ufw$six-before-input -j ufw$six-user-input"; do
+      [[ $live == *"-A $rule"* ]] || return 1
+    done
+    [[ $live == *'-P INPUT DROP'* ]] || ! denies_by_default || return 1
+    rule="^-A ufw$six-user-input "
+    (($(grep -c -- "$rule" <<<"$live") >= $(grep -c -- "$rule" "/etc/ufw/user$six.rules"))) || return 1
+  done
+}
+
+# Takes away what is left of ufw's chains, since it hooks them in again only if they are gone. Other rules stay.
+unload_ufw() {
+  local tables live
+  # While ufw takes itself for on, it changes no rule whose chain is missing.
+  ! grep -qi '^ENABLED=yes' /etc/ufw/ufw.conf || ufw disable >/dev/null
+  for tables in iptables ip6tables; do
+    live=$("$tables" -w -S 2>/dev/null || :)
+    [[ $live == *'-N ufw'* ]] || continue
+    {
+      printf '%s\n' '*filter' ':INPUT ACCEPT [0:0]' ':OUTPUT ACCEPT [0:0]'
+      sed -nE '/^-A ufw/d; s/^-A (.* -j ufw)/-D \1/p' <<<"$live"
+      sed -n 's/^-N ufw/-F ufw/p' <<<"$live"
+      sed -n 's/^-N ufw/-X ufw/p' <<<"$live"
+      echo COMMIT
+    } | "$tables-restore" -w -n
+  done
 }
 
 # ensure_sibling_rules RULE...: the rules that name the tenant's other servers.

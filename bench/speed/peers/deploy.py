@@ -30,6 +30,10 @@ apt.dist_upgrade(name="Upgrade the system", auto_remove=True)
 
 # Ahead of the packages, so that each service starts with its settings and needs no restart.
 jail = put("/etc/fail2ban/jail.d/forge.local", create_remote_dir=True)
+for path in ("filter.d/forge-registry.conf", "action.d/forge-registry.conf", "jail.d/forge-registry.local"):
+    put(f"/etc/fail2ban/{path}", create_remote_dir=True)
+policies = [put(path, create_remote_dir=True) for path in data.restart_policies]
+systemd.daemon_reload(name="Bring each service back after a crash", _if=any_changed(*policies))
 put("/etc/forge/grub", create_remote_dir=True)
 put("/etc/apt/apt.conf.d/52forge-upgrades")
 put("/usr/local/sbin/forge-guard", "755")
@@ -61,13 +65,22 @@ server.shell(
 
 kernel = put("/etc/sysctl.d/99-forge.conf")
 server.shell(name="Apply the kernel's settings", commands="systemctl restart systemd-sysctl", _if=kernel.did_change)
+put("/etc/modprobe.d/forge.conf", create_remote_dir=True)
+put("/etc/security/limits.d/forge.conf")
+server.shell(
+    name="Keep ufw from undoing them, and tighten the distribution's modes",
+    commands="sed -i '/^net.*log_martians/s/^/# /' /etc/ufw/sysctl.conf && chmod 0600 /etc/ssh/sshd_config"
+    " && chmod 0700 /etc/cron.*/ && chmod 0755 /usr/lib/openssh/ssh-keysign",
+    _if=kernel.did_change,
+)
 
 # Ahead of the containers, so that Caddy fetches its certificates while they start.
 trust = put("/etc/forge/trusted-ca.pem", create_remote_dir=True)
 bundler = "/etc/ca-certificates/update.d/forge-bundle"
 server.shell(name="Bundle the trusted roots", commands=bundler, _if=any_changed(trust, put(bundler, "755")))
 caddyfile = put("/etc/caddy/Caddyfile")
-systemd.service(name="Reload Caddy", service="caddy", reloaded=True, _if=any_changed(trust, caddyfile))
+# A reload cannot move its admin API to the socket.
+systemd.service(name="Restart Caddy", service="caddy", restarted=True, _if=any_changed(trust, caddyfile))
 
 server.shell(
     name="Configure the VPN, with a key that stays on the server",

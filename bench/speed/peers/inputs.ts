@@ -37,6 +37,7 @@ export function writePeerInputs({ spec, plan, folder }: BenchTenant): string {
     rendered,
     packages: [...baselineOf(plan).packages, ...(hasAppArmor ? ["apparmor"] : [])],
     open_ports: [`${spec.sshPort}/tcp`, ...firewallRules(plan.server)],
+    restart_policies: files.map(({ path }) => path).filter((path) => path.endsWith("/zz-forge-restart.conf")),
     app_host: hostOf(spec, plan.server, "app"),
     health_path: spec.app.healthPath,
     ctfd_setup: ctfdSetup(),

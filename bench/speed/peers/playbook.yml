@@ -29,7 +29,12 @@
         mode: "{{ item.mode | default('0644') }}"
       loop:
         - path: /etc/fail2ban/jail.d/forge.local
+        - path: /etc/fail2ban/filter.d/forge-registry.conf
+        - path: /etc/fail2ban/action.d/forge-registry.conf
+        - path: /etc/fail2ban/jail.d/forge-registry.local
         - path: /etc/forge/grub
+        - path: /etc/modprobe.d/forge.conf
+        - path: /etc/security/limits.d/forge.conf
         - path: /etc/apt/apt.conf.d/52forge-upgrades
         - path: /etc/systemd/system/docker.service.d/forge-guard.conf
         - path: /etc/docker/certs.d/{{ registry_host }}/forge-ca.crt
@@ -38,6 +43,14 @@
         - { path: /etc/ca-certificates/update.d/forge-bundle, mode: "0755" }
       register: settings
       notify: Bundle the trusted roots
+
+    - name: Bring each service back after a crash
+      ansible.builtin.copy:
+        src: "{{ rendered }}{{ item }}"
+        dest: "{{ item | dirname }}/"
+        mode: "0644"
+      loop: "{{ restart_policies }}"
+      notify: Reload sshd
 
     - name: Install the packages
       ansible.builtin.apt:
@@ -87,7 +100,14 @@
         src: "{{ rendered }}/etc/sysctl.d/99-forge.conf"
         dest: /etc/sysctl.d/
         mode: "0644"
+      register: kernel
       notify: Apply the kernel's settings
+
+    - name: Keep ufw from undoing that, and tighten the distribution's modes
+      ansible.builtin.shell: >-
+        sed -i '/^net.*log_martians/s/^/# /' /etc/ufw/sysctl.conf && chmod 0600 /etc/ssh/sshd_config
+        && chmod 0700 /etc/cron.*/ && chmod 0755 /usr/lib/openssh/ssh-keysign
+      when: kernel is changed
 
     - name: Configure the VPN, with a key that stays on the server
       ansible.builtin.shell:
@@ -131,7 +151,7 @@
         src: "{{ rendered }}/etc/caddy/Caddyfile"
         dest: /etc/caddy/Caddyfile
         mode: "0644"
-      notify: Reload Caddy
+      notify: Restart Caddy
 
     # Caddy fetches its certificates while the containers start.
     - name: Put the settings in force
@@ -206,7 +226,8 @@
         name: systemd-sysctl
         state: restarted
 
-    - name: Reload Caddy
+    # A reload cannot move its admin API to the socket.
+    - name: Restart Caddy
       ansible.builtin.systemd_service:
         name: caddy
-        state: reloaded
+        state: restarted

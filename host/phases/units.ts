@@ -1,0 +1,58 @@
+import { type Role, runs, servesHttps } from "../../spec/roles";
+import type { ServerSpec } from "../../spec/types";
+import { MANAGED, PATHS } from "../paths";
+import { file, run, type Step } from "../steps";
+import { VPN_UNIT } from "./vpn";
+
+/** Debian's units give up after a few crashes in a row, or at some exit codes, and Caddy's never restarts. */
+const POLICY = `${MANAGED}
+[Unit]
+StartLimitIntervalSec=0
+
+[Service]
+Restart=always
+RestartSec=2
+RestartPreventExitStatus=
+`;
+
+/** As a oneshot, wg-quick's unit would not watch wireguard-go, which it starts where the kernel has no WireGuard. */
+const VPN_POLICY = `${POLICY}Type=forking\n`;
+
+const LEFT_RUNNING = "/run/forge-containers";
+
+/**
+ * Docker stops the containers that outlived its crash, and then takes them for stopped by hand: with `unless-stopped`
+ * they would stay down for good. runc lists them until then, and lists none after an orderly stop.
+ */
+const DOCKER_POLICY = `${POLICY}ExecStartPre=-/bin/sh -c 'ls /run/docker/runtime-runc/moby >>${LEFT_RUNNING} 2>/dev/null'
+ExecStartPost=-/bin/sh -c 'xargs -r docker inspect -f "{{.Id}} {{.HostConfig.RestartPolicy.Name}}" <${LEFT_RUNNING} | \\
+  sed -n "s/ unless-stopped//p" | xargs -r docker start; rm ${LEFT_RUNNING}'
+`;
+
+const OWN_POLICIES: Record<string, string> = { docker: DOCKER_POLICY, [VPN_UNIT]: VPN_POLICY };
+
+/** What the role's systemd units need before its services start. */
+export function unitSteps({ role, ssh }: ServerSpec): Step[] {
+  // A role without Caddy may still have it from a baked image. On a server that already exists it is the owner's.
+  const how = servesHttps(role) ? ["stop"] : ssh ? undefined : ["disable", "--now"];
+  const stockCaddy = how ? [run("no stock Caddy", "stock-caddy", "stop_stock_caddy", PATHS.caddyfile, ...how)] : [];
+  return [...stockCaddy, ...restartSteps(role)];
+}
+
+/** Brings each service of the role back after a crash. Docker does that for the containers. */
+function restartSteps(role: Role): Step[] {
+  const units = [
+    ...["ssh", "fail2ban", "unattended-upgrades"],
+    ...(servesHttps(role) ? ["containerd", "docker", "caddy"] : []),
+    ...(runs(role, "vpn") ? [VPN_UNIT] : []),
+  ];
+  const dropIn = (unit: string): Step => {
+    const path = `/etc/systemd/system/${unit}.service.d/zz-forge-restart.conf`;
+    return file(path, "0644", OWN_POLICIES[unit] ?? POLICY, "restart-policy");
+  };
+  return [
+    ...units.map(dropIn),
+    run("restart policy", "restarts", "ensure_restart_policy", ...units),
+    ...(runs(role, "vpn") ? [run("wireguard-go", "restarts", "ensure_tunnel_watched", VPN_UNIT)] : []),
+  ];
+}
