@@ -16,6 +16,11 @@ import { FULL_OVERLAY, planOf, userDataOf } from "./plans";
 
 const withOverlay = (overlay: object, server = {}) => planOf({ servers: [{ cloudInit: { overlay }, ...server }] });
 const dataOf = (text: string) => parse(text, { version: "1.1" });
+const filesIn = (text: string): { path: string; content: string }[] =>
+  dataOf(text).write_files.map(({ path, content, encoding }: Record<string, string>) => ({
+    path,
+    content: encoding === "gz+b64" ? gunzipSync(Buffer.from(content!, "base64")).toString() : content,
+  }));
 const fileOf = (content: string, more = {}) => ({ write_files: [{ path: "/etc/example", content, ...more }] });
 
 it.for(ROLES)("the %s role's user-data is small, passes the lint and holds hardening's files", (role) => {
@@ -25,7 +30,7 @@ it.for(ROLES)("the %s role's user-data is small, passes the lint and holds harde
   expect(text).toMatch(/^#cloud-config\n/);
   expect(lintOverlay(roleTemplate(role))).toEqual([]);
   const files = filesOf(planPhase("hardening", plan)).map(({ path, content }) => ({ path, content }));
-  expect(dataOf(text).write_files.slice(0, -1)).toMatchObject(files);
+  expect(filesIn(text).slice(0, -1)).toEqual(files);
 });
 
 it("keeps room for a cloud token's script, which changes no fingerprint", () => {
@@ -40,7 +45,8 @@ it("keeps room for a cloud token's script, which changes no fingerprint", () => 
     expect.objectContaining({ permissions: "0600", content: script }),
   );
 
-  const servers = [{ cloudInit: { overlay: fileOf("x ".repeat((12_000 - without.text.length) >> 1)) } }];
+  const smallest = userDataOf(withOverlay(fileOf("x".repeat(4000)))).text.length - 4000;
+  const servers = [{ cloudInit: { overlay: fileOf("x ".repeat((12_000 - smallest) >> 1)) } }];
   expect(userDataOf(planOf({ servers })).warnings).toHaveLength(1);
   expect(() => userDataOf(planOf({ servers, enrollment: "required" }))).toThrow(/with its enrollment.*limit is 12288/);
 });
@@ -107,12 +113,27 @@ it("warns over 8 KB, and refuses over the cloud's limit by naming the largest pa
   expect(() => sized(12_000, "hetzner")).toThrow("16384");
 });
 
-it("packs its own script when an overlay needs the room", () => {
-  const scriptOf = (overlay: object) =>
-    dataOf(userDataOf(withOverlay(overlay)).text).write_files.find(({ path }: { path: string }) => path === FIRST_BOOT);
-  const [readable, packed] = [scriptOf({}), scriptOf(fileOf("x".repeat(5000)))];
-  expect(packed).toMatchObject({ encoding: "gz+b64", permissions: "0755" });
-  expect(gunzipSync(Buffer.from(packed.content, "base64")).toString()).toBe(readable.content);
+it("has room on Linode for as large an overlay as release 0.1.0 had", () => {
+  expect(userDataOf(withOverlay(fileOf("x".repeat(5380)), { cloud: "linode" })).text).toContain("x".repeat(5380));
+});
+
+it("compresses its own files when an overlay needs the room", () => {
+  const [plain, full] = [{}, fileOf("x".repeat(5000))].map((overlay) => userDataOf(withOverlay(overlay)).text);
+  expect(full!.length).toBeLessThan(plain!.length + 5000);
+  expect(filesIn(full!).slice(0, -1)).toEqual(filesIn(plain!));
+  expect(dataOf(full!).write_files).toContainEqual(
+    expect.objectContaining({ path: FIRST_BOOT, encoding: "gz+b64", permissions: "0755" }),
+  );
+});
+
+it("leaves a default to an overlay that names it, unless it is sshd's", () => {
+  const written = (overlay: object) => JSON.stringify(filesIn(userDataOf(withOverlay(overlay)).text));
+  const own = written({ runcmd: ["true\nfs.protected_symlinks = 0", "modprobe sctp", "echo LogLevel db.rds.test"] });
+  for (const line of ["fs.protected_symlinks=1", "install sctp"]) {
+    expect(written({})).toContain(line);
+    expect(own).not.toContain(line);
+  }
+  for (const line of ["fs.protected_hardlinks=1", "install rds", "LogLevel VERBOSE"]) expect(own).toContain(line);
 });
 
 it("writes a rendering to a file, and never edits it", () => {

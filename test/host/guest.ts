@@ -46,15 +46,16 @@ export const stepsThat = (status: StepResult["status"], results: StepResult[]) =
 export class Server {
   private constructor(readonly guest: GuestInfo) {}
 
-  static async existing(machine: Partial<ExistingMachine>) {
+  /** A concurrent test gives the `onTestFinished` of its context. */
+  static async existing(machine: Partial<ExistingMachine>, atEnd = onTestFinished) {
     const guest = await lab().createMachine({ hostname: "server", ...machine });
-    onTestFinished(() => lab().removeMachine(guest.id));
+    atEnd(() => lab().removeMachine(guest.id));
     return new Server(guest);
   }
 
   /** On Debian 13 unless told otherwise, as a new tenant's servers are. An existing one is on Debian 12. */
-  static created(plan: ServerPlan, machine: Partial<ExistingMachine> = {}) {
-    return Server.existing({ suite: "trixie", cloudInit: true, userData: userDataOf(plan).text, ...machine });
+  static created(plan: ServerPlan, machine: Partial<ExistingMachine> = {}, atEnd = onTestFinished) {
+    return Server.existing({ suite: "trixie", cloudInit: true, userData: userDataOf(plan).text, ...machine }, atEnd);
   }
 
   publish({ spec, server }: ServerPlan) {

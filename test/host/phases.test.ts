@@ -202,8 +202,8 @@ describe("the Caddyfile", () => {
   });
 
   it("serves both services of a second all-in-one under its one name", () => {
-    expect(caddyfile({ servers: [{ label: "a" }, { label: "b" }] }, "b")).toContain(
-      "b.acme-training.ctfhive.us {\n\treverse_proxy /v2/* 127.0.0.1:5000\n\treverse_proxy 127.0.0.1:8000\n}",
+    expect(caddyfile({ servers: [{ label: "a" }, { label: "b" }] }, "b")).toMatch(
+      /^b\.acme-training\.ctfhive\.us \{$[^]*\thandle \/v2\/\* \{$[^]*:5000\n\t\}\n\thandle \{$[^]*:8000\n\t\}\n\}/m,
     );
   });
 

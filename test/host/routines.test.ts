@@ -2,7 +2,7 @@ import { describe, it } from "vitest";
 import { planPhase } from "../../host/phases";
 import { shellText } from "../../host/shell";
 import { run } from "../../host/steps";
-import { planOf } from "./plans";
+import { EXISTING, planOf } from "./plans";
 import { standIn, ufwRules } from "./stand-in";
 
 describe.skipIf(process.platform !== "linux").concurrent("on a stand-in for a server", () => {
@@ -41,6 +41,24 @@ describe.skipIf(process.platform !== "linux").concurrent("on a stand-in for a se
     expect(server.read("/etc/sysctl.d/99-forge.conf")).toContain("ptrace_scope=3\n");
     expect(server.read("/etc/ufw/sysctl.conf")).toMatch(/^# /);
     expect((await server.send(steps, "", "check")).map(({ status }) => status)).toEqual(["ok", "ok"]);
+  });
+
+  it("an owner's kernel settings stay, and so does a module that was once in use", async ({ expect }) => {
+    const server = standIn({
+      "/etc/sysctl.d/own.conf":
+        "#fs.suid_dumpable=1\r\n -fs/protected_regular = 0\r\nnet.ipv4.tcp_syncookies=0\r\n\tkernel.dmesg_restrict\t=0",
+      "/proc/modules": "sctp 1 0 - Live\ntipc_diag 1 0 - Live\n",
+      "/etc/modules-load.d/own.conf": "# dccp\r\nrds\r\n",
+    });
+    const { steps } = planPhase("hardening", planOf({ servers: [{ ssh: EXISTING }] }));
+    const files = steps.filter(({ id }) => /^file .*(sysctl|modprobe)/.test(id));
+    await server.send(files);
+    const kernel = server.read("/etc/sysctl.d/99-forge.conf");
+    expect(kernel).toMatch(/tcp_syncookies=1[^]*suid_dumpable=0/);
+    expect(kernel).not.toMatch(/protected_regular|dmesg_restrict|sysrq/);
+    expect(server.read("/etc/modprobe.d/forge.conf").match(/(?<=^install )\w+/gm)).toEqual(["dccp", "tipc"]);
+    await server.bash(": >proc/modules");
+    expect((await server.send(files, "", "check")).map(({ status }) => status)).toEqual(["ok", "ok"]);
   });
 
   it("first boot moves a socket-activated sshd before the firewall closes its port", async ({ expect }) => {

@@ -9,7 +9,7 @@ import type { Step } from "../../host/steps";
 import { folder } from "../spec/helpers";
 
 const SYSTEM_PATHS =
-  /\/(etc\/(ssh|ufw|default|caddy|wireguard|sudoers\.d|sysctl\.d)|var\/log\/letsencrypt|proc\/sys|sys\/class)\//g;
+  /\/(etc\/(ssh|ufw|default|caddy|wireguard|sudoers\.d|sysctl\.d|modprobe\.d)|var\/log\/letsencrypt|proc\/sys|sys\/class)\//g;
 
 /** A scratch folder with these files, which a script takes for a server's /etc and /proc/sys. */
 export function standIn(files: Record<string, string> = {}) {

@@ -85,6 +85,7 @@ describe.skipIf(process.platform !== "linux").concurrent("a server that already 
       "",
       ['"Match Address 10.0.0.0/8" will stop', '"Match Group sftp" will stop', 'own" allows', 'two" asks'],
     ],
+    ["logins by Kerberos", {}, "sshd() { echo gssapiauthentication yes; }", ["by Kerberos"]],
     [
       "SSH that ufw and sshd keep to some addresses",
       {

@@ -86,6 +86,7 @@ export async function expectServingAndHardened(tenant: {
   expect(open).toEqual([sshPort, 80, 443].sort((a, b) => a - b));
 
   expect((await sshFromPeer(`ops@${address}`, sshPort, operatorKey(), "sudo id -u")).stdout).toBe("0\n");
+  await expectStrictSshd(address, sshPort);
   await lab().guestExec(address, ["install", "-Dm600", "/home/ops/.ssh/authorized_keys", "/root/.ssh/authorized_keys"]);
   expect((await sshFromPeer(`root@${address}`, sshPort, operatorKey(), "true")).stderr).toContain(
     "Permission denied (publickey)",
@@ -119,4 +120,21 @@ export function leaks(secrets: string[], places: Record<string, string>) {
     return [secret, ...aligned];
   });
   return Object.keys(places).filter((name) => forms.some((form) => places[name]!.includes(form)));
+}
+
+/** A created server's sshd has none of the algorithms that ssh-audit fails, and opens no way back to the operator. */
+export async function expectStrictSshd(address: string, sshPort: number) {
+  // Read from the log of a login that succeeds, since fail2ban counts one that fails.
+  const { code, stderr } = await sshFromPeer(
+    `ops@${address}`,
+    sshPort,
+    operatorKey(),
+    "-vv",
+    "-R0:127.0.0.1:9",
+    "true",
+  );
+  expect(code).toBe(0);
+  const proposal = /peer server KEXINIT proposal[^]*?first_kex_follows/.exec(stderr)![0];
+  expect(proposal).not.toMatch(/nistp|sha1/);
+  expect(stderr).toContain("remote port forwarding failed");
 }

@@ -186,7 +186,7 @@ describeLab("a backup that is cut short", () => {
 
   it("by a reboot leaves the app running afterwards", async () => {
     const { ended, release } = await stalledBackup();
-    await onGuest(address, "systemctl kill -s KILL forge-resume; systemd-run --on-active=1 systemctl reboot");
+    await onGuest(address, "systemctl stop forge-resume; systemd-run --on-active=1 systemctl reboot");
     await waitFor("the app to be started again", 90, () => isRunning().catch(() => false));
     release();
     expect(await ended).toMatchObject({ code: 1 });

@@ -68,7 +68,7 @@ describeLab("a snapshot of Debian 13 baked on Hetzner", () => {
       return (await onGuest(address!, script)).split("\n");
     });
     const identities = (await Promise.all(twins)).flat();
-    expect(identities).toHaveLength(8);
+    expect(identities).toHaveLength(6);
     expect(new Set(identities).size).toBe(identities.length);
 
     expect((await hiveforge(["bake", "--delete", image])).code).toBe(0);

@@ -1,5 +1,14 @@
 import { afterAll, beforeAll, expect, it } from "vitest";
 import type { RebootResult } from "../../automation/operations/reboot";
+import { peerAddress } from "../../spec/vpn";
+import { expectContained, expectDockerWorks } from "../host/container-network";
+import {
+  expectConfinedContainers,
+  expectDefaultHeaders,
+  expectPrivateAdminApi,
+  expectThrottledLogins,
+  expectToSurviveCrashes,
+} from "../host/services";
 import { readQrCode } from "../support/days";
 import { describeLab, lab } from "../support/lab";
 import { plainPulumi } from "../support/pulumi";
@@ -49,11 +58,32 @@ describeLab("the days after the first", () => {
     expect(await onGuest(address, "cat /etc/wireguard/*")).not.toContain(privateKey);
   });
 
-  it("names an edited sshd, an opened port and a stopped Caddy, and repairs them", async () => {
+  const expectContainersHeld = async () =>
+    expectContained(address, { peer: peerAddress("laptop"), networks: ["bridge", "forge-app_default"] });
+
+  it("keeps containers from that peer and from sshd", expectContainersHeld);
+
+  const allInOne = async () => ({
+    address,
+    domain: `${slug}.${BASE}`,
+    registryLogin: (await credentials(slug)).registry,
+  });
+
+  it("keeps Caddy's admin API from local users, sends safe headers and confines its containers", async () => {
+    await expectPrivateAdminApi(address);
+    await expectDefaultHeaders(await allInOne());
+    await expectConfinedContainers(address);
+  });
+
+  it("throttles wrong registry logins", async () => expectThrottledLogins(await allInOne(), "-6"));
+
+  it("brings every service back after a crash", async () => expectToSurviveCrashes(await allInOne(), 1));
+
+  it("names an edited sshd, an opened port, a stopped Caddy and flushed rules, and repairs them", async () => {
     await onGuest(
       address,
       `sed -i 's/^MaxAuthTries 3/MaxAuthTries 9/' /etc/ssh/sshd_config.d/00-forge.conf; systemctl reload ssh
-       ufw allow 8081/tcp; systemctl stop caddy`,
+       ufw allow 8081/tcp; systemctl stop caddy; systemctl restart nftables`,
     );
     const { code, result } = await check(slug);
     const detailOf = (step: string) => result.findings.find((finding) => finding.step === step)?.detail;
@@ -61,6 +91,7 @@ describeLab("the days after the first", () => {
     expect(detailOf("hardening: sshd")).toContain("-MaxAuthTries 9\n+MaxAuthTries 3");
     expect(detailOf("inspection: open ports")).toContain("8081/tcp");
     expect(detailOf("tls: service caddy")).toContain("caddy is not running");
+    expect(detailOf("services: docker's firewall rules")).toContain("the network forge-app_default");
     expect(await onGuest(address, "systemctl is-active caddy || :")).toBe("inactive");
 
     await healthy(spec, ["--repair"]);
@@ -68,6 +99,8 @@ describeLab("the days after the first", () => {
     expect(await onGuest(address, "ufw status")).not.toContain("8081");
     expect((await fromPeer("--fail", `https://${slug}.${BASE}/`)).code).toBe(0);
     expect((await expectClean(slug)).servers[0]!.probes).toHaveLength(5);
+    await expectDockerWorks(address, `${slug}.${BASE}`);
+    await expectContainersHeld();
     // That run's file did not list the peer.
     expect(await laptop.reachesServer()).toBe(true);
   });

@@ -57,6 +57,7 @@ describeLab("a server that already exists, with a sudo user and a password on an
     expect(beforeHardening).toMatch(/logins by password will stop/);
     expect(beforeHardening).toMatch(/9999\/tcp \(python3\) will be closed/);
     expect(beforeHardening).toContain("sshd will move from port 2200 to port 2222");
+    expect(beforeHardening).toMatch(/will drop these algorithms.*hmac-sha1/);
     expect(beforeHardening).not.toContain("8443");
     expect((await fromPeer("-f", `https://own.${ZONE}/`)).code).toBe(0);
     expect(
@@ -70,6 +71,8 @@ describeLab("a server that already exists, with a sudo user and a password on an
 
   it("keeps its owner's key, Docker settings and firewall rules", async () => {
     expect((await sshFromPeer(`owner@${guest.ipv4}`, 2222, ownersKey.path, "true")).code).toBe(0);
+    const asBefore = ["-oHostKeyAlgorithms=ecdsa-sha2-nistp256", "-oExitOnForwardFailure=yes", "-R0:127.0.0.1:9"];
+    expect((await sshFromPeer(`owner@${guest.ipv4}`, 2222, ownersKey.path, ...asBefore, "true")).code).toBe(0);
     expect((await sshFromPeer(`ops@${guest.ipv4}`, 2222, operatorKey(), "sudo true")).code).toBe(0);
     expect(await onGuest(guest.id, "cat /etc/docker/daemon.json")).toBe(DAEMON_JSON);
     expect(await openPorts(guest.ipv4, [443, 2200, 2222, 8443, 9999])).toEqual([443, 2222, 8443]);

@@ -1,5 +1,6 @@
 import { expect, it } from "vitest";
 import type { Credentials, TenantResult } from "../../automation/types";
+import { answersOverIpv6, expectRealVisitors, TELLS_VISITOR } from "../host/container-network";
 import { describeLab, lab } from "../support/lab";
 import {
   BASE,
@@ -80,7 +81,7 @@ describeLab("a tenant of several servers, across both clouds and both Debian rel
     const secretEnv = { FLAG_SALT: "s'e\"c$r${e}t\\\nsecond line" };
     const web = {
       image: `registry.${DOMAIN}/game:1`,
-      command: ["sh", "-c", "echo my own app >/data/index.html; exec httpd -f -p 80 -h /data"],
+      command: ["sh", "-c", `echo my own app >/data/index.html; ${TELLS_VISITOR}`],
       ports: ["8000:80", "1337:80", "1338:80"],
       volumes: ["data:/data"],
       stop_signal: "SIGKILL",
@@ -99,6 +100,11 @@ describeLab("a tenant of several servers, across both clouds and both Debian rel
     );
     expect(await openPorts(address("app"), [22, 80, 443, 1337, 1338, 8000])).toEqual([22, 80, 443, 1337]);
     await onGuest(address("app"), "docker exec $(docker ps -q) sh -c 'echo scores >/data/kept'");
+  });
+
+  it("shows the app each visitor's own address, and opens no other port over IPv6", async () => {
+    await expectRealVisitors(address("app"), 1337);
+    expect(await answersOverIpv6(address("app"), 1338)).toBe(false);
   });
 
   it("changes nothing when its servers are listed in another order", async () => {

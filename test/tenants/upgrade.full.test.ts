@@ -1,14 +1,20 @@
 import { execFileSync } from "node:child_process";
 import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, it } from "vitest";
+import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
 import { PLUGINS } from "../../components/plugins";
 import { withScopes } from "../../lab/clouds/linode/scopes";
 import { installPackages } from "../../lab/system/packages";
+import { peerAddress } from "../../spec/vpn";
+import { expectContained, expectRealVisitors, reachedFrom, runWebContainer } from "../host/container-network";
+import { expectProtectedServices } from "../host/services";
+import { sshAudit } from "../support/auditors";
 import { describeLab, lab, run } from "../support/lab";
+import { expectStrictSshd } from "../support/outside";
 import { plainPulumi } from "../support/pulumi";
 import { keyFile } from "../support/secrets";
 import {
+  BASE,
   CHECKOUT,
   auditRecords,
   destroy,
@@ -22,7 +28,7 @@ import {
   sshFromPeer,
 } from "../support/tenants";
 import { fetchBlob, pushBlob } from "./backup-support";
-import { credentials, expectClean, succeeds } from "./days";
+import { credentials, expectClean, newLaptop, succeeds } from "./days";
 
 const FIRST_RELEASE = "74f1127";
 const ITS_LINODE_PLUGIN = "5.1.1";
@@ -68,8 +74,8 @@ describeLab("a tenant that release 0.1.0 built", () => {
     for (const slug of ["elder", "plain"]) await destroy(slug);
   });
 
-  it("is carried on with its server, data, passwords, log and backup, and its old key opens nothing", async () => {
-    const spec = { name: "Elder", wallClockCapSeconds: 900 };
+  it("is carried on with its server, data, passwords, log and backup, gets all that protects a new server, and its old key opens nothing", async () => {
+    const spec = { name: "Elder", wallClockCapSeconds: 900, servers: [{ openPorts: [1337] }] };
     const repository = join(scratch(), "backups");
     // That release could only build in an older account.
     await setInterfaces("legacy_config_default_but_linode_allowed");
@@ -81,6 +87,12 @@ describeLab("a tenant that release 0.1.0 built", () => {
     const oldKey = keyFile((await plainPulumi("elder").outputs()).sshPrivateKey);
     const blob = await pushBlob("elder");
     await released("backup", "elder", "--repo", repository);
+    const laptop = await newLaptop();
+    onTestFinished(() => lab().removeMachine(laptop.address));
+    await laptop.connect((await released("vpn", "add", "elder", "laptop")).config);
+    expect(await laptop.reachesServer()).toBe(true);
+    const reachable = [`${address} 22`, `${peerAddress("laptop")} 22`];
+    expect(await reachedFrom(address, "bridge", reachable)).toEqual(reachable);
     const log = auditRecords("elder");
     expect(await logsIn(address, oldKey)).toBe(true);
     // Nothing of this release may need the old plugin.
@@ -93,11 +105,18 @@ describeLab("a tenant that release 0.1.0 built", () => {
     expect(result).toMatchObject({ servers: [{ providerId, address }], audit: { ok: true, verdict: "intact" } });
     expect((await inClouds("elder")).instances).toMatchObject([{ image: "linode/debian12" }]);
     expect(auditRecords("elder").slice(0, log.length)).toEqual(log);
+    await expectStrictSshd(address, 22);
     expect(await credentials("elder")).toEqual(passwords);
     expect(await fetchBlob("elder", blob.digest)).toBe(blob.content);
     expect([await logsIn(address, oldKey), await holders(address, oldKey)]).toEqual([false, ""]);
     expect(await plainPulumi("elder").pulumi("stack", "--show-ids")).not.toContain("RandomBytes");
     expect(phasesRun(await healthy(spec))).toEqual([]);
+    await expectProtectedServices({ address, domain: `elder.${BASE}`, registryLogin: passwords.registry }, 1);
+    await expectContained(address, { peer: peerAddress("laptop"), networks: ["bridge", "forge-app_default"] });
+    const challenge = await runWebContainer(address, "--rm -p 1337:80");
+    await expectRealVisitors(address, 1337);
+    await onGuest(address, `docker stop ${challenge}`);
+    expect((await sshAudit(address)).failures).toEqual([]);
 
     await onGuest(address, "find /var/lib/docker/volumes /opt -path '*/registry/v2/blobs' -prune -exec rm -r {} +");
     await expect(fetchBlob("elder", blob.digest)).rejects.toThrow();
