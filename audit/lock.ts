@@ -86,7 +86,13 @@ export async function lockHolder(path: string): Promise<LockHolder | undefined> 
   return (await inspect(path)).holder;
 }
 
-async function inspect(folder: string): Promise<{ holder?: LockHolder; dead: string[] }> {
+/** The id by which the lock's live holder can be signalled. One in another container or on another machine has none. */
+export async function holderPid(path: string): Promise<number | undefined> {
+  const { mark } = await inspect(path);
+  return mark?.space === ownMark().space ? mark.pid : undefined;
+}
+
+async function inspect(folder: string): Promise<Partial<Claim> & { dead: string[] }> {
   const names = ifPresent(() => readdirSync(folder)) ?? [];
   const claims = names.filter((name) => CLAIM_NAME.test(name));
   if (claims.length === 0 && names.length > 0) {
@@ -98,7 +104,7 @@ async function inspect(folder: string): Promise<{ holder?: LockHolder; dead: str
     // A claim is whole before it appears, so one that does not parse is left from a power cut.
     const claim = ifPresent(() => parseObject(readFileSync(file, "utf8"))) as Claim | undefined;
     if (heardAt !== undefined && Number.isInteger(claim?.mark?.pid) && claim && (await isAlive(claim.mark, heardAt))) {
-      return { holder: claim.holder, dead: [] };
+      return { ...claim, dead: [] };
     }
   }
   return { dead: claims };

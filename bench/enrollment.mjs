@@ -115,14 +115,16 @@ const folder = mkdtempSync(join(tmpdir(), "hf-bench-"));
 process.on("exit", () => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
 const state = { folder: join(folder, "state"), auditKey: randomBytes(32).toString("hex") };
 const authority = await createAuthority("Bench");
-const gateway = await launchGateway(built("gateway/main.js"), {
+const config = {
   organisation: "Bench",
   window: "bench",
   state,
   issuer: { certificate: authority.certificate, key: authority.key.reveal() },
   admins: [{ name: "admin", certificate: authority.certificate }],
   listen: { host: HOST, port: 7443 },
-});
+};
+const window = { closesAt: new Date(Date.now() + 3_600_000).toISOString(), admits: async () => true };
+const gateway = await launchGateway(built("gateway/main.js"), config, window);
 const machines = [];
 for (let index = 1; index <= NODES + 1; index++) machines.push(await newMachine(index));
 const latecomer = machines.pop();

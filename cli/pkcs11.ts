@@ -4,6 +4,7 @@ import { Writable } from "node:stream";
 import type { TokenAccess } from "../enrollment/organisation/keys";
 import { tokenAddress } from "../enrollment/token/address";
 import type { FoundToken } from "../enrollment/token/pkcs11";
+import { TOUCH_PROMPT } from "../enrollment/token/touch";
 import type { TokenAddress } from "../enrollment/token/types";
 import { InputError } from "../spec/errors";
 import { Secret } from "../spec/secret";
@@ -35,10 +36,30 @@ export function tokenAccess(session: Session, flags: TokenFlags): TokenAccess {
   if (!flags.pinStdin && !session.stdin.isTTY) {
     throw InputError.at("PIN", "there is no terminal to ask on. Pipe the PIN in, with --pin-stdin.");
   }
-  return { env: session.env, address: tokenAddress(session.env, flags), askPin: (token) => askPin(session, token) };
+  return {
+    env: session.env,
+    address: tokenAddress(session.env, flags),
+    askPin: (token) => askPin(session, token),
+    askTouch: touchPrompt(session),
+  };
+}
+
+/** It prompts once, however many signatures the command takes. */
+export function touchPrompt(session: Session): () => void {
+  let prompted = false;
+  return () => {
+    if (!prompted) session.err.line(TOUCH_PROMPT);
+    prompted = true;
+  };
 }
 
 async function askPin(session: Session, { label, lastTry }: FoundToken): Promise<Secret> {
+  if (lastTry && !session.stdin.isTTY) {
+    throw InputError.at(
+      "PIN",
+      "one more wrong PIN locks this token, so a piped one is not sent. Type it at a terminal.",
+    );
+  }
   if (lastTry) session.err.warn("One more wrong PIN locks this token.");
   const line = session.stdin.isTTY
     ? await typedUnseen(session, `PIN for ${oneLine(label)}: `)

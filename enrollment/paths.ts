@@ -14,6 +14,11 @@ export function stateFolder(env: Environment, { id }: { id: string }): string {
   return join(enrollmentFolder(env), `state-${id.slice(0, 16)}`);
 }
 
+/** Held by the gateway that serves the nodes in this state's folder. */
+export function gatewayLock(stateFolder: string): string {
+  return join(stateFolder, "gateway.lock");
+}
+
 /** An open window's lock and control socket. Nothing in it needs a backup. */
 export function windowFolder(env: Environment): string {
   return join(enrollmentFolder(env), "window");

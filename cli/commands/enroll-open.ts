@@ -67,7 +67,7 @@ async function open(session: Session, flags: OpenFlags): Promise<void> {
   session.err.line("Ctrl-C or `hiveforge enroll close` closes it.");
   const { reason, detail = "" } = await closed;
   session.err.line(`The window is closed: ${CLOSE_REASONS[reason]}. ${detail}`.trim());
-  if (reason === "failure") session.exitCode = EXIT.failed;
+  if (reason === "failure" || reason === "token-unresponsive") session.exitCode = EXIT.failed;
 }
 
 function show(session: Session, status: WindowStatus): void {

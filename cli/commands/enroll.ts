@@ -1,10 +1,13 @@
 import type { Command } from "commander";
 import { windowFolder } from "../../enrollment/paths";
+import { promptingForTouch } from "../../enrollment/token/touch";
 import { mintCloudToken, nodeRecords, revokeMember, windowStatus } from "../../enrollment/window/client";
-import { clearCrashedWindow, closeWindow } from "../../enrollment/window/lock";
+import { closeWindow } from "../../enrollment/window/close";
+import { clearCrashedWindow } from "../../enrollment/window/lock";
 import { callWindow } from "../../enrollment/window/socket";
 import { jsonOption } from "../options";
 import { dim, table } from "../output/text";
+import { touchPrompt } from "../pkcs11";
 import { windowLines } from "../report/window";
 import { parseSeconds } from "../seconds";
 import type { Session } from "../session";
@@ -43,7 +46,7 @@ async function status(session: Session): Promise<void> {
 }
 
 async function token(session: Session, node: string, seconds: number | undefined): Promise<void> {
-  const minted = await mintCloudToken(session.env, { node, seconds });
+  const minted = await mintCloudToken(session.env, { node, seconds }, touchPrompt(session));
   const { address, fingerprint, expiresAt } = minted;
   if (!session.json)
     session.err.lines(
@@ -60,7 +63,7 @@ async function token(session: Session, node: string, seconds: number | undefined
 }
 
 async function sign(session: Session, digest: string): Promise<void> {
-  const image = await callWindow(windowFolder(session.env), "sign", digest);
+  const image = await promptingForTouch(callWindow(windowFolder(session.env), "sign", digest), touchPrompt(session));
   session.report(image, [`${image.name} is signed, and served as ${image.served?.digest}.`]);
 }
 

@@ -29,7 +29,7 @@ export async function addAdmin(access: TokenAccess, added: Omit<Admin, "wrappedK
   checkName(added.name, "name");
   const flaw = whyUnfit(added.certificate) ?? whyUnfit(added.encryptionCertificate);
   if (flaw) throw InputError.at("certificate", `${flaw}.`);
-  const authorised = await authorise(access);
+  const authorised = await authorise({ ...access, allowKeyWithoutPin: true });
   const { admins } = authorised.organisation;
   const twin = adminWith({ admins }, added.certificate);
   if (twin) throw InputError.at("certificate", `is ${twin.name}'s, who is an admin already.`);

@@ -26,7 +26,7 @@ export interface Founding {
 
 /** Makes an organisation whose first admin holds the token, and publishes its gateway. */
 export async function createOrganisation(
-  { env, address, askPin }: TokenAccess,
+  { env, address, askPin, askTouch }: TokenAccess,
   founding: Founding,
 ): Promise<Committed> {
   const [name, adminName] = [checkName(founding.name, "name"), checkName(founding.admin, "--admin")];
@@ -34,7 +34,7 @@ export async function createOrganisation(
     throw InputError.at(organisationFile(env), "holds an organisation already. For another, set $HIVEFORGE_HOME.");
   }
   const found = await findToken(env, address);
-  const token = await unlockToken(env, address, found, await askPin(found));
+  const token = await unlockToken(env, address, found, await askPin(found), askTouch);
   const key = newReleaseKey();
   const admin = withKey(
     { name: adminName, certificate: token.certificate, encryptionCertificate: token.encryptionCertificate },

@@ -127,22 +127,66 @@ read_token() {
 
 token_digest() { [ -z "$token" ] || printf %s "$token" | openssl dgst -sha256 -r | cut -d ' ' -f 1; }
 
+# Sets slot and token_flags, and saves the certificate, of the first token or the one with --token-label.
+read_admin_token() {
+  pkcs11-tool --module "$module" --list-token-slots >"$work/slots" 2>"$work/error" || return
+  slot='' listed='' listed_label=''
+  while read -r text; do
+    case $text in
+    'Slot '*) listed=${text#*(} && listed=${listed%%)*} ;;
+    'token label'*) listed_label=${text#*: } ;;
+    'token flags'*) [ "${token_label:-$listed_label}" != "$listed_label" ] || { slot=$listed token_flags=$text && break; } ;;
+    esac
+  done <"$work/slots"
+  [ -n "$slot" ] &&
+    pkcs11-tool --module "$module" --slot "$slot" --read-object --type cert --id "$key_id" >"$work/admin.der" 2>"$work/error" &&
+    pkcs11-tool --module "$module" --slot "$slot" --list-objects --type privkey >"$work/keys" 2>"$work/error"
+}
+
+# Whatever can be known without the PIN is checked first, since a token locks after a few wrong ones.
+check_admin_token() {
+  # Another program may hold the token for a moment.
+  tries=1
+  until read_admin_token; do
+    [ $((tries += 1)) -le 5 ] ||
+      quit 1 "Found no token with a certificate for key $key_id. Plug it in, and check --key-id and --token-label. $(cat "$work/error")"
+    sleep 1
+  done
+  case $token_flags in
+  *'user PIN locked'*) quit 1 "The token is locked after too many wrong PINs. Unblock it with its PUK. A CAC must go to its issuer." ;;
+  *'final user PIN try'*)
+    if [ -n "$pin_file" ] || [ ! -t 0 ]; then
+      quit 1 "One more wrong PIN locks this token, so none was sent. Type it at a terminal, without --pin-file."
+    fi
+    say "One more wrong PIN locks this token."
+    ;;
+  *'user PIN count low'*) say "A wrong PIN has been tried on this token, and a few in a row lock it." ;;
+  esac
+  # A key that needs the PIN is hidden until the login.
+  case $token_flags in *'login required'*) shown=$(tr -d ': ' <"$work/keys" | sed -n "/^ID$key_id\$/p") ;; *) shown=all ;; esac
+  [ -z "$shown" ] || quit 1 "Key $key_id signs without the PIN, for whoever finds the token. Use a key that needs it."
+}
+
 prove_by_admin() {
   need pkcs11-tool
-  request /v1/challenge --data ''
+  key_id=$(printf %s "$key_id" | tr A-F a-f)
+  check_admin_token
+  line certificate "$(openssl dgst -sha256 -r "$work/admin.der" | cut -d ' ' -f 1)" >"$work/certificate"
+  advice="Key $key_id of this token is not an admin's, so it was sent no PIN."
+  request /v1/challenge --data-binary "@$work/certificate"
   { line name "$name" && line challenge "$(field challenge "$work/answer")"; } >>"$work/request"
   { echo 'hiveforge enrollment request v1' && cat "$work/request"; } >"$work/signed"
-  set -- --module "$module" --login --sign --mechanism SHA256-RSA-PKCS --id "$key_id"
-  if [ -n "$token_label" ]; then set -- "$@" --token-label "$token_label"; fi
+  set -- --module "$module" --slot "$slot" --login --sign --mechanism SHA256-RSA-PKCS --id "$key_id"
   pin=
   if [ -n "$pin_file" ]; then
     pin=$(head -c 1024 "$pin_file" | tr -cd ' -~')
     [ -n "$pin" ] || quit 2 "$pin_file holds no PIN."
     set -- "$@" --pin env:HIVEFORGE_PKCS11_PIN
   fi
-  # Otherwise pkcs11-tool asks for the PIN. It is tried once: a token locks after a few wrong ones.
+  say "If the token blinks once it has its PIN, touch it."
+  # Without --pin-file, pkcs11-tool asks for the PIN. Either way it is tried once.
   HIVEFORGE_PKCS11_PIN=$pin pkcs11-tool "$@" --input-file "$work/signed" --output-file "$work/signature" >&2 ||
-    quit 1 "The admin's token did not sign. Check that it is plugged in, and its PIN."
+    quit 1 "The admin's token did not sign. Check its PIN, and touch it if it blinks."
   line signature "$(openssl base64 -A -in "$work/signature")" >>"$work/request"
 }
 
@@ -348,6 +392,7 @@ main() {
   [ "${ssh_port:-22}" -le 65535 ] || quit 2 "--ssh-port takes a port from 1 to 65535."
   case $address in *[!A-Za-z0-9.:-]*) quit 2 "--address takes a host name or an IP address." ;; esac
   case $name in *[!a-z0-9-]* | -* | *-) quit 2 "--name takes lower-case letters, digits and inner hyphens." ;; esac
+  case $key_id in *[!0-9A-Fa-f]*) quit 2 "--key-id takes hexadecimal digits, such as 01." ;; esac
   case $gateway in '' | ?*:*[0-9]) ;; *) quit 2 "--gateway takes HOST:PORT." ;; esac
   case $fingerprint in '' | sha256//?*) ;; *) quit 2 "--fingerprint takes sha256//BASE64, as the token came with." ;; esac
   [ -z "$ca" ] || [ -r "$ca" ] || quit 2 "$ca cannot be read. Check --ca."

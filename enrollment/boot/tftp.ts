@@ -7,6 +7,7 @@ import { ifPresent } from "../../audit/files";
 import { InputError } from "../../spec/errors";
 import type { Environment } from "../../spec/home";
 import { formatEndpoint, parseEndpoint } from "../endpoint";
+import { SILENCE_MS } from "../gateway/contract";
 import type { Catalogue } from "./catalogue";
 import { shelve } from "./shelf";
 import { findTool, toolPath } from "./tools";
@@ -25,12 +26,15 @@ export interface TftpServer {
   stop(): Promise<void>;
 }
 
+const HEARTBEAT_MS = 1_000;
+
 /**
  * tftpd forks for each transfer and changes user, so no signal on its parent's death would reach all of it. Here it
- * shares a process group with a shell that kills the group when its input closes, as it does however we end.
+ * shares a process group with a shell that kills the group when its input closes, as it does however we end, or falls
+ * silent, as it does if we are suspended. It waits longer than the gateway, whose end closes a window that resumes.
  */
 const WATCHDOG = `exec 3<&0
-{ trap '' HUP INT TERM; read -r _ <&3; kill -KILL 0; } &
+{ trap '' HUP INT TERM; while [ -n "$(timeout --foreground ${SILENCE_MS / 1000 + 2} dd bs=512 count=1 <&3)" ]; do :; done; kill -KILL 0; } &
 "$@" &
 echo $!
 wait $!
@@ -49,7 +53,12 @@ export async function startTftp({ catalogue, folder, listen, env }: TftpOptions)
     env: { PATH: toolPath(env) },
   });
   let running = true;
-  const ended = once(group, "close").finally(() => (running = false));
+  const heartbeat = setInterval(() => group.stdin.write("."), HEARTBEAT_MS).unref();
+  group.stdin.on("error", () => undefined);
+  const ended = once(group, "close").finally(() => {
+    running = false;
+    clearInterval(heartbeat);
+  });
   const stop = async (): Promise<void> => {
     group.stdin.destroy();
     await ended;

@@ -6,6 +6,9 @@ import type { NodeRecord, StateOptions } from "../state";
 /** The name in every gateway's certificate, whatever its address. No node's certificate can have it. */
 export const GATEWAY_NAME = "gateway.hiveforge.invalid";
 
+/** A gateway whose window has not answered for this long ends. */
+export const SILENCE_MS = 10_000;
+
 export interface GatewayAdmin {
   name: string;
   /** PEM, of the RSA or ECDSA key on the admin's token. */
@@ -92,6 +95,25 @@ export interface Control {
   /** Replaces the admins. Unused tokens of one who is no longer among them die. */
   setAdmins(admins: GatewayAdmin[]): Promise<void>;
   close(): Promise<void>;
+}
+
+/** The argument of the call `start`. */
+export interface Launch {
+  config: GatewayConfig;
+  /** The script that it serves. */
+  agent: string;
+  /** When the gateway ends by itself, as ISO 8601. */
+  closesAt: string;
+}
+
+/** The gateway asks whether its window admits nodes: before each answer, and several times a second. */
+export interface Ping {
+  ping: number;
+}
+
+export interface Pong {
+  pong: number;
+  admits: boolean;
 }
 
 export interface Call {

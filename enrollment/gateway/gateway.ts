@@ -1,16 +1,16 @@
-import { join } from "node:path";
 import { LockHeldError, acquireLock } from "../../audit/lock";
 import { InputError, messageOf } from "../../spec/errors";
 import { privateFolder } from "../../spec/home";
 import { servedImages } from "../boot/served";
 import { formatEndpoint } from "../endpoint";
 import { deliver, maintainerSocket } from "../maintainer/deliver";
+import { gatewayLock } from "../paths";
 import { currentState } from "../state/read";
 import { isOverdue } from "../state/records";
 import { Store } from "../state/store";
 import { expireOverdue } from "../state/transitions";
 import { DEFAULT_LIMITS } from "./admission";
-import type { Control, GatewayConfig, GatewayInfo } from "./contract";
+import type { Control, GatewayInfo, Launch } from "./contract";
 import { controls } from "./controls";
 import { Enrollments } from "./enrollments";
 import { ImageDesk } from "./images";
@@ -25,18 +25,21 @@ import { type Tunnel, gatewayAddress, startTunnel } from "./tunnel";
 const PENDING_SECONDS = 3600;
 const TICK_MS = 500;
 
-export interface Start {
-  config: GatewayConfig;
-  /** The script that it serves. */
-  agent: string;
-}
+export type Start = Pick<Launch, "config" | "agent">;
 
 export type RunningGateway = Control & { info: GatewayInfo };
 
 type Undo = () => unknown;
 
-/** `onLoss` hears of a part that has failed for good. The gateway should then be closed. */
-export async function startGateway(start: Start, onLoss: (error: Error) => void): Promise<RunningGateway> {
+/**
+ * @param onLoss Hears of a part that has failed for good. The gateway should then be closed.
+ * @param requireOpen Awaited before each request is looked at. If it rejects, the node is told to try again.
+ */
+export async function startGateway(
+  start: Start,
+  onLoss: (error: Error) => void,
+  requireOpen?: () => Promise<void>,
+): Promise<RunningGateway> {
   const undo: Undo[] = [];
   let closing: Promise<void> | undefined;
   const unwind = async (): Promise<void> => {
@@ -44,7 +47,7 @@ export async function startGateway(start: Start, onLoss: (error: Error) => void)
   };
   const close = (): Promise<void> => (closing ??= unwind());
   try {
-    return { ...(await assemble(start, undo, onLoss)), close };
+    return { ...(await assemble(start, undo, onLoss, requireOpen)), close };
   } catch (error) {
     await close();
     throw error;
@@ -55,11 +58,12 @@ async function assemble(
   { config, agent }: Start,
   undo: Undo[],
   onLoss: (error: Error) => void,
+  requireOpen?: () => Promise<void>,
 ): Promise<Omit<RunningGateway, "close">> {
   const { listen, window, pendingSeconds = PENDING_SECONDS } = config;
   const folder = privateFolder(config.state.folder);
   const socket = maintainerSocket(folder, config.maintainerSocket);
-  const lock = await acquireLock(join(folder, "gateway.lock"), { waitMs: 2_000 }).catch((error: unknown) => {
+  const lock = await acquireLock(gatewayLock(folder), { waitMs: 2_000 }).catch((error: unknown) => {
     if (!(error instanceof LockHeldError)) throw error;
     throw InputError.at(
       folder,
@@ -78,7 +82,10 @@ async function assemble(
   const server = new GatewayServer({
     tls,
     limits: { ...DEFAULT_LIMITS, ...config.limits },
-    answer: (request) => answer(request),
+    answer: async (request) => {
+      await requireOpen?.();
+      return answer(request);
+    },
     onRefusal: (reason, source) => refusals.note(reason, source),
   });
   undo.push(() => server.close());
@@ -105,11 +112,10 @@ async function assemble(
 
   await store.record("gateway-started", { window, address: info.address, fingerprint: info.fingerprint });
   undo.push(async () => {
+    // Before anything that waits, so that a request which is queued for the state's lock gets no identity.
+    const unused = proofs.withdraw(() => true).map(({ tokenId }) => tokenId);
     await refusals.flush();
-    await store.record("gateway-stopped", {
-      window,
-      unused: proofs.withdraw(() => true).map(({ tokenId }) => tokenId),
-    });
+    await store.record("gateway-stopped", { window, unused });
   });
   const enrollments = new Enrollments({ store, proofs, issuer, tunnel, pendingSeconds });
   const images = new ImageDesk(config.images ? servedImages(config.images) : undefined, store);

@@ -1,18 +1,26 @@
 import { fork } from "node:child_process";
-import { InputError } from "../../spec/errors";
+import { InputError, hasCode } from "../../spec/errors";
 import { agentScript } from "../agent/script";
-import type { Call, Control, GatewayConfig, GatewayInfo, Reply } from "./contract";
+import type { Call, Control, GatewayConfig, GatewayInfo, Launch, Ping, Pong, Reply } from "./contract";
 
 export interface Gateway extends Control, GatewayInfo {
   pid: number;
+  /** The deadline that it keeps. One that an earlier release published keeps none. */
+  closesAt?: string;
   /** Resolves, with the end of its standard error, once the process is gone for whatever reason. */
   ended: Promise<string>;
+}
+
+/** What a gateway depends on, of the window that runs it. */
+export interface GatewayWindow extends Pick<Launch, "closesAt"> {
+  /** Whether nodes may be answered at this moment. The gateway ends if this stops resolving. */
+  admits(): Promise<boolean>;
 }
 
 const CLOSE_WAIT_MS = 10_000;
 
 /** Runs `file`, which is gateway/main.js or a bundle of it, as a child that ends when this process does. */
-export async function launchGateway(file: string, config: GatewayConfig): Promise<Gateway> {
+export async function launchGateway(file: string, config: GatewayConfig, window: GatewayWindow): Promise<Gateway> {
   const agent = agentScript();
   // Nothing else of the environment, which may hold the PIN. Its own group keeps Ctrl-C for the window to handle.
   const env = { PATH: `${process.env.PATH ?? ""}:/usr/sbin:/usr/bin:/sbin:/bin` };
@@ -25,7 +33,13 @@ export async function launchGateway(file: string, config: GatewayConfig): Promis
 
   const waiting = new Map<number, (reply: Reply) => void>();
   const gone = (id: number): Reply => ({ id, error: { message: `The gateway has stopped. ${errors}`.trim() } });
-  child.on("message", (reply: Reply) => waiting.get(reply.id)?.(reply));
+  const pong = async ({ ping }: Ping): Promise<void> => {
+    const admits = await window.admits().catch(() => false);
+    child.send({ pong: ping, admits } satisfies Pong, () => undefined);
+  };
+  child.on("message", (message: Reply | Ping) =>
+    "ping" in message ? pong(message) : waiting.get(message.id)?.(message),
+  );
   void ended.then(() => waiting.forEach((answer, id) => answer(gone(id))));
 
   let calls = 0;
@@ -40,8 +54,18 @@ export async function launchGateway(file: string, config: GatewayConfig): Promis
     return result as T;
   }
 
+  /** Its process group has wireguard-go too. */
+  function signalGroup(signal: NodeJS.Signals): void {
+    try {
+      if (child.pid && child.exitCode === null && child.signalCode === null) process.kill(-child.pid, signal);
+    } catch (error) {
+      if (!hasCode(error, "ESRCH")) throw error;
+    }
+  }
+
   async function close(): Promise<void> {
-    const impatience = setTimeout(() => child.kill("SIGKILL"), CLOSE_WAIT_MS);
+    signalGroup("SIGCONT");
+    const impatience = setTimeout(() => signalGroup("SIGKILL"), CLOSE_WAIT_MS);
     await call("close").catch(() => undefined);
     await ended;
     clearTimeout(impatience);
@@ -49,7 +73,7 @@ export async function launchGateway(file: string, config: GatewayConfig): Promis
 
   try {
     return {
-      ...(await call<GatewayInfo>("start", { config, agent })),
+      ...(await call<GatewayInfo>("start", { config, agent, closesAt: window.closesAt } satisfies Launch)),
       pid: child.pid ?? 0,
       ended,
       mint: (request) => call("mint", request),

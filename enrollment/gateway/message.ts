@@ -79,6 +79,9 @@ const enrollRequest = z
 
 const confirmRequest = z.object(contact).partial().extend({ nonce: secret });
 
+/** An agent names its token's certificate, by its SHA-256, to learn before the PIN whether it is an admin's. */
+const challengeRequest = z.object({ certificate: secret.optional() });
+
 export type EnrollRequest = z.infer<typeof enrollRequest>;
 export type ConfirmRequest = z.infer<typeof confirmRequest>;
 
@@ -90,4 +93,5 @@ function read<T>(schema: z.ZodType<T>, text: string): T {
 }
 
 export const parseEnroll = (text: string): EnrollRequest => read(enrollRequest, text);
+export const parseChallenge = (text: string): z.infer<typeof challengeRequest> => read(challengeRequest, text);
 export const parseConfirm = (text: string): ConfirmRequest => read(confirmRequest, text);

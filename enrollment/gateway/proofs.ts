@@ -3,7 +3,7 @@ import { createHmac, randomBytes, randomUUID, timingSafeEqual } from "node:crypt
 import { InputError } from "../../spec/errors";
 import { MAX_WINDOW_SECONDS } from "../organisation/record";
 import { type NodeRecord, checkNodeName, hashOf } from "../state/records";
-import { isSignedBy } from "../token/certificates";
+import { fingerprintOf, isSignedBy } from "../token/certificates";
 import type { CloudToken, GatewayAdmin, MintRequest } from "./contract";
 import { type EnrollRequest, Refusal } from "./message";
 
@@ -88,7 +88,10 @@ export class Proofs {
   }
 
   /** It carries its own time and seal, so that asking for many fills no table and pushes out nobody's. */
-  challenge(): string {
+  challenge(fingerprint?: string): string {
+    if (fingerprint && !this.#admins.some(({ certificate }) => fingerprintOf(certificate) === fingerprint)) {
+      throw new Refusal("not an admin's certificate");
+    }
     const body = Buffer.concat([Buffer.alloc(8), randomBytes(16)]);
     body.writeBigUInt64BE(BigInt(Date.now()));
     return Buffer.concat([body, this.#seal(body)]).toString("hex");

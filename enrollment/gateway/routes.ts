@@ -1,6 +1,6 @@
 import type { Enrollments } from "./enrollments";
 import type { ImageDesk } from "./images";
-import { Refusal, formatMessage } from "./message";
+import { Refusal, formatMessage, parseChallenge } from "./message";
 import type { Proofs } from "./proofs";
 import type { Download, Request } from "./server";
 import { gatewayAddress } from "./tunnel";
@@ -30,7 +30,7 @@ export function router({
       case "GET /v1/images":
         return images.list(authorization);
       case "POST /v1/challenge":
-        return formatMessage({ challenge: proofs.challenge() });
+        return formatMessage({ challenge: proofs.challenge(parseChallenge(body).certificate) });
       case "POST /v1/enroll":
         return enrollments.enroll(body, from);
       case "POST /v1/confirm":

@@ -5,18 +5,20 @@ import type { Secret } from "../../spec/secret";
 import type { Files } from "../shards/archive";
 import { type StoreFault, gather, tooFew, unseal } from "../shards/release";
 import { fingerprintOf, wrapFor } from "../token/certificates";
-import { type FoundToken, findToken, unlockToken } from "../token/pkcs11";
+import { type FindOptions, type FoundToken, findToken, unlockToken } from "../token/pkcs11";
 import { type Token, type TokenAddress, TokenError } from "../token/types";
 import { adminWith } from "./chain";
 import type { Admin, Organisation } from "./record";
 import { type Synced, storesOf, syncOrganisation } from "./sync";
 
 /** How to reach the token, and its holder. */
-export interface TokenAccess {
+export interface TokenAccess extends FindOptions {
   env: Environment;
   address: TokenAddress;
   /** Called once at most, and only for an admin's token. */
   askPin(token: FoundToken): Promise<Secret>;
+  /** Called when the token may be waiting for a touch. */
+  askTouch?(): void;
 }
 
 export interface Authorised extends Synced {
@@ -31,14 +33,14 @@ export function withKey(admin: Omit<Admin, "wrappedKey">, key: Buffer): Admin {
 }
 
 /** The token is an admin's by the newest record that can be had, and has signed a fresh challenge. */
-export async function authorise({ env, address, askPin }: TokenAccess): Promise<Authorised> {
-  const [synced, found] = await Promise.all([syncOrganisation(env), findToken(env, address)]);
+export async function authorise({ env, address, askPin, askTouch, ...options }: TokenAccess): Promise<Authorised> {
+  const [synced, found] = await Promise.all([syncOrganisation(env), findToken(env, address, options)]);
   const admin = adminWith(synced.organisation, found.certificate);
   if (!admin) throw notAnAdmin(synced.organisation, found);
   if (fingerprintOf(found.encryptionCertificate) !== fingerprintOf(admin.encryptionCertificate)) {
     throw new TokenError(`${admin.name} was added with another encryption key. Give its id with --encryption-key-id.`);
   }
-  return { ...synced, admin, token: await unlockToken(env, address, found, await askPin(found)) };
+  return { ...synced, admin, token: await unlockToken(env, address, found, await askPin(found), askTouch) };
 }
 
 export function releaseKey({ admin, token }: Authorised): Promise<Buffer> {

@@ -1,10 +1,24 @@
-import { X509Certificate, randomBytes } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import { InputError } from "../../spec/errors";
 import type { Environment } from "../../spec/home";
 import type { Secret } from "../../spec/secret";
 import { isSignedBy, whyUnfit } from "./certificates";
-import { type Slot, parseSlots, runTool } from "./tool";
-import { type Token, type TokenAddress, TokenError, type TokenIdentity } from "./types";
+import { worksWithoutPin } from "./pin-policy";
+import { certificateOn, listSlots, slotOf, whileBusy } from "./slots";
+import { type Slot, runTool } from "./tool";
+import { promptingForTouch } from "./touch";
+import { type Token, type TokenAddress, TokenBusyError, TokenError, type TokenIdentity } from "./types";
+
+/** How pkcs11-tool fails while the PIN is still unsent. */
+const BEFORE_LOGIN = /No slots?\b|C_(Initialize|GetSlotList|GetSlotInfo|GetTokenInfo|OpenSession)\b/;
+/** Somebody is waiting for the prompt, and the trouble may be no more than a bank card in a reader. */
+const FIND_MS = 10_000;
+const TRY_SPENT = ["user PIN count low", "final user PIN try"];
+
+export interface FindOptions {
+  /** For the one change that such a token must still be able to make: adding the admin who replaces it. */
+  allowKeyWithoutPin?: boolean;
+}
 
 export interface FoundToken extends TokenIdentity {
   /** One more wrong PIN locks it. */
@@ -12,10 +26,15 @@ export interface FoundToken extends TokenIdentity {
 }
 
 /** The one token that is plugged in, or the one with the address's serial number. It needs no PIN. */
-export async function findToken(env: Environment, address: TokenAddress): Promise<FoundToken> {
-  const all = await slotsOf(env, address.module);
+export function findToken(env: Environment, address: TokenAddress, options: FindOptions = {}): Promise<FoundToken> {
+  return whileBusy(() => findOnce(env, address, options), { ms: FIND_MS });
+}
+
+async function findOnce(env: Environment, address: TokenAddress, options: FindOptions): Promise<FoundToken> {
+  const { slots: all, trouble } = await listSlots(env, address.module);
   const [slot, other] = all.filter(({ serial }) => address.serial === undefined || serial === address.serial);
   if (!slot) {
+    if (trouble) throw new TokenBusyError(trouble);
     const which = address.serial === undefined ? "No token" : `No token with the serial number ${address.serial}`;
     throw new TokenError(`${which} is plugged in, as far as ${address.module} can see. Plug in an admin's token.`);
   }
@@ -28,8 +47,15 @@ export async function findToken(env: Environment, address: TokenAddress): Promis
   const read = async (id: string): Promise<string> => {
     const certificate = await certificateOn(env, address.module, slot, id);
     const flaw = certificate ? whyUnfit(certificate) : "it has no certificate";
-    if (certificate && !flaw) return certificate;
-    throw new TokenError(`Key ${id} of the token "${slot.label}" will not do: ${flaw}. Check the key's id.`);
+    const unfit = `Key ${id} of the token "${slot.label}" will not do`;
+    if (!certificate || flaw) throw new TokenError(`${unfit}: ${flaw}. Check the key's id.`);
+    if (!options.allowKeyWithoutPin && (await worksWithoutPin(env, address.module, slot, { id, certificate }))) {
+      throw new TokenError(
+        `${unfit}: it works without the PIN, for whoever finds the token. Make a key that needs the PIN, in a slot ` +
+          "other than 9e. If this one is an admin's, keep it until it has run `hiveforge-admin add-admin` for the new one.",
+      );
+    }
+    return certificate;
   };
   const certificate = await read(address.keyId);
   const encryptionCertificate =
@@ -44,8 +70,9 @@ export async function unlockToken(
   address: TokenAddress,
   found: TokenIdentity,
   pin: Secret,
+  askTouch?: () => void,
 ): Promise<Token> {
-  const token = new Pkcs11Token(env, address, found, pin);
+  const token = new Pkcs11Token(env, address, found, pin, askTouch);
   await challenge(token);
   return token;
 }
@@ -62,11 +89,14 @@ class Pkcs11Token implements Token {
   readonly encryptionCertificate: string;
   readonly #env: Environment;
   readonly #address: TokenAddress;
+  readonly #askTouch: (() => void) | undefined;
+  readonly #forgotten = new AbortController();
   #pin: Secret | undefined;
+  #pinAccepted = false;
   /** A card does one thing at a time, and a queue lets a refused PIN stop whatever waits behind it. */
   #last: Promise<unknown> = Promise.resolve();
 
-  constructor(env: Environment, address: TokenAddress, identity: TokenIdentity, pin: Secret) {
+  constructor(env: Environment, address: TokenAddress, identity: TokenIdentity, pin: Secret, askTouch?: () => void) {
     this.serial = identity.serial;
     this.label = identity.label;
     this.certificate = identity.certificate;
@@ -74,10 +104,13 @@ class Pkcs11Token implements Token {
     this.#env = env;
     this.#address = address;
     this.#pin = pin;
+    this.#askTouch = askTouch;
   }
 
   present(): Promise<boolean> {
-    return this.#inTurn(async () => (await this.#slot()) !== undefined);
+    return this.#inTurn(
+      async () => (await whileBusy(() => this.#slot(), { signal: this.#forgotten.signal })) !== undefined,
+    );
   }
 
   async sign(data: Uint8Array): Promise<Buffer> {
@@ -99,6 +132,7 @@ class Pkcs11Token implements Token {
 
   forget(): void {
     this.#pin = undefined;
+    this.#forgotten.abort();
   }
 
   #pinOrThrow(): Secret {
@@ -106,37 +140,44 @@ class Pkcs11Token implements Token {
     throw new TokenError(`The token "${this.label}" needs its PIN again. Close the window and open another.`);
   }
 
-  async #slot(): Promise<Slot | undefined> {
-    const slots = await slotsOf(this.#env, this.#address.module).catch(() => []);
-    return slots.find(({ serial }) => serial === this.serial);
+  #slot(): Promise<Slot | undefined> {
+    return slotOf(this.#env, this.#address.module, this.serial);
   }
 
   #use(args: readonly string[], input: Uint8Array): Promise<Buffer> {
-    return this.#inTurn(async () => {
-      const slot = await this.#slot();
-      // Some tokens share a serial number, and another's few tries must not be spent on this one's PIN.
-      if (
-        !slot ||
-        (await certificateOn(this.#env, this.#address.module, slot, this.#address.keyId)) !== this.certificate
-      ) {
-        throw new TokenError(`The token "${this.label}" is not plugged in.`);
-      }
-      const options = { input, pin: this.#pinOrThrow() };
-      const { ok, output, complaint } = await runTool(
-        this.#env,
-        this.#address.module,
-        ["--slot", slot.id, ...args],
-        options,
-      );
-      if (ok) return output;
-      if (!/CKR_PIN_|C_Login/.test(complaint)) throw new TokenError(`The token "${this.label}" failed: ${complaint}`);
-      this.forget();
-      if (complaint.includes("CKR_PIN_LOCKED")) throw locked(slot);
-      const what = /CKR_PIN_(INCORRECT|INVALID|LEN_RANGE)/.test(complaint)
-        ? "The PIN is wrong"
-        : `The login failed (${complaint})`;
-      throw new TokenError(`${what}. It was tried once: a few wrong PINs in a row lock the token "${this.label}".`);
-    });
+    return this.#inTurn(() =>
+      promptingForTouch(
+        whileBusy(() => this.#tryOnce(args, input), { signal: this.#forgotten.signal }),
+        this.#askTouch,
+      ),
+    );
+  }
+
+  /** @throws TokenBusyError only where trying again can cost none of the PIN's tries. */
+  async #tryOnce(args: readonly string[], input: Uint8Array): Promise<Buffer> {
+    const { module, keyId } = this.#address;
+    const slot = await this.#slot();
+    // Some tokens share a serial number, and another's few tries must not be spent on this one's PIN.
+    if (!slot || (await certificateOn(this.#env, module, slot, keyId)) !== this.certificate) {
+      throw new TokenError(`The token "${this.label}" is not plugged in.`);
+    }
+    const options = { input, pin: this.#pinOrThrow() };
+    const { ok, output, complaint } = await runTool(this.#env, module, ["--slot", slot.id, ...args], options);
+    this.#pinAccepted ||= ok;
+    if (ok) return output;
+    if (BEFORE_LOGIN.test(complaint)) throw new TokenBusyError(complaint);
+    if (!/CKR_PIN_|C_Login/.test(complaint)) {
+      throw new TokenError(`The token "${this.label}" failed: ${complaint}. If it blinked, try again and touch it.`);
+    }
+    if (this.#pinAccepted && !complaint.includes("CKR_PIN_") && !slot.flags.some((flag) => TRY_SPENT.includes(flag))) {
+      throw new TokenBusyError(complaint);
+    }
+    this.forget();
+    if (complaint.includes("CKR_PIN_LOCKED")) throw locked(slot);
+    const what = /CKR_PIN_(INCORRECT|INVALID|LEN_RANGE)/.test(complaint)
+      ? "The PIN is wrong"
+      : `The login failed (${complaint})`;
+    throw new TokenError(`${what}. It was tried once: a few wrong PINs in a row lock the token "${this.label}".`);
   }
 
   #inTurn<T>(work: () => Promise<T>): Promise<T> {
@@ -147,23 +188,7 @@ class Pkcs11Token implements Token {
 }
 
 function locked({ label }: Slot): TokenError {
-  return new TokenError(`The token "${label}" is locked after too many wrong PINs. Unblock it with its PUK.`);
-}
-
-async function slotsOf(env: Environment, module: string): Promise<Slot[]> {
-  const { ok, output, complaint } = await runTool(env, module, ["--list-token-slots"]);
-  if (ok || /No slots?\b/.test(complaint)) return parseSlots(output.toString());
-  throw InputError.at(
-    "--module",
-    `${module} did not load (${complaint}). Give the path of the token's PKCS#11 module.`,
+  return new TokenError(
+    `The token "${label}" is locked after too many wrong PINs. Unblock it with its PUK. A CAC has none, and must go to its issuer.`,
   );
-}
-
-async function certificateOn(env: Environment, module: string, slot: Slot, id: string): Promise<string | undefined> {
-  const { output } = await runTool(env, module, ["--slot", slot.id, "--read-object", "--type", "cert", "--id", id]);
-  try {
-    return new X509Certificate(output).toString();
-  } catch {
-    return undefined;
-  }
 }

@@ -6,7 +6,7 @@ import { spawn } from "node:child_process";
 import { hasCode } from "../../spec/errors";
 import type { Environment } from "../../spec/home";
 import type { Secret } from "../../spec/secret";
-import { TokenError } from "./types";
+import { TokenBusyError, TokenError } from "./types";
 
 const PIN_VARIABLE = "HIVEFORGE_PKCS11_PIN";
 /** Long enough to find the key and touch it. */
@@ -15,6 +15,8 @@ const LOOK_MS = 20_000;
 
 export interface Slot {
   id: string;
+  /** The reader's name, of 64 characters at most. */
+  reader: string;
   label: string;
   serial: string;
   /** Such as `user PIN locked` and `final user PIN try`. */
@@ -27,22 +29,33 @@ export interface ToolOutcome {
   complaint: string;
 }
 
+interface ToolInput {
+  input?: Uint8Array;
+  pin?: Secret;
+}
+
 export function runTool(
   env: Environment,
   module: string,
   args: readonly string[],
-  { input, pin }: { input?: Uint8Array; pin?: Secret } = {},
+  given: ToolInput = {},
+): Promise<ToolOutcome> {
+  const login = given.pin ? ["--pin", `env:${PIN_VARIABLE}`] : [];
+  return runProgram(env, "pkcs11-tool", ["--module", module, ...args, ...login], given);
+}
+
+export function runProgram(
+  env: Environment,
+  program: "pkcs11-tool" | "opensc-tool",
+  args: readonly string[],
+  { input, pin }: ToolInput = {},
 ): Promise<ToolOutcome> {
   return new Promise((resolve, reject) => {
-    const child = spawn(
-      "pkcs11-tool",
-      ["--module", module, ...args, ...(pin ? ["--pin", `env:${PIN_VARIABLE}`] : [])],
-      {
-        env: { ...env, [PIN_VARIABLE]: pin?.reveal() },
-        // Out of the terminal's reach: Ctrl-C must not look like a token that failed.
-        detached: true,
-      },
-    );
+    const child = spawn(program, args, {
+      env: { ...env, [PIN_VARIABLE]: pin?.reveal() },
+      // Out of the terminal's reach: Ctrl-C must not look like a token that failed.
+      detached: true,
+    });
     const timer = setTimeout(() => child.kill("SIGKILL"), pin ? TOUCH_MS : LOOK_MS);
     const [output, complaint]: [Buffer[], Buffer[]] = [[], []];
     child.stdout.on("data", (chunk: Buffer) => output.push(chunk));
@@ -50,8 +63,8 @@ export function runTool(
     child.stdin.on("error", () => undefined).end(input);
     child.on("error", (error) => {
       clearTimeout(timer);
-      const missing = "pkcs11-tool is not on the path. Install OpenSC, on Debian with `apt-get install opensc`.";
-      reject(hasCode(error, "ENOENT") ? new TokenError(missing) : error);
+      const missing = `${program} is not on the path. Install OpenSC, on Debian with \`apt-get install opensc\`.`;
+      reject(hasCode(error, "ENOENT") ? new TokenError(missing) : new TokenBusyError(error.message));
     });
     child.on("close", (code) => {
       clearTimeout(timer);
@@ -62,13 +75,13 @@ export function runTool(
   });
 }
 
-/** The initialised tokens in what `--list-token-slots` prints. */
+/** The initialised tokens in what `--list-slots` prints. */
 export function parseSlots(listing: string): Slot[] {
   return listing.split(/\n(?=Slot \d)/).flatMap((section) => {
     const field = (name: string): string | undefined => new RegExp(`\n +${name} *:([^\n]*)`).exec(section)?.[1]?.trim();
-    const id = /^Slot \d+ \((0x[0-9a-f]+)\)/.exec(section)?.[1];
+    const [, id, reader = ""] = /^Slot \d+ \((0x[0-9a-f]+)\): ?(.*)/.exec(section) ?? [];
     const [label, serial] = [field("token label"), field("serial num")];
     if (id === undefined || label === undefined || serial === undefined) return [];
-    return [{ id, label, serial, flags: field("token flags")?.split(", ") ?? [] }];
+    return [{ id, reader, label, serial, flags: field("token flags")?.split(", ") ?? [] }];
   });
 }

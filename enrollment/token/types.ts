@@ -23,7 +23,7 @@ export interface TokenIdentity {
 
 /** A token whose PIN has been given. */
 export interface Token extends TokenIdentity {
-  /** Whether it is plugged in. It needs no PIN and no touch. */
+  /** Whether it is plugged in. It needs no PIN and no touch. @throws TokenBusyError if it stays busy. */
   present(): Promise<boolean>;
   /** RSASSA-PKCS1-v1_5 with SHA-256. Start `data` with a label that no other use shares. */
   sign(data: Uint8Array): Promise<Buffer>;
@@ -37,4 +37,16 @@ export interface Token extends TokenIdentity {
 
 export class TokenError extends Error {
   override name = "TokenError";
+}
+
+/** The token, or its reader, did not answer as it should. It may well be plugged in. */
+export class TokenBusyError extends TokenError {
+  override name = "TokenBusyError";
+
+  constructor(complaint: string) {
+    super(
+      `The token is busy or cannot be read (${complaint}). ` +
+        "Stop any program that holds it, such as gpg's with `gpgconf --kill scdaemon`, or plug it in again.",
+    );
+  }
 }

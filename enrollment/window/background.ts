@@ -7,11 +7,11 @@ import { type Outcome, resultOf } from "./socket";
 import type { WindowStatus } from "./types";
 
 export type ToDaemon = { address: TokenAccess["address"]; settings: WindowSettings } | { pin: string };
-export type FromDaemon = { askPin: FoundToken } | Outcome<WindowStatus>;
+export type FromDaemon = { askPin: FoundToken } | { touch: true } | Outcome<WindowStatus>;
 
 /** Opens the window in a process that outlives this one. The PIN reaches it through a pipe. */
 export async function openInBackground(
-  { env, address, askPin }: TokenAccess,
+  { env, address, askPin, askTouch }: TokenAccess,
   settings: WindowSettings,
 ): Promise<WindowStatus> {
   const daemon = fork(join(__dirname, "daemon.js"), {
@@ -28,6 +28,7 @@ export async function openInBackground(
       daemon.on("error", reject).on("disconnect", () => reject(new Error(died)));
       daemon.on("message", (message: FromDaemon) => {
         if ("askPin" in message) askPin(message.askPin).then((pin) => tell({ pin: pin.reveal() }), reject);
+        else if ("touch" in message) askTouch?.();
         else resolve(message);
       });
       tell({ address, settings });

@@ -4,6 +4,7 @@ import type { Environment } from "../../spec/home";
 import type { CloudToken } from "../gateway/contract";
 import { stateFolder, windowFolder } from "../paths";
 import type { NodeRecord } from "../state";
+import { promptingForTouch } from "../token/touch";
 import { NoWindowError, callWindow } from "./socket";
 import type { TokenRequest, WindowStatus } from "./types";
 
@@ -21,8 +22,8 @@ export async function windowStatus(env: Environment): Promise<WindowStatus | und
 }
 
 /** The admin's token signs a fresh challenge for each. @throws NoWindowError */
-export function mintCloudToken(env: Environment, request: TokenRequest): Promise<CloudToken> {
-  return callWindow(windowFolder(env), "mint", request);
+export function mintCloudToken(env: Environment, request: TokenRequest, askTouch?: () => void): Promise<CloudToken> {
+  return promptingForTouch(callWindow(windowFolder(env), "mint", request), askTouch);
 }
 
 /** Cutting a node off does not wait for a window that is suspended or closing: its gateway notices by itself. */

@@ -18,13 +18,18 @@ async function askPin(token: FoundToken): Promise<Secret> {
   return new Secret(pin);
 }
 
+/** Once the window is open nobody listens, and whoever asks for a signature prompts for the touch. */
+function askTouch(): void {
+  if (process.connected) void tell({ touch: true });
+}
+
 async function serve(): Promise<void> {
   const interruptions = catchInterruptions();
   const abandon = (): void => interruptions.abort(new Interruption("The command that was opening it has ended."));
   process.on("disconnect", abandon);
   const { address, settings } = await hear<Exclude<ToDaemon, { pin: string }>>();
   const hooks = { signal: interruptions.signal };
-  const opened = await outcomeOf(openWindow({ env: process.env, address, askPin }, settings, hooks));
+  const opened = await outcomeOf(openWindow({ env: process.env, address, askPin, askTouch }, settings, hooks));
   process.off("disconnect", abandon);
   await tell("error" in opened ? opened : { result: opened.result.status });
   if ("result" in opened) await opened.result.closed;

@@ -9,7 +9,7 @@ export function catchInterruptions(): AbortController {
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const) {
     process.on(name, () => controller.abort(new Interruption(`Interrupted by ${name}.`)));
   }
-  // Suspended by Ctrl-Z, it would leave its gateway serving with nobody to watch the token or the clock.
+  // Suspended by Ctrl-Z, it would lose its gateway, which ends when the window falls silent.
   process.on("SIGTSTP", () => undefined);
   process.on("uncaughtException", (error) => controller.abort(error));
   return controller;

@@ -1,18 +1,22 @@
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Lock, LockHeldError, acquireLock, lockHolder } from "../../audit/lock";
+import { type Lock, LockHeldError, acquireLock, holderPid, lockHolder } from "../../audit/lock";
+import { hasCode } from "../../spec/errors";
 import { type Environment, privateFolder } from "../../spec/home";
-import { windowFolder } from "../paths";
-import { NoWindowError, windowStatus } from "./client";
+import { enrollmentFolder, gatewayLock, windowFolder } from "../paths";
+import { windowStatus } from "./client";
 import { hasScratch, wipeScratch } from "./scratch";
-import { callWindow, removeSocket } from "./socket";
+import { removeSocket } from "./socket";
 
-const CLOSE_WAIT_MS = 60_000;
+/** How long a gateway that has lost its window gets to end in good order. */
+const ORPHAN_MS = 3_000;
+const KILL_MS = 30_000;
 
-const lockOf = (env: Environment): string => join(windowFolder(env), "lock");
+export const lockOf = (env: Environment): string => join(windowFolder(env), "lock");
 
 /** Takes this machine's one window, and clears what a crashed one left. */
-export async function claimWindow(env: Environment): Promise<Lock & { crashed: boolean }> {
+export async function claimWindow(env: Environment, window?: string): Promise<Lock & { crashed: boolean }> {
   const open = await windowStatus(env);
   if (open) {
     throw new Error(
@@ -21,11 +25,14 @@ export async function claimWindow(env: Environment): Promise<Lock & { crashed: b
   }
   privateFolder(windowFolder(env));
   // It waits a little for one that is just closing.
-  const lock = await acquireLock(lockOf(env), { waitMs: 3_000 }).catch((error: unknown) => {
-    if (!(error instanceof LockHeldError)) throw error;
-    throw new Error(`Process ${error.holder.pid} is opening or closing a window. Wait for it, or stop it.`);
-  });
+  const lock = await acquireLock(lockOf(env), { holder: window ? { window } : {}, waitMs: 3_000 }).catch(
+    (error: unknown) => {
+      if (!(error instanceof LockHeldError)) throw error;
+      throw new Error(`Process ${error.holder.pid} is opening or closing a window. Wait for it, or stop it.`);
+    },
+  );
   const crashed = hasScratch(env);
+  if (crashed) await endOrphanedGateways(env);
   wipeScratch(env);
   removeSocket(windowFolder(env));
   return { crashed, release: () => lock.release() };
@@ -39,19 +46,35 @@ export async function clearCrashedWindow(env: Environment): Promise<boolean> {
   return claim.crashed;
 }
 
-/** Resolves once nothing of the window is left. One that is still opening is closed as soon as it is open. */
-export async function closeWindow(env: Environment): Promise<boolean> {
-  const holder = await lockHolder(lockOf(env));
-  const deadline = performance.now() + CLOSE_WAIT_MS;
-  while (holder && (await lockHolder(lockOf(env)))?.pid === holder.pid) {
-    if (performance.now() > deadline) {
-      throw new Error(`The window has not closed; it may be waiting for a PIN. Stop process ${holder.pid}.`);
-    }
-    await callWindow(windowFolder(env), "close").catch((error: unknown) => {
-      if (!(error instanceof NoWindowError)) throw error;
-    });
-    await sleep(25);
+/** A gateway ends with its window, unless it is suspended or stuck. Every state is looked at, as the record may be damaged. */
+async function endOrphanedGateways(env: Environment): Promise<void> {
+  for (const name of readdirSync(enrollmentFolder(env)).filter((entry) => /^state-[0-9a-f]+$/.test(entry))) {
+    const lock = gatewayLock(join(enrollmentFolder(env), name));
+    await signalHolder(lock, "SIGCONT", { group: true });
+    if (!(await isFreedWithin(lock, ORPHAN_MS))) await killHolder(lock, { group: true });
   }
-  await clearCrashedWindow(env);
-  return holder !== undefined;
+}
+
+/** With `group`, the signal goes to the process group that the holder leads. */
+export async function signalHolder(lock: string, signal: NodeJS.Signals, { group = false } = {}): Promise<void> {
+  const pid = await holderPid(lock);
+  try {
+    if (pid) process.kill(group ? -pid : pid, signal);
+  } catch (error) {
+    if (!hasCode(error, "ESRCH")) throw error;
+  }
+}
+
+export async function killHolder(lock: string, options?: { group: boolean }): Promise<void> {
+  await signalHolder(lock, "SIGKILL", options);
+  if (await isFreedWithin(lock, KILL_MS)) return;
+  const holder = await lockHolder(lock);
+  if (holder) throw new LockHeldError(lock, holder);
+}
+
+async function isFreedWithin(lock: string, milliseconds: number): Promise<boolean> {
+  for (const deadline = performance.now() + milliseconds; await lockHolder(lock); await sleep(25)) {
+    if (performance.now() > deadline) return false;
+  }
+  return true;
 }

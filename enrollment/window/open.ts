@@ -14,11 +14,11 @@ import { windowFolder } from "../paths";
 import { type StateOptions, enrollmentLog } from "../state";
 import { unlessAborted } from "./interruptions";
 import { claimWindow } from "./lock";
+import { WindowMonitor, adminsOf, signersOf } from "./monitor";
 import { fillScratch, tmpfsOf, wipeScratch } from "./scratch";
 import { serveControls } from "./socket";
 import { stateOf } from "./state";
 import type { Closing, WindowHooks, WindowStatus } from "./types";
-import { Vigil, adminsOf, signersOf } from "./vigil";
 
 export interface WindowSettings {
   listen: Endpoint;
@@ -59,17 +59,18 @@ export async function openWindow(
 ): Promise<OpenWindow> {
   const { env } = access;
   const state = stateOf(env);
-  const [window, log, claim] = [randomUUID(), enrollmentLog(state), await claimWindow(env)];
+  const window = randomUUID();
+  const [log, claim] = [enrollmentLog(state), await claimWindow(env, window)];
   const undo: Undo = [];
   try {
     // The notice has lapsed by itself. This only takes it out of sight.
     if (claim.crashed && settings.announce) await clearAnnouncement(serfFrom(env)).catch(() => undefined);
-    const vigil = await start(access, settings, hooks, { window, state, log, undo });
-    const status = await vigil.controls.status();
+    const monitor = await start(access, settings, hooks, { window, state, log, undo });
+    const status = await monitor.controls.status();
     const { admin, address, closesAt } = status;
     await log.append({ kind: "window-opened", window, admin, address, closes_at: closesAt });
-    undo.push(await serveControls(windowFolder(env), vigil.controls));
-    const closed = vigil.keep().then(async (closing): Promise<Closing> => {
+    undo.push(await serveControls(windowFolder(env), monitor.controls));
+    const closed = monitor.keep().then(async (closing): Promise<Closing> => {
       const failures = await undoAll([
         () => claim.release(),
         () => log.append({ kind: "window-closed", window, ...closing }),
@@ -91,7 +92,7 @@ async function start(
   settings: WindowSettings,
   hooks: WindowHooks,
   { window, state, log, undo }: Opening,
-): Promise<Vigil> {
+): Promise<WindowMonitor> {
   const { env } = access;
   const { signal } = hooks;
   tmpfsOf(env);
@@ -129,7 +130,10 @@ async function start(
     approvals,
     env,
   });
-  const gateway = await launchGateway(join(scratch, CONTENTS.gateway), {
+  const openedAt = new Date();
+  const until = new Date(openedAt.getTime() + seconds * 1000);
+  let admits = async (): Promise<boolean> => false;
+  const config = {
     organisation: organisation.name,
     window,
     state,
@@ -140,15 +144,20 @@ async function start(
     tunnel: settings.tunnel && { prefix: settings.tunnelPrefix },
     pendingSeconds: settings.pendingSeconds,
     images,
+  };
+  const gateway = await launchGateway(join(scratch, CONTENTS.gateway), config, {
+    closesAt: until.toISOString(),
+    admits: () => admits(),
   });
   undo.push(() => gateway.close());
+  if (!gateway.closesAt) {
+    warnings.push("The published gateway keeps no deadline of its own. `hiveforge-admin publish` renews it.");
+  }
   if (settings.tftp) {
     const tftp = await startTftp({ catalogue, folder: join(scratch, "tftp"), listen: settings.tftp, env });
     undo.push(() => tftp.stop());
   }
 
-  const openedAt = new Date();
-  const until = new Date(openedAt.getTime() + seconds * 1000);
   const notice = { organisation: organisation.id, gateway: `https://${gateway.address}`, until };
   const announcement = settings.announce
     ? await announce({ ...notice, serf: serfFrom(env), admin: token, onTrouble: warn })
@@ -175,7 +184,9 @@ async function start(
     scratch,
     warnings,
   };
-  return new Vigil({ env, authorised, gateway, catalogue, log, hooks: { signal, warn } }, facts);
+  const monitor = new WindowMonitor({ env, authorised, gateway, catalogue, log, hooks: { signal, warn } }, facts);
+  admits = () => monitor.admits();
+  return monitor;
 }
 
 /** One step's failure stops no other. */

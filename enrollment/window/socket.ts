@@ -10,8 +10,8 @@ import type { WindowControls } from "./types";
 const SOCKET = "control.sock";
 const VERSION = 1;
 const MAX_LINE_CHARACTERS = 2 ** 20;
-/** The token may wait for a touch. */
-const PATIENCE_MS: Partial<Record<keyof WindowControls, number>> = { mint: 180_000, sign: 300_000 };
+/** The token may wait for a touch. A window that does not take its `close` at once is killed. */
+const PATIENCE_MS: Partial<Record<keyof WindowControls, number>> = { mint: 180_000, sign: 300_000, close: 5_000 };
 const USUAL_PATIENCE_MS = 60_000;
 const GONE = ["ENOENT", "ECONNREFUSED", "ECONNRESET", "EPIPE"];
 
@@ -79,7 +79,11 @@ export async function callWindow<Name extends keyof WindowControls>(
   const openFolder = openSync(folder, "r");
   const socket = connect(socketIn(openFolder));
   socket.setTimeout(PATIENCE_MS[name] ?? USUAL_PATIENCE_MS, () =>
-    socket.destroy(new Error("The enrollment window does not answer. Its process may be suspended.")),
+    socket.destroy(
+      new Error(
+        "The enrollment window does not answer. Its process may be suspended; `hiveforge enroll close` ends it.",
+      ),
+    ),
   );
   let line: string;
   try {

@@ -15,7 +15,7 @@ export interface WindowStatus {
   /** At the latest. */
   closesAt: string;
   serve: Policy["serve"];
-  /** Whether cloud tokens can be minted. Once the token has been pulled, it stays false. */
+  /** Whether cloud tokens can be minted. Once the token has been pulled or given up on, it stays false. */
   tokenPresent: boolean;
   /** `HOST:PORT`, at which nodes reach the gateway. */
   address: string;
@@ -58,6 +58,7 @@ export const CLOSE_REASONS = {
   expiry: "its time was up",
   signal: "it was sent a signal",
   "token-removed": "the token was pulled",
+  "token-unresponsive": "the token stopped answering",
   "admin-removed": "its admin was removed",
   "policy-changed": "the organisation's policy changed",
   failure: "something failed",

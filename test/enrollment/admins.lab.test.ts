@@ -8,7 +8,7 @@ import { loadOrganisation, readOrganisation } from "../../enrollment/organisatio
 import { putRecord, storesOf } from "../../enrollment/organisation/sync";
 import { gather, unseal } from "../../enrollment/shards/release";
 import { NoWindowError, mintCloudToken } from "../../enrollment/window/client";
-import { closeWindow } from "../../enrollment/window/lock";
+import { closeWindow } from "../../enrollment/window/close";
 import { capture, waitFor } from "../../lab/system/run";
 import { PIN, SOFTHSM_MODULE, SoftToken, describeWithTokens } from "../support/softhsm";
 import { DIST, Desk, recordIn, removeDesks, succeeded } from "./window-support";

@@ -107,7 +107,9 @@ it("reads pkcs11-tool's tokens whatever their labels, and finds none in other te
     );
     const listing = `Available slots:\n${sections.join("")}Slot 99 (0x1): Reader\n  token state:   uninitialized\n`;
     const flags = ["login required", "final user PIN try"];
-    expect(parseSlots(listing)).toEqual(tokens.map((each, slot) => ({ ...each, id: `0x${slot}a`, flags })));
+    expect(parseSlots(listing)).toEqual(
+      tokens.map((each, slot) => ({ ...each, id: `0x${slot}a`, reader: "Reader", flags })),
+    );
     expect(parseSlots(noise)).toEqual([]);
   });
   fc.assert(property, SEEDED);

@@ -1,11 +1,13 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { connect } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect } from "vitest";
+import { parseEndpoint } from "../../enrollment/endpoint";
 import { organisationFile } from "../../enrollment/paths";
-import { closeWindow } from "../../enrollment/window/lock";
+import { closeWindow } from "../../enrollment/window/close";
 import type { WindowStatus } from "../../enrollment/window/types";
 import { capture, waitFor } from "../../lab/system/run";
 import { PIN, Reader, type SoftToken } from "../support/softhsm";
@@ -122,6 +124,16 @@ export function succeeded({ code, stdout, stderr }: { code: number; stdout: stri
   expect(code, stderr).toBe(0);
   return stdout;
 }
+
+export const listens = (address: string) => {
+  const socket = connect(parseEndpoint(address, "address"));
+  return once(socket, "connect")
+    .then(
+      () => true,
+      () => false,
+    )
+    .finally(() => socket.destroy());
+};
 
 /** The files of a store. */
 export function objectsIn(store: string) {

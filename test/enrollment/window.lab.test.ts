@@ -1,10 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { once } from "node:events";
 import { existsSync, readFileSync, readdirSync, statSync, writeFileSync } from "node:fs";
-import { connect } from "node:net";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, expect, it } from "vitest";
-import { parseEndpoint } from "../../enrollment/endpoint";
 import { NOTICE_TAG } from "../../enrollment/gossip/notice";
 import { type Guard, startGuard } from "../../enrollment/guard/guard";
 import { loadOrganisation } from "../../enrollment/organisation/file";
@@ -16,14 +13,14 @@ import {
   nodeRecord,
   windowStatus,
 } from "../../enrollment/window/client";
-import { closeWindow } from "../../enrollment/window/lock";
+import { closeWindow } from "../../enrollment/window/close";
 import { stateOf } from "../../enrollment/window/state";
 import type { WindowStatus } from "../../enrollment/window/types";
 import { capture, waitFor } from "../../lab/system/run";
 import { type Serf, freePort, startSerf } from "../support/serf";
 import { PIN, SoftToken, describeWithTokens } from "../support/softhsm";
 import { efiProgram, installBootTools } from "./boot/support";
-import { DIST, Desk, removeDesks, succeeded } from "./window-support";
+import { DIST, Desk, listens, removeDesks, succeeded } from "./window-support";
 
 const AGENT = join(DIST, "enrollment/agent/agent.sh");
 const MARK = randomUUID();
@@ -50,15 +47,6 @@ describeWithTokens("an enrollment window", () => {
       "https://first.node.hiveforge.invalid/v1/preboot",
     ];
     return (await capture({ file: "curl", args: ["-qs", "--noproxy", "*", "--cacert", ca, ...route] })).stdout.trim();
-  };
-  const listens = (address: string) => {
-    const socket = connect(parseEndpoint(address, "address"));
-    return once(socket, "connect")
-      .then(
-        () => true,
-        () => false,
-      )
-      .finally(() => socket.destroy());
   };
   const secretsIn = (folder: string) => {
     const files = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());

@@ -217,7 +217,8 @@ describeWithTokens("the agent", () => {
 
     expect((await enroll(PIN)).code).toBe(1);
     stranger.plug(reader);
-    expect((await enroll(PIN)).code).toBe(3);
+    expect(await enroll(PIN)).toMatchObject({ code: 3, stderr: expect.stringContaining("not an admin's") });
+    expect(commands()).not.toContain("--login");
     stranger.pull();
     alice.plug(reader);
     expect((await enroll("000000")).code).toBe(1);
@@ -225,7 +226,7 @@ describeWithTokens("the agent", () => {
 
     expect(await enroll(PIN)).toMatchObject({ code: 0 });
     expect(listNodes(folder)).toMatchObject([{ name: "metal", proof: "admin-token", admin: "alice" }]);
-    expect(commands().match(/^pkcs11-tool/gm)).toHaveLength(4);
+    expect(commands().match(/^pkcs11-tool.*--login/gm)).toHaveLength(2);
     expect(commands()).not.toContain(PIN);
 
     const options = `--gateway ${address} --fingerprint ${fingerprint} --admin-token ${SOFTHSM_MODULE} --name typed`;

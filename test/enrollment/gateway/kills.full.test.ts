@@ -2,14 +2,14 @@ import { expect, it, onTestFinished } from "vitest";
 import { launchGateway } from "../../../enrollment/gateway/launch";
 import { enrollmentLog, listNodes } from "../../../enrollment/state";
 import { InputError } from "../../../spec/errors";
-import { GATEWAY_MAIN, clientOf, events, newConfig } from "./support";
+import { GATEWAY_MAIN, clientOf, events, newConfig, openFor } from "./support";
 
 it("keeps every node that a gateway answered before it was killed in a rush, and takes none of its tokens after", async () => {
   const config = await newConfig();
   const answered: string[] = [];
   let earlier: string[] = [];
   for (const [round, killAfter] of [1, 8, 15, 0].entries()) {
-    const gateway = await launchGateway(GATEWAY_MAIN, config);
+    const gateway = await launchGateway(GATEWAY_MAIN, config, openFor(3600));
     onTestFinished(() => gateway.close());
     const { enroll } = clientOf(config, gateway.listening.port);
     for (const token of earlier) expect((await enroll({ token })).status).toBe(403);

@@ -19,6 +19,12 @@ export const REFUSED = { status: 403, text: "refused\n" };
 
 export const secret = () => randomBytes(32).toString("hex");
 
+/** A window that admits for as long as it is asked. */
+export const openFor = (seconds: number) => ({
+  closesAt: new Date(Date.now() + seconds * 1000).toISOString(),
+  admits: async () => true,
+});
+
 export function scratch(): string {
   const folder = mkdtempSync(join(tmpdir(), "hf-gw-"));
   onTestFinished(() => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));

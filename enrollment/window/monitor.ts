@@ -12,12 +12,15 @@ import type { Authorised } from "../organisation/keys";
 import type { Organisation } from "../organisation/record";
 import { syncOrganisation } from "../organisation/sync";
 import { challenge } from "../token/pkcs11";
-import { TokenError } from "../token/types";
+import { TokenBusyError, TokenError } from "../token/types";
 import { Interruption } from "./interruptions";
 import { NoWindowError } from "./socket";
 import type { Closing, TokenRequest, WindowControls, WindowHooks, WindowStatus } from "./types";
 
 const EVERY_MS = { clock: 250, token: 1_000, record: 1_000, stores: 30_000 };
+
+/** A window that depends on its token admits nobody once it has not seen the token for this long. */
+const TOKEN_UNSEEN_MS = 5_000;
 
 interface Parts {
   env: Environment;
@@ -37,11 +40,13 @@ export function signersOf({ policy, admins }: Organisation): string[] {
 }
 
 /** Watches over an open window: answers its controls, and decides when it closes. */
-export class Vigil {
+export class WindowMonitor {
   readonly #ending = new AbortController();
   readonly #recordOnDisk: () => Organisation;
   #organisation: Organisation;
   #tokenPresent = true;
+  #tokenSeenAt = Date.now();
+  #adminsUpdated: Promise<unknown> = Promise.resolve();
   /** While sbsign has the card, another program that selects it could end its login. */
   #signing = 0;
 
@@ -72,7 +77,11 @@ export class Vigil {
     };
     if (hooks.signal.aborted) interrupted();
     hooks.signal.addEventListener("abort", interrupted);
-    void gateway.ended.then((said) => this.#end({ reason: "failure", detail: `The gateway stopped. ${said}`.trim() }));
+    void gateway.ended.then((said) => {
+      // At the deadline the gateway may be the first to end.
+      this.#checkClock();
+      this.#end({ reason: "failure", detail: `The gateway stopped. ${said}`.trim() });
+    });
 
     // By the clock, since a timer stands still while a laptop sleeps.
     void this.#every(EVERY_MS.clock, async () => this.#checkClock());
@@ -80,6 +89,20 @@ export class Vigil {
     void this.#every(EVERY_MS.record, () => this.#checkRecord());
     void this.#every(EVERY_MS.stores, () => syncOrganisation(env));
     return ended;
+  }
+
+  /** The gateway asks before each answer. */
+  async admits(): Promise<boolean> {
+    if (!(await this.#stillOpen())) return false;
+    return this.facts.serve === "timed" || Math.abs(Date.now() - this.#tokenSeenAt) < TOKEN_UNSEEN_MS;
+  }
+
+  /** It reads the record anew, since this process may just have been resumed. */
+  async #stillOpen(): Promise<boolean> {
+    this.#checkClock();
+    await this.#checkRecord().catch((error: unknown) => this.#end({ reason: "failure", detail: messageOf(error) }));
+    await this.#adminsUpdated;
+    return !this.#ending.signal.aborted;
   }
 
   /** The first reason stands. */
@@ -100,14 +123,24 @@ export class Vigil {
 
   async #checkToken(): Promise<void> {
     const { authorised, hooks, log } = this.parts;
-    // Asked twice, since another check may have found it gone in the meantime.
-    if (!this.#tokenPresent || (await authorised.token.present()) || !this.#tokenPresent) return;
+    if (!this.#tokenPresent) return;
+    const present = await authorised.token.present().catch((error: unknown) => {
+      if (error instanceof TokenBusyError) return error;
+      throw error;
+    });
+    if (present === true) this.#tokenSeenAt = Date.now();
+    // Another check may have found it gone in the meantime, or the window may have closed.
+    if (present === true || !this.#tokenPresent || this.#ending.signal.aborted) return;
     // Whoever plugs it in again has not shown that they know its PIN.
     this.#tokenPresent = false;
     authorised.token.forget();
-    if (this.facts.serve === "token") return this.#end({ reason: "token-removed" });
-    hooks.warn(`The token was pulled. The cloud tokens made so far are served until ${this.facts.closesAt}.`);
-    await log.append({ kind: "token-removed", window: this.facts.id });
+    const closing: Closing = present
+      ? { reason: "token-unresponsive", detail: present.message }
+      : { reason: "token-removed" };
+    if (this.facts.serve === "token") return this.#end(closing);
+    const cause = closing.detail ?? "The token was pulled.";
+    hooks.warn(`${cause} The cloud tokens made so far are served until ${this.facts.closesAt}.`);
+    await log.append({ kind: closing.reason, window: this.facts.id });
   }
 
   async #checkRecord(): Promise<void> {
@@ -117,7 +150,8 @@ export class Vigil {
     this.#organisation = now;
     if (!adminWith(now, authorised.token.certificate)) return this.#end({ reason: "admin-removed" });
     if (canonicalJson(now.policy) !== canonicalJson(before.policy)) return this.#end({ reason: "policy-changed" });
-    await Promise.all([gateway.setAdmins(adminsOf(now)), catalogue.review(signersOf(now))]);
+    this.#adminsUpdated = gateway.setAdmins(adminsOf(now));
+    await Promise.all([this.#adminsUpdated, catalogue.review(signersOf(now))]);
   }
 
   /** Before anything is done in the admin's name. */
@@ -127,10 +161,13 @@ export class Vigil {
     if (this.#ending.signal.aborted) throw new NoWindowError();
     if (!this.#tokenPresent) {
       throw new TokenError(
-        "The admin's token was pulled, so this window mints and signs no more. Close it and open another.",
+        "The admin's token was pulled or stopped answering, so this window mints and signs no more. Close it and open another.",
       );
     }
     await challenge(this.parts.authorised.token);
+    this.#tokenSeenAt = Date.now();
+    // A touch can take long enough for the window to end meanwhile.
+    if (!(await this.#stillOpen())) throw new NoWindowError();
   }
 
   async #mint({ seconds, ...request }: TokenRequest): Promise<CloudToken> {
