@@ -26,15 +26,28 @@ export async function worksWithoutPin(
 }
 
 /** OpenSC does not know a YubiKey's PIN policy. The YubiKey tells it from firmware 5.3 on, and an older one refuses. */
-async function hasPolicyNever(env: Environment, { reader }: Slot, certificate: string): Promise<boolean> {
-  const commands = [SELECT_PIV, ...PIV_KEY_SLOTS.map((slot) => `00F700${slot.toString(16)}00`)];
+async function hasPolicyNever(env: Environment, slot: Slot, certificate: string): Promise<boolean> {
+  const reader = await readerNumber(env, slot);
+  if (reader === undefined) return false;
+  const commands = [SELECT_PIV, ...PIV_KEY_SLOTS.map((number) => `00F700${number.toString(16)}00`)];
   const args = ["--reader", reader, ...commands.flatMap((command) => ["--send-apdu", command])];
-  const { ok, output, complaint } = await runProgram(env, "opensc-tool", args);
-  if (!ok) throw new TokenBusyError(complaint);
+  const answers = answersIn(await openscTool(env, args));
   // Modules number the slots differently, so the key is known by its modulus.
   const { n = "" } = new X509Certificate(certificate).publicKey.export({ format: "jwk" });
   const modulus = Buffer.from(n, "base64url").toString("hex");
-  return answersIn(output.toString()).some((metadata) => metadata.includes(modulus) && PIN_NEVER.test(metadata));
+  return answers.some((metadata) => metadata.includes(modulus) && PIN_NEVER.test(metadata));
+}
+
+/** PKCS#11 cuts a long name short, and opensc-tool would not know it. A module that bypasses pcscd has no reader here. */
+async function readerNumber(env: Environment, { reader }: Slot): Promise<string | undefined> {
+  const rows = (await openscTool(env, ["--list-readers"])).split("\n");
+  return rows.find((row) => /^\d+ +Yes /.test(row) && row.includes(reader.replace(/\.{3}$/, "")))?.split(" ")[0];
+}
+
+async function openscTool(env: Environment, args: readonly string[]): Promise<string> {
+  const { ok, output, complaint } = await runProgram(env, "opensc-tool", args);
+  if (!ok) throw new TokenBusyError(complaint);
+  return output.toString();
 }
 
 /** In hex. opensc-tool prints each as lines of up to 16 bytes, followed by the same bytes as text. */

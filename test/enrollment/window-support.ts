@@ -5,9 +5,12 @@ import { connect } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect } from "vitest";
+import { lockHolder } from "../../audit/lock";
 import { parseEndpoint } from "../../enrollment/endpoint";
-import { organisationFile } from "../../enrollment/paths";
+import { gatewayLock, organisationFile } from "../../enrollment/paths";
+import { enrollmentLog } from "../../enrollment/state";
 import { closeWindow } from "../../enrollment/window/close";
+import { stateOf } from "../../enrollment/window/state";
 import type { WindowStatus } from "../../enrollment/window/types";
 import { capture, waitFor } from "../../lab/system/run";
 import { PIN, Reader, type SoftToken } from "../support/softhsm";
@@ -45,6 +48,22 @@ export class Desk {
     return this;
   }
 
+  /** Founds `acme` with the card that this machine's settings reach, as alice's. */
+  async foundWithCard() {
+    const stores = this.stores.flatMap((store) => ["--store", store]);
+    succeeded(await this.admin("create", "acme", "--admin", "alice", ...stores, "--pin-stdin"));
+    return this;
+  }
+
+  /** Starts `hiveforge enroll`, whose standard error can be read while it runs. */
+  start(...args: string[]) {
+    const child = spawn(process.execPath, [HIVEFORGE, "enroll", ...args], { env: this.env });
+    this.#windows.push(child);
+    const running = { child, stderr: "", code: once(child, "close").then(([code]) => code as number | null) };
+    child.stderr.on("data", (text) => (running.stderr += text));
+    return running;
+  }
+
   admin(...args: string[]) {
     return this.#run([ADMIN, ...args], PIN);
   }
@@ -74,6 +93,14 @@ export class Desk {
     const status: WindowStatus = JSON.parse(printed.stdout);
     expect(status, printed.stderr).toHaveProperty("open", true);
     return { status, child, ended };
+  }
+
+  async gatewayPid() {
+    return (await lockHolder(gatewayLock(stateOf(this.env).folder)))?.pid;
+  }
+
+  lastEvent() {
+    return enrollmentLog(stateOf(this.env)).findLast(() => true);
   }
 
   publish(...flags: string[]) {

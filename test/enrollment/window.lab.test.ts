@@ -64,11 +64,6 @@ describeWithTokens("an enrollment window", () => {
   };
   const gatewayOf = ({ pid }: WindowStatus) =>
     childrenOf(pid).find((child) => procFile(child, "cmdline").includes("gateway.cjs"))!;
-  const lastEvent = async () => {
-    let last;
-    for await (const record of enrollmentLog(stateOf(desk.env)).records()) last = record;
-    return last;
-  };
 
   async function expectOpen(window: WindowStatus) {
     expect(await listens(window.listening)).toBe(true);
@@ -155,7 +150,7 @@ describeWithTokens("an enrollment window", () => {
 
     succeeded(await desk.enroll("close"));
     await expectShut(window);
-    expect(await lastEvent()).toMatchObject({ kind: "window-closed", reason: "command" });
+    expect(await desk.lastEvent()).toMatchObject({ kind: "window-closed", reason: "command" });
     expect((await enrollmentLog(stateOf(desk.env)).verifyChain()).ok).toBe(true);
   });
 
@@ -178,7 +173,7 @@ describeWithTokens("an enrollment window", () => {
     cause(running);
     expect((await running.ended).code).toBe(code);
     await expectShut(running.status);
-    expect(await lastEvent()).toMatchObject({ kind: "window-closed", reason });
+    expect(await desk.lastEvent()).toMatchObject({ kind: "window-closed", reason });
   });
 
   it("takes its gateway with it on SIGKILL, and the next start clears the rest even if it opens nothing", async () => {
