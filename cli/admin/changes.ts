@@ -11,7 +11,7 @@ import { green, table } from "../output/text";
 import { type TokenFlags, tokenAccess, withToken } from "../pkcs11";
 import { EXIT, type Session } from "../session";
 import { type PolicyFlags, type StorageFlags, imagesOf, policyOf, storageOf, withPolicy, withStorage } from "./flags";
-import { organisationRows, summaryOf } from "./report";
+import { nodeRows, nodesToReview, organisationRows, summaryOf } from "./report";
 
 const { version } = MANIFEST;
 const signed = (command: Command): Command => withToken(command.addOption(jsonOption()));
@@ -73,23 +73,44 @@ export function defineAddAdmin(command: Command, session: Session): void {
 
 export function defineRemoveAdmin(command: Command, session: Session): void {
   command
-    .description("Shut an admin's token out: publish again under a new key, and delete the old shards.")
+    .description(
+      "Shut an admin out: replace the CA, cancel their pending nodes, and list the members that they admitted.",
+    )
     .argument("<name>", "the admin's");
   signed(withStorage(command)).action(async (name: string, flags: StorageFlags & TokenFlags) => {
     const storage = storageOf(session.env, flags);
-    report(session, `${name} is no longer an admin.`, await removeAdmin(tokenAccess(session, flags), name, storage));
+    report(
+      session,
+      `${name} is no longer an admin.`,
+      await removeAdmin(tokenAccess(session, flags), name, { storage, version }),
+    );
   });
 }
 
 function report(session: Session, headline: string, done: Committed & Partial<Published>): void {
-  const { organisation, unfinished, abandoned, images, faults = [] } = done;
+  const { organisation, unfinished, abandoned, images, faults = [], caReplaced, cancelled } = done;
+  const nodes = { cancelled, ...nodesToReview(session.env, organisation) };
   for (const { message } of faults) session.err.warn(`Before this change: ${message}`);
   for (const { message } of abandoned) session.err.warn(`${message} Delete its old shards by hand.`);
   const rows = [
     ...organisationRows(organisation),
     ...(images ?? []).map(({ kind, name, digest }) => ["Image", `${kind} ${name} ${digest}`]),
+    ...nodeRows(nodes),
   ];
-  session.report({ ...summaryOf(organisation), images, unfinished }, [[green("✓ "), headline], ...table(rows)]);
+  session.report({ ...summaryOf(organisation), images, unfinished, caReplaced, ...nodes }, [
+    [green("✓ "), headline],
+    ...table(rows),
+  ]);
+  if (caReplaced) {
+    session.err.line(
+      cancelled
+        ? "The CA is replaced. Members move to it when they next reach a guard or a window: see `hiveforge enroll list`."
+        : "The CA is replaced. If another machine keeps the nodes, run `hiveforge-admin publish` there now, so that they move to it.",
+    );
+    if (images?.some(({ kind }) => kind === "preboot")) {
+      session.err.line("The published preboot starts from the old CA. Build and publish a new one for new machines.");
+    }
+  }
   if (unfinished.length === 0) return;
   for (const { message } of unfinished) session.err.warn(message);
   session.err.line(

@@ -18,7 +18,7 @@ export function definePreboot(command: Command, session: Session): void {
   command
     .description("Build the organisation's preboot from Debian's packages, as an unsigned UKI. It needs no token.")
     .requiredOption("--out <file>", "where to write it")
-    .requiredOption("--guard <node@host[:port]>", "a member's guard; once for each, in the order to ask", collect)
+    .requiredOption("--guard <node@host[:port]>", "a member's guard; once for each", collect)
     .option("--console <device>", "where it prints and asks, such as ttyS0,115200", "tty0")
     .option("--driver <module>", "a kernel module beyond the common ones; once for each", collect)
     .option("--claim-blank-disk", "let it partition a disk that begins and ends with zeros")

@@ -26,7 +26,7 @@ export const ADMIN: Program = {
     entry("publish", "put the gateway and boot images in the stores, or repair them", changes, "definePublish"),
     entry("policy", "set how long windows last and who signs images", changes, "definePolicy"),
     entry("add-admin", "make another token an admin's", changes, "defineAddAdmin"),
-    entry("remove-admin", "shut a token out, and publish under a new key", changes, "defineRemoveAdmin"),
+    entry("remove-admin", "shut a token out, and replace the CA", changes, "defineRemoveAdmin"),
     entry("preboot", "build the image that a new machine boots first", preboot, "definePreboot"),
     entry("certificate", "print a token's certificates, for add-admin", record, "defineCertificate"),
     entry("join", "bring an organisation's record to this machine", record, "defineJoin"),

@@ -14,7 +14,7 @@ import { jsonOption } from "../options";
 import { green, red, table } from "../output/text";
 import { type TokenFlags, withTokenAddress } from "../pkcs11";
 import { EXIT, type Session } from "../session";
-import { organisationRows, summaryOf } from "./report";
+import { nodeRows, nodesToReview, organisationRows, summaryOf } from "./report";
 
 export function defineCertificate(command: Command, session: Session): void {
   command
@@ -75,8 +75,9 @@ export function defineStatus(command: Command, session: Session): void {
       ];
       const trouble = parts ? repairable.join("\n  ") : tooFew(storage, gathered).message;
       const verdict = faults.length === 0 ? [green("✓ "), "Every store is sound."] : [red("✗ "), trouble];
-      session.report({ ...summaryOf(organisation), sound, faults }, [
-        ...table(organisationRows(organisation), ""),
+      const nodes = nodesToReview(session.env, organisation);
+      session.report({ ...summaryOf(organisation), sound, faults, ...nodes }, [
+        ...table([...organisationRows(organisation), ...nodeRows(nodes)], ""),
         verdict,
       ]);
       if (faults.length > 0) session.exitCode = EXIT.failed;

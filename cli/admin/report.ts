@@ -1,5 +1,7 @@
 import type { Organisation } from "../../enrollment/organisation/record";
 import { fingerprintOf } from "../../enrollment/token/certificates";
+import { reviewNodes } from "../../enrollment/trust/review";
+import type { Environment } from "../../spec/home";
 import { count } from "../output/text";
 import { formatSeconds } from "../seconds";
 
@@ -20,5 +22,36 @@ export function organisationRows({ id, name, revision, admins, policy, storage }
     ["Signing", policy.signing === "build" ? builds : "an admin, by `hiveforge enroll sign`"],
     ["Shards", `any ${storage.needed} of ${storage.stores.length}`],
     ...storage.stores.map((store) => ["Store", store]),
+  ];
+}
+
+export interface NodesToReview {
+  /** The members that a removed admin admitted. They stay members until they are revoked. */
+  admittedByRemoved: { name: string; admin: string }[];
+  /** The members that have not yet moved to the CA in use. */
+  onOldCa: string[];
+}
+
+export function nodesToReview(env: Environment, organisation: Organisation): NodesToReview {
+  const nodes = reviewNodes(env, organisation);
+  const admitted = nodes.filter(({ status, adminRemoved }) => status === "confirmed" && adminRemoved);
+  return {
+    admittedByRemoved: admitted.map(({ name, admin }) => ({ name, admin })),
+    onOldCa: nodes.filter(({ oldCa }) => oldCa).map(({ name }) => name),
+  };
+}
+
+export function nodeRows({
+  cancelled = [],
+  admittedByRemoved,
+  onOldCa,
+}: NodesToReview & { cancelled?: string[] }): string[][] {
+  return [
+    ...cancelled.map((name) => ["Cancelled", `${name}, which was pending`]),
+    ...admittedByRemoved.map(({ name, admin }) => [
+      "To review",
+      `${name}, a member that the removed admin ${admin} admitted`,
+    ]),
+    ...(onOldCa.length > 0 ? [["On an old CA", onOldCa.join(", ")]] : []),
   ];
 }

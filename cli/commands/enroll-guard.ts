@@ -1,14 +1,18 @@
 import type { Command } from "commander";
 import { formatEndpoint, parseEndpoint } from "../../enrollment/endpoint";
 import { GUARD_PORT, parseGuardAddress } from "../../enrollment/guard/address";
+import { InputError } from "../../spec/errors";
+import { parseSeconds } from "../seconds";
 import type { Session } from "../session";
 
 const LINES_PER_MINUTE = 300;
+const SHORTEST_LIST_SECONDS = 15;
 
 interface Flags {
   listen: string;
   identity: string;
   follow?: string;
+  listLifetime?: string;
 }
 
 export function defineGuard(enroll: Command, session: Session): void {
@@ -18,12 +22,22 @@ export function defineGuard(enroll: Command, session: Session): void {
     .option("--listen <host[:port]>", "where preboots reach it", `0.0.0.0:${GUARD_PORT}`)
     .option("--identity <folder>", "where the agent keeps this member's identity", "/var/lib/hiveforge/node")
     .option("--follow <node@host[:port]>", "the guard on the machine that opens windows, if that is another")
+    .option("--list-lifetime <time>", "how long the guards that follow this one believe it without news (default: 1h)")
     .action((flags: Flags) => guard(session, flags));
 }
 
 async function guard(session: Session, flags: Flags): Promise<void> {
   const listen = parseEndpoint(flags.listen, "--listen", GUARD_PORT);
   const follow = flags.follow === undefined ? undefined : parseGuardAddress(flags.follow, "--follow");
+  const listSeconds =
+    flags.listLifetime === undefined ? undefined : parseSeconds(flags.listLifetime, "--list-lifetime");
+  if (listSeconds && follow)
+    throw InputError.at(
+      "--list-lifetime",
+      "is for the guard that signs the list. Give it to the one that this follows.",
+    );
+  if (listSeconds && listSeconds < SHORTEST_LIST_SECONDS)
+    throw InputError.at("--list-lifetime", `must be ${SHORTEST_LIST_SECONDS}s or more, since followers ask every 5 s.`);
   const { startGuard } = await import("../../enrollment/guard/guard.js");
 
   // A stranger must not be able to fill the disk through this log.
@@ -34,7 +48,7 @@ async function guard(session: Session, flags: Flags): Promise<void> {
   }, 60_000).unref();
 
   const running = await startGuard({
-    ...{ env: session.env, listen, follow, identity: flags.identity },
+    ...{ env: session.env, listen, follow, listSeconds, identity: flags.identity },
     warn: (message) => session.err.warn(message),
     onVerdict: (verdict, address) => {
       if (++lines <= LINES_PER_MINUTE) session.err.line(`${new Date().toISOString()} ${address} ${verdict}`);

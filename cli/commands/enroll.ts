@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { windowFolder } from "../../enrollment/paths";
 import { promptingForTouch } from "../../enrollment/token/touch";
-import { mintCloudToken, nodeRecords, revokeMember, windowStatus } from "../../enrollment/window/client";
+import { mintCloudToken, revokeMember, windowStatus } from "../../enrollment/window/client";
 import { closeWindow } from "../../enrollment/window/close";
 import { clearCrashedWindow } from "../../enrollment/window/lock";
 import { callWindow } from "../../enrollment/window/socket";
@@ -68,9 +68,17 @@ async function sign(session: Session, digest: string): Promise<void> {
 }
 
 async function list(session: Session): Promise<void> {
-  const nodes = (await nodeRecords(session.env)).map(({ prebootSecretHash, nonceHash, ...shown }) => shown);
-  const rows = nodes.map((node) => [node.name, node.status, node.address, node.admin, node.enrolledAt]);
-  const heading = ["NAME", "STATUS", "ADDRESS", "ADMIN", "ENROLLED"].map(dim);
+  const [{ loadOrganisation }, { reviewNodes }] = await Promise.all([
+    import("../../enrollment/organisation/file.js"),
+    import("../../enrollment/trust/review.js"),
+  ]);
+  const reviewed = reviewNodes(session.env, loadOrganisation(session.env));
+  const nodes = reviewed.map(({ prebootSecretHash, nonceHash, ...shown }) => shown);
+  const rows = nodes.map(({ name, status, address, admin, enrolledAt, adminRemoved, oldCa }) => {
+    const notes = [...(adminRemoved ? ["admin removed"] : []), ...(oldCa ? ["on an old CA"] : [])];
+    return [name, status, address, admin, enrolledAt, notes.join(", ")];
+  });
+  const heading = ["NAME", "STATUS", "ADDRESS", "ADMIN", "ENROLLED", "NOTES"].map(dim);
   session.report(nodes, rows.length > 0 ? table([heading, ...rows], "") : ["No node has enrolled."]);
 }
 

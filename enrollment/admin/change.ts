@@ -1,7 +1,9 @@
 import { InputError } from "../../spec/errors";
 import type { Environment } from "../../spec/home";
 import type { Image } from "../boot/images";
-import { adminWith, digestOf, organisationOf, signedForm } from "../organisation/chain";
+import { createAuthority, crossCertificate } from "../organisation/authority";
+import { adminWith, digestOf, isAuthorityExposed, organisationOf, signedForm } from "../organisation/chain";
+import { CONTENTS, issuerIn } from "../organisation/contents";
 import {
   type Authorised,
   type TokenAccess,
@@ -11,18 +13,22 @@ import {
   releaseKey,
   withKey,
 } from "../organisation/keys";
-import type { Admin, OrganisationRecord, Policy, Storage } from "../organisation/record";
+import type { Admin, Organisation, OrganisationRecord, Policy, Storage } from "../organisation/record";
 import type { Files } from "../shards/archive";
 import { type Sealed, type StoreFault, seal } from "../shards/release";
 import { whyUnfit } from "../token/certificates";
 import { type Committed, commit } from "./commit";
 import { type ImageChanges, changeOfImages, imagesIn, withGateway } from "./contents";
 import { checkName } from "./input";
+import { updateNodes } from "./nodes";
 
 export interface Published extends Committed {
   images: Image[];
   /** What was wrong with the stores before. */
   faults: StoreFault[];
+  caReplaced: boolean;
+  /** The pending nodes of removed admins that this revoked. Undefined on a machine that keeps no nodes. */
+  cancelled?: string[];
 }
 
 export async function addAdmin(access: TokenAccess, added: Omit<Admin, "wrappedKey">): Promise<Committed> {
@@ -39,8 +45,12 @@ export async function addAdmin(access: TokenAccess, added: Omit<Admin, "wrappedK
   return revise(access.env, authorised, { admins: [...admins, withKey(added, await releaseKey(authorised))] });
 }
 
-/** Publishes again under a key that the removed token never had, and deletes the shards that it could open. */
-export async function removeAdmin(access: TokenAccess, name: string, storage?: Storage): Promise<Published> {
+/** Publishes again with a CA and under a key that the removed token never had, and deletes the shards that it could open. */
+export async function removeAdmin(
+  access: TokenAccess,
+  name: string,
+  { storage, version }: { storage?: Storage; version: string },
+): Promise<Published> {
   const authorised = await authorise(access);
   const { admins } = authorised.organisation;
   const rest = admins.filter((admin) => admin.name !== name);
@@ -62,7 +72,8 @@ export async function removeAdmin(access: TokenAccess, name: string, storage?: S
   if (name === authorised.admin.name) {
     throw InputError.at("name", `another admin must remove ${name}: whoever runs this sees the new key.`);
   }
-  return republish(access.env, authorised, (files) => files, { admins: rest, storage });
+  // An older gateway would not show members the way to the new CA.
+  return republish(access.env, authorised, (files) => withGateway(files, version), { admins: rest, storage });
 }
 
 export async function setPolicy(access: TokenAccess, changes: Partial<Policy>): Promise<Committed> {
@@ -83,7 +94,7 @@ export async function publish(
 async function republish(
   env: Environment,
   authorised: Authorised,
-  change: (files: Files) => Files | Promise<Files>,
+  change: (files: Files) => Promise<Files>,
   {
     admins = authorised.organisation.admins,
     storage = authorised.organisation.storage,
@@ -91,9 +102,27 @@ async function republish(
 ): Promise<Published> {
   const pulled = await pull(env, authorised);
   const [files, key] = [await change(pulled.files), newReleaseKey()];
-  const sealed = seal(files, key, authorised.organisation.revision + 1, storage);
-  const changes = { admins: admins.map((admin) => withKey(admin, key)), storage, release: sealed.release };
-  return { ...(await revise(env, authorised, changes, sealed)), images: imagesIn(files), faults: pulled.faults };
+  const { organisation: before } = authorised;
+  const caReplaced = isAuthorityExposed(before, admins);
+  const caCertificate = caReplaced ? await replaceAuthority(files, before) : before.caCertificate;
+  const sealed = seal(files, key, before.revision + 1, storage);
+  const changes = {
+    admins: admins.map((admin) => withKey(admin, key)),
+    caCertificate,
+    storage,
+    release: sealed.release,
+  };
+  const committed = await revise(env, authorised, changes, sealed);
+  const cancelled = await updateNodes(env, committed.organisation, files);
+  return { ...committed, images: imagesIn(files), faults: pulled.faults, caReplaced, cancelled };
+}
+
+/** Puts a new CA's key into `files` in the place of the old one, and gives its certificate. */
+async function replaceAuthority(files: Files, organisation: Organisation): Promise<string> {
+  const [old, { certificate, key }] = [issuerIn(files, organisation), await createAuthority(organisation.name)];
+  files.set(CONTENTS.caKey, Buffer.from(key.reveal()));
+  files.set(CONTENTS.caChain, Buffer.from((await crossCertificate(certificate, old)) + old.chain));
+  return certificate;
 }
 
 async function revise(

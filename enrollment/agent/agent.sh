@@ -1,7 +1,7 @@
 #!/bin/sh
 # hiveforge's enrollment agent. It runs under dash and busybox, from cloud-init or in an initrd.
 # Secrets pass through files, pipes and the shell's own printf, never through a command line.
-set -eu
+set -euf
 umask 077
 
 usage() {
@@ -11,6 +11,8 @@ Usage: agent enroll --gateway HOST:PORT TRUST PROOF   get an identity; the node 
        agent join --gateway HOST:PORT TRUST PROOF     both, installing WireGuard's tools if need be
        agent images [--gateway HOST:PORT]             list the boot images, as KIND NAME DIGEST
        agent fetch IMAGE FILE [--gateway HOST:PORT]   download a boot image and check its digest
+       agent refresh [--gateway HOST:PORT] [--ca FILE] hear of revocations, and move to a new CA
+       agent ask --guard NODE@HOST:PORT... [--ca FILE] ask the guards whether this machine may start
 
 TRUST  --ca FILE, or --fingerprint sha256//BASE64
 PROOF  --token-file FILE (- is standard input), or
@@ -22,8 +24,9 @@ PROOF  --token-file FILE (- is standard input), or
   --host-key FILE  (/etc/ssh/ssh_host_ed25519_key.pub, if it is there)
   --wait SECONDS   how long to keep trying (300)
   --keep-tunnel    leave WireGuard up after confirming
+  --as-new         ask for the way to the gateway, as a machine with no identity does
 
-Exits 0 when done, 1 on failure, 2 on bad usage and 3 when the gateway refuses.
+Exits 0 when done, 1 on failure, 2 on bad usage and 3 when the gateway or a guard refuses.
 END
 }
 
@@ -303,6 +306,7 @@ confirm() {
   silence=" UDP must reach $host too, and a node that has expired or been revoked is not answered."
   request /v1/confirm --data-binary "@$work/request"
   : >"$dir/confirmed"
+  [ -z "$(field renewed "$work/answer")" ] || follow_gateway
   [ -z "$keep_tunnel" ] || link=
   say "Confirmed as $(field name "$dir/enrollment")."
 }
@@ -313,7 +317,7 @@ download() {
   if [ -s "$dir/enrollment" ] || [ -z "$ca$fingerprint" ]; then
     resume
     gateway=${gateway:-$(field gateway "$dir/enrollment")}
-    printf 'Authorization: Bearer %s\n' "$(cat "$dir/preboot_secret")" >"$work/header"
+    write_header
   fi
   [ -n "$gateway" ] || quit 2 "Give --gateway HOST:PORT."
   advice="There may be no such image, or this node may have expired or been revoked."
@@ -323,6 +327,7 @@ download() {
 images() {
   download /v1/images
   cat "$work/answer"
+  follow_gateway
 }
 
 fetch() {
@@ -336,6 +341,151 @@ fetch() {
   sync "$target.part" 2>/dev/null || :
   mv -f "$target.part" "$target"
   printf '%s\n' "$digest"
+  follow_gateway
+}
+
+write_header() { printf 'Authorization: Bearer %s\n' "$(cat "$dir/preboot_secret")" >"$work/header"; }
+
+sha256() { openssl dgst -sha256 -r | cut -d ' ' -f 1; }
+
+# decoded NAME FILE
+decoded() { sed -n "s/^$1 //p" "$2" | sed -n 1p | openssl base64 -d -A; }
+
+# update NAME: copies that file into the identity's folder if it differs, since a waiting preboot must not wear its disk.
+update() {
+  ! cmp -s "$work/$1" "$dir/$1" || return 0
+  cp "$work/$1" "$dir/$1.part" || return
+  sync "$dir/$1.part" 2>/dev/null || :
+  mv -f "$dir/$1.part" "$dir/$1"
+}
+
+# call TLS_NAME HOST:PORT PATH CURL_ARGUMENT...: one try. Sets status, and leaves the answer in $work/reply.
+call() {
+  url=https://$1$3 route=::$2
+  shift 3
+  status=$(curl -q --silent --globoff --noproxy '*' --cacert "$ca" --capath "$work" --connect-to "$route" \
+    --connect-timeout 10 --max-time 20 --max-filesize 16777216 --output "$work/reply" --write-out '%{http_code}' \
+    "$@" "$url") || [ "$status" = 403 ] || status=none
+  [ "$status" = 200 ]
+}
+
+# take_list FILE: checks a member list, and leaves its signed part in $work/list. Then pins the CA that it names,
+# and keeps its revocations, which no later list under that CA takes back.
+take_list() {
+  sed '/^signature /,$d' "$1" >"$work/list"
+  [ "$(sed -n 1p "$work/list")" = 'hiveforge members 1' ] || return
+  {
+    decoded ca "$work/list" >"$work/ca.crt" &&
+      decoded signer "$work/list" >"$work/signer.crt" &&
+      decoded signature "$1" >"$work/signature" &&
+      openssl verify -no_check_time -trusted "$ca" -untrusted "$work/signer.crt" \
+        -verify_hostname "$(sha256 <"$work/ca.crt" | cut -c 1-60).signer.hiveforge.invalid" "$work/signer.crt" &&
+      openssl x509 -in "$work/signer.crt" -noout -pubkey >"$work/signer.pub" &&
+      openssl dgst -sha256 -verify "$work/signer.pub" -signature "$work/signature" "$work/list"
+  } >/dev/null 2>&1 || return
+  # A replaced CA's lists count for nothing, since a removed admin can have made them.
+  if ! cmp -s "$work/ca.crt" "$dir/ca.crt"; then : >"$work/revoked" && rm -f "$dir/refused"; fi
+  sed -n 's/^revoked //p' "$work/list" | sort -u - "$work/revoked" >"$work/merged"
+  mv "$work/merged" "$work/revoked"
+  # A disk that cannot be written does not stop this run from going by the list.
+  { update revoked && update ca.crt; } || say "$dir cannot be written."
+  cp "$work/ca.crt" "$work/pinned.crt"
+  ca=$work/pinned.crt
+}
+
+read_revoked() { cat "$dir/revoked" >"$work/revoked" 2>/dev/null || :; }
+
+is_revoked() { [ -n "$1" ] && grep -qxF -e "$1" "$work/revoked"; }
+
+# renew TLS_NAME HOST:PORT CURL_ARGUMENT...: fetches this node's certificate from the pinned CA. The second round reports it.
+renew() {
+  peer=$1 peer_address=$2
+  shift 2
+  for _ in 1 2; do
+    call "$peer" "$peer_address" /v1/certificate "$@" --header "@$work/header" \
+      --data-binary "$(openssl x509 -in "$dir/node.crt" -outform DER | sha256)" || return
+    mv "$work/reply" "$work/node.crt"
+    openssl verify -no_check_time -trusted "$dir/ca.crt" "$work/node.crt" >/dev/null 2>&1 || return
+    ! cmp -s "$work/node.crt" "$dir/node.crt" || return 0
+    [ "$(openssl x509 -in "$work/node.crt" -noout -pubkey)" = "$(openssl pkey -in "$dir/node.key" -pubout)" ] || return
+    update node.crt || return
+    say "Moved to the organisation's new CA."
+  done
+}
+
+# After other work with the gateway, which has succeeded whatever comes of this.
+follow_gateway() {
+  [ -s "$dir/enrollment" ] || return 0
+  write_header
+  read_revoked
+  { call "$tls_name" "$gateway" /v1/members && take_list "$work/reply" && renew "$tls_name" "$gateway"; } || :
+}
+
+refresh() {
+  given=$ca
+  resume
+  ca=${given:-$ca} gateway=${gateway:-$(field gateway "$dir/enrollment")}
+  advice="It may be an old one, which an admin renews with: hiveforge-admin publish."
+  request /v1/members
+  read_revoked
+  take_list "$work/answer" || quit 1 "The member list of $gateway is not signed under the pinned CA."
+  ! is_revoked "$(field id "$dir/enrollment")" || quit 3 "This node is revoked."
+  write_header
+  renew "$tls_name" "$gateway" || quit 1 "$gateway gave this node no certificate (status $status). It may have expired."
+}
+
+# Leaves in $work/guards a line for each guard that a member list names: TLS_NAME HOST:PORT ID PIN ISSUED.
+hear_guards() {
+  : >"$work/guards"
+  for guard in $guards; do
+    member=${guard%%@*}
+    call "$member.node.hiveforge.invalid" "${guard#*@}" /v1/members || continue
+    take_list "$work/reply" || continue
+    # This line is not signed, but the list has the digest of what it says.
+    sed -n 's/^guard //p' "$work/reply" >"$work/claim"
+    read -r id pin <"$work/claim" || continue
+    grep -qxF "member $(printf '%s %s %s' "$id" "$member" "$pin" | sha256)" "$work/list" || continue
+    # A machine's clock may be a day out.
+    [ "$(date +%s)" -lt $(($(sed -n 's/^expires //p' "$work/list") / 1000 + 86400)) ] || continue
+    echo "$member.node.hiveforge.invalid ${guard#*@} $id $pin $(sed -n 's/^issued //p' "$work/list")" >>"$work/guards"
+  done
+}
+
+# Every guard is heard before any is shown the secret, and one refusal outweighs any number of admissions.
+ask() {
+  [ -n "$guards" ] || quit 2 "Give --guard NODE@HOST:PORT."
+  if [ -s "$dir/ca.crt" ]; then ca=$dir/ca.crt; fi
+  [ -n "$ca" ] || quit 2 "Give --ca: a guard is never taken on trust."
+  own='' enrolled='' admitter=''
+  : >"$work/header"
+  if [ -s "$dir/enrollment" ] && [ -z "$as_new" ]; then
+    own=$(field id "$dir/enrollment") enrolled=$(field enrolled "$dir/enrollment")
+    write_header
+  fi
+  read_revoked
+  hear_guards
+  ! is_revoked "$own" || quit 3 "This node is revoked."
+  while read -r peer peer_address id pin issued; do
+    # A guard whose list is older than this node cannot know it.
+    if is_revoked "$id" || [ "$issued" -lt "${enrolled:-0}" ]; then continue; fi
+    if call "$peer" "$peer_address" /v1/preboot --pinnedpubkey "$pin" --header "@$work/header"; then
+      [ -n "$admitter" ] || { admitter="$peer $peer_address $pin" && mv "$work/reply" "$work/admission"; }
+    elif [ "$status" = 403 ]; then
+      [ -z "$own" ] || { echo "$id" >"$work/refused" && update refused; } || :
+      quit 3 "The guard ${peer%%.*} refuses this machine."
+    fi
+  done <"$work/guards"
+  if [ -z "$admitter" ]; then
+    # Silence does not undo a refusal, unless the guard that gave it has been revoked.
+    if [ -n "$own" ] && [ -s "$dir/refused" ] && ! is_revoked "$(cat "$dir/refused")"; then
+      quit 3 "A guard has refused this machine, and none has admitted it since."
+    fi
+    quit 1 "No guard answers that is a member and has a current member list."
+  fi
+  cat "$work/admission"
+  [ -n "$own" ] || return 0
+  rm -f "$dir/refused" || :
+  echo "$admitter" | { read -r peer peer_address pin && renew "$peer" "$peer_address" --pinnedpubkey "$pin"; } || :
 }
 
 clean_up() {
@@ -347,9 +497,9 @@ clean_up() {
 main() {
   command=${1:-} dir=/var/lib/hiveforge/node host_key=/etc/ssh/ssh_host_ed25519_key.pub wait=300 key_id=01
   gateway='' ca='' fingerprint='' token_file='' module='' name='' token_label='' pin_file='' address='' ssh_port=''
-  keep_tunnel='' image='' target='' link='' advice='' silence='' token=''
+  keep_tunnel='' image='' target='' link='' advice='' silence='' token='' guards='' as_new=''
   case $command in
-  enroll | confirm | join | images | fetch) shift ;;
+  enroll | confirm | join | images | fetch | refresh | ask) shift ;;
   help | --help | -h) usage && exit ;;
   *) usage >&2 && exit 2 ;;
   esac
@@ -359,6 +509,7 @@ main() {
     case $option in
     --help | -h) usage && exit ;;
     --keep-tunnel) keep_tunnel=yes && continue ;;
+    --as-new) as_new=yes && continue ;;
     --*=*) value=${option#*=} option=${option%%=*} ;;
     --*) [ $# -eq 0 ] || shift ;;
     *)
@@ -369,6 +520,11 @@ main() {
     esac
     case $option in
     --gateway) gateway=${value#https://} && gateway=${gateway%/} ;;
+    --guard)
+      case $value in *[!][A-Za-z0-9@.:-]*) value='' ;; [a-z0-9]*@?*:*[0-9]) ;; *) value='' ;; esac
+      [ -n "$value" ] || quit 2 "--guard takes NODE@HOST:PORT."
+      guards="$guards $value"
+      ;;
     --ca) ca=$value ;;
     --fingerprint) fingerprint=$value ;;
     --token-file) token_file=$value ;;
@@ -401,9 +557,12 @@ main() {
   need curl openssl
   # Folders above it are shared with the rest of the system.
   (umask 022 && mkdir -p "$(dirname "$dir")")
-  work=$dir/.agent-scratch
-  rm -rf "$work"
-  mkdir -p "$work"
+  case $command in
+  # These run again and again, and beside the others.
+  refresh | ask) work=$(mktemp -d) ;;
+  *) work=$dir/.agent-scratch && rm -rf "$work" ;;
+  esac
+  mkdir -p "$work" "$dir"
   trap clean_up EXIT
   trap 'exit 1' HUP INT TERM
   if [ -n "$ca" ]; then

@@ -16,7 +16,7 @@ export interface PrebootOptions extends Unpacking {
   out: string;
   /** PEM. */
   caCertificate: string;
-  /** Each `NODE@HOST[:PORT]`, asked in this order. */
+  /** Each `NODE@HOST[:PORT]`. */
   guards: readonly string[];
   /** As the kernel's `console=` takes it. @default "tty0" */
   console?: string;
@@ -60,7 +60,7 @@ export async function buildPreboot(options: PrebootOptions): Promise<{ path: str
     initrd.write("/init", script("init.sh"), 0o755);
     initrd.write("/bin/hiveforge-agent", agentScript(), 0o755);
     initrd.write("/etc/hiveforge/ca.crt", caCertificate);
-    initrd.write("/etc/hiveforge/guards", guards.map((guard) => `${guard.node} ${formatEndpoint(guard)}\n`).join(""));
+    initrd.write("/etc/hiveforge/guards", guards.map((guard) => `${guard.node}@${formatEndpoint(guard)}\n`).join(""));
     if (claimBlankDisk) initrd.write("/etc/hiveforge/claim-blank-disk", "");
 
     const commandLine = `console=${console} quiet panic=30`;

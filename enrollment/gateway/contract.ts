@@ -20,8 +20,8 @@ export interface GatewayConfig {
   /** Names this window in the audit log. */
   window: string;
   state: StateOptions;
-  /** PEM. The CA that nodes pin, and its ECDSA P-256 key. */
-  issuer: { certificate: string; key: string };
+  /** PEM. The CA that nodes pin, its ECDSA P-256 key, and its cross-certificates if it replaced another. */
+  issuer: { certificate: string; key: string; chain?: string };
   admins: GatewayAdmin[];
   /** Port 0 takes a free one. */
   listen: Endpoint;
@@ -92,7 +92,7 @@ export interface Control {
   list(): Promise<NodeRecord[]>;
   /** Its peer is gone by the time that this resolves. */
   revoke(node: string): Promise<NodeRecord>;
-  /** Replaces the admins. Unused tokens of one who is no longer among them die. */
+  /** Replaces the admins. The unused tokens and pending nodes of one who is no longer among them die. */
   setAdmins(admins: GatewayAdmin[]): Promise<void>;
   close(): Promise<void>;
 }

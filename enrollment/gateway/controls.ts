@@ -2,7 +2,7 @@ import { InputError } from "../../spec/errors";
 import { findNode, listNodes } from "../state/read";
 import { isLive } from "../state/records";
 import type { Draft, Store } from "../state/store";
-import { revoke } from "../state/transitions";
+import { cancelPending, revoke } from "../state/transitions";
 import type { Control, GatewayInfo } from "./contract";
 import type { Grant, Proofs } from "./proofs";
 import type { Tunnel } from "./tunnel";
@@ -52,7 +52,12 @@ export function controls({ store, proofs, tunnel, info, window }: ControlParts):
 
     async setAdmins(admins) {
       const withdrawn = proofs.setAdmins(admins);
-      if (withdrawn.length > 0) await store.change((draft) => recordWithdrawn(draft, withdrawn));
+      await store
+        .change((draft) => {
+          recordWithdrawn(draft, withdrawn);
+          cancelPending(draft, admins);
+        })
+        .finally(() => tunnel.sync());
     },
   };
 }

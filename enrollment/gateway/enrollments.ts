@@ -1,6 +1,7 @@
 import { generateKeyPairSync, randomUUID } from "node:crypto";
-import { findNode } from "../state/read";
+import { findNode, listNodes } from "../state/read";
 import { type NodeRecord, hashOf, isLive } from "../state/records";
+import { readSigner } from "../state/signer";
 import type { Draft, Store } from "../state/store";
 import { type Contact, addPending, confirm, expireOverdue } from "../state/transitions";
 import type { Issuer } from "./issuer";
@@ -50,9 +51,21 @@ export class Enrollments {
   /** `peer` is the request's source inside the tunnel, where WireGuard lets each peer use its own address alone. */
   async confirm(text: string, peer: string): Promise<string> {
     const request = parseConfirm(text);
-    const obstacle = await this.parts.store.change((draft) => confirm(draft, peer, request.nonce, contactIn(request)));
+    const { store } = this.parts;
+    const obstacle = await store.change((draft) => {
+      this.#requireAuthority();
+      return confirm(draft, peer, request.nonce, contactIn(request));
+    });
     if (obstacle) throw new Refusal(obstacle);
-    return formatMessage({ status: "confirmed" });
+    const node = listNodes(store.folder).find((node) => isLive(node) && node.tunnelAddress === peer);
+    return formatMessage({ status: "confirmed", renewed: node?.renewedAt });
+  }
+
+  /** Under the state's lock, so an admin's removal on this machine holds even before the window hears of it. */
+  #requireAuthority(): void {
+    const { store, issuer } = this.parts;
+    if (readSigner(store.folder)?.authority !== issuer.authority)
+      throw new Refusal("this window's CA has been replaced");
   }
 
   async #issue(grant: Grant, request: EnrollRequest, source: string): Promise<Issued> {
@@ -61,15 +74,16 @@ export class Enrollments {
     const wireguard = request["wireguard-key"] ? { publicKey: request["wireguard-key"] } : wireguardKeyPair();
     const certificate = await issuer.forNode(grant.name, Buffer.from(identity.publicKey, "base64"));
     const [prebootSecret, nonce] = [newSecret(), newSecret()];
-    const { name, proof, admin, tokenId, labels } = grant;
+    const { name, proof, admin, adminDigest, tokenId, labels } = grant;
     const { address = source, sshPort = 22, sshHostKey } = contactIn(request);
 
     const node = await store.change((draft) => {
+      this.#requireAuthority();
       if (grant.withdrawn) throw new Refusal(`withdrawn ${proof} for ${name}`);
       if (isOvertaken(draft, grant)) throw new Refusal(`the proof for ${name} is out of date`);
       expireOverdue(draft);
       const record: NodeRecord = {
-        ...{ id: randomUUID(), name, status: "pending", proof, admin, tokenId, labels },
+        ...{ id: randomUUID(), name, status: "pending", proof, admin, adminDigest, tokenId, labels },
         ...{ address, sshPort, sshHostKey, certificate, wireguardKey: wireguard.publicKey },
         tunnelAddress: freeAddress(tunnel.prefix, draft.nodes.filter(isLive)),
         prebootSecretHash: hashOf(prebootSecret),
@@ -87,8 +101,9 @@ export class Enrollments {
       name,
       "preboot-secret": prebootSecret,
       nonce,
+      enrolled: Date.parse(node.enrolledAt),
       expires: node.expiresAt,
-      certificate: base64(certificate),
+      certificate: base64(certificate + issuer.chain),
       ca: base64(issuer.authority),
       "private-key": "privateKey" in identity ? base64(identity.privateKey) : undefined,
       "wireguard-private-key": "privateKey" in wireguard ? wireguard.privateKey : undefined,

@@ -8,7 +8,7 @@ import { gatewayLock } from "../paths";
 import { currentState } from "../state/read";
 import { isOverdue } from "../state/records";
 import { Store } from "../state/store";
-import { expireOverdue } from "../state/transitions";
+import { cancelPending, expireOverdue } from "../state/transitions";
 import { DEFAULT_LIMITS } from "./admission";
 import type { Control, GatewayInfo, Launch } from "./contract";
 import { controls } from "./controls";
@@ -18,6 +18,7 @@ import { Issuer } from "./issuer";
 import { Proofs } from "./proofs";
 import { DEFAULT_PREFIX } from "./range";
 import { RefusalLog } from "./refusals";
+import { reissue } from "./reissue";
 import { router } from "./routes";
 import { GatewayServer, type ServerOptions } from "./server";
 import { type Tunnel, gatewayAddress, startTunnel } from "./tunnel";
@@ -74,7 +75,10 @@ async function assemble(
 
   const store = new Store(config.state);
   await store.change(expireOverdue);
+  // An admin may have been removed on another machine.
+  await store.change((draft) => cancelPending(draft, config.admins));
   const issuer = await Issuer.create(config);
+  await reissue(store, issuer);
   const tls = await issuer.forGateway((config.advertise ?? listen).host);
   const proofs = new Proofs(config.admins);
   const refusals = new RefusalLog(store);
@@ -119,7 +123,14 @@ async function assemble(
   });
   const enrollments = new Enrollments({ store, proofs, issuer, tunnel, pendingSeconds });
   const images = new ImageDesk(config.images ? servedImages(config.images) : undefined, store);
-  answer = router({ agent, proofs, enrollments, images, prefix: config.tunnel === false ? undefined : tunnel.prefix });
+  answer = router({
+    agent,
+    folder,
+    proofs,
+    enrollments,
+    images,
+    prefix: config.tunnel === false ? undefined : tunnel.prefix,
+  });
 
   undo.push(
     // By itself, so that a maintainer that stalls delays no revocation.

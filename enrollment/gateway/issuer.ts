@@ -1,14 +1,17 @@
 import "reflect-metadata";
 import * as x509 from "@peculiar/x509";
-import { X509Certificate, createHash, createPrivateKey, generateKeyPairSync, webcrypto } from "node:crypto";
+import { X509Certificate, createPrivateKey, generateKeyPairSync, webcrypto } from "node:crypto";
 import { isIP } from "node:net";
 import { InputError } from "../../spec/errors";
+import type { Signer } from "../state/signer";
+import { pinOf } from "../trust/certificates";
+import { signerNameOf } from "../trust/list";
 import { GATEWAY_NAME, type GatewayConfig } from "./contract";
 
 const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 /** A machine's clock is often wrong at its first boot. */
 const BACKDATE_MS = 86_400_000;
-const { clientAuth, serverAuth } = x509.ExtendedKeyUsage;
+const { clientAuth, codeSigning, serverAuth } = x509.ExtendedKeyUsage;
 
 export interface TlsIdentity {
   key: string;
@@ -22,6 +25,8 @@ export class Issuer {
     private readonly organisation: string,
     /** PEM. */
     readonly authority: string,
+    /** PEM: the cross-certificates, which follow a certificate so that whoever pins an earlier CA can check it. */
+    readonly chain: string,
     private readonly parsed: x509.X509Certificate,
     private readonly signingKey: webcrypto.CryptoKey,
     private readonly keyIdentifier: x509.Extension,
@@ -37,6 +42,7 @@ export class Issuer {
     return new Issuer(
       organisation,
       certificate.toString(),
+      issuer.chain ?? "",
       parsed,
       await webcrypto.subtle.importKey("pkcs8", pkcs8, ALGORITHM, false, ["sign"]),
       await x509.AuthorityKeyIdentifierExtension.create(parsed.publicKey),
@@ -48,15 +54,18 @@ export class Issuer {
     return this.#issue(name, [`${name}.node.hiveforge.invalid`], publicKey, [clientAuth, serverAuth]);
   }
 
-  /** P-256 rather than Ed25519, which firmware and some builds of curl cannot check. */
   async forGateway(host: string): Promise<TlsIdentity> {
-    const { publicKey, privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
-    const spki = publicKey.export({ type: "spki", format: "der" });
-    return {
-      key: privateKey.export({ type: "pkcs8", format: "pem" }).toString(),
-      cert: await this.#issue(GATEWAY_NAME, [GATEWAY_NAME, host], spki, [serverAuth]),
-      fingerprint: `sha256//${createHash("sha256").update(spki).digest("base64")}`,
-    };
+    const { key, spki, pin } = newKey();
+    const certificate = await this.#issue(GATEWAY_NAME, [GATEWAY_NAME, host], spki, [serverAuth]);
+    return { key, cert: certificate + this.chain, fingerprint: pin };
+  }
+
+  /** A new key for the member list. It is no CA, and can pass for neither a node nor the gateway. */
+  async forSigner(): Promise<Signer> {
+    const { authority, chain } = this;
+    const { key, spki } = newKey();
+    const certificate = await this.#issue("member list", [signerNameOf(authority)], spki, [codeSigning]);
+    return { key, certificate, authority, chain };
   }
 
   async #issue(name: string, hosts: string[], spki: Buffer, usages: x509.ExtendedKeyUsage[]): Promise<string> {
@@ -64,7 +73,7 @@ export class Issuer {
       subject: [{ O: [this.organisation] }, { CN: [name] }],
       issuer: this.parsed.subjectName,
       notBefore: new Date(Date.now() - BACKDATE_MS),
-      // Nothing can renew a certificate while the window is shut. A node is cut off by its record instead.
+      // Nothing can renew a certificate while the window is shut. A node is cut off by the member list instead.
       notAfter: this.parsed.notAfter,
       publicKey: new Uint8Array(spki),
       signingKey: this.signingKey,
@@ -79,4 +88,14 @@ export class Issuer {
     });
     return new X509Certificate(Buffer.from(made.rawData)).toString();
   }
+}
+
+/** P-256 rather than Ed25519, which firmware and some builds of curl cannot check. */
+function newKey(): { key: string; spki: Buffer; pin: string } {
+  const { publicKey, privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
+  return {
+    key: privateKey.export({ type: "pkcs8", format: "pem" }).toString(),
+    spki: publicKey.export({ type: "spki", format: "der" }),
+    pin: pinOf(publicKey),
+  };
 }

@@ -2,6 +2,7 @@
 import { createHmac, randomBytes, randomUUID, timingSafeEqual } from "node:crypto";
 import { InputError } from "../../spec/errors";
 import { MAX_WINDOW_SECONDS } from "../organisation/record";
+import { adminDigestOf, isAdminRemoved } from "../state/admins";
 import { type NodeRecord, checkNodeName, hashOf } from "../state/records";
 import { fingerprintOf, isSignedBy } from "../token/certificates";
 import type { CloudToken, GatewayAdmin, MintRequest } from "./contract";
@@ -14,7 +15,7 @@ const CHALLENGE_MS = 300_000;
 const SIGNED_PREFIX = "hiveforge enrollment request v1\n";
 
 /** Leave for one node to enroll, once. */
-export interface Grant extends Pick<NodeRecord, "name" | "proof" | "admin" | "tokenId" | "labels"> {
+export interface Grant extends Pick<NodeRecord, "name" | "proof" | "admin" | "adminDigest" | "tokenId" | "labels"> {
   issuedAt: number;
   expiresAt: number;
   /** The digest of the `retry` secret of the request that used it first. */
@@ -43,7 +44,8 @@ export class Proofs {
     token = newSecret(),
   }: MintRequest): Omit<CloudToken, "address" | "fingerprint"> {
     checkNodeName(node);
-    if (!this.#isAdmin(admin)) throw InputError.at("admin", "Only one of the organisation's admins can mint a token.");
+    const minter = this.#admins.find(({ name }) => name === admin);
+    if (!minter) throw InputError.at("admin", "Only one of the organisation's admins can mint a token.");
     if (!(typeof seconds === "number" && seconds > 0 && seconds <= MAX_WINDOW_SECONDS)) {
       throw InputError.at("seconds", "A token lasts for a week at most. Give a time above 0 and within that.");
     }
@@ -66,6 +68,7 @@ export class Proofs {
       name: node,
       proof: "cloud-token",
       admin,
+      adminDigest: adminDigestOf(minter),
       tokenId: id,
       labels,
       issuedAt,
@@ -84,7 +87,7 @@ export class Proofs {
   /** Answers with the tokens that this ends. */
   setAdmins(admins: readonly GatewayAdmin[]): Grant[] {
     this.#admins = admins;
-    return this.withdraw((grant) => !this.#isAdmin(grant.admin));
+    return this.withdraw((grant) => isAdminRemoved(grant, admins));
   }
 
   /** It carries its own time and seal, so that asking for many fills no table and pushes out nobody's. */
@@ -121,16 +124,12 @@ export class Proofs {
     const issuedAt = Number(body.readBigUInt64BE());
     const key = `challenge ${challenge}`;
     const fresh = { name, admin: admin.name, labels: {}, issuedAt, expiresAt: issuedAt + CHALLENGE_MS };
-    const grant: Grant = this.#grants.get(key) ?? { ...fresh, proof: "admin-token" };
+    const grant: Grant = this.#grants.get(key) ?? { ...fresh, adminDigest: adminDigestOf(admin), proof: "admin-token" };
     this.#grants.set(key, grant);
     return grant;
   }
 
   #seal(body: Buffer): Buffer {
     return createHmac("sha256", this.#challengeKey).update(body).digest();
-  }
-
-  #isAdmin(name: string): boolean {
-    return this.#admins.some((admin) => admin.name === name);
   }
 }

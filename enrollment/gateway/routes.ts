@@ -1,3 +1,6 @@
+import { nodeBySecret } from "../state/read";
+import { ListPublisher } from "../trust/publisher";
+import { certificateFor } from "../trust/renewals";
 import type { Enrollments } from "./enrollments";
 import type { ImageDesk } from "./images";
 import { Refusal, formatMessage, parseChallenge } from "./message";
@@ -7,6 +10,8 @@ import { gatewayAddress } from "./tunnel";
 
 export interface RouteParts {
   agent: string;
+  /** The state's. */
+  folder: string;
   proofs: Proofs;
   enrollments: Enrollments;
   images: ImageDesk;
@@ -16,11 +21,13 @@ export interface RouteParts {
 
 export function router({
   agent,
+  folder,
   proofs,
   enrollments,
   images,
   prefix,
 }: RouteParts): (request: Request) => Promise<string | Download> {
+  const publisher = new ListPublisher(folder);
   return async ({ route, body, authorization, from, to }) => {
     const image = /^GET \/v1\/images\/(.+)$/.exec(route)?.[1];
     if (image) return images.open(image, authorization, from);
@@ -29,6 +36,13 @@ export function router({
         return agent;
       case "GET /v1/images":
         return images.list(authorization);
+      case "GET /v1/members":
+        return publisher.current().text;
+      case "POST /v1/certificate": {
+        const node = nodeBySecret(folder, authorization?.replace(/^Bearer /, "") ?? "");
+        if (!node) throw new Refusal("not the secret of a pending or confirmed node");
+        return certificateFor(folder, node, body);
+      }
       case "POST /v1/challenge":
         return formatMessage({ challenge: proofs.challenge(parseChallenge(body).certificate) });
       case "POST /v1/enroll":

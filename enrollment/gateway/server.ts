@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { createServer as createHttpsServer } from "node:https";
+import { type Server as HttpsServer, createServer as createHttpsServer } from "node:https";
 import { type AddressInfo, type Server, createServer } from "node:net";
 import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
@@ -42,7 +42,7 @@ export interface ServerOptions {
 
 /** HTTPS within limits, where every refusal looks the same. */
 export class GatewayServer {
-  readonly #https: Server;
+  readonly #https: HttpsServer;
   readonly #admission: Admission;
   readonly #listeners: Server[] = [];
 
@@ -84,6 +84,11 @@ export class GatewayServer {
     });
     this.#listeners.push(listener);
     return (listener.address() as AddressInfo).port;
+  }
+
+  /** For the connections that come after. */
+  useCertificate({ key, cert }: ServerOptions["tls"]): void {
+    this.#https.setSecureContext({ key, cert, minVersion: "TLSv1.3" });
   }
 
   close(): void {

@@ -1,100 +1,124 @@
 /** On a member without the gateway's state: a copy of the roster, kept fresh from the guard of the member with it. */
-import { once } from "node:events";
-import { readFileSync } from "node:fs";
-import type { IncomingMessage } from "node:http";
-import { request } from "node:https";
-import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
-import { ifPresent, replaceFile } from "../../audit/files";
-import { messageOf } from "../../spec/errors";
-import { privateFolder } from "../../spec/home";
-import type { Secret } from "../../spec/secret";
+import { Refusal } from "../gateway/message";
 import { parseOrganisation } from "../organisation/chain";
-import { MAX_RECORD_BYTES } from "../organisation/file";
 import { hashOf } from "../state";
-import { type GuardAddress, tlsNameOf } from "./address";
+import { type MemberList, isCurrent, memberDigest, verifyList } from "../trust/list";
+import type { GuardAddress } from "./address";
+import { type GuardCall, callGuard } from "./client";
+import { type Copy, readCopy, writeCopy } from "./copy";
 import type { HeldRecord } from "./record";
 import { parseRoster, type Roster } from "./roster";
-
-export const UNCHANGED = "unchanged\n";
+import type { RosterSource } from "./source";
 
 export interface FollowerOptions {
   leader: GuardAddress;
   record: HeldRecord;
-  /** This member's own `preboot_secret`. */
-  secret: Secret;
+  /** With this member's own `preboot_secret`. */
+  authorization: string;
   folder: string;
-  everyMs: number;
-  warn: (message: string) => void;
+  signal: AbortSignal;
 }
 
-export class Follower {
-  /** Undefined until there is a copy. The last one serves while the leader is away, across restarts too. */
-  roster?: Roster;
-  private readonly path: string;
-  private readonly stopped = new AbortController();
-  private readonly following: Promise<void>;
+export class Follower implements RosterSource {
+  private copy?: Copy;
+  /** Of the leader's key, while the newest list has the leader as a member. */
+  private pin?: string;
 
   constructor(private readonly options: FollowerOptions) {
-    this.path = join(privateFolder(options.folder), "roster.json");
-    this.roster = parseRoster(ifPresent(() => readFileSync(this.path, "utf8")) ?? "", options.record.current().id);
-    this.following = this.follow();
+    this.copy = readCopy(options.folder, options.record.current().caCertificate);
   }
 
-  stop(): Promise<void> {
-    this.stopped.abort();
-    return this.following;
-  }
-
-  private async follow(): Promise<void> {
-    const { leader, everyMs, warn } = this.options;
-    const { signal } = this.stopped;
-    let trouble = "";
-    do {
-      const problem = await this.refresh().then(() => "", messageOf);
-      if (problem && problem !== trouble && !signal.aborted) warn(`No news of nodes from ${leader.node}: ${problem}`);
-      trouble = problem;
-    } while (await sleep(everyMs, true, { signal }).catch(() => false));
-  }
-
-  private async refresh(): Promise<void> {
-    const { record, leader } = this.options;
-    const text = await this.ask("/v1/roster", this.roster ? hashOf(JSON.stringify(this.roster)) : "");
-    if (text !== UNCHANGED) {
-      const roster = parseRoster(text, record.current().id);
-      if (!roster) throw new Error("its roster is another organisation's, or from a newer hiveforge.");
-      replaceFile(this.path, text);
-      this.roster = roster;
-    }
-    if (this.roster && this.roster.revision > record.current().revision) {
-      record.adopt(parseOrganisation(await this.ask("/v1/organisation", ""), `${leader.node}'s record`));
-    }
-  }
-
-  private async ask(path: string, body: string): Promise<string> {
-    const { leader, record, secret } = this.options;
-    const call = request({
-      ...{ host: leader.host, port: leader.port, servername: tlsNameOf(leader.node), method: "POST", path },
-      ca: record.current().caCertificate,
-      headers: { authorization: `Bearer ${secret.reveal()}` },
-      agent: false,
-    }).on("error", () => undefined);
-    const giveUp = (): void => void call.destroy(new Error("it did not answer in time."));
-    const timer = setTimeout(giveUp, 30_000);
-    this.stopped.signal.addEventListener("abort", giveUp);
+  async refresh(): Promise<void> {
+    const before = this.copy;
     try {
-      const [response] = (await once(call.end(body), "response")) as [IncomingMessage];
-      if (response.statusCode === 403) throw new Error("it does not know this member, which may have been revoked.");
-      if (response.statusCode !== 200) throw new Error(`it answered ${response.statusCode}.`);
-      let text = "";
-      for await (const chunk of response.setEncoding("utf8")) {
-        if ((text += chunk).length > MAX_RECORD_BYTES) throw new Error("its answer is too large.");
-      }
-      return text;
+      await this.fetch();
+    } catch (error) {
+      if (error instanceof Refusal && this.copy) this.copy = { ...this.copy, refused: true };
+      throw error;
     } finally {
-      clearTimeout(timer);
-      this.stopped.signal.removeEventListener("abort", giveUp);
-      call.destroy();
+      if (this.copy && this.copy !== before) writeCopy(this.options.folder, this.copy);
     }
+  }
+
+  roster(): Roster {
+    const { roster: text, revoked } = this.held();
+    const roster = parseRoster(text, this.options.record.current().id);
+    if (!roster) throw new Error(`no roster has come from ${this.options.leader.node} yet`);
+    const gone = new Set(revoked);
+    return { ...roster, nodes: roster.nodes.filter(({ id }) => !gone.has(id)) };
+  }
+
+  doubt(): string | undefined {
+    const { list, refused } = this.held();
+    if (refused) return `${this.options.leader.node} refuses this guard, or is no longer a member`;
+    if (list.authority !== this.options.record.current().caCertificate) return "its member list is from another CA";
+    if (!this.isRosterListed()) return "its roster is not the one that the member list names";
+    if (isCurrent(list)) return undefined;
+    return `its member list, of ${new Date(list.issued).toISOString()}, is too old, or a clock is wrong`;
+  }
+
+  list(): MemberList {
+    return this.held().list;
+  }
+
+  isRosterListed(): boolean {
+    const { list, roster } = this.held();
+    return list.roster === hashOf(roster);
+  }
+
+  certificate(authorization: string, held: string): Promise<string> {
+    return this.post("/v1/certificate", held, authorization);
+  }
+
+  private held(): Copy {
+    if (this.copy) return this.copy;
+    throw new Error(`no roster has come from ${this.options.leader.node} yet`);
+  }
+
+  private async fetch(): Promise<void> {
+    const { leader, record } = this.options;
+    const answer = await this.call("/v1/members");
+    const list = verifyList(answer, record.current().caCertificate);
+    if (!list) throw new Error("its member list is not signed under this organisation's CA");
+    // A replaced CA's lists count for nothing, since a removed admin can have made them.
+    const held = this.copy?.list.authority === list.authority ? this.copy : undefined;
+    // A list from the future is not held against later ones, or one jump of the signer's clock would stop this guard.
+    if (held && list.issued < held.list.issued && held.list.issued <= Date.now()) {
+      throw new Error("its member list is older than the one that this guard has");
+    }
+    const revoked = [...new Set([...(held?.revoked ?? []), ...list.revoked])];
+    const [, id = "", pin = ""] = /^guard (\S+) (\S+)\n$/.exec(answer.slice(list.text.length)) ?? [];
+    const isMember = !revoked.includes(id) && list.members.includes(memberDigest({ id, name: leader.node, pin }));
+    this.pin = isMember && isCurrent(list) ? pin : undefined;
+
+    const next: Copy = { list, roster: held?.roster ?? "", revoked, refused: !isMember || (held?.refused ?? false) };
+    try {
+      if (list.authority !== record.current().caCertificate) await this.fetchRecord();
+      if (!this.pin)
+        throw new Error(isMember ? "its member list is too old, or a clock is wrong" : "it is not a member");
+      if (next.refused || list.roster !== hashOf(next.roster)) next.roster = await this.post("/v1/roster");
+      next.refused = false;
+    } finally {
+      // Its revocations count whatever else fails. A CA does only if the admins' record names it.
+      if (list.authority === record.current().caCertificate) this.copy = next;
+    }
+    const roster = parseRoster(next.roster, record.current().id);
+    if (!roster) throw new Error("its roster is another organisation's, or from a newer hiveforge");
+    if (roster.revision > record.current().revision) await this.fetchRecord();
+  }
+
+  private async fetchRecord(): Promise<void> {
+    const { leader, record } = this.options;
+    record.adopt(parseOrganisation(await this.post("/v1/organisation"), `${leader.node}'s record`));
+  }
+
+  private async post(path: string, body = "", authorization = this.options.authorization): Promise<string> {
+    if (!this.pin) throw new Error(`no current member list has ${this.options.leader.node} as a member`);
+    return this.call(path, { pin: this.pin, authorization, body });
+  }
+
+  private call(path: string, post?: GuardCall["post"]): Promise<string> {
+    const { leader, record, signal } = this.options;
+    return callGuard({ guard: leader, authority: record.current().caCertificate, path, post, signal });
   }
 }

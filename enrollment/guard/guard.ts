@@ -1,22 +1,23 @@
 /** The connection guard: admits a known node's preboot always, and an unknown one only while a window is open. */
 import { existsSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { InputError, messageOf } from "../../spec/errors";
 import type { Environment } from "../../spec/home";
 import type { Endpoint } from "../endpoint";
 import type { Limits } from "../gateway/contract";
-import { formatMessage, Refusal } from "../gateway/message";
-import { GatewayServer, type Request } from "../gateway/server";
+import { GatewayServer } from "../gateway/server";
 import { Lookout } from "../gossip/lookout";
 import { SerfClient, serfFrom } from "../gossip/serf";
-import { formatOrganisation } from "../organisation/chain";
 import { stateFolder } from "../paths";
-import { hashOf } from "../state";
 import { statePath } from "../state/file";
 import type { GuardAddress } from "./address";
-import { Follower, UNCHANGED } from "./follower";
+import { Follower } from "./follower";
 import { readIdentity } from "./identity";
+import { Leader, NO_STATE } from "./leader";
 import { HeldRecord } from "./record";
-import { bearerIn, type Roster, rosterOf } from "./roster";
+import { renewer } from "./renewal";
+import { guardRouter, requireService } from "./routes";
+import type { RosterSource } from "./source";
 
 export const GUARD_LIMITS: Limits = { requestMs: 10_000, bodyBytes: 64, connections: 512, burst: 500, perSecond: 20 };
 
@@ -30,6 +31,8 @@ export interface GuardOptions {
   follow?: GuardAddress;
   /** @default 5000 */
   followEveryMs?: number;
+  /** How long followers believe a list that this guard signs. @default 3600 */
+  listSeconds?: number;
   limits?: Partial<Limits>;
   /** Hears of each preboot. Strangers decide how often. */
   onVerdict?: (verdict: string, address: string) => void;
@@ -45,8 +48,9 @@ export interface Guard {
 export async function startGuard(options: GuardOptions): Promise<Guard> {
   const { env, listen, follow: leader, followEveryMs: everyMs = 5000, onVerdict, warn } = options;
   const record = new HeldRecord(env, warn);
-  const { node, tls, secret } = readIdentity(options.identity, record.current());
+  const identity = readIdentity(options.identity, record.current());
   const folder = stateFolder(env, record.current());
+  if (!leader && !existsSync(statePath(folder))) throw InputError.at("--follow", `is needed: ${NO_STATE}.`);
   const lookout = new Lookout(serfFrom(env), () => {
     const { id, admins } = record.current();
     return { organisation: id, admins: admins.map(({ certificate }) => certificate) };
@@ -57,64 +61,56 @@ export async function startGuard(options: GuardOptions): Promise<Guard> {
     (error: unknown) => warn(`No window can be seen yet. ${messageOf(error)}`),
   );
 
-  const follower = leader && new Follower({ leader, record, secret, folder, everyMs, warn });
-  // A guard that knows nobody must not refuse: an error sends the preboot on to the next.
-  const roster = (): Roster => {
-    const known = follower ? follower.roster : rosterOf(record.current(), folder);
-    if (known && (follower || existsSync(statePath(folder)))) return known;
-    throw new Error(leader ? `no roster has come from ${leader.node} yet` : NO_STATE);
-  };
-  const bearer = (authorization = ""): string =>
-    bearerIn(roster(), authorization) ?? refuse("a secret that is unknown, expired or revoked");
-
-  const answer = async ({ route, authorization, body, from }: Request): Promise<string> => {
-    switch (route) {
-      case "GET /v1/preboot": {
-        if (authorization !== undefined) {
-          const known = bearer(authorization);
-          onVerdict?.(`admitted ${known}`, from);
-          return formatMessage({ known });
-        }
-        const window = await lookout.openWindow().catch((error: unknown) => refuse(messageOf(error)));
-        if (!window) refuse("an unknown machine, and no window is open");
-        onVerdict?.(`sent an unknown machine to the gateway on ${window.node}`, from);
-        return formatMessage({ gateway: window.gateway.replace(/^https:\/\//, "") });
-      }
-      case "POST /v1/roster": {
-        bearer(authorization);
-        const text = JSON.stringify(roster());
-        return hashOf(text) === body ? UNCHANGED : text;
-      }
-      case "POST /v1/organisation":
-        bearer(authorization);
-        return formatOrganisation(record.current());
-      default:
-        refuse("no such request");
-    }
-  };
-
+  const stopped = new AbortController();
+  const { signal } = stopped;
+  const source: RosterSource = leader
+    ? new Follower({ leader, record, authorization: `Bearer ${identity.secret.reveal()}`, folder, signal })
+    : new Leader(record, folder, options.listSeconds);
   const server = new GatewayServer({
-    tls,
+    tls: identity.tls,
     limits: { ...GUARD_LIMITS, ...options.limits },
-    answer,
+    answer: guardRouter({ identity, record, source, lookout, onVerdict }),
     onRefusal: (reason, address) => onVerdict?.(`refused: ${reason}`, address),
   });
+  const renew = renewer({
+    ...{ identity, folder: options.identity, source },
+    onCertificate: (cert) => server.useCertificate({ ...identity.tls, cert }),
+  });
+
+  const check = warnOnChange((message) => signal.aborted || warn(message));
+  const following = (async (): Promise<void> => {
+    do {
+      const isFresh = await check(leader ? `No news of nodes from ${leader.node}` : "Other guards get no news", () =>
+        source.refresh(),
+      );
+      const isServing = await check("This guard admits nobody", () => requireService({ identity, source }));
+      if (!isFresh || !isServing) continue;
+      await check("This member has not moved to the CA in use", () => renew(record.current().caCertificate));
+    } while (await sleep(everyMs, true, { signal }).catch(() => false));
+  })();
   const stop = async (): Promise<void> => {
     server.close();
     lookout.close();
-    await follower?.stop();
+    stopped.abort();
+    await following;
   };
   try {
-    if (!follower && !existsSync(statePath(folder))) throw InputError.at("--follow", `is needed: ${NO_STATE}.`);
-    return { node, listening: { ...listen, port: await server.listen(listen) }, stop };
+    return { node: identity.node, listening: { ...listen, port: await server.listen(listen) }, stop };
   } catch (error) {
     await stop();
     throw error;
   }
 }
 
-const NO_STATE = "no window has enrolled a node on this machine, so it must follow the guard of one that has";
-
-function refuse(reason: string): never {
-  throw new Refusal(reason);
+/** Gives a function that says whether `work` succeeded, and warns of a failure unless it is the last one again. */
+function warnOnChange(warn: (message: string) => unknown): (subject: string, work: () => unknown) => Promise<boolean> {
+  const troubles = new Map<string, string>();
+  return async (subject, work) => {
+    const trouble = await Promise.resolve()
+      .then(work)
+      .then(() => "", messageOf);
+    if (trouble && trouble !== troubles.get(subject)) warn(`${subject}: ${trouble}`);
+    troubles.set(subject, trouble);
+    return !trouble;
+  };
 }

@@ -1,31 +1,44 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { replaceFile } from "../../audit/files";
 import { InputError, messageOf } from "../../spec/errors";
 import { Secret } from "../../spec/secret";
 import type { Organisation } from "../organisation/record";
+import { chainsTo, pinOf } from "../trust/certificates";
 
 export interface Identity {
+  id: string;
   node: string;
+  pin: string;
   tls: { key: string; cert: string };
   secret: Secret;
 }
 
-/** What the agent left in its folder when this member enrolled. */
-export function readIdentity(folder: string, { name, caCertificate }: Organisation): Identity {
+/** What the agent left in its folder when this member enrolled. Its certificate may be from an earlier CA, or a later one. */
+export function readIdentity(folder: string, { name, revisions }: Organisation): Identity {
   try {
     const read = (file: string): string => readFileSync(join(folder, file), "utf8");
     const tls = { key: read("node.key"), cert: read("node.crt") };
     const certificate = new X509Certificate(tls.cert);
-    if (!certificate.verify(new X509Certificate(caCertificate).publicKey))
+    const authorities = new Set(revisions.map(({ record }) => record.caCertificate));
+    if (![...authorities].some((authority) => chainsTo(tls.cert, authority)))
       throw new Error("another CA issued node.crt");
     if (!certificate.checkPrivateKey(createPrivateKey(tls.key))) throw new Error("node.key is not that of node.crt");
     const node = /^CN=(.*)$/m.exec(certificate.subject)?.[1] ?? "";
-    return { node, tls, secret: new Secret(read("preboot_secret").trim()) };
+    const id = /^id (\S+)/m.exec(read("enrollment"))?.[1];
+    if (!id) throw new Error("the file enrollment has no id");
+    return { id, node, pin: pinOf(certificate.publicKey), tls, secret: new Secret(read("preboot_secret").trim()) };
   } catch (error) {
     throw InputError.at(
       "--identity",
       `${folder} holds no node of ${name} (${messageOf(error)}). Enroll this machine, and name the agent's folder.`,
     );
   }
+}
+
+/** The CA first: a member that has the new certificate is taken to trust the old CA no more. */
+export function saveRenewal(folder: string, authority: string, certificate: string): void {
+  replaceFile(join(folder, "ca.crt"), authority);
+  replaceFile(join(folder, "node.crt"), certificate);
 }

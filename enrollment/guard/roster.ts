@@ -2,7 +2,8 @@
 import { z } from "zod";
 import { parseObject } from "../../audit/canonical";
 import type { Organisation } from "../organisation/record";
-import { hashOf, isLive, listNodes, NODE_NAME } from "../state";
+import { hashOf, isLive, listNodes, NODE_NAME, type NodeRecord } from "../state";
+import { isAdminRemoved } from "../state/admins";
 
 const rosterForm = z.object({
   version: z.literal(1),
@@ -11,6 +12,7 @@ const rosterForm = z.object({
   revision: z.int(),
   nodes: z.array(
     z.object({
+      id: z.string(),
       name: z.string().regex(NODE_NAME),
       secretHash: z.string().regex(/^[\da-f]{64}$/),
       /** For a pending node. */
@@ -21,15 +23,20 @@ const rosterForm = z.object({
 
 export type Roster = z.infer<typeof rosterForm>;
 
-/** The pending and confirmed nodes in the gateway's state. */
-export function rosterOf({ id, revision }: Organisation, folder: string): Roster {
-  const nodes = listNodes(folder)
-    .filter(isLive)
-    .map(({ name, prebootSecretHash, status, expiresAt }) => ({
-      name,
-      secretHash: prebootSecretHash,
-      ...(status === "pending" && { expiresAt }),
-    }));
+/** The pending and confirmed nodes in the gateway's state, which may not have heard yet that an admin was removed. */
+export function membersOf({ admins }: Organisation, folder: string): NodeRecord[] {
+  return listNodes(folder).filter(
+    (node) => isLive(node) && !(node.status === "pending" && isAdminRemoved(node, admins)),
+  );
+}
+
+export function rosterOf({ id, revision }: Organisation, members: readonly NodeRecord[]): Roster {
+  const nodes = members.map(({ id, name, prebootSecretHash, status, expiresAt }) => ({
+    id,
+    name,
+    secretHash: prebootSecretHash,
+    ...(status === "pending" && { expiresAt }),
+  }));
   return { version: 1, organisation: id, revision, nodes };
 }
 

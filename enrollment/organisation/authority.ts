@@ -1,6 +1,6 @@
 import "reflect-metadata";
 import * as x509 from "@peculiar/x509";
-import { KeyObject, X509Certificate, webcrypto } from "node:crypto";
+import { KeyObject, X509Certificate, createPrivateKey, webcrypto } from "node:crypto";
 import { Secret } from "../../spec/secret";
 
 const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
@@ -35,4 +35,24 @@ export async function createAuthority(organisation: string): Promise<Authority> 
     certificate: new X509Certificate(Buffer.from(made.rawData)).toString(),
     key: new Secret(KeyObject.from(keys.privateKey).export({ type: "pkcs8", format: "pem" }).toString()),
   };
+}
+
+/**
+ * The next CA's key, certified by the one before it, in PEM. With it a member that pins the old CA can check the new one.
+ * The two have one name, which makes this certificate self-issued, so the CA's path length of 0 allows it (RFC 5280, 4.2.1.9).
+ */
+export async function crossCertificate(next: string, before: { certificate: string; key: string }): Promise<string> {
+  const [subject, issuer] = [new x509.X509Certificate(next), new x509.X509Certificate(before.certificate)];
+  const pkcs8 = createPrivateKey(before.key).export({ type: "pkcs8", format: "der" });
+  const made = await x509.X509CertificateGenerator.create({
+    subject: subject.subjectName,
+    issuer: issuer.subjectName,
+    notBefore: issuer.notBefore,
+    notAfter: issuer.notAfter,
+    publicKey: subject.publicKey,
+    signingKey: await webcrypto.subtle.importKey("pkcs8", pkcs8, ALGORITHM, false, ["sign"]),
+    signingAlgorithm: ALGORITHM,
+    extensions: [...subject.extensions, await x509.AuthorityKeyIdentifierExtension.create(issuer.publicKey)],
+  });
+  return new X509Certificate(Buffer.from(made.rawData)).toString();
 }

@@ -58,6 +58,12 @@ export function adminWith(organisation: Pick<Organisation, "admins">, certificat
   return organisation.admins.find((admin) => fingerprintOf(admin.certificate) === fingerprint);
 }
 
+/** Whether somebody who could read the CA's key is not among `admins`. */
+export function isAuthorityExposed({ revisions, caCertificate }: Organisation, admins: Admin[]): boolean {
+  const holders = revisions.flatMap(({ record }) => (record.caCertificate === caCertificate ? record.admins : []));
+  return holders.some(({ certificate }) => !admins.some((admin) => admin.certificate === certificate));
+}
+
 function follows({ record, signature }: Revision, before: OrganisationRecord | undefined): boolean {
   if (record.revision !== (before?.revision ?? 0) + 1) return false;
   if (before && record.previous !== digestOf(before)) return false;

@@ -5,6 +5,7 @@ import { parseObject } from "../../audit/canonical";
 import { ifPresent, replaceFile } from "../../audit/files";
 import { InputError } from "../../spec/errors";
 import { nodeRecord, notice } from "./records";
+import { readRevocations } from "./revocations";
 
 const VERSION = 1;
 
@@ -32,8 +33,13 @@ export function readState(folder: string): State {
     throw InputError.at(path, "was written by a later release of hiveforge. Upgrade hiveforge.");
   }
   const parsed = stateFile.safeParse(value);
-  if (parsed.success) return parsed.data;
-  throw InputError.at(path, "is damaged, and has been left as it is. Restore it from a backup.");
+  if (!parsed.success) throw InputError.at(path, "is damaged, and has been left as it is. Restore it from a backup.");
+  const revocations = readRevocations(folder);
+  for (const node of parsed.data.nodes.filter(({ id }) => revocations.has(id))) {
+    node.status = "revoked";
+    node.revokedAt = revocations.get(node.id);
+  }
+  return parsed.data;
 }
 
 /** Only the lock's holder calls this, so one name serves every draft. */

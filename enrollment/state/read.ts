@@ -2,6 +2,7 @@ import { statSync } from "node:fs";
 import { ifPresent } from "../../audit/files";
 import { type State, readState, statePath } from "./file";
 import { type NodeRecord, hashOf, isLive, isOverdue } from "./records";
+import { readRevocations } from "./revocations";
 
 let last: { version: string; state: State } | undefined;
 
@@ -17,6 +18,12 @@ export function currentState(folder: string): State {
 export function listNodes(folder: string): NodeRecord[] {
   const now = Date.now();
   return currentState(folder).nodes.map((node) => (isOverdue(node, now) ? { ...node, status: "expired" } : node));
+}
+
+/** Of every node that was ever revoked, also if its name has enrolled again since. */
+export function revokedIds(folder: string): string[] {
+  const revoked = currentState(folder).nodes.filter(({ status }) => status === "revoked");
+  return [...new Set([...readRevocations(folder).keys(), ...revoked.map(({ id }) => id)])];
 }
 
 export function findNode(folder: string, name: string): NodeRecord | undefined {

@@ -16,6 +16,8 @@ export const nodeRecord = z.looseObject({
   proof: z.enum(["cloud-token", "admin-token"]),
   /** Who minted the cloud token, or whose token signed. */
   admin: z.string(),
+  /** Of that admin's certificate. */
+  adminDigest: z.string().optional(),
   /** The `id` of the cloud token that it used. */
   tokenId: z.string().optional(),
   /** What its cloud token was minted with, such as the tenant. */
@@ -36,6 +38,8 @@ export const nodeRecord = z.looseObject({
   expiresAt: time,
   confirmedAt: time.optional(),
   revokedAt: time.optional(),
+  /** When a new CA replaced its certificate. */
+  renewedAt: time.optional(),
 });
 
 export type NodeRecord = z.infer<typeof nodeRecord>;

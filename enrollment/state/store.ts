@@ -4,6 +4,7 @@ import { acquireLock } from "../../audit/lock";
 import { AuditLog } from "../../audit/log";
 import { privateFolder } from "../../spec/home";
 import { type State, readState, writeState } from "./file";
+import { keepRevocations } from "./revocations";
 
 export interface StateOptions {
   folder: string;
@@ -97,6 +98,7 @@ export class Store {
     const answers = batch.map(({ apply }) => apply(draft));
     if (events.length > behind)
       writeState(this.folder, { ...state, nodes: draft.nodes, notices: draft.notices, events });
+    keepRevocations(this.folder, [...state.nodes, ...draft.nodes]);
     await unaudited;
     await this.#log.append(...events);
     return answers;

@@ -1,4 +1,5 @@
 import { InputError } from "../../spec/errors";
+import { type NamedAdmin, isAdminRemoved } from "./admins";
 import { type NodeRecord, type Notice, hashOf, isLive, isOverdue } from "./records";
 import { type Draft, type StateOptions, Store } from "./store";
 
@@ -54,14 +55,32 @@ export function confirm(draft: Draft, peer: string, nonce: string, contact: Cont
   return undefined;
 }
 
-export function revoke(draft: Draft, name: string): NodeRecord {
+export function revoke(draft: Draft, name: string, reason?: "admin-removed"): NodeRecord {
   const node = draft.nodes.find((node) => node.name === name);
   if (!node) throw InputError.at("node", `No node is named ${JSON.stringify(name)}. See "hiveforge enroll list".`);
   if (node.status === "revoked") return node;
   node.status = "revoked";
   node.revokedAt = new Date(draft.now).toISOString();
-  announce(draft, "revoked", node);
+  announce(draft, "revoked", node, reason);
   return node;
+}
+
+/** Revokes the pending nodes of whoever is no longer among `admins`. */
+export function cancelPending(draft: Draft, admins: readonly NamedAdmin[]): void {
+  for (const node of draft.nodes) {
+    if (node.status === "pending" && isAdminRemoved(node, admins)) revoke(draft, node.name, "admin-removed");
+  }
+}
+
+/** @param certificates From a new CA, by the nodes' ids. */
+export function renew(draft: Draft, certificates: ReadonlyMap<string, string>): void {
+  for (const node of draft.nodes.filter(isLive)) {
+    const certificate = certificates.get(node.id);
+    if (!certificate) continue;
+    node.certificate = certificate;
+    node.renewedAt = new Date(draft.now).toISOString();
+    draft.record("renewed", { node: node.name, node_id: node.id });
+  }
 }
 
 /** Cuts a node off, with or without a window. A gateway that is running refuses it at once and drops its peer. */
@@ -69,9 +88,9 @@ export function revokeNode(options: StateOptions, name: string): Promise<NodeRec
   return new Store(options).change((draft) => revoke(draft, name));
 }
 
-function announce(draft: Draft, event: Notice["event"], node: NodeRecord): void {
+function announce(draft: Draft, event: Notice["event"], node: NodeRecord, reason?: string): void {
   const { id, name, labels, address, sshPort, sshHostKey, certificate, wireguardKey, tunnelAddress } = node;
-  draft.record(event, { node: name, node_id: id, address, ssh_port: sshPort, ssh_host_key: sshHostKey });
+  draft.record(event, { node: name, node_id: id, address, ssh_port: sshPort, ssh_host_key: sshHostKey, reason });
   draft.notices.push({
     v: 1,
     id: `${id}:${event}`,

@@ -8,7 +8,7 @@ import { type Endpoint, formatEndpoint } from "../endpoint";
 import { launchGateway } from "../gateway/launch";
 import { announce, clearAnnouncement } from "../gossip/announce";
 import { serfFrom } from "../gossip/serf";
-import { CONTENTS } from "../organisation/contents";
+import { CONTENTS, issuerIn } from "../organisation/contents";
 import { type TokenAccess, authorise, pull } from "../organisation/keys";
 import { windowFolder } from "../paths";
 import { type StateOptions, enrollmentLog } from "../state";
@@ -111,7 +111,7 @@ async function start(
     if (!warnings.includes(message)) warnings.push(message);
     hooks.warn?.(message);
   };
-  const [key, published] = [String(files.get(CONTENTS.caKey)), String(files.get(CONTENTS.version))];
+  const [issuer, published] = [issuerIn(files, organisation), String(files.get(CONTENTS.version))];
   if (published !== settings.version) {
     warnings.push(`The gateway is that of hiveforge ${published}. \`hiveforge-admin publish\` renews it.`);
   }
@@ -137,7 +137,7 @@ async function start(
     organisation: organisation.name,
     window,
     state,
-    issuer: { certificate: organisation.caCertificate, key },
+    issuer,
     admins: adminsOf(organisation),
     listen: settings.listen,
     advertise: settings.advertise,

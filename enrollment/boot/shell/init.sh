@@ -4,6 +4,7 @@
 # shellcheck source=enrollment/boot/shell/machine.sh
 . /lib/machine.sh
 
+# The CA when this was built. The guards show the way from it to any that has replaced it.
 CA=/etc/hiveforge/ca.crt
 NODE=$DISK/hiveforge/node
 GENERATION=EFI/hiveforge/generation.efi
@@ -26,24 +27,15 @@ uptime_seconds() {
   cut -d . -f 1 /proc/uptime
 }
 
-# ask_guards HEADER: leaves an admission in /run/answer. Returns 3 if some refused and none admitted, 1 if none answered.
+# ask_guards OPTION...: leaves an admission in /run/answer. Returns 3 if one refuses, and 1 if none can say.
+# The agent keeps the newest CA, and the revocations that it has heard of, in the folder $trust.
 ask_guards() {
-  verdict=1
-  printf '%s\n' "$1" >/run/header
-  while read -r member address; do
-    status=$(curl -qsg --max-time 20 --connect-timeout 10 --max-filesize 1024 --cacert "$CA" --header @/run/header \
-      --connect-to "::$address" --output /run/answer --write-out '%{http_code}' \
-      "https://$member.node.hiveforge.invalid/v1/preboot")
-    case $status in
-    200) return 0 ;;
-    403) verdict=3 ;;
-    esac
-  done </etc/hiveforge/guards
-  return "$verdict"
+  while read -r guard; do set -- "$@" --guard "$guard"; done </etc/hiveforge/guards
+  hiveforge-agent ask --dir "$trust" --ca "$CA" "$@" >/run/answer 2>/dev/null
 }
 
 find_gateway() {
-  ask_guards ''
+  ask_guards --as-new
   case $? in
   0) gateway=$(sed -n 's/^gateway //p' /run/answer) ;;
   3) waiting "Waiting for an admin to open an enrollment window." ;;
@@ -84,7 +76,7 @@ agent() {
 }
 
 enroll_by_token() {
-  agent enroll --ca "$CA" --token-file /run/token
+  agent enroll --ca "$trust/ca.crt" --token-file /run/token
   case $? in
   0) rm -f "$DISK/hiveforge/token" && return 0 ;;
   2 | 3) cat /run/token >>/run/refused ;;
@@ -105,7 +97,7 @@ enroll_at_console() {
     pcscd --foreground >/dev/null 2>&1 &
     reader=$!
     sleep 3
-    agent enroll --ca "$CA" --admin-token /lib/opensc-pkcs11.so --name "$typed"
+    agent enroll --ca "$trust/ca.crt" --admin-token /lib/opensc-pkcs11.so --name "$typed"
     outcome=$?
     kill "$reader"
     return "$outcome"
@@ -122,7 +114,7 @@ enroll() {
 
 # The old identity stays until the gateway has issued a new one, in case it is the guard that is wrong.
 enroll_again() {
-  ask_guards '' || return
+  ask_guards --as-new || return
   # A power cut before the rename below leaves an enrollment there that would stand in the way of a new token.
   [ ! -s "$NODE.new/enrollment" ] || rm -rf "$NODE.new"
   NODE=$NODE.new
@@ -143,7 +135,6 @@ fetch_last() {
 install_images() {
   find_gateway && agent images >/run/images || return
   grep -q '^generation ' /run/images || fetch_last generation "$GENERATION" || return
-  cp /bin/hiveforge-agent "$DISK/hiveforge/agent"
   fetch_last preboot "$PREBOOT" && new_entry "hiveforge preboot" "$PREBOOT" --create &&
     new_entry "hiveforge generation" "$GENERATION" --create-only && fetch_last generation "$GENERATION"
 }
@@ -164,6 +155,8 @@ new_entry() {
 start_generation() {
   [ -n "$(entries "hiveforge generation")" ] || new_entry "hiveforge generation" "$GENERATION" --create-only || return
   efibootmgr --quiet --bootnext "$(entries "hiveforge generation" | head -n 1)" || return
+  agent_copy=$DISK/hiveforge/agent
+  cmp -s /bin/hiveforge-agent "$agent_copy" || { cp /bin/hiveforge-agent "$agent_copy.part" && mv "$agent_copy.part" "$agent_copy"; }
   say "Starting the generation."
   umount "$DISK"
   reboot -f
@@ -171,9 +164,11 @@ start_generation() {
 
 proceed() {
   if [ ! -s "$NODE/enrollment" ]; then
+    trust=/run/trust
     enroll || return
   else
-    ask_guards "Authorization: Bearer $(cat "$NODE/preboot_secret")"
+    trust=$NODE
+    ask_guards
     case $? in
     0) news "The guard knows this machine as $(sed -n 's/^known //p' /run/answer)." ;;
     3)

@@ -15,7 +15,7 @@ import { capture, commandOf, run, waitFor } from "../../../lab/system/run";
 import { PIN, Reader, SOFTHSM_MODULE, SoftToken, describeWithTokens } from "../../support/softhsm";
 import { AGENT, HOST_KEY, events, newConfig, open, publish, scratch } from "./support";
 
-const APPLETS = "sed cat cut tr head tail mv rm mkdir dirname date sleep sync".split(" ");
+const APPLETS = "sed cat cut tr head tail mv rm mkdir dirname date sleep sync cmp cp sort".split(" ");
 
 /** A machine with what an initrd has, and a record of every command line that the agent runs there. */
 function newInitrd(env = {}) {

@@ -8,6 +8,7 @@ import { Enrollments } from "../../../enrollment/gateway/enrollments";
 import { Issuer } from "../../../enrollment/gateway/issuer";
 import { formatMessage, parseMessage } from "../../../enrollment/gateway/message";
 import { Proofs } from "../../../enrollment/gateway/proofs";
+import { reissue } from "../../../enrollment/gateway/reissue";
 import { deliverNotices, maintainerSocket } from "../../../enrollment/maintainer/deliver";
 import { maintain, relay } from "../../../enrollment/maintainer/maintainer";
 import { readMembers, recordNotice } from "../../../enrollment/maintainer/members";
@@ -55,6 +56,7 @@ async function newOrganisation() {
     tunnel,
     pendingSeconds: 3600,
   };
+  await reissue(parts.store, parts.issuer);
   const enrollments = new Enrollments(parts);
   async function enroll(node: string, { token } = proofs.mint({ node, admin: "alice" })) {
     const answer = parseMessage(await enrollments.enroll(formatMessage({ retry: secret(), token }), "192.0.2.1"));

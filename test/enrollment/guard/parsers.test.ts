@@ -96,7 +96,7 @@ describe("an address", () => {
 
 describe("a roster", () => {
   const secret = "5".repeat(64);
-  const nodes = [{ name: "one", secretHash: hashOf(secret), expiresAt: "2030-01-01T00:00:00.000Z" }];
+  const nodes = [{ id: "1", name: "one", secretHash: hashOf(secret), expiresAt: "2030-01-01T00:00:00.000Z" }];
   const roster: Roster = { version: 1, organisation: "acme", revision: 1, nodes };
 
   it("knows a node by its secret alone, until it expires", () => {

@@ -1,9 +1,12 @@
 import { createPrivateKey, sign } from "node:crypto";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { onTestFinished } from "vitest";
 import { agentScript } from "../../../enrollment/agent/script";
 import { startGateway } from "../../../enrollment/gateway/gateway";
+import { GatewayServer, type ServerOptions } from "../../../enrollment/gateway/server";
 import type { Signer } from "../../../enrollment/gossip/notice";
+import { GUARD_LIMITS, type Guard } from "../../../enrollment/guard/guard";
 import { createAuthority } from "../../../enrollment/organisation/authority";
 import { digestOf, organisationOf, signedForm } from "../../../enrollment/organisation/chain";
 import { saveOrganisation } from "../../../enrollment/organisation/file";
@@ -35,6 +38,66 @@ export async function withAdmins(before: Organisation, admins: Admin[]): Promise
   const record = { ...last, revision: last.revision + 1, previous: digestOf(last), admins: listed(admins) };
   const signature = (await admins[0]!.sign(signedForm(record))).toString("base64");
   return organisationOf([...before.revisions, { record, signature }]);
+}
+
+export const memberIn = (dir: string) => ({ dir, secret: readFileSync(join(dir, "preboot_secret"), "utf8").trim() });
+
+export type Member = ReturnType<typeof memberIn>;
+type Listening = Pick<Guard, "node" | "listening">;
+
+/** The preboot's check, by the agent and the tools that a preboot has. */
+export async function preboot(dir: string, guards: Listening[], { flags = [] as string[], hoursAhead = 0 } = {}) {
+  const bin = scratch();
+  for (const name of "sed cat cut tr mv cp cmp rm mkdir mktemp dirname sort grep sync".split(" ")) {
+    symlinkSync("/bin/busybox", join(bin, name));
+  }
+  for (const name of ["curl", "openssl"]) symlinkSync(`/usr/bin/${name}`, join(bin, name));
+  const now = Math.floor(Date.now() / 1000) + hoursAhead * 3600;
+  const named = guards.flatMap(({ node, listening }) => ["--guard", `${node}@127.0.0.1:${listening.port}`]);
+  const script = `date() { echo ${now}; }; . ${AGENT}`;
+  const args = ["sh", "-c", script, "agent", "ask", "--dir", dir, ...named, ...flags];
+  const { code, stdout, stderr } = await capture({ file: "/bin/busybox", args }, { env: { PATH: bin } });
+  if (code === 0) return stdout.trim();
+  return code === 3 ? "refused" : stderr.includes("No guard answers") ? "no answer" : stderr;
+}
+
+/** A guard that shows `list` and gives `verdict` to everyone. `secrets` are those that it has been sent. */
+export async function mockGuard(
+  node: string,
+  tls: ServerOptions["tls"],
+  list: string | Error,
+  verdict: string | Error,
+) {
+  const secrets: string[] = [];
+  const server = new GatewayServer({
+    tls,
+    limits: GUARD_LIMITS,
+    onRefusal: () => undefined,
+    async answer({ route, authorization }) {
+      if (authorization) secrets.push(authorization);
+      const answer = route === "GET /v1/members" ? list : verdict;
+      if (answer instanceof Error) throw answer;
+      return answer;
+    },
+  });
+  onTestFinished(() => server.close());
+  return { node, listening: { host: "127.0.0.1", port: await server.listen({ host: "127.0.0.1", port: 0 }) }, secrets };
+}
+
+export const tlsOf = ({ dir }: Member) => ({
+  key: readFileSync(join(dir, "node.key"), "utf8"),
+  cert: readFileSync(join(dir, "node.crt"), "utf8"),
+});
+
+/** Asks one guard, trusting the CA in the file `ca`. Gives the answer, or else `refused`, `try again` or `unreachable`. */
+export async function askGuard(ca: string, guard: Listening, bearer?: string, path = "/v1/preboot") {
+  const args = [
+    ...["-qs", "--noproxy", "*", "--cacert", ca, "--connect-to", `::127.0.0.1:${guard.listening.port}`, "-H", "@-"],
+    ...(["/v1/preboot", "/v1/members"].includes(path) ? [] : ["-d", ""]),
+    `https://${guard.node}.node.hiveforge.invalid${path}`,
+  ];
+  const input = bearer === undefined ? "" : `Authorization: Bearer ${bearer}`;
+  return (await capture({ file: "curl", args }, { input })).stdout.trim() || "unreachable";
 }
 
 /** An organisation on a machine of its own, where the real agent enrolls nodes with the real gateway. */
@@ -73,19 +136,10 @@ export async function newOrganisation(admins: Admin[]) {
     } finally {
       await gateway.close();
     }
-    return { dir, secret: readFileSync(join(dir, "preboot_secret"), "utf8").trim() };
+    return memberIn(dir);
   }
 
-  /** Asks as the preboot does. Gives the answer, or else `refused`, `try again` or `unreachable`. */
-  async function ask(guard: { node: string; listening: { port: number } }, bearer?: string, path = "/v1/preboot") {
-    const args = [
-      ...["-qs", "--noproxy", "*", "--cacert", ca, "--connect-to", `::127.0.0.1:${guard.listening.port}`, "-H", "@-"],
-      ...(path === "/v1/preboot" ? [] : ["-d", ""]),
-      `https://${guard.node}.node.hiveforge.invalid${path}`,
-    ];
-    const input = bearer === undefined ? "" : `Authorization: Bearer ${bearer}`;
-    return (await capture({ file: "curl", args }, { input })).stdout.trim() || "unreachable";
-  }
+  const ask = (guard: Listening, bearer?: string, path?: string) => askGuard(ca, guard, bearer, path);
 
-  return { organisation, env, state, machine, enroll, ask };
+  return { organisation, env, state, ca, machine, enroll, ask };
 }

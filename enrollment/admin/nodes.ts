@@ -1,0 +1,44 @@
+/* What a change of admins means for the nodes that this machine keeps. */
+import { existsSync } from "node:fs";
+import { messageOf } from "../../spec/errors";
+import type { Environment } from "../../spec/home";
+import { Issuer } from "../gateway/issuer";
+import { reissue } from "../gateway/reissue";
+import { issuerIn } from "../organisation/contents";
+import type { Organisation } from "../organisation/record";
+import { stateFolder } from "../paths";
+import type { Files } from "../shards/archive";
+import { statePath } from "../state/file";
+import { listNodes } from "../state/read";
+import { Store } from "../state/store";
+import { cancelPending } from "../state/transitions";
+import { stateOf } from "../window/state";
+
+/** Gives the names of the pending nodes that it cancelled, or undefined if this machine keeps no nodes. */
+export async function updateNodes(
+  env: Environment,
+  organisation: Organisation,
+  files: Files,
+): Promise<string[] | undefined> {
+  if (!existsSync(statePath(stateFolder(env, organisation)))) return undefined;
+  try {
+    const store = new Store(stateOf(env));
+    const before = listNodes(store.folder).filter(({ status }) => status === "revoked");
+    const cancel = (): Promise<void> => store.change((draft) => cancelPending(draft, organisation.admins));
+    // First, so that they get no new certificate, and again for any that a gateway added in between.
+    await cancel();
+    await reissue(
+      store,
+      await Issuer.create({ organisation: organisation.name, issuer: issuerIn(files, organisation) }),
+    );
+    await cancel();
+    return listNodes(store.folder)
+      .filter(({ id, status }) => status === "revoked" && !before.some((node) => node.id === id))
+      .map(({ name }) => name);
+  } catch (error) {
+    throw new Error(
+      `The change stands, but this machine's nodes are not up to date with it. ${messageOf(error)}\n` +
+        "Put that right, and run `hiveforge-admin publish`.",
+    );
+  }
+}

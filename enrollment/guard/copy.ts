@@ -1,0 +1,41 @@
+/* What a follower keeps on disk, to serve from while its leader is away. */
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { z } from "zod";
+import { parseObject } from "../../audit/canonical";
+import { ifPresent, replaceFile } from "../../audit/files";
+import { privateFolder } from "../../spec/home";
+import { type MemberList, verifyList } from "../trust/list";
+
+export interface Copy {
+  list: MemberList;
+  /** JSON. It is believed only while `list` has its digest. */
+  roster: string;
+  /** The ids that any list under this CA has revoked. No later list brings one back. */
+  revoked: readonly string[];
+  /** The leader refused this guard, or is no member itself. */
+  refused: boolean;
+}
+
+const copyFile = z.object({
+  v: z.literal(2),
+  list: z.string(),
+  roster: z.string(),
+  revoked: z.array(z.string()),
+  refused: z.boolean(),
+});
+
+const copyPath = (folder: string): string => join(folder, "roster.json");
+
+/** A copy that is damaged or not signed under `authority` is as good as none, and the leader's next answer replaces it. */
+export function readCopy(folder: string, authority: string): Copy | undefined {
+  const { data } = copyFile.safeParse(parseObject(ifPresent(() => readFileSync(copyPath(folder), "utf8")) ?? ""));
+  const list = data && verifyList(data.list, authority);
+  return list && { list, roster: data.roster, revoked: data.revoked, refused: data.refused };
+}
+
+export function writeCopy(folder: string, copy: Copy): void {
+  const path = copyPath(privateFolder(folder));
+  const text = JSON.stringify({ v: 2, ...copy, list: copy.list.text });
+  if (text !== ifPresent(() => readFileSync(path, "utf8"))) replaceFile(path, text);
+}

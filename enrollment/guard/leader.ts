@@ -1,0 +1,58 @@
+import { existsSync } from "node:fs";
+import { Refusal } from "../gateway/message";
+import { type NodeRecord, hashOf, nodeBySecret } from "../state";
+import { statePath } from "../state/file";
+import type { MemberList } from "../trust/list";
+import { ListPublisher } from "../trust/publisher";
+import { certificateFor } from "../trust/renewals";
+import type { HeldRecord } from "./record";
+import { type Roster, membersOf, rosterOf } from "./roster";
+import type { RosterSource } from "./source";
+
+export const NO_STATE = "no window has enrolled a node on this machine, so it must follow the guard of one that has";
+
+/** On the member with the gateway's state, which is always up to date. */
+export class Leader implements RosterSource {
+  private readonly publisher: ListPublisher;
+
+  constructor(
+    private readonly record: HeldRecord,
+    private readonly folder: string,
+    listSeconds?: number,
+  ) {
+    this.publisher = new ListPublisher(folder, listSeconds);
+  }
+
+  async refresh(): Promise<void> {
+    if (this.list().authority === this.record.current().caCertificate) return;
+    throw new Error("the CA was replaced on another machine. Run `hiveforge-admin publish` on this one");
+  }
+
+  roster(): Roster {
+    return rosterOf(this.record.current(), this.members());
+  }
+
+  doubt(): undefined {
+    return undefined;
+  }
+
+  list(): MemberList {
+    const members = this.members();
+    return this.publisher.current(members, hashOf(JSON.stringify(rosterOf(this.record.current(), members))));
+  }
+
+  isRosterListed(): boolean {
+    return true;
+  }
+
+  async certificate(authorization: string, held: string): Promise<string> {
+    const node = nodeBySecret(this.folder, authorization.replace(/^Bearer /, ""));
+    if (!node) throw new Refusal("a secret that is unknown, expired or revoked");
+    return certificateFor(this.folder, node, held);
+  }
+
+  private members(): NodeRecord[] {
+    if (!existsSync(statePath(this.folder))) throw new Error(NO_STATE);
+    return membersOf(this.record.current(), this.folder);
+  }
+}

@@ -1,0 +1,41 @@
+import { X509Certificate } from "node:crypto";
+import { fingerprintOf } from "../token/certificates";
+import { chainsTo, pinOf } from "../trust/certificates";
+import { type Identity, saveRenewal } from "./identity";
+import type { RosterSource } from "./source";
+
+export interface RenewalOptions {
+  identity: Identity;
+  /** The agent's folder. */
+  folder: string;
+  source: RosterSource;
+  onCertificate(cert: string): void;
+}
+
+/** Gives the function that moves this member to a CA, and then reports that it has. It does each CA once. */
+export function renewer({
+  identity,
+  folder,
+  source,
+  onCertificate,
+}: RenewalOptions): (authority: string) => Promise<void> {
+  const authorization = `Bearer ${identity.secret.reveal()}`;
+  let held = identity.tls.cert;
+  let reported: string | undefined;
+  return async (authority) => {
+    if (authority === reported) return;
+    const offered = await source.certificate(authorization, fingerprintOf(held));
+    const certificate = new X509Certificate(offered);
+    if (!chainsTo(certificate.toString(), authority) || pinOf(certificate.publicKey) !== identity.pin) {
+      throw new Error("the CA in use has not yet issued this member a certificate");
+    }
+    if (fingerprintOf(offered) !== fingerprintOf(held)) {
+      // Before it is saved, so that a folder that cannot be written does not take this guard out of service.
+      onCertificate(offered);
+      saveRenewal(folder, authority, offered);
+      held = offered;
+      await source.certificate(authorization, fingerprintOf(held));
+    }
+    reported = authority;
+  };
+}

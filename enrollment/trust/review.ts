@@ -1,0 +1,24 @@
+import type { Environment } from "../../spec/home";
+import type { Organisation } from "../organisation/record";
+import { stateFolder } from "../paths";
+import { isAdminRemoved } from "../state/admins";
+import { listNodes } from "../state/read";
+import type { NodeRecord } from "../state/records";
+import { isOnOldAuthority } from "./renewals";
+
+export interface ReviewedNode extends NodeRecord {
+  /** The admin who admitted it has been removed. */
+  adminRemoved: boolean;
+  /** It is a member, and has not yet said that it trusts the CA in use and no earlier one. */
+  oldCa: boolean;
+}
+
+/** This machine's nodes, with what the removal of admins has left to look at. */
+export function reviewNodes(env: Environment, organisation: Organisation): ReviewedNode[] {
+  const folder = stateFolder(env, organisation);
+  return listNodes(folder).map((node) => ({
+    ...node,
+    adminRemoved: isAdminRemoved(node, organisation.admins),
+    oldCa: isOnOldAuthority(folder, node, organisation.caCertificate),
+  }));
+}
