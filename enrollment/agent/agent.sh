@@ -165,8 +165,9 @@ check_admin_token() {
     ;;
   *'user PIN count low'*) say "A wrong PIN has been tried on this token, and a few in a row lock it." ;;
   esac
-  # A key that needs the PIN is hidden until the login.
-  case $token_flags in *'login required'*) shown=$(tr -d ': ' <"$work/keys" | sed -n "/^ID$key_id\$/p") ;; *) shown=all ;; esac
+  # A key that needs the PIN is hidden until the login. OpenSC 0.27 prints the id 04 as "4 (0x04)".
+  shown=$(tr -d ': )' <"$work/keys" | sed -n -e 's/^ID[0-9]*(0x/ID/' -e "/^ID$key_id\$/p")
+  case $token_flags in *'login required'*) ;; *) shown=all ;; esac
   [ -z "$shown" ] || quit 1 "Key $key_id signs without the PIN, for whoever finds the token. Use a key that needs it."
 }
 

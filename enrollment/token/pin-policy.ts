@@ -8,6 +8,8 @@ const SELECT_PIV = "00A4040005A00000030800";
 const PIV_KEY_SLOTS = [0x9a, 0x9c, 0x9d, 0x9e, ...Array.from({ length: 20 }, (_, retired) => 0x82 + retired)];
 /** In the answer to Yubico's GET METADATA: the algorithm, and then the policies, of which the PIN's is `never`. */
 const PIN_NEVER = /^0101..020201/;
+/** Such as `0102`, which OpenSC 0.27 prints as `258 (0x01:02)`. */
+const LISTED_ID = /^ +ID: +(?:\d+ \(0x)?([0-9a-f:]+)/gm;
 
 /** @throws TokenBusyError */
 export async function worksWithoutPin(
@@ -21,7 +23,8 @@ export async function worksWithoutPin(
   const args = ["--slot", slot.id, "--list-objects", "--type", "privkey"];
   const { ok, output, complaint } = await runTool(env, module, args);
   if (!ok) throw new TokenBusyError(complaint);
-  if (new RegExp(`^ +ID: +${key.id}$`, "m").test(output.toString().replace(/(?<=\b[0-9a-f]{2}):/g, ""))) return true;
+  const shown = [...output.toString().matchAll(LISTED_ID)].map(([, id = ""]) => id.replace(/:/g, ""));
+  if (shown.includes(key.id)) return true;
   return /yubi/i.test(slot.reader) && hasPolicyNever(env, slot, key.certificate);
 }
 

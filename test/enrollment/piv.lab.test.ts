@@ -12,6 +12,15 @@ import { PIN, describeWithTokens } from "../support/softhsm";
 import { AGENT, newConfig, open, scratch } from "./gateway/support";
 import { Desk, removeDesks } from "./window-support";
 
+/** A PATH whose pkcs11-tool prints ids as OpenSC 0.27 does, which Debian does not have yet. */
+function withNewerIds() {
+  const bin = scratch();
+  const listing = String.raw`/usr/bin/pkcs11-tool "$@" | sed -E 's/^( +ID: +)0([0-9])$/\1\2 (0x0\2)/'`;
+  const script = `#!/bin/sh\ncase $* in *--list-objects*) ${listing} ;; *) exec /usr/bin/pkcs11-tool "$@" ;; esac\n`;
+  writeFileSync(join(bin, "pkcs11-tool"), script, { mode: 0o755 });
+  return `${bin}:${process.env.PATH}`;
+}
+
 describeWithTokens("a PIV card behind OpenSC and pcscd", () => {
   let [key, other]: PivKey[] = [];
   beforeAll(async () => void ([key, other] = await Promise.all([newPivKey(), newPivKey()])));
@@ -23,6 +32,8 @@ describeWithTokens("a PIV card behind OpenSC and pcscd", () => {
     const find = (flags = {}) => findToken(env, tokenAddress(env, flags));
     expect((await find()).certificate).toBe(key.certificate);
     await expect(find({ keyId: "04" })).rejects.toThrow("works without the PIN");
+    const newer = { ...env, PATH: withNewerIds() };
+    await expect(findToken(newer, tokenAddress(newer, { keyId: "04" }))).rejects.toThrow("works without the PIN");
 
     await card.set({ keys: { "9a": key, "9d": { ...other, pinPolicy: "never" } } });
     expect((await find()).certificate).toBe(key.certificate);
@@ -79,13 +90,13 @@ describeWithTokens("a PIV card behind OpenSC and pcscd", () => {
     writeFileSync(pinFile, PIN);
     const trust = ["--gateway", gateway.info.address, "--fingerprint", gateway.info.fingerprint];
     const proof = ["--admin-token", OPENSC_MODULE, "--name", "metal", "--pin-file", pinFile];
+    const env = { ...process.env, ...card.env };
     const enroll = (...more: string[]) =>
-      capture(
-        { file: "sh", args: [AGENT, "enroll", ...trust, ...proof, "--dir", dir, ...more] },
-        { env: { ...process.env, ...card.env } },
-      );
+      capture({ file: "sh", args: [AGENT, "enroll", ...trust, ...proof, "--dir", dir, ...more] }, { env });
 
     expect((await enroll("--key-id", "03")).stderr).toContain("is not an admin's");
+    expect((await enroll("--key-id", "04")).stderr).toContain("signs without the PIN");
+    Object.assign(env, { PATH: withNewerIds() });
     expect((await enroll("--key-id", "04")).stderr).toContain("signs without the PIN");
     await card.set({ tries: 1 });
     expect((await enroll()).stderr).toContain("One more wrong PIN locks this token");
