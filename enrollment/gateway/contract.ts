@@ -109,6 +109,8 @@ export interface Launch {
 /** The gateway asks whether its window admits nodes: before each answer, and several times a second. */
 export interface Ping {
   ping: number;
+  /** The answer would enroll or confirm a node, so the window first looks for news of its admins. */
+  enrolling: boolean;
 }
 
 export interface Pong {

@@ -61,11 +61,13 @@ export class Enrollments {
     return formatMessage({ status: "confirmed", renewed: node?.renewedAt });
   }
 
-  /** Under the state's lock, so an admin's removal on this machine holds even before the window hears of it. */
+  /**
+   * Under the state's lock, so an admin's removal on this machine holds even before the window hears of it.
+   * It is no refusal, since another admin's pending node can confirm in the next window.
+   */
   #requireAuthority(): void {
     const { store, issuer } = this.parts;
-    if (readSigner(store.folder)?.authority !== issuer.authority)
-      throw new Refusal("this window's CA has been replaced");
+    if (readSigner(store.folder)?.authority !== issuer.authority) throw new Error("this window's CA has been replaced");
   }
 
   async #issue(grant: Grant, request: EnrollRequest, source: string): Promise<Issued> {

@@ -31,6 +31,7 @@ export type Start = Pick<Launch, "config" | "agent">;
 export type RunningGateway = Control & { info: GatewayInfo };
 
 type Undo = () => unknown;
+type RequireOpen = (enrolling: boolean) => Promise<void>;
 
 /**
  * @param onLoss Hears of a part that has failed for good. The gateway should then be closed.
@@ -39,7 +40,7 @@ type Undo = () => unknown;
 export async function startGateway(
   start: Start,
   onLoss: (error: Error) => void,
-  requireOpen?: () => Promise<void>,
+  requireOpen?: RequireOpen,
 ): Promise<RunningGateway> {
   const undo: Undo[] = [];
   let closing: Promise<void> | undefined;
@@ -59,7 +60,7 @@ async function assemble(
   { config, agent }: Start,
   undo: Undo[],
   onLoss: (error: Error) => void,
-  requireOpen?: () => Promise<void>,
+  requireOpen?: RequireOpen,
 ): Promise<Omit<RunningGateway, "close">> {
   const { listen, window, pendingSeconds = PENDING_SECONDS } = config;
   const folder = privateFolder(config.state.folder);
@@ -74,7 +75,6 @@ async function assemble(
   undo.push(() => lock.release());
 
   const store = new Store(config.state);
-  await store.change(expireOverdue);
   // An admin may have been removed on another machine.
   await store.change((draft) => cancelPending(draft, config.admins));
   const issuer = await Issuer.create(config);
@@ -87,7 +87,7 @@ async function assemble(
     tls,
     limits: { ...DEFAULT_LIMITS, ...config.limits },
     answer: async (request) => {
-      await requireOpen?.();
+      await requireOpen?.(["POST /v1/enroll", "POST /v1/confirm"].includes(request.route));
       return answer(request);
     },
     onRefusal: (reason, source) => refusals.note(reason, source),

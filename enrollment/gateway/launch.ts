@@ -14,7 +14,7 @@ export interface Gateway extends Control, GatewayInfo {
 /** What a gateway depends on, of the window that runs it. */
 export interface GatewayWindow extends Pick<Launch, "closesAt"> {
   /** Whether nodes may be answered at this moment. The gateway ends if this stops resolving. */
-  admits(): Promise<boolean>;
+  admits(enrolling: boolean): Promise<boolean>;
 }
 
 const CLOSE_WAIT_MS = 10_000;
@@ -33,8 +33,8 @@ export async function launchGateway(file: string, config: GatewayConfig, window:
 
   const waiting = new Map<number, (reply: Reply) => void>();
   const gone = (id: number): Reply => ({ id, error: { message: `The gateway has stopped. ${errors}`.trim() } });
-  const pong = async ({ ping }: Ping): Promise<void> => {
-    const admits = await window.admits().catch(() => false);
+  const pong = async ({ ping, enrolling }: Ping): Promise<void> => {
+    const admits = await window.admits(enrolling).catch(() => false);
     child.send({ pong: ping, admits } satisfies Pong, () => undefined);
   };
   child.on("message", (message: Reply | Ping) =>

@@ -24,10 +24,10 @@ function fail(error: Error): void {
   void end(1);
 }
 
-function askWindow(): Promise<boolean> {
+function askWindow(enrolling: boolean): Promise<boolean> {
   return new Promise((resolve) => {
     unanswered.set(++pings, resolve);
-    send({ ping: pings });
+    send({ ping: pings, enrolling });
   });
 }
 
@@ -35,7 +35,7 @@ async function start({ closesAt, ...parts }: Launch): Promise<GatewayInfo & { cl
   if (!closesAt)
     throw new Error("The published gateway is newer than this machine's hiveforge. Upgrade hiveforge here.");
   const watchdog = new Watchdog(closesAt, askWindow);
-  const { info } = await (gateway ??= startGateway(parts, fail, () => watchdog.requireOpen()));
+  const { info } = await (gateway ??= startGateway(parts, fail, (enrolling) => watchdog.requireOpen(enrolling)));
   watchdog.start(fail);
   return { ...info, closesAt };
 }

@@ -12,7 +12,7 @@ export class Watchdog {
   /** @param askWindow Resolves with whether the window admits nodes at this moment. */
   constructor(
     closesAt: string,
-    private readonly askWindow: () => Promise<boolean>,
+    private readonly askWindow: (enrolling: boolean) => Promise<boolean>,
   ) {
     this.#closesAt = Date.parse(closesAt);
     this.#closesAtMonotonic = performance.now() + this.#closesAt - Date.now();
@@ -23,19 +23,19 @@ export class Watchdog {
     this.#heardAt = performance.now();
     const timer = setInterval(() => {
       const silent = performance.now() - this.#heardAt > SILENCE_MS;
-      if (!silent && !this.#expired()) return void this.#ask();
+      if (!silent && !this.#expired()) return void this.#ask(false);
       clearInterval(timer);
       end(new Error(silent ? `The window's process did not answer for ${SILENCE_MS / 1000} s.` : "Its time was up."));
     }, CHECK_MS);
   }
 
   /** Comes before every answer, so that a suspended window admits nobody even before its silence ends the gateway. */
-  async requireOpen(): Promise<void> {
-    if (!(await this.#ask()) || this.#expired()) throw new Error("the window admits nobody at this moment");
+  async requireOpen(enrolling: boolean): Promise<void> {
+    if (!(await this.#ask(enrolling)) || this.#expired()) throw new Error("the window admits nobody at this moment");
   }
 
-  async #ask(): Promise<boolean> {
-    const admits = await this.askWindow();
+  async #ask(enrolling: boolean): Promise<boolean> {
+    const admits = await this.askWindow(enrolling);
     this.#heardAt = performance.now();
     return admits;
   }

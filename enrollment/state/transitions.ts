@@ -67,6 +67,7 @@ export function revoke(draft: Draft, name: string, reason?: "admin-removed"): No
 
 /** Revokes the pending nodes of whoever is no longer among `admins`. */
 export function cancelPending(draft: Draft, admins: readonly NamedAdmin[]): void {
+  expireOverdue(draft);
   for (const node of draft.nodes) {
     if (node.status === "pending" && isAdminRemoved(node, admins)) revoke(draft, node.name, "admin-removed");
   }

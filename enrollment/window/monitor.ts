@@ -22,6 +22,9 @@ const EVERY_MS = { clock: 250, token: 1_000, record: 1_000, stores: 30_000 };
 /** A window that depends on its token admits nobody once it has not seen the token for this long. */
 const TOKEN_UNSEEN_MS = 5_000;
 
+/** A store that hangs delays a node for no longer than this. */
+const STORES_WAIT_MS = 3_000;
+
 interface Parts {
   env: Environment;
   authorised: Authorised;
@@ -47,6 +50,8 @@ export class WindowMonitor {
   #tokenPresent = true;
   #tokenSeenAt = Date.now();
   #adminsUpdated: Promise<unknown> = Promise.resolve();
+  #storesRead: Promise<unknown> = Promise.resolve();
+  #nextStoresRead?: Promise<unknown>;
   /** While sbsign has the card, another program that selects it could end its login. */
   #signing = 0;
 
@@ -68,7 +73,7 @@ export class WindowMonitor {
 
   /** Resolves when the window has to close. */
   keep(): Promise<Closing> {
-    const { env, gateway, hooks } = this.parts;
+    const { gateway, hooks } = this.parts;
     const { signal } = this.#ending;
     const ended = new Promise<Closing>((resolve) => signal.addEventListener("abort", () => resolve(signal.reason)));
     const interrupted = (): void => {
@@ -87,12 +92,13 @@ export class WindowMonitor {
     void this.#every(EVERY_MS.clock, async () => this.#checkClock());
     void this.#every(EVERY_MS.token, async () => this.#signing > 0 || this.#checkToken());
     void this.#every(EVERY_MS.record, () => this.#checkRecord());
-    void this.#every(EVERY_MS.stores, () => syncOrganisation(env));
+    void this.#every(EVERY_MS.stores, () => this.#readStores());
     return ended;
   }
 
   /** The gateway asks before each answer. */
-  async admits(): Promise<boolean> {
+  async admits(enrolling: boolean): Promise<boolean> {
+    if (enrolling) await this.#readStores();
     if (!(await this.#stillOpen())) return false;
     return this.facts.serve === "timed" || Math.abs(Date.now() - this.#tokenSeenAt) < TOKEN_UNSEEN_MS;
   }
@@ -100,9 +106,21 @@ export class WindowMonitor {
   /** It reads the record anew, since this process may just have been resumed. */
   async #stillOpen(): Promise<boolean> {
     this.#checkClock();
-    await this.#checkRecord().catch((error: unknown) => this.#end({ reason: "failure", detail: messageOf(error) }));
-    await this.#adminsUpdated;
+    await Promise.all([this.#checkRecord(), this.#adminsUpdated]).catch((error: unknown) => this.#fail(error));
     return !this.#ending.signal.aborted;
+  }
+
+  /** An admin may just have been removed on another machine. Callers that come during one reading share the next. */
+  async #readStores(): Promise<void> {
+    this.#nextStoresRead ??= this.#storesRead.then(() => {
+      this.#nextStoresRead = undefined;
+      return (this.#storesRead = syncOrganisation(this.parts.env).catch((error: unknown) => this.#fail(error)));
+    });
+    await Promise.race([this.#nextStoresRead, sleep(STORES_WAIT_MS, undefined, { ref: false })]);
+  }
+
+  #fail(error: unknown): void {
+    this.#end({ reason: "failure", detail: messageOf(error) });
   }
 
   /** The first reason stands. */
@@ -113,7 +131,7 @@ export class WindowMonitor {
   /** A check that cannot be made closes the window. */
   async #every(milliseconds: number, check: () => Promise<unknown>): Promise<void> {
     while (await sleep(milliseconds, true, { signal: this.#ending.signal }).catch(() => false)) {
-      await check().catch((error: unknown) => this.#end({ reason: "failure", detail: messageOf(error) }));
+      await check().catch((error: unknown) => this.#fail(error));
     }
   }
 
@@ -148,10 +166,13 @@ export class WindowMonitor {
     const [before, now] = [this.#organisation, this.#recordOnDisk()];
     if (now.revision === before.revision || !continues(now, before)) return;
     this.#organisation = now;
-    if (!adminWith(now, authorised.token.certificate)) return this.#end({ reason: "admin-removed" });
-    if (canonicalJson(now.policy) !== canonicalJson(before.policy)) return this.#end({ reason: "policy-changed" });
+    // Also for a window that now closes, so that a removed admin's pending nodes are cancelled.
     this.#adminsUpdated = gateway.setAdmins(adminsOf(now));
-    await Promise.all([this.#adminsUpdated, catalogue.review(signersOf(now))]);
+    if (!adminWith(now, authorised.token.certificate)) this.#end({ reason: "admin-removed" });
+    if (now.caCertificate !== before.caCertificate) this.#end({ reason: "ca-replaced" });
+    if (canonicalJson(now.policy) !== canonicalJson(before.policy)) this.#end({ reason: "policy-changed" });
+    await this.#adminsUpdated;
+    if (!this.#ending.signal.aborted) await catalogue.review(signersOf(now));
   }
 
   /** Before anything is done in the admin's name. */
@@ -166,6 +187,7 @@ export class WindowMonitor {
     }
     await challenge(this.parts.authorised.token);
     this.#tokenSeenAt = Date.now();
+    await this.#readStores();
     // A touch can take long enough for the window to end meanwhile.
     if (!(await this.#stillOpen())) throw new NoWindowError();
   }

@@ -132,7 +132,7 @@ async function start(
   });
   const openedAt = new Date();
   const until = new Date(openedAt.getTime() + seconds * 1000);
-  let admits = async (): Promise<boolean> => false;
+  let monitor: WindowMonitor | undefined = undefined;
   const config = {
     organisation: organisation.name,
     window,
@@ -147,7 +147,7 @@ async function start(
   };
   const gateway = await launchGateway(join(scratch, CONTENTS.gateway), config, {
     closesAt: until.toISOString(),
-    admits: () => admits(),
+    admits: async (enrolling) => monitor?.admits(enrolling) ?? false,
   });
   undo.push(() => gateway.close());
   if (!gateway.closesAt) {
@@ -184,8 +184,7 @@ async function start(
     scratch,
     warnings,
   };
-  const monitor = new WindowMonitor({ env, authorised, gateway, catalogue, log, hooks: { signal, warn } }, facts);
-  admits = () => monitor.admits();
+  monitor = new WindowMonitor({ env, authorised, gateway, catalogue, log, hooks: { signal, warn } }, facts);
   return monitor;
 }
 

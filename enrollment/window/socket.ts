@@ -10,9 +10,11 @@ import type { WindowControls } from "./types";
 const SOCKET = "control.sock";
 const VERSION = 1;
 const MAX_LINE_CHARACTERS = 2 ** 20;
-/** The token may wait for a touch. A window that does not take its `close` at once is killed. */
-const PATIENCE_MS: Partial<Record<keyof WindowControls, number>> = { mint: 180_000, sign: 300_000, close: 5_000 };
-const USUAL_PATIENCE_MS = 60_000;
+/** The token may wait for a touch. `revoke` and `close` do their work without a window that keeps them waiting. */
+const PATIENCE_MS: Record<keyof WindowControls, number> = {
+  ...{ status: 60_000, mint: 180_000, sign: 300_000 },
+  ...{ revoke: 10_000, close: 5_000 },
+};
 const GONE = ["ENOENT", "ECONNREFUSED", "ECONNRESET", "EPIPE"];
 
 export type Outcome<T> = { result: T } | { error: string; problems?: readonly Problem[] };
@@ -78,7 +80,7 @@ export async function callWindow<Name extends keyof WindowControls>(
   if (!existsSync(join(folder, SOCKET))) throw new NoWindowError();
   const openFolder = openSync(folder, "r");
   const socket = connect(socketIn(openFolder));
-  socket.setTimeout(PATIENCE_MS[name] ?? USUAL_PATIENCE_MS, () =>
+  socket.setTimeout(PATIENCE_MS[name], () =>
     socket.destroy(
       new Error(
         "The enrollment window does not answer. Its process may be suspended; `hiveforge enroll close` ends it.",

@@ -60,6 +60,7 @@ export const CLOSE_REASONS = {
   "token-removed": "the token was pulled",
   "token-unresponsive": "the token stopped answering",
   "admin-removed": "its admin was removed",
+  "ca-replaced": "the organisation has a new CA",
   "policy-changed": "the organisation's policy changed",
   failure: "something failed",
 } as const;
