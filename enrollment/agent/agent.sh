@@ -305,7 +305,8 @@ confirm() {
   { line nonce "$(field nonce "$dir/enrollment")" && contact; } >"$work/request"
   gateway=$inside advice="This node may have expired or been revoked."
   silence=" UDP must reach $host too, and a node that has expired or been revoked is not answered."
-  request /v1/confirm --data-binary "@$work/request"
+  # On the gateway's own machine the request would otherwise come from the gateway's address.
+  request /v1/confirm --interface "host!$(field tunnel-address "$dir/enrollment")" --data-binary "@$work/request"
   : >"$dir/confirmed"
   [ -z "$(field renewed "$work/answer")" ] || follow_gateway
   [ -z "$keep_tunnel" ] || link=

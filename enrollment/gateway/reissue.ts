@@ -1,6 +1,6 @@
 import { X509Certificate } from "node:crypto";
 import { currentState } from "../state/read";
-import { type NodeRecord, isLive } from "../state/records";
+import type { NodeRecord } from "../state/records";
 import { readSigner, writeSigner } from "../state/signer";
 import type { Store } from "../state/store";
 import { renew } from "../state/transitions";
@@ -15,7 +15,9 @@ export async function reissue(store: Store, issuer: Issuer): Promise<void> {
   const { folder } = store;
   const { authority } = issuer;
   const { publicKey } = new X509Certificate(authority);
-  const isDue = (node: NodeRecord): boolean => isLive(node) && !new X509Certificate(node.certificate).verify(publicKey);
+  // This machine's own guard runs as a node that may have expired. No other expired node can fetch its certificate.
+  const isDue = ({ status, certificate }: NodeRecord): boolean =>
+    status !== "revoked" && !new X509Certificate(certificate).verify(publicKey);
   // A gateway with the old CA can add a node until the signer is replaced, so there may be a second round.
   for (;;) {
     const due = currentState(folder).nodes.filter(isDue);

@@ -65,7 +65,7 @@ export async function startGuard(options: GuardOptions): Promise<Guard> {
   const { signal } = stopped;
   const source: RosterSource = leader
     ? new Follower({ leader, record, authorization: `Bearer ${identity.secret.reveal()}`, folder, signal })
-    : new Leader(record, folder, options.listSeconds);
+    : new Leader(record, folder, identity.id, options.listSeconds);
   const server = new GatewayServer({
     tls: identity.tls,
     limits: { ...GUARD_LIMITS, ...options.limits },

@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
 import { Refusal } from "../gateway/message";
-import { type NodeRecord, hashOf, nodeBySecret } from "../state";
+import { type NodeRecord, hashOf } from "../state";
 import { statePath } from "../state/file";
 import type { MemberList } from "../trust/list";
 import { ListPublisher } from "../trust/publisher";
 import { certificateFor } from "../trust/renewals";
 import type { HeldRecord } from "./record";
-import { type Roster, membersOf, rosterOf } from "./roster";
+import { type Roster, bearerIn, membersOf, rosterOf } from "./roster";
 import type { RosterSource } from "./source";
 
 export const NO_STATE = "no window has enrolled a node on this machine, so it must follow the guard of one that has";
@@ -18,6 +18,8 @@ export class Leader implements RosterSource {
   constructor(
     private readonly record: HeldRecord,
     private readonly folder: string,
+    /** The id of this machine's own node. */
+    private readonly keeper: string,
     listSeconds?: number,
   ) {
     this.publisher = new ListPublisher(folder, listSeconds);
@@ -46,13 +48,15 @@ export class Leader implements RosterSource {
   }
 
   async certificate(authorization: string, held: string): Promise<string> {
-    const node = nodeBySecret(this.folder, authorization.replace(/^Bearer /, ""));
+    const members = this.members();
+    const name = bearerIn(rosterOf(this.record.current(), members), authorization);
+    const node = members.find((member) => member.name === name);
     if (!node) throw new Refusal("a secret that is unknown, expired or revoked");
     return certificateFor(this.folder, node, held);
   }
 
   private members(): NodeRecord[] {
     if (!existsSync(statePath(this.folder))) throw new Error(NO_STATE);
-    return membersOf(this.record.current(), this.folder);
+    return membersOf(this.record.current(), this.folder, this.keeper);
   }
 }

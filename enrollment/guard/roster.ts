@@ -23,11 +23,15 @@ const rosterForm = z.object({
 
 export type Roster = z.infer<typeof rosterForm>;
 
-/** The pending and confirmed nodes in the gateway's state, which may not have heard yet that an admin was removed. */
-export function membersOf({ admins }: Organisation, folder: string): NodeRecord[] {
-  return listNodes(folder).filter(
-    (node) => isLive(node) && !(node.status === "pending" && isAdminRemoved(node, admins)),
-  );
+/**
+ * The pending and confirmed nodes in the gateway's state, which may not have heard yet that an admin was removed.
+ * @param keeper The id of this machine's own node. Holding the state proves more than a confirmation would.
+ */
+export function membersOf({ admins }: Organisation, folder: string, keeper: string): NodeRecord[] {
+  return listNodes(folder).flatMap((node): NodeRecord[] => {
+    if (node.id === keeper && node.status !== "revoked") return [{ ...node, status: "confirmed" }];
+    return isLive(node) && !(node.status === "pending" && isAdminRemoved(node, admins)) ? [node] : [];
+  });
 }
 
 export function rosterOf({ id, revision }: Organisation, members: readonly NodeRecord[]): Roster {
@@ -45,10 +49,14 @@ export function parseRoster(text: string, organisation: string): Roster | undefi
   return roster?.organisation === organisation ? roster : undefined;
 }
 
-/** The name of the node whose `preboot_secret` an Authorization header bears. */
+/**
+ * The name of the node whose `preboot_secret` an Authorization header bears.
+ * It throws for a pending node whose time is up, since only a newer roster tells whether it confirmed or expired.
+ */
 export function bearerIn({ nodes }: Roster, authorization: string, now = Date.now()): string | undefined {
   const secret = /^Bearer ([\da-f]{64})$/.exec(authorization)?.[1];
   const hash = secret && hashOf(secret);
   const node = nodes.find(({ secretHash }) => secretHash === hash);
-  return node?.expiresAt && Date.parse(node.expiresAt) <= now ? undefined : node?.name;
+  if (!node?.expiresAt || Date.parse(node.expiresAt) > now) return node?.name;
+  throw new Error(`no news has come of whether ${node.name} confirmed in time`);
 }

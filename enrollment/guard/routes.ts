@@ -1,4 +1,3 @@
-import { messageOf } from "../../spec/errors";
 import { formatMessage, Refusal } from "../gateway/message";
 import type { Request } from "../gateway/server";
 import type { Lookout } from "../gossip/lookout";
@@ -40,9 +39,10 @@ export function guardRouter(parts: GuardParts): (request: Request) => Promise<st
           onVerdict?.(`admitted ${known}`, from);
           return formatMessage({ known });
         }
-        const window = await lookout.openWindow().catch((error: unknown) => refuse(messageOf(error)));
-        if (!window) refuse("an unknown machine, and no window is open");
+        // One refusal stops a preboot, so a guard that cannot see the windows fails instead of refusing.
         requireService(parts);
+        const window = await lookout.openWindow();
+        if (!window) refuse("an unknown machine, and no window is open");
         onVerdict?.(`sent an unknown machine to the gateway on ${window.node}`, from);
         return formatMessage({ gateway: window.gateway.replace(/^https:\/\//, "") });
       }

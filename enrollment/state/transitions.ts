@@ -75,7 +75,7 @@ export function cancelPending(draft: Draft, admins: readonly NamedAdmin[]): void
 
 /** @param certificates From a new CA, by the nodes' ids. */
 export function renew(draft: Draft, certificates: ReadonlyMap<string, string>): void {
-  for (const node of draft.nodes.filter(isLive)) {
+  for (const node of draft.nodes.filter(({ status }) => status !== "revoked")) {
     const certificate = certificates.get(node.id);
     if (!certificate) continue;
     node.certificate = certificate;

@@ -93,6 +93,13 @@ describe.runIf(possible || process.env.CI)(
       });
     });
 
+    it("confirms the machine that it runs on", async () => {
+      const config = await configure();
+      const desk = await enroll(await launch(config), network.hub, "desk");
+      expect(await desk.agent("confirm", "--wait", "20")).toMatchObject({ code: 0 });
+      expect(findNode(config.state.folder, "desk")?.status).toBe("confirmed");
+    });
+
     it("confirms a node only by its own nonce over its own peer", async () => {
       const config = await configure();
       const gateway = await launch(config);

@@ -212,7 +212,7 @@ describeWithTokens("the connection guard", () => {
     await until(ADMITTED, undefined, own);
 
     await serf.stop();
-    expect([await acme.ask(own), await acme.ask(own, member.secret)]).toEqual(["refused", "known member"]);
+    expect([await acme.ask(own), await acme.ask(own, member.secret)]).toEqual(["try again", "known member"]);
     await waitFor("the window to notice", 90, () => troubles.length > 0);
     await expect(open({ serf: serfFrom(serf.env) })).rejects.toThrow("Start `serf agent`");
     serf = await startSerf("alone", { rpc: serf.rpc, args });

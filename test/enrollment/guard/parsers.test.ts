@@ -99,10 +99,11 @@ describe("a roster", () => {
   const nodes = [{ id: "1", name: "one", secretHash: hashOf(secret), expiresAt: "2030-01-01T00:00:00.000Z" }];
   const roster: Roster = { version: 1, organisation: "acme", revision: 1, nodes };
 
-  it("knows a node by its secret alone, until it expires", () => {
+  it("knows a node by its secret alone, until its time to confirm is up", () => {
     const header = `Bearer ${secret}`;
     const expiry = Date.parse(nodes[0]!.expiresAt);
-    expect([bearerIn(roster, header, expiry - 1), bearerIn(roster, header, expiry)]).toEqual(["one", undefined]);
+    expect(bearerIn(roster, header, expiry - 1)).toBe("one");
+    expect(() => bearerIn(roster, header, expiry)).toThrow("whether one confirmed in time");
     const others = fc.oneof(edited(header), fc.string(), fc.constant(`Bearer ${hashOf(secret)}`));
     fc.assert(
       fc.property(others, (text) => text === header || bearerIn(roster, text, 0) === undefined),

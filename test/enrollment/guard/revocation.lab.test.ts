@@ -1,7 +1,7 @@
 import { sign } from "node:crypto";
 import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
+import { afterAll, beforeAll, expect, it, onTestFinished, vi } from "vitest";
 import { Refusal } from "../../../enrollment/gateway/message";
 import { type Guard, type GuardOptions, startGuard } from "../../../enrollment/guard/guard";
 import { readIdentity } from "../../../enrollment/guard/identity";
@@ -206,6 +206,21 @@ describeWithTokens("a revocation", () => {
     const again = await follow(await mockGuard("desk", tlsOf(desk), before, NO));
     await warned("older than the one that this guard has");
     expect(await ask(again, web.secret)).toBe("refused");
+  });
+
+  it("is not presumed of a pending node whose time ran out while a guard was cut off", async () => {
+    const { leader, follower, cutOff, until, ask, enroll, confirm } = await site();
+    const late = await enroll("late");
+    await until(follower, late, "known late");
+    await follower.stop();
+    await confirm(late);
+    // Its hour is up, and the guard's list is older than the node's confirmation.
+    vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + 3_601_000, shouldAdvanceTime: true });
+    onTestFinished(() => void vi.useRealTimers());
+    const behind = await cutOff();
+    expect(await ask(behind, late.secret)).toBe("try again");
+    // The leader's own node never confirmed.
+    expect(await preboot(late.dir, [behind, leader])).toBe("known late");
   });
 
   it("reaches a preboot whose clock is wrong, which is not refused for that", async () => {

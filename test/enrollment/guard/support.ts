@@ -1,9 +1,10 @@
 import { createPrivateKey, sign } from "node:crypto";
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { agentScript } from "../../../enrollment/agent/script";
 import { startGateway } from "../../../enrollment/gateway/gateway";
+import { parseMessage } from "../../../enrollment/gateway/message";
 import { GatewayServer, type ServerOptions } from "../../../enrollment/gateway/server";
 import type { Signer } from "../../../enrollment/gossip/notice";
 import { GUARD_LIMITS, type Guard } from "../../../enrollment/guard/guard";
@@ -12,6 +13,8 @@ import { digestOf, organisationOf, signedForm } from "../../../enrollment/organi
 import { saveOrganisation } from "../../../enrollment/organisation/file";
 import { DEFAULT_POLICY, type Organisation, type OrganisationRecord } from "../../../enrollment/organisation/record";
 import { stateFolder } from "../../../enrollment/paths";
+import { type StateOptions, Store } from "../../../enrollment/state/store";
+import { confirm } from "../../../enrollment/state/transitions";
 import { capture, run } from "../../../lab/system/run";
 import { buildKey, scratch } from "../boot/support";
 import { AGENT, secret } from "../gateway/support";
@@ -44,6 +47,15 @@ export const memberIn = (dir: string) => ({ dir, secret: readFileSync(join(dir, 
 
 export type Member = ReturnType<typeof memberIn>;
 type Listening = Pick<Guard, "node" | "listening">;
+
+/** What the gateway does when the nonce comes back through the tunnel, which these tests have none of. */
+export async function confirmMember(state: StateOptions, { dir }: Member) {
+  const answer = parseMessage(readFileSync(join(dir, "enrollment"), "utf8"));
+  const obstacle = await new Store(state).change((draft) =>
+    confirm(draft, answer["tunnel-address"]!, answer.nonce!, {}),
+  );
+  expect(obstacle).toBeUndefined();
+}
 
 /** The preboot's check, by the agent and the tools that a preboot has. */
 export async function preboot(dir: string, guards: Listening[], { flags = [] as string[], hoursAhead = 0 } = {}) {
@@ -141,5 +153,5 @@ export async function newOrganisation(admins: Admin[]) {
 
   const ask = (guard: Listening, bearer?: string, path?: string) => askGuard(ca, guard, bearer, path);
 
-  return { organisation, env, state, ca, machine, enroll, ask };
+  return { organisation, env, state, ca, machine, enroll, ask, confirm: (it: Member) => confirmMember(state, it) };
 }
