@@ -371,28 +371,41 @@ call() {
   [ "$status" = 200 ]
 }
 
-# take_list FILE: checks a member list, and leaves its signed part in $work/list. Then pins the CA that it names,
-# and keeps its revocations, which no later list under that CA takes back.
-take_list() {
-  sed '/^signature /,$d' "$1" >"$work/list"
-  [ "$(sed -n 1p "$work/list")" = 'hiveforge members 1' ] || return
+# certifies CA LIST OPTION...: whether that CA, or one that replaced it, certified the signer of a checked list.
+certifies() {
+  anchor=$1 signer=$2/signer.crt
+  shift 2
+  openssl verify -no_check_time -trusted "$anchor" -untrusted "$signer" "$@" "$signer" >/dev/null 2>&1
+}
+
+# check_list FILE LIST: checks a member list under the pinned CA, and unpacks it into the folder LIST.
+check_list() {
+  mkdir -p "$2"
+  sed '/^signature /,$d' "$1" >"$2/signed"
+  # This line is not signed, but the list has the digest of what it says.
+  sed -n 's/^guard //p' "$1" >"$2/claim"
   {
-    decoded ca "$work/list" >"$work/ca.crt" &&
-      decoded signer "$work/list" >"$work/signer.crt" &&
-      decoded signature "$1" >"$work/signature" &&
-      openssl verify -no_check_time -trusted "$ca" -untrusted "$work/signer.crt" \
-        -verify_hostname "$(sha256 <"$work/ca.crt" | cut -c 1-60).signer.hiveforge.invalid" "$work/signer.crt" &&
-      openssl x509 -in "$work/signer.crt" -noout -pubkey >"$work/signer.pub" &&
-      openssl dgst -sha256 -verify "$work/signer.pub" -signature "$work/signature" "$work/list"
-  } >/dev/null 2>&1 || return
+    [ "$(sed -n 1p "$2/signed")" = 'hiveforge members 1' ] &&
+      decoded ca "$2/signed" >"$2/ca.crt" &&
+      decoded signer "$2/signed" >"$2/signer.crt" &&
+      decoded signature "$1" >"$2/signature" &&
+      certifies "$ca" "$2" -verify_hostname "$(sha256 <"$2/ca.crt" | cut -c 1-60).signer.hiveforge.invalid" &&
+      { cmp -s "$ca" "$2/ca.crt" || certifies "$2/ca.crt" "$2"; } &&
+      openssl x509 -in "$2/signer.crt" -noout -pubkey >"$2/signer.pub" &&
+      openssl dgst -sha256 -verify "$2/signer.pub" -signature "$2/signature" "$2/signed"
+  } >/dev/null 2>&1
+}
+
+# take_list LIST: pins the CA of a checked list, and keeps its revocations, which no later list under that CA takes back.
+take_list() {
   # A replaced CA's lists count for nothing, since a removed admin can have made them.
-  if ! cmp -s "$work/ca.crt" "$dir/ca.crt"; then : >"$work/revoked" && rm -f "$dir/refused"; fi
-  sed -n 's/^revoked //p' "$work/list" | sort -u - "$work/revoked" >"$work/merged"
+  if ! cmp -s "$1/ca.crt" "$ca"; then : >"$work/revoked" && { rm -f "$dir/refused" || :; }; fi
+  sed -n 's/^revoked //p' "$1/signed" | sort -u - "$work/revoked" >"$work/merged"
   mv "$work/merged" "$work/revoked"
+  cp "$1/ca.crt" "$work/ca.crt"
+  ca=$work/ca.crt
   # A disk that cannot be written does not stop this run from going by the list.
   { update revoked && update ca.crt; } || say "$dir cannot be written."
-  cp "$work/ca.crt" "$work/pinned.crt"
-  ca=$work/pinned.crt
 }
 
 read_revoked() { cat "$dir/revoked" >"$work/revoked" 2>/dev/null || :; }
@@ -420,7 +433,10 @@ follow_gateway() {
   [ -s "$dir/enrollment" ] || return 0
   write_header
   read_revoked
-  { call "$tls_name" "$gateway" /v1/members && take_list "$work/reply" && renew "$tls_name" "$gateway"; } || :
+  call "$tls_name" "$gateway" /v1/members || return 0
+  check_list "$work/reply" "$work/list" || return 0
+  take_list "$work/list"
+  renew "$tls_name" "$gateway" || :
 }
 
 refresh() {
@@ -430,7 +446,10 @@ refresh() {
   advice="It may be an old one, which an admin renews with: hiveforge-admin publish."
   request /v1/members
   read_revoked
-  take_list "$work/answer" || quit 1 "The member list of $gateway is not signed under the pinned CA."
+  check_list "$work/answer" "$work/list" || quit 1 "The member list of $gateway is not signed under the pinned CA."
+  # With --ca, what was heard under another CA is dropped.
+  ca=$dir/ca.crt
+  take_list "$work/list"
   ! is_revoked "$(field id "$dir/enrollment")" || quit 3 "This node is revoked."
   write_header
   renew "$tls_name" "$gateway" || quit 1 "$gateway gave this node no certificate (status $status). It may have expired."
@@ -439,17 +458,27 @@ refresh() {
 # Leaves in $work/guards a line for each guard that a member list names: TLS_NAME HOST:PORT ID PIN ISSUED.
 hear_guards() {
   : >"$work/guards"
+  heard='' newest=''
   for guard in $guards; do
-    member=${guard%%@*}
-    call "$member.node.hiveforge.invalid" "${guard#*@}" /v1/members || continue
-    take_list "$work/reply" || continue
-    # This line is not signed, but the list has the digest of what it says.
-    sed -n 's/^guard //p' "$work/reply" >"$work/claim"
-    read -r id pin <"$work/claim" || continue
-    grep -qxF "member $(printf '%s %s %s' "$id" "$member" "$pin" | sha256)" "$work/list" || continue
+    list=$work/list-$guard
+    call "${guard%%@*}.node.hiveforge.invalid" "${guard#*@}" /v1/members || continue
+    check_list "$work/reply" "$list" || continue
+    heard="$heard $guard"
+    if [ -z "$newest" ] || certifies "$newest/ca.crt" "$list"; then
+      newest=$list
+    elif ! certifies "$list/ca.crt" "$newest"; then
+      quit 3 "The guards name two different CAs as the new one. A removed admin may have made one of them."
+    fi
+  done
+  for guard in $heard; do
+    list=$work/list-$guard member=${guard%%@*}
+    cmp -s "$list/ca.crt" "$newest/ca.crt" || continue
+    take_list "$list"
+    read -r id pin <"$list/claim" || continue
+    grep -qxF "member $(printf '%s %s %s' "$id" "$member" "$pin" | sha256)" "$list/signed" || continue
     # A machine's clock may be a day out.
-    [ "$(date +%s)" -lt $(($(sed -n 's/^expires //p' "$work/list") / 1000 + 86400)) ] || continue
-    echo "$member.node.hiveforge.invalid ${guard#*@} $id $pin $(sed -n 's/^issued //p' "$work/list")" >>"$work/guards"
+    [ "$(date +%s)" -lt $(($(sed -n 's/^expires //p' "$list/signed") / 1000 + 86400)) ] || continue
+    echo "$member.node.hiveforge.invalid ${guard#*@} $id $pin $(sed -n 's/^issued //p' "$list/signed")" >>"$work/guards"
   done
 }
 

@@ -6,6 +6,7 @@ import { type MemberList, isCurrent, memberDigest, verifyList } from "../trust/l
 import type { GuardAddress } from "./address";
 import { type GuardCall, callGuard } from "./client";
 import { type Copy, readCopy, writeCopy } from "./copy";
+import { newestAuthority } from "./identity";
 import type { HeldRecord } from "./record";
 import { parseRoster, type Roster } from "./roster";
 import type { RosterSource } from "./source";
@@ -13,6 +14,8 @@ import type { RosterSource } from "./source";
 export interface FollowerOptions {
   leader: GuardAddress;
   record: HeldRecord;
+  /** The agent's folder. */
+  identity: string;
   /** With this member's own `preboot_secret`. */
   authorization: string;
   folder: string;
@@ -25,7 +28,7 @@ export class Follower implements RosterSource {
   private pin?: string;
 
   constructor(private readonly options: FollowerOptions) {
-    this.copy = readCopy(options.folder, options.record.current().caCertificate);
+    this.copy = readCopy(options.folder, this.authority());
   }
 
   async refresh(): Promise<void> {
@@ -51,7 +54,7 @@ export class Follower implements RosterSource {
   doubt(): string | undefined {
     const { list, refused } = this.held();
     if (refused) return `${this.options.leader.node} refuses this guard, or is no longer a member`;
-    if (list.authority !== this.options.record.current().caCertificate) return "its member list is from another CA";
+    if (list.authority !== this.authority()) return "its member list is from another CA";
     if (!this.isRosterListed()) return "its roster is not the one that the member list names";
     if (isCurrent(list)) return undefined;
     return `its member list, of ${new Date(list.issued).toISOString()}, is too old, or a clock is wrong`;
@@ -70,6 +73,10 @@ export class Follower implements RosterSource {
     return this.post("/v1/certificate", held, authorization);
   }
 
+  private authority(): string {
+    return newestAuthority(this.options.identity, this.options.record.current());
+  }
+
   private held(): Copy {
     if (this.copy) return this.copy;
     throw new Error(`no roster has come from ${this.options.leader.node} yet`);
@@ -78,7 +85,7 @@ export class Follower implements RosterSource {
   private async fetch(): Promise<void> {
     const { leader, record } = this.options;
     const answer = await this.call("/v1/members");
-    const list = verifyList(answer, record.current().caCertificate);
+    const list = verifyList(answer, this.authority());
     if (!list) throw new Error("its member list is not signed under this organisation's CA");
     // A replaced CA's lists count for nothing, since a removed admin can have made them.
     const held = this.copy?.list.authority === list.authority ? this.copy : undefined;
@@ -118,7 +125,7 @@ export class Follower implements RosterSource {
   }
 
   private call(path: string, post?: GuardCall["post"]): Promise<string> {
-    const { leader, record, signal } = this.options;
-    return callGuard({ guard: leader, authority: record.current().caCertificate, path, post, signal });
+    const { leader, signal } = this.options;
+    return callGuard({ guard: leader, authority: this.authority(), path, post, signal });
   }
 }

@@ -63,8 +63,9 @@ export async function startGuard(options: GuardOptions): Promise<Guard> {
 
   const stopped = new AbortController();
   const { signal } = stopped;
+  const authorization = `Bearer ${identity.secret.reveal()}`;
   const source: RosterSource = leader
-    ? new Follower({ leader, record, authorization: `Bearer ${identity.secret.reveal()}`, folder, signal })
+    ? new Follower({ leader, record, identity: options.identity, authorization, folder, signal })
     : new Leader(record, folder, identity.id, options.listSeconds);
   const server = new GatewayServer({
     tls: identity.tls,

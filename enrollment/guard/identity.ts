@@ -37,6 +37,12 @@ export function readIdentity(folder: string, { name, revisions }: Organisation):
   }
 }
 
+/** The record's CA, unless this member has moved to one that the record, perhaps an old copy, does not have yet. */
+export function newestAuthority(folder: string, { revisions, caCertificate }: Organisation): string {
+  const pinned = readFileSync(join(folder, "ca.crt"), "utf8");
+  return revisions.some(({ record }) => record.caCertificate === pinned) ? caCertificate : pinned;
+}
+
 /** The CA first: a member that has the new certificate is taken to trust the old CA no more. */
 export function saveRenewal(folder: string, authority: string, certificate: string): void {
   replaceFile(join(folder, "ca.crt"), authority);

@@ -1,6 +1,6 @@
 /*
  * The member list: who is a member and who is revoked, signed by the machine that keeps the nodes. It is public, so it
- * has only digests and random ids. The agent's `take_list` checks it as `verifyList` does.
+ * has only digests and random ids. The agent's `check_list` checks it as `verifyList` does.
  */
 import { X509Certificate, sign, verify } from "node:crypto";
 import { type NodeRecord, hashOf } from "../state/records";
@@ -81,6 +81,7 @@ export function verifyList(answer: string, trusted: string): MemberList | undefi
     const signer = new X509Certificate(certificates);
     const isSound =
       chainsTo(certificates, trusted) &&
+      chainsTo(signer.toString(), authority) &&
       signer.checkHost(signerNameOf(authority), { subject: "never" }) &&
       verify("sha256", Buffer.from(signed), signer.publicKey, Buffer.from(end[1], "base64"));
     if (!isSound) return undefined;

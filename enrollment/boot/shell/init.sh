@@ -31,7 +31,7 @@ uptime_seconds() {
 # The agent keeps the newest CA, and the revocations that it has heard of, in the folder $trust.
 ask_guards() {
   while read -r guard; do set -- "$@" --guard "$guard"; done </etc/hiveforge/guards
-  hiveforge-agent ask --dir "$trust" --ca "$CA" "$@" >/run/answer 2>/dev/null
+  hiveforge-agent ask --dir "$trust" --ca "$CA" "$@" >/run/answer 2>/run/reason
 }
 
 find_gateway() {
@@ -174,6 +174,7 @@ proceed() {
     3)
       silent_since=''
       news "The guard refuses this machine: it was revoked, or never confirmed. It can enroll again in a window."
+      news "$(sed -n '$s/^hiveforge agent: //p' /run/reason)"
       enroll_again || return
       ;;
     *)
