@@ -6,13 +6,13 @@ umask 077
 
 usage() {
   cat <<'END'
-Usage: agent enroll --gateway HOST:PORT TRUST PROOF   get an identity; the node is then pending
-       agent confirm                                  return the nonce through WireGuard
-       agent join --gateway HOST:PORT TRUST PROOF     both, installing WireGuard's tools if need be
-       agent images [--gateway HOST:PORT]             list the boot images, as KIND NAME DIGEST
-       agent fetch IMAGE FILE [--gateway HOST:PORT]   download a boot image and check its digest
-       agent refresh [--gateway HOST:PORT] [--ca FILE] hear of revocations, and move to a new CA
-       agent ask --guard NODE@HOST:PORT... [--ca FILE] ask the guards whether this machine may start
+Usage: agent enroll --gateway HOST:PORT TRUST PROOF     get an identity; the node is then pending
+       agent confirm                                    return the nonce through WireGuard
+       agent join --gateway HOST:PORT TRUST PROOF       both, installing WireGuard's tools if need be
+       agent images [--gateway HOST:PORT]               list the boot images, as KIND NAME DIGEST
+       agent fetch IMAGE FILE [--gateway HOST:PORT]     download a boot image and check its digest
+       agent refresh [--gateway HOST:PORT] [--ca FILE]  hear of revocations, and move to a new CA
+       agent ask --guard NODE@HOST:PORT... [--ca FILE]  ask the guards whether this machine may start
 
 TRUST  --ca FILE, or --fingerprint sha256//BASE64
 PROOF  --token-file FILE (- is standard input), or
@@ -32,6 +32,7 @@ END
 
 # What every gateway's certificate is for, whatever its address.
 tls_name=gateway.hiveforge.invalid
+usual_dir=/var/lib/hiveforge/node
 
 say() { printf 'hiveforge agent: %s\n' "$*" >&2; }
 
@@ -128,7 +129,7 @@ read_token() {
   quit 2 "$token_file does not hold a cloud token, which is 64 hexadecimal digits and nothing else."
 }
 
-token_digest() { [ -z "$token" ] || printf %s "$token" | openssl dgst -sha256 -r | cut -d ' ' -f 1; }
+token_digest() { [ -z "$token" ] || printf %s "$token" | sha256; }
 
 # Sets slot and token_flags, and saves the certificate, of the first token or the one with --token-label.
 read_admin_token() {
@@ -175,7 +176,7 @@ prove_by_admin() {
   need pkcs11-tool
   key_id=$(printf %s "$key_id" | tr A-F a-f)
   check_admin_token
-  line certificate "$(openssl dgst -sha256 -r "$work/admin.der" | cut -d ' ' -f 1)" >"$work/certificate"
+  line certificate "$(sha256 <"$work/admin.der")" >"$work/certificate"
   advice="Key $key_id of this token is not an admin's, so it was sent no PIN."
   request /v1/challenge --data-binary "@$work/certificate"
   { line name "$name" && line challenge "$(field challenge "$work/answer")"; } >>"$work/request"
@@ -288,8 +289,25 @@ resume() {
   fingerprint='' ca=$dir/ca.crt
 }
 
+# A server has no preboot, so a timer takes it to a new CA while a window is open. One that is disabled stays so.
+install_timer() {
+  { [ "$dir" = "$usual_dir" ] && [ -d /run/systemd/system ] && [ -f "$0" ]; } || return 0
+  { cp "$0" "$work/agent" && update agent; } || return
+  unit=/etc/systemd/system/hiveforge-refresh
+  [ ! -s "$unit.timer" ] || return 0
+  printf '%s\n' '[Unit]' "Description=Follow the organisation's CA" "ConditionPathExists=$dir/agent" \
+    '[Service]' Type=oneshot NoNewPrivileges=yes LogLevelMax=notice "ExecStart=-/bin/sh $dir/agent refresh --wait 0" \
+    >"$unit.service" &&
+    printf '%s\n' '[Timer]' OnActiveSec=4min OnUnitInactiveSec=4min '[Install]' WantedBy=timers.target >"$unit.timer" &&
+    chmod 644 "$unit.service" "$unit.timer" &&
+    systemctl --quiet --no-block enable --now "${unit##*/}.timer"
+}
+
+stay_current() { install_timer || say "No timer could be installed. After the CA is replaced, run this agent's refresh."; }
+
 confirm() {
   resume
+  stay_current
   if [ -e "$dir/confirmed" ] && [ -z "$keep_tunnel" ]; then
     say "Already confirmed."
     return
@@ -336,7 +354,7 @@ fetch() {
   case $image in '' | *[!A-Za-z0-9._-]*) quit 2 "Give an image's name or digest, and a file." ;; esac
   [ -n "$target" ] || quit 2 "Give the file to save the image as."
   download "/v1/images/$image"
-  digest=$(openssl dgst -sha256 -r "$work/answer" | cut -d ' ' -f 1)
+  digest=$(sha256 <"$work/answer")
   [ "$digest" = "$(tr -d '\r' <"$work/headers" | tr 'XID' 'xid' | sed -n 's/^x-image-digest: //p')" ] ||
     quit 1 "$image does not match its digest, and was not saved."
   mv -f "$work/answer" "$target.part"
@@ -442,6 +460,7 @@ follow_gateway() {
 refresh() {
   given=$ca
   resume
+  stay_current
   ca=${given:-$ca} gateway=${gateway:-$(field gateway "$dir/enrollment")}
   advice="It may be an old one, which an admin renews with: hiveforge-admin publish."
   request /v1/members
@@ -526,7 +545,7 @@ clean_up() {
 
 # Nothing runs before the last line, so a download that was cut short does nothing.
 main() {
-  command=${1:-} dir=/var/lib/hiveforge/node host_key=/etc/ssh/ssh_host_ed25519_key.pub wait=300 key_id=01
+  command=${1:-} dir=$usual_dir host_key=/etc/ssh/ssh_host_ed25519_key.pub wait=300 key_id=01
   gateway='' ca='' fingerprint='' token_file='' module='' name='' token_label='' pin_file='' address='' ssh_port=''
   keep_tunnel='' image='' target='' link='' advice='' silence='' token='' guards='' as_new=''
   case $command in
