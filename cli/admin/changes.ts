@@ -35,16 +35,18 @@ export function defineCreate(command: Command, session: Session): void {
 }
 
 export function definePublish(command: Command, session: Session): void {
-  type Flags = { preboot?: string[]; generation?: string[]; remove?: string[] } & StorageFlags & TokenFlags;
+  type Flags = { preboot?: string[]; generation?: string[]; remove?: string[]; newCa?: boolean } & StorageFlags &
+    TokenFlags;
   command
     .description("Publish this hiveforge's gateway and the images, under a new key. Images that are not named stay.")
     .option("--preboot <name=file>", "add or replace a preboot UKI", collect)
     .option("--generation <name=file>", "add or replace a generation's UKI", collect)
-    .option("--remove <name>", "drop an image", collect);
+    .option("--remove <name>", "drop an image", collect)
+    .option("--new-ca", "replace the CA too, as removing an admin does");
   signed(withStorage(command)).action(async (flags: Flags) => {
     const { env } = session;
     const add = [...imagesOf(env, "preboot", flags.preboot), ...imagesOf(env, "generation", flags.generation)];
-    const wanted = { add, remove: flags.remove, storage: storageOf(env, flags), version };
+    const wanted = { add, remove: flags.remove, storage: storageOf(env, flags), newCa: flags.newCa, version };
     report(session, "Published. The next window serves it.", await publish(tokenAccess(session, flags), wanted));
   });
 }

@@ -84,7 +84,7 @@ export async function setPolicy(access: TokenAccess, changes: Partial<Policy>): 
 /** Publishes this hiveforge's gateway with the images, which also repairs every store. */
 export async function publish(
   access: TokenAccess,
-  wanted: ImageChanges & { storage?: Storage; version: string },
+  wanted: ImageChanges & { storage?: Storage; newCa?: boolean; version: string },
 ): Promise<Published> {
   const withImages = changeOfImages(wanted);
   const change = (files: Files): Promise<Files> => withGateway(withImages(files), wanted.version);
@@ -98,12 +98,13 @@ async function republish(
   {
     admins = authorised.organisation.admins,
     storage = authorised.organisation.storage,
-  }: { admins?: Admin[]; storage?: Storage },
+    newCa = false,
+  }: { admins?: Admin[]; storage?: Storage; newCa?: boolean },
 ): Promise<Published> {
   const pulled = await pull(env, authorised);
   const [files, key] = [await change(pulled.files), newReleaseKey()];
   const { organisation: before } = authorised;
-  const caReplaced = isAuthorityExposed(before, admins);
+  const caReplaced = newCa || isAuthorityExposed(before, admins);
   const caCertificate = caReplaced ? await replaceAuthority(files, before) : before.caCertificate;
   const sealed = seal(files, key, before.revision + 1, storage);
   const changes = {

@@ -1,7 +1,7 @@
 import type { Environment } from "../../spec/home";
 import type { Organisation } from "../organisation/record";
 import { stateFolder } from "../paths";
-import { isAdminRemoved } from "../state/admins";
+import { adminDigestOf, isAdminRemoved } from "../state/admins";
 import { listNodes } from "../state/read";
 import type { NodeRecord } from "../state/records";
 import { isOnOldAuthority } from "./renewals";
@@ -18,7 +18,14 @@ export function reviewNodes(env: Environment, organisation: Organisation): Revie
   const folder = stateFolder(env, organisation);
   return listNodes(folder).map((node) => ({
     ...node,
-    adminRemoved: isAdminRemoved(node, organisation.admins),
+    adminRemoved: isAdminRemoved({ adminDigest: adminDigestThen(node, organisation), ...node }, organisation.admins),
     oldCa: isOnOldAuthority(folder, node, organisation.caCertificate),
   }));
+}
+
+/** Release 0.1.0 stored only the admin's name, which another token may have been given since. */
+function adminDigestThen({ admin, enrolledAt }: NodeRecord, { revisions }: Organisation): string | undefined {
+  const earlier = revisions.filter(({ record }) => record.at <= enrolledAt).flatMap(({ record }) => record.admins);
+  const then = earlier.findLast(({ name }) => name === admin);
+  return then && adminDigestOf(then);
 }
