@@ -9,12 +9,12 @@ import type { Organisation } from "../organisation/record";
 import { stateFolder } from "../paths";
 import type { Files } from "../shards/archive";
 import { statePath } from "../state/file";
-import { listNodes } from "../state/read";
 import { Store } from "../state/store";
 import { cancelPending } from "../state/transitions";
+import { adminDigestThen, reviewNodes } from "../trust/review";
 import { stateOf } from "../window/state";
 
-/** Gives the names of the pending nodes that it cancelled, or undefined if this machine keeps no nodes. */
+/** Gives the names of the pending nodes that the change cancelled, or undefined if this machine keeps no nodes. */
 export async function updateNodes(
   env: Environment,
   organisation: Organisation,
@@ -23,8 +23,11 @@ export async function updateNodes(
   if (!existsSync(statePath(stateFolder(env, organisation)))) return undefined;
   try {
     const store = new Store(stateOf(env));
-    const before = listNodes(store.folder).filter(({ status }) => status === "revoked");
-    const cancel = (): Promise<void> => store.change((draft) => cancelPending(draft, organisation.admins));
+    const cancel = (): Promise<void> =>
+      store.change((draft) => {
+        for (const node of draft.nodes) node.adminDigest ??= adminDigestThen(node, organisation);
+        cancelPending(draft, organisation.admins);
+      });
     // First, so that they get no new certificate, and again for any that a gateway added in between.
     await cancel();
     await reissue(
@@ -32,8 +35,11 @@ export async function updateNodes(
       await Issuer.create({ organisation: organisation.name, issuer: issuerIn(files, organisation) }),
     );
     await cancel();
-    return listNodes(store.folder)
-      .filter(({ id, status }) => status === "revoked" && !before.some((node) => node.id === id))
+    // By the time, since an open window may have seen the new record first and cancelled them itself.
+    return reviewNodes(env, organisation)
+      .filter(
+        ({ adminRemoved, confirmedAt, revokedAt = "" }) => adminRemoved && !confirmedAt && revokedAt >= organisation.at,
+      )
       .map(({ name }) => name);
   } catch (error) {
     throw new Error(

@@ -24,7 +24,7 @@ export function reviewNodes(env: Environment, organisation: Organisation): Revie
 }
 
 /** Release 0.1.0 stored only the admin's name, which another token may have been given since. */
-function adminDigestThen({ admin, enrolledAt }: NodeRecord, { revisions }: Organisation): string | undefined {
+export function adminDigestThen({ admin, enrolledAt }: NodeRecord, { revisions }: Organisation): string | undefined {
   const earlier = revisions.filter(({ record }) => record.at <= enrolledAt).flatMap(({ record }) => record.admins);
   const then = earlier.findLast(({ name }) => name === admin);
   return then && adminDigestOf(then);
