@@ -18,10 +18,14 @@ export function wrapFor(certificate: string, secret: Uint8Array): Buffer {
   return publicEncrypt({ key, padding: constants.RSA_PKCS1_OAEP_PADDING, oaepHash: "sha1" }, secret);
 }
 
+/** Of an RSA key, and 0 for any other. */
+export function bitsOf(certificate: string): number {
+  return new X509Certificate(certificate).publicKey.asymmetricKeyDetails?.modulusLength ?? 0;
+}
+
 /** Why a certificate cannot be an admin's, if it cannot. */
 export function whyUnfit(certificate: string): string | undefined {
-  const { asymmetricKeyType: type, asymmetricKeyDetails: details } = new X509Certificate(certificate).publicKey;
-  const bits = details?.modulusLength ?? 0;
+  const [type, bits] = [new X509Certificate(certificate).publicKey.asymmetricKeyType, bitsOf(certificate)];
   if (type === "rsa" && bits >= MIN_RSA_BITS) return undefined;
   return `its key is ${type === "rsa" ? `RSA-${bits}` : type?.toUpperCase()}, and an admin needs RSA-${MIN_RSA_BITS} or longer`;
 }

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { InputError } from "../../spec/errors";
 import type { Environment } from "../../spec/home";
 import type { Secret } from "../../spec/secret";
-import { isSignedBy, whyUnfit } from "./certificates";
+import { bitsOf, isSignedBy, whyUnfit } from "./certificates";
 import { worksWithoutPin } from "./pin-policy";
 import { certificateOn, listSlots, slotOf, whileBusy } from "./slots";
 import { type Slot, runTool } from "./tool";
@@ -167,7 +167,7 @@ class Pkcs11Token implements Token {
     if (ok) return output;
     if (BEFORE_LOGIN.test(complaint)) throw new TokenBusyError(complaint);
     if (!/CKR_PIN_|C_Login/.test(complaint)) {
-      throw new TokenError(`The token "${this.label}" failed: ${complaint}. If it blinked, try again and touch it.`);
+      throw new TokenError(`The token "${this.label}" failed: ${complaint}. ${adviceFor(this)}`);
     }
     if (this.#pinAccepted && !complaint.includes("CKR_PIN_") && !slot.flags.some((flag) => TRY_SPENT.includes(flag))) {
       throw new TokenBusyError(complaint);
@@ -185,6 +185,12 @@ class Pkcs11Token implements Token {
     this.#last = result.catch(() => undefined);
     return result;
   }
+}
+
+function adviceFor({ certificate, encryptionCertificate }: TokenIdentity): string {
+  const touch = "If it blinked, try again and touch it.";
+  if (![certificate, encryptionCertificate].some((each) => bitsOf(each) > 3072)) return touch;
+  return `${touch} On a PIV token, RSA-4096 needs OpenSC 0.27 or newer: upgrade it, or make an RSA-2048 key.`;
 }
 
 function locked({ label }: Slot): TokenError {

@@ -38,8 +38,8 @@ interface Card {
   awaitsTouch: boolean;
 }
 
-export async function newPivKey(): Promise<PivKey> {
-  const request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", "-", "-subj", "/CN=alice"];
+export async function newPivKey(bits = 2048): Promise<PivKey> {
+  const request = ["req", "-x509", "-newkey", `rsa:${bits}`, "-nodes", "-keyout", "-", "-subj", "/CN=alice"];
   const [key, certificate] = (await run(["openssl", ...request])).match(/-----BEGIN[^]+?-----END.*\n/g)!;
   return { key, certificate: certificate! };
 }
