@@ -50,6 +50,16 @@ describeWithTokens("a window in trouble", () => {
     expect(await desk.lastEvent()).toMatchObject({ kind: "window-refused" });
   });
 
+  it("does not keep a node from being revoked while it is suspended", async () => {
+    const other = await new Desk().found(new SoftToken("carol"));
+    const window = await other.open();
+    await other.enrollNode("web");
+    process.kill(window.pid, "SIGSTOP");
+    succeeded(await other.enroll("revoke", "web"));
+    expect(await nodeRecords(other.env)).toMatchObject([{ name: "web", status: "revoked" }]);
+    succeeded(await other.enroll("close"));
+  });
+
   it("serves TFTP for as long as it runs, and stops when it is suspended", async () => {
     const port = await freePort();
     const { status, child } = await desk.openInForeground("--tftp", `127.0.0.1:${port}`);
@@ -61,10 +71,7 @@ describeWithTokens("a window in trouble", () => {
   });
 
   it("admits no token of an admin who was removed while it was suspended, not even once it is resumed", async () => {
-    const bobs = new Desk();
-    new SoftToken("bob").plug(bobs.reader);
-    writeFileSync(join(desk.folder, "bob.pem"), succeeded(await bobs.admin("certificate")));
-    succeeded(await desk.admin("add-admin", "bob", "bob.pem", "--pin-stdin"));
+    const bobs = await desk.addAdmin("bob");
     const { status, child } = await desk.openInForeground();
     child.kill("SIGSTOP");
     writeFileSync(join(bobs.folder, "pin"), PIN);
@@ -112,6 +119,21 @@ describeWithTokens("a window in trouble", () => {
     await card.hold();
     expect(await ended).toMatchObject({ code: 1, stderr: expect.stringContaining("gpgconf --kill scdaemon") });
     expect(await at.lastEvent()).toMatchObject({ kind: "window-closed", reason: "token-unresponsive" });
+  });
+
+  it("names the OpenSC that an RSA-4096 key needs", async () => {
+    const card = await plugPivCard({ "9a": await newPivKey(4096) });
+    const at = new Desk(card.env);
+    const { code, stderr } = await at.admin(
+      "create",
+      "acme",
+      "--admin",
+      "alice",
+      "--store",
+      at.stores[0]!,
+      "--pin-stdin",
+    );
+    expect([code, stderr]).toEqual([1, expect.stringContaining("needs OpenSC 0.27")]);
   });
 
   it("does not open for a key that works without the PIN, which can still add the admin who replaces it", async () => {

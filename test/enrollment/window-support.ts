@@ -1,22 +1,25 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { mkdtempSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { lockHolder } from "../../audit/lock";
 import { parseEndpoint } from "../../enrollment/endpoint";
+import { loadOrganisation } from "../../enrollment/organisation/file";
 import { gatewayLock, organisationFile } from "../../enrollment/paths";
 import { enrollmentLog } from "../../enrollment/state";
+import { reviewNodes } from "../../enrollment/trust/review";
+import { mintCloudToken } from "../../enrollment/window/client";
 import { closeWindow } from "../../enrollment/window/close";
 import { stateOf } from "../../enrollment/window/state";
 import type { WindowStatus } from "../../enrollment/window/types";
-import { capture, waitFor } from "../../lab/system/run";
-import { PIN, Reader, type SoftToken } from "../support/softhsm";
+import { capture, commandOf, run, waitFor } from "../../lab/system/run";
+import { PIN, Reader, SoftToken } from "../support/softhsm";
 
 export const DIST = join(__dirname, "../../dist");
-const [HIVEFORGE, ADMIN] = [join(DIST, "cli/main.js"), join(DIST, "cli/admin/main.js")];
+const [HIVEFORGE, ADMIN] = ["cli/main.js", "cli/admin/main.js"];
 
 const desks: Desk[] = [];
 
@@ -27,6 +30,10 @@ export class Desk {
   readonly reader = new Reader();
   readonly env: Record<string, string | undefined>;
   readonly stores = ["a", "b", "c"].map((name) => join(this.folder, `store-${name}`));
+  /** The build that is installed here. */
+  dist = DIST;
+  /** A command that takes its programs into another network. */
+  wrapper: string[] = [];
   readonly #windows: ChildProcess[] = [];
 
   /** @param settings With `SERF_RPC_ADDR` among them, its windows are announced. */
@@ -55,10 +62,44 @@ export class Desk {
     return this;
   }
 
+  /** Makes a new token an admin's. Gives the machine that it is plugged into, which has no record yet. */
+  async addAdmin(name: string, settings: Record<string, string> = {}) {
+    const theirs = new Desk(settings);
+    theirs.dist = this.dist;
+    new SoftToken(name).plug(theirs.reader);
+    writeFileSync(join(this.folder, "added.pem"), succeeded(await theirs.admin("certificate")));
+    succeeded(await this.admin("add-admin", name, "added.pem", "--pin-stdin"));
+    return theirs;
+  }
+
+  /** Enrolls a node through the window that is open here, by this build's agent. Gives the agent's folder. */
+  async enrollNode(name: string) {
+    const { token, address, fingerprint } = await mintCloudToken(this.env, { node: name });
+    const [agent, dir] = [join(this.dist, "enrollment/agent/agent.sh"), join(this.folder, name)];
+    const options = ["--gateway", address, "--fingerprint", fingerprint, "--token-file", "-", "--dir", dir];
+    await run([...this.wrapper, "sh", agent, "enroll", ...options], { input: token });
+    return dir;
+  }
+
+  /** Runs `enroll guard` until this machine is removed. */
+  async guard(identity: string, listen = "127.0.0.1:0", ...flags: string[]) {
+    const running = this.start("guard", "--identity", identity, "--listen", listen, ...flags);
+    const [, node, host, port] = await waitFor("the guard", 90, () => {
+      expect(running.child.exitCode, running.stderr).toBeNull();
+      return /Guarding as (.+)@(.+):(\d+)/.exec(running.stderr) ?? undefined;
+    });
+    const stop = async () => void (await (running.child.kill(), running.code));
+    return { node: node!, listening: { host: host!, port: Number(port) }, address: `${node}@${host}:${port}`, stop };
+  }
+
+  /** The members that have not moved to the CA in use. */
+  onOldCa() {
+    return reviewNodes(this.env, loadOrganisation(this.env)).flatMap(({ name, oldCa }) => (oldCa ? [name] : []));
+  }
+
   /** Starts `hiveforge enroll`, whose standard error can be read while it runs. */
   start(...args: string[]) {
-    const child = spawn(process.execPath, [HIVEFORGE, "enroll", ...args], { env: this.env });
-    this.#windows.push(child);
+    const child = this.#spawn([HIVEFORGE, "enroll", ...args]);
     const running = { child, stderr: "", code: once(child, "close").then(([code]) => code as number | null) };
     child.stderr.on("data", (text) => (running.stderr += text));
     return running;
@@ -82,8 +123,7 @@ export class Desk {
   }
 
   async openInForeground(...flags: string[]) {
-    const child = spawn(process.execPath, this.#opening(flags), { env: this.env });
-    this.#windows.push(child);
+    const child = this.#spawn(this.#opening(flags));
     const printed = { stdout: "", stderr: "" };
     child.stdout.on("data", (text) => (printed.stdout += text));
     child.stderr.on("data", (text) => (printed.stderr += text));
@@ -136,8 +176,19 @@ export class Desk {
     ];
   }
 
-  #run(args: string[], pin: string) {
-    return capture({ file: process.execPath, args }, { env: this.env, input: `${pin}\n`, cwd: this.folder });
+  #command([program, ...args]: string[]) {
+    return commandOf([...this.wrapper, process.execPath, join(this.dist, program!), ...args]);
+  }
+
+  #spawn(argv: string[]) {
+    const { file, args } = this.#command(argv);
+    const child = spawn(file, args, { env: this.env });
+    this.#windows.push(child);
+    return child;
+  }
+
+  #run(argv: string[], pin: string) {
+    return capture(this.#command(argv), { env: this.env, input: `${pin}\n`, cwd: this.folder });
   }
 }
 

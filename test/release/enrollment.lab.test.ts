@@ -2,7 +2,11 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { readMembers } from "../../enrollment/maintainer/members";
+import { loadOrganisation } from "../../enrollment/organisation/file";
+import { findNode } from "../../enrollment/state";
 import { readState } from "../../enrollment/state/file";
+import { verifyList } from "../../enrollment/trust/list";
+import { ListPublisher } from "../../enrollment/trust/publisher";
 import { stateOf } from "../../enrollment/window/state";
 import { installPackages } from "../../lab/system/packages";
 import { run } from "../../lab/system/run";
@@ -10,7 +14,7 @@ import { HOST_KEY } from "../enrollment/gateway/support";
 import { succeeded } from "../enrollment/window-support";
 import { describeWithTokens } from "../support/softhsm";
 import { HIVEFORGE } from "../support/tenants";
-import { enrollNode, restoreEnrollment } from "./enrollment";
+import { restoreEnrollment } from "./enrollment";
 import { FIXTURES } from "./support";
 
 describeWithTokens("an organisation that a release stored", () => {
@@ -25,10 +29,12 @@ describeWithTokens("an organisation that a release stored", () => {
       expect(readState(folder).notices.at(-1)).toMatchObject({ event: "revoked", node: { name: "db" } });
 
       // The first window runs the gateway which that release published.
-      await enrollNode(desk, await desk.open(), "before");
+      await desk.open();
+      await desk.enrollNode("before");
       succeeded(await desk.enroll("close"));
       succeeded(await desk.publish());
-      await enrollNode(desk, await desk.open(), "after");
+      expect((await desk.open()).warnings).toEqual([]);
+      await desk.enrollNode("after");
       succeeded(await desk.enroll("close"));
 
       expect(JSON.parse(succeeded(await desk.enroll("list", "--json")))).toMatchObject([
@@ -37,6 +43,9 @@ describeWithTokens("an organisation that a release stored", () => {
         { name: "before", status: "pending" },
         { name: "after", status: "pending" },
       ]);
+      const { text } = new ListPublisher(folder).current();
+      const list = verifyList(text, loadOrganisation(desk.env).caCertificate);
+      expect([list?.members.length, list?.revoked]).toEqual([3, [findNode(folder, "db")!.id]]);
       const verify = [...HIVEFORGE, "audit", "verify", "--log", join(folder, "audit.jsonl"), "--json"];
       expect(JSON.parse(await run(verify, { env: desk.env }))).toMatchObject({ verdict: "intact" });
     },

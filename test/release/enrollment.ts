@@ -1,16 +1,12 @@
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { onTestFinished } from "vitest";
-import { parseMessage } from "../../enrollment/gateway/message";
 import { recordNotice } from "../../enrollment/maintainer/members";
 import { enrollmentFolder } from "../../enrollment/paths";
 import { readState } from "../../enrollment/state/file";
-import { Store } from "../../enrollment/state/store";
-import { confirm } from "../../enrollment/state/transitions";
 import { stateOf } from "../../enrollment/window/state";
-import type { WindowStatus } from "../../enrollment/window/types";
-import { run } from "../../lab/system/run";
-import { AGENT, HOST_KEY } from "../enrollment/gateway/support";
+import { HOST_KEY } from "../enrollment/gateway/support";
+import { confirmMember } from "../enrollment/guard/support";
 import { Desk, succeeded } from "../enrollment/window-support";
 import { SoftToken } from "../support/softhsm";
 import { pack, TEST_KEYS, unpack } from "./support";
@@ -26,25 +22,14 @@ function newDesk() {
   return { desk, places: { enrollment: enrollmentFolder(desk.env), token: desk.reader.ports, store: STORE } };
 }
 
-/** Enrolls a node with the real agent, and gives what the gateway answered. */
-export async function enrollNode(desk: Desk, { address, fingerprint }: WindowStatus, name: string) {
-  const [token, folder] = [join(desk.folder, "cloud-token"), join(desk.folder, name)];
-  writeFileSync(token, succeeded(await desk.enroll("token", name)));
-  const gateway = ["--gateway", address, "--fingerprint", fingerprint];
-  await run(["sh", AGENT, "enroll", ...gateway, "--token-file", token, "--dir", folder]);
-  return parseMessage(readFileSync(join(folder, "enrollment"), "utf8"));
-}
-
 /** Packs an organisation with its token and shards. Of its nodes, `web` is confirmed and `db` has been revoked. */
 export async function writeEnrollment(archive: string) {
   const { desk, places } = newDesk();
   await desk.found(new SoftToken("alice"), "--store", STORE);
-  const window = await desk.open();
+  await desk.open();
   const state = stateOf(desk.env);
   for (const name of ["web", "db"]) {
-    const answer = await enrollNode(desk, window, name);
-    const contact = { sshHostKey: HOST_KEY };
-    await new Store(state).change((draft) => confirm(draft, answer["tunnel-address"]!, answer.nonce!, contact));
+    await confirmMember(state, { dir: await desk.enrollNode(name) }, { sshHostKey: HOST_KEY });
   }
   succeeded(await desk.enroll("close"));
   for (const notice of readState(state.folder).notices) recordNotice(state.folder, notice);

@@ -1,10 +1,19 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { brotliCompressSync, brotliDecompressSync, constants } from "node:zlib";
 import { PGlite } from "@electric-sql/pglite";
 
 /** One folder for each release. */
 export const FIXTURES = join(__dirname, "fixtures");
+
+/** Builds release 0.1.0 in an empty folder, from the repository's history. */
+export function buildFirstRelease(folder: string) {
+  const checkout = join(__dirname, "../..");
+  execFileSync("sh", ["-c", 'git archive 74f1127 | tar -x -C "$1"', "-", folder], { cwd: checkout });
+  symlinkSync(join(checkout, "node_modules"), join(folder, "node_modules"));
+  execFileSync(process.execPath, ["scripts/build.mjs"], { cwd: folder });
+}
 
 /** They open these fixtures and nothing else. Every key inside belonged to a lab guest that is gone. */
 export const TEST_KEYS = {

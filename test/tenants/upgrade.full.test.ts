@@ -30,7 +30,6 @@ import {
 import { fetchBlob, pushBlob } from "./backup-support";
 import { credentials, expectClean, newLaptop, succeeds } from "./days";
 
-const FIRST_RELEASE = "74f1127";
 const ITS_LINODE_PLUGIN = "5.1.1";
 
 describeLab("a tenant that release 0.1.0 built", () => {
@@ -61,9 +60,7 @@ describeLab("a tenant that release 0.1.0 built", () => {
   };
 
   beforeAll(async () => {
-    execFileSync("sh", ["-c", 'git archive "$1" | tar -x -C "$2"', "-", FIRST_RELEASE, release], { cwd: CHECKOUT });
-    symlinkSync(join(CHECKOUT, "node_modules"), join(release, "node_modules"));
-    execFileSync(process.execPath, ["scripts/build.mjs"], { cwd: release });
+    buildFirstRelease(release);
     if (!existsSync(linodePlugin(ITS_LINODE_PLUGIN))) {
       mkdirSync(linodePlugin(ITS_LINODE_PLUGIN));
       cpSync(linodePlugin(PLUGINS.linode.version), linodePlugin(ITS_LINODE_PLUGIN), { recursive: true });

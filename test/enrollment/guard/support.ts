@@ -14,7 +14,7 @@ import { saveOrganisation } from "../../../enrollment/organisation/file";
 import { DEFAULT_POLICY, type Organisation, type OrganisationRecord } from "../../../enrollment/organisation/record";
 import { stateFolder } from "../../../enrollment/paths";
 import { type StateOptions, Store } from "../../../enrollment/state/store";
-import { confirm } from "../../../enrollment/state/transitions";
+import { type Contact, confirm } from "../../../enrollment/state/transitions";
 import { capture, run } from "../../../lab/system/run";
 import { buildKey, scratch } from "../boot/support";
 import { AGENT, secret } from "../gateway/support";
@@ -49,10 +49,10 @@ export type Member = ReturnType<typeof memberIn>;
 type Listening = Pick<Guard, "node" | "listening">;
 
 /** What the gateway does when the nonce comes back through the tunnel, which these tests have none of. */
-export async function confirmMember(state: StateOptions, { dir }: Member) {
+export async function confirmMember(state: StateOptions, { dir }: { dir: string }, contact: Contact = {}) {
   const answer = parseMessage(readFileSync(join(dir, "enrollment"), "utf8"));
   const obstacle = await new Store(state).change((draft) =>
-    confirm(draft, answer["tunnel-address"]!, answer.nonce!, {}),
+    confirm(draft, answer["tunnel-address"]!, answer.nonce!, contact),
   );
   expect(obstacle).toBeUndefined();
 }
