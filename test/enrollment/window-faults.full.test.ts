@@ -28,8 +28,7 @@ function isFreeForUdp(port: number) {
 describeWithTokens("a window in trouble", () => {
   let desk: Desk;
   beforeAll(async () => {
-    await installBootTools();
-    desk = await new Desk().found(new SoftToken("alice"));
+    desk = await new Desk({ PATH: await installBootTools() }).found(new SoftToken("alice"));
   });
   afterAll(removeDesks);
 
@@ -137,20 +136,21 @@ describeWithTokens("a window in trouble", () => {
   });
 
   it("does not open for a key that works without the PIN, which can still add the admin who replaces it", async () => {
-    const [key, better] = [await newPivKey(), await newPivKey()];
+    const [key, signing, encrypting] = await Promise.all([newPivKey(), newPivKey(), newPivKey()]);
+    const better = ["--key-id", "02", "--encryption-key-id", "03"];
     const card = await plugPivCard({ "9a": key });
     const at = await new Desk(card.env).foundWithCard();
-    await card.set({ keys: { "9a": { ...key, pinPolicy: "never" }, "9d": better } });
+    await card.set({ keys: { "9a": { ...key, pinPolicy: "never" }, "9c": signing, "9d": encrypting } });
     expect((await at.tryOpen()).stderr).toContain("works without the PIN");
 
-    writeFileSync(join(at.folder, "new.pem"), succeeded(await at.admin("certificate", "--key-id", "03")));
+    writeFileSync(join(at.folder, "new.pem"), succeeded(await at.admin("certificate", ...better)));
     succeeded(await at.admin("add-admin", "alice-2", "new.pem", "--pin-stdin"));
-    succeeded(await at.admin("remove-admin", "alice", "--key-id", "03", "--pin-stdin"));
-    expect(await at.open("--key-id", "03")).toMatchObject({ admin: "alice-2" });
+    succeeded(await at.admin("remove-admin", "alice", ...better, "--pin-stdin"));
+    expect(await at.open(...better)).toMatchObject({ admin: "alice-2" });
     succeeded(await at.enroll("close"));
 
     const { pinsSent } = await card.set({ tries: 1 });
-    expect((await at.tryOpen({ flags: ["--key-id", "03"] })).stderr).toContain("a piped one is not sent");
+    expect((await at.tryOpen({ flags: better })).stderr).toContain("a piped one is not sent");
     expect(await card.state()).toMatchObject({ pinsSent });
   });
 });
