@@ -37,9 +37,10 @@ export async function launchGateway(file: string, config: GatewayConfig, window:
     const admits = await window.admits(enrolling).catch(() => false);
     child.send({ pong: ping, admits } satisfies Pong, () => undefined);
   };
-  child.on("message", (message: Reply | Ping) =>
-    "ping" in message ? pong(message) : waiting.get(message.id)?.(message),
-  );
+  child.on("message", (message: Reply | Ping) => {
+    if ("ping" in message) void pong(message);
+    else waiting.get(message.id)?.(message);
+  });
   void ended.then(() => waiting.forEach((answer, id) => answer(gone(id))));
 
   let calls = 0;

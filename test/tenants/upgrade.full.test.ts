@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
 import { PLUGINS } from "../../components/plugins";
@@ -15,7 +15,6 @@ import { plainPulumi } from "../support/pulumi";
 import { keyFile } from "../support/secrets";
 import {
   BASE,
-  CHECKOUT,
   auditRecords,
   destroy,
   healthy,
