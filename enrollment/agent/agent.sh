@@ -435,8 +435,9 @@ renew() {
   peer=$1 peer_address=$2
   shift 2
   for _ in 1 2; do
-    call "$peer" "$peer_address" /v1/certificate "$@" --header "@$work/header" \
-      --data-binary "$(openssl x509 -in "$dir/node.crt" -outform DER | sha256)" || return
+    echo "hiveforge renewal 1 $(sha256 <"$dir/ca.crt") $(openssl x509 -in "$dir/node.crt" -outform DER | sha256)" >"$work/held"
+    openssl pkeyutl -sign -rawin -inkey "$dir/node.key" -in "$work/held" | openssl base64 -A >"$work/report"
+    call "$peer" "$peer_address" /v1/certificate "$@" --header "@$work/header" --data-binary "@$work/report" || return
     mv "$work/reply" "$work/node.crt"
     openssl verify -no_check_time -trusted "$dir/ca.crt" "$work/node.crt" >/dev/null 2>&1 || return
     ! cmp -s "$work/node.crt" "$dir/node.crt" || return 0

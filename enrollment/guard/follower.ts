@@ -69,8 +69,8 @@ export class Follower implements RosterSource {
     return list.roster === hashOf(roster);
   }
 
-  certificate(authorization: string, held: string): Promise<string> {
-    return this.post("/v1/certificate", held, authorization);
+  certificate(authorization: string, report: string): Promise<string> {
+    return this.post("/v1/certificate", report, authorization);
   }
 
   private authority(): string {

@@ -19,7 +19,7 @@ import { renewer } from "./renewal";
 import { guardRouter, requireService } from "./routes";
 import type { RosterSource } from "./source";
 
-export const GUARD_LIMITS: Limits = { requestMs: 10_000, bodyBytes: 64, connections: 512, burst: 500, perSecond: 20 };
+export const GUARD_LIMITS: Limits = { requestMs: 10_000, bodyBytes: 128, connections: 512, burst: 500, perSecond: 20 };
 
 export interface GuardOptions {
   /** Says where the organisation's record and the Serf agent are. */

@@ -37,13 +37,15 @@ export function readIdentity(folder: string, { name, revisions }: Organisation):
   }
 }
 
+export const pinnedAuthority = (folder: string): string => readFileSync(join(folder, "ca.crt"), "utf8");
+
 /** The record's CA, unless this member has moved to one that the record, perhaps an old copy, does not have yet. */
 export function newestAuthority(folder: string, { revisions, caCertificate }: Organisation): string {
-  const pinned = readFileSync(join(folder, "ca.crt"), "utf8");
+  const pinned = pinnedAuthority(folder);
   return revisions.some(({ record }) => record.caCertificate === pinned) ? caCertificate : pinned;
 }
 
-/** The CA first: a member that has the new certificate is taken to trust the old CA no more. */
+/** The CA first: after a crash in between, the old certificate has the member try again. */
 export function saveRenewal(folder: string, authority: string, certificate: string): void {
   replaceFile(join(folder, "ca.crt"), authority);
   replaceFile(join(folder, "node.crt"), certificate);

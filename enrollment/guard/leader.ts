@@ -47,12 +47,12 @@ export class Leader implements RosterSource {
     return true;
   }
 
-  async certificate(authorization: string, held: string): Promise<string> {
+  async certificate(authorization: string, report: string): Promise<string> {
     const members = this.members();
     const name = bearerIn(rosterOf(this.record.current(), members), authorization);
     const node = members.find((member) => member.name === name);
     if (!node) throw new Refusal("a secret that is unknown, expired or revoked");
-    return certificateFor(this.folder, node, held);
+    return certificateFor(this.folder, node, report);
   }
 
   private members(): NodeRecord[] {

@@ -1,7 +1,8 @@
 import { X509Certificate } from "node:crypto";
 import { fingerprintOf } from "../token/certificates";
 import { chainsTo, pinOf } from "../trust/certificates";
-import { type Identity, saveRenewal } from "./identity";
+import { signReport } from "../trust/renewals";
+import { type Identity, pinnedAuthority, saveRenewal } from "./identity";
 import type { RosterSource } from "./source";
 
 export interface RenewalOptions {
@@ -22,9 +23,11 @@ export function renewer({
   const authorization = `Bearer ${identity.secret.reveal()}`;
   let held = identity.tls.cert;
   let reported: string | undefined;
+  const report = (): Promise<string> =>
+    source.certificate(authorization, signReport(pinnedAuthority(folder), held, identity.tls.key));
   return async (authority) => {
     if (authority === reported) return;
-    const offered = await source.certificate(authorization, fingerprintOf(held));
+    const offered = await report();
     const certificate = new X509Certificate(offered);
     if (!chainsTo(certificate.toString(), authority) || pinOf(certificate.publicKey) !== identity.pin) {
       throw new Error("the CA in use has not yet issued this member a certificate");
@@ -34,7 +37,7 @@ export function renewer({
       onCertificate(offered);
       saveRenewal(folder, authority, offered);
       held = offered;
-      await source.certificate(authorization, fingerprintOf(held));
+      await report();
     }
     reported = authority;
   };

@@ -14,5 +14,5 @@ export interface RosterSource {
   /** Whether the roster is the one that goes with the list. If not, it may lack members that the list has. */
   isRosterListed(): boolean;
   /** As `certificateFor`, for the member whose secret is in `authorization`. */
-  certificate(authorization: string, held: string): Promise<string>;
+  certificate(authorization: string, report: string): Promise<string>;
 }

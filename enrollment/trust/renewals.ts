@@ -1,9 +1,10 @@
 /* How members fetch their certificates after the CA is replaced, and which of them have. */
+import { X509Certificate, sign, verify } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { ifPresent, replaceFile } from "../../audit/files";
 import { privateFolder } from "../../spec/home";
-import { type NodeRecord, isLive } from "../state/records";
+import { type NodeRecord, hashOf, isLive } from "../state/records";
 import { readSigner } from "../state/signer";
 import { fingerprintOf } from "../token/certificates";
 import { chainsTo } from "./certificates";
@@ -15,15 +16,29 @@ function hasReceipt(folder: string, { id, certificate }: NodeRecord): boolean {
   return ifPresent(() => readFileSync(join(receiptsIn(folder), id), "utf8")) === fingerprintOf(certificate);
 }
 
+/** The agent's `renew` signs the same line. */
+const reportOf = (authority: string, certificate: string): Buffer =>
+  Buffer.from(`hiveforge renewal 1 ${hashOf(authority)} ${fingerprintOf(certificate)}\n`);
+
 /**
- * A node's certificate and the cross-certificates, in PEM.
- * @param held The fingerprint of the one that the node has. It keeps one only after it has pinned that one's CA.
+ * A node's word for the CA that it pins and the certificate that it holds, all in PEM. Its secret would not do, since a
+ * removed admin can learn that from a node that has not moved.
  */
-export function certificateFor(folder: string, node: NodeRecord, held: string): string {
-  if (node.renewedAt && held === fingerprintOf(node.certificate) && !hasReceipt(folder, node)) {
-    replaceFile(join(privateFolder(receiptsIn(folder)), node.id), held);
+export function signReport(authority: string, certificate: string, key: string): string {
+  return sign(null, reportOf(authority, certificate), key).toString("base64");
+}
+
+/** A node's certificate and the cross-certificates, in PEM. It notes a `report` that the node has moved. */
+export function certificateFor(folder: string, node: NodeRecord, report: string): string {
+  const { id, certificate, renewedAt } = node;
+  const signer = readSigner(folder);
+  if (signer && renewedAt && !hasReceipt(folder, node)) {
+    const { publicKey } = new X509Certificate(certificate);
+    if (verify(null, reportOf(signer.authority, certificate), publicKey, Buffer.from(report, "base64"))) {
+      replaceFile(join(privateFolder(receiptsIn(folder)), id), fingerprintOf(certificate));
+    }
   }
-  return node.certificate + (readSigner(folder)?.chain ?? "");
+  return certificate + (signer?.chain ?? "");
 }
 
 /** Whether a member may still trust a CA that `authority` has replaced. */

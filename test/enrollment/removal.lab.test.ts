@@ -4,6 +4,8 @@ import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
 import { type GuardOptions, startGuard } from "../../enrollment/guard/guard";
 import { loadOrganisation } from "../../enrollment/organisation/file";
 import { findNode } from "../../enrollment/state";
+import { fingerprintOf } from "../../enrollment/token/certificates";
+import { signReport } from "../../enrollment/trust/renewals";
 import { mintCloudToken, nodeRecords, windowStatus } from "../../enrollment/window/client";
 import { stateOf } from "../../enrollment/window/state";
 import { installPackages } from "../../lab/system/packages";
@@ -12,7 +14,7 @@ import { type Serf, startSerf } from "../support/serf";
 import { SoftToken, describeWithTokens } from "../support/softhsm";
 import { AGENT, scratch } from "./gateway/support";
 import { authorityAt, forgedGuard, rivalOf } from "./guard/forgery";
-import { askGuard, confirmMember, memberIn, preboot } from "./guard/support";
+import { askGuard, confirmMember, memberIn, preboot, tlsOf } from "./guard/support";
 import { Desk, removeDesks, succeeded } from "./window-support";
 
 describeWithTokens("the removal of an admin", () => {
@@ -102,6 +104,18 @@ describeWithTokens("the removal of an admin", () => {
       "refused",
     ]);
     expect([pinnedBy(away), rival.secrets]).toEqual([kept.certificate, []]);
+
+    // Its secret does not take it off the list, and nor does its own word while it pins another CA.
+    const { certificate } = findNode(stateOf(desk.env).folder, "away")!;
+    const authority = loadOrganisation(desk.env).caCertificate;
+    for (const report of [
+      fingerprintOf(certificate),
+      signReport(authority, certificate, tlsOf(memberIn(web)).key),
+      signReport(kept.certificate, certificate, tlsOf(memberIn(away)).key),
+    ]) {
+      const answer = await askGuard(join(away, "ca.crt"), leader, memberIn(away).secret, "/v1/certificate", report);
+      expect([answer.startsWith(certificate), desk.onOldCa()]).toEqual([true, ["away"]]);
+    }
 
     const { ended } = await desk.openInForeground();
     succeeded(await desk.publish("--new-ca"));

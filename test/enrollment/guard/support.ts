@@ -102,10 +102,10 @@ export const tlsOf = ({ dir }: Member) => ({
 });
 
 /** Asks one guard, trusting the CA in the file `ca`. Gives the answer, or else `refused`, `try again` or `unreachable`. */
-export async function askGuard(ca: string, guard: Listening, bearer?: string, path = "/v1/preboot") {
+export async function askGuard(ca: string, guard: Listening, bearer?: string, path = "/v1/preboot", body = "") {
   const args = [
     ...["-qs", "--noproxy", "*", "--cacert", ca, "--connect-to", `::127.0.0.1:${guard.listening.port}`, "-H", "@-"],
-    ...(["/v1/preboot", "/v1/members"].includes(path) ? [] : ["-d", ""]),
+    ...(["/v1/preboot", "/v1/members"].includes(path) ? [] : ["-d", body]),
     `https://${guard.node}.node.hiveforge.invalid${path}`,
   ];
   const input = bearer === undefined ? "" : `Authorization: Bearer ${bearer}`;
