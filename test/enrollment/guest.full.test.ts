@@ -13,8 +13,10 @@ import { DIST, succeeded } from "./window-support";
 
 const SUITES = ["bookworm", "trixie"] as const;
 
-describeLab("a member on Debian 12", () => {
-  it("follows a new CA and revocations, as a server, a guard and a preboot", () => followsItsOrganisation("bookworm"));
+describeLab("a member", () => {
+  it.each(SUITES)("follows a new CA and revocations, as a server, a guard and a preboot, on %s", (suite) =>
+    followsItsOrganisation(suite),
+  );
 });
 
 describeLab("a server that comes late", () => {
