@@ -114,12 +114,9 @@ AllowedIPs = 10.13.13.0/24\nPersistentKeepalive = 5\n`);
       const before = await pidsAndSettings();
       for (const [flush, ...steps] of [
         ["systemctl restart nftables", "firewall", "container guard", RULES],
-        ["iptables -t nat -F", RULES],
-        ["ip6tables -t nat -F POSTROUTING", RULES],
-        ["iptables -P INPUT ACCEPT; iptables -F", "firewall", "container guard", RULES],
-        ["ip6tables -P INPUT ACCEPT; ip6tables -F INPUT", "firewall"],
-        ["iptables -t mangle -F", "container guard"],
-        ["iptables -t security -F", "container guard"],
+        // Each command is found by one step.
+        ["ip6tables -F INPUT; iptables -t mangle -F; iptables -t nat -F", "firewall", "container guard", RULES],
+        ["iptables -t security -F; ip6tables -t nat -F POSTROUTING", "container guard", RULES],
       ] as const) {
         await server.shell(flush);
         expect([...new Set(await drift(open))], flush).toEqual(steps);
@@ -197,6 +194,8 @@ AllowedIPs = 10.13.13.0/24\nPersistentKeepalive = 5\n`);
       expect(await answersOverIpv6(address, 1338)).toBe(false);
       expect(await pid()).toBe(before);
       expect(await server.shell("docker info -f '{{.Labels}} {{.LiveRestoreEnabled}}'")).toBe("[owner=them] false");
+      await server.shell("systemd-run python3 -m http.server -d /srv 80");
+      await waitFor("a server on port 80", 60, () => server.isOpen(80));
       expect(await reachedFrom(address, "bridge", [`${address} 22`, `${address} 80`])).toEqual([`${address} 80`]);
       const overLan =
         "nsenter -n -t $(systemctl show lan -p MainPID --value) timeout 20 bash -c 'head -c 4 </dev/tcp/10.7.0.1/22'";

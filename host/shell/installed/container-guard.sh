@@ -86,7 +86,7 @@ case ${1:-} in
     load_family ip6tables
     # Docker may turn on IPv6 forwarding, under which only the value 2 keeps an address and a route from SLAAC.
     # Until then, 2 means the same as 1.
-    grep -qx 0 /proc/sys/net/ipv6/conf/all/forwarding || exit 0
+    grep -qs -e '^0$' -e ip6tables /proc/sys/net/ipv6/conf/all/forwarding /etc/docker/daemon.json || exit 0
     grep -rlx 1 --include=accept_ra --exclude-dir={all,default,lo,veth*} /proc/sys/net/ipv6/conf |
       while read -r path; do echo 2 >"$path"; done
     ;;
