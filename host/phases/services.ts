@@ -5,7 +5,7 @@ import { type Phase, run, service } from "../steps";
 import { appService } from "./app";
 import { formerRoleSteps } from "./former-role";
 import { registryService } from "./registry";
-import { unitSteps } from "./units";
+import { stockCaddySteps, withRestartPolicy } from "./units";
 import { vpnSteps } from "./vpn";
 
 export function servicesPhase(plan: ServerPlan): Phase {
@@ -13,8 +13,8 @@ export function servicesPhase(plan: ServerPlan): Phase {
   const registry = runs(role, "registry") ? registryService(plan) : undefined;
   const app = runs(role, "app") ? appService(plan) : undefined;
   const others = [
-    ...unitSteps(plan.server),
-    ...(runs(role, "vpn") ? vpnSteps(plan.spec) : []),
+    ...stockCaddySteps(plan.server),
+    ...withRestartPolicy(role, runs(role, "vpn") ? vpnSteps(plan.spec) : []),
     ...(registry?.steps ?? []),
   ];
   const steps = [

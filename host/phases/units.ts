@@ -31,16 +31,17 @@ ExecStartPost=-/bin/sh -c 'xargs -r docker inspect -f "{{.Id}} {{.HostConfig.Res
 
 const OWN_POLICIES: Record<string, string> = { docker: DOCKER_POLICY, [VPN_UNIT]: VPN_POLICY };
 
-/** What the role's systemd units need before its services start. */
-export function unitSteps({ role, ssh }: ServerSpec): Step[] {
-  // A role without Caddy may still have it from a baked image. On a server that already exists it is the owner's.
+/** A role without Caddy may still have it from a baked image. On a server that already exists it is the owner's. */
+export function stockCaddySteps({ role, ssh }: ServerSpec): Step[] {
   const how = servesHttps(role) ? ["stop"] : ssh ? undefined : ["disable", "--now"];
-  const stockCaddy = how ? [run("no stock Caddy", "stock-caddy", "stop_stock_caddy", PATHS.caddyfile, ...how)] : [];
-  return [...stockCaddy, ...restartSteps(role)];
+  return how ? [run("no stock Caddy", "stock-caddy", "stop_stock_caddy", PATHS.caddyfile, ...how)] : [];
 }
 
-/** Brings each service of the role back after a crash. Docker does that for the containers. */
-function restartSteps(role: Role): Step[] {
+/**
+ * Brings each service of the role back after a crash. Docker does that for the containers.
+ * `starting` are the steps that start such a service, whose reload of systemd then serves the policy too.
+ */
+export function withRestartPolicy(role: Role, starting: Step[]): Step[] {
   const units = [
     ...["ssh", "fail2ban", "unattended-upgrades"],
     ...(servesHttps(role) ? ["containerd", "docker", "caddy"] : []),
@@ -52,6 +53,7 @@ function restartSteps(role: Role): Step[] {
   };
   return [
     ...units.map(dropIn),
+    ...starting,
     run("restart policy", "restarts", "ensure_restart_policy", ...units),
     ...(runs(role, "vpn") ? [run("wireguard-go", "restarts", "ensure_tunnel_watched", VPN_UNIT)] : []),
   ];

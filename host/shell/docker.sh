@@ -18,7 +18,7 @@ docker_option() {
   flags=$(tr '\0' ' ' 2>/dev/null <"/proc/$(systemctl show docker -p MainPID --value)/cmdline" || :)
   if [[ $flags =~ $pattern ]]; then
     echo "${BASH_REMATCH[2]:-true}"
-  else
+  elif [[ -e $DOCKER_SETTINGS ]]; then
     docker_settings | jq -r --arg name "$1" '.[$name] | values'
   fi
 }

@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # Holds the live rules against those that installed/container-guard.sh makes.
 
+KNOWN_BRIDGE='^(docker0|br-[0-9a-f]{12}|br-vpn-.*)$'
+
 # ensure_guard [BRIDGE...]: the bridges that Compose is about to make under names of their own.
 ensure_guard() {
   local guard=/usr/local/sbin/forge-guard
@@ -34,17 +36,24 @@ list_named_bridges() {
 # is no container's is left out too: it may be the way in to this server.
 named_bridges() {
   local name
-  { printf '%s\n' "$@" && bridge_networks | jq -r '.[].bridge'; } | while read -r name; do
-    [[ $name =~ ^[[:alnum:]_.-]{1,15}$ && ! $name =~ ^(docker0|br-[0-9a-f]{12}|br-vpn-.*)$ ]] || continue
+  { printf '%s\n' "$@" && { ! has_unknown_bridge || bridge_networks | jq -r '.[].bridge'; }; } | while read -r name; do
+    [[ $name =~ ^[[:alnum:]_.-]{1,15}$ && ! $name =~ $KNOWN_BRIDGE ]] || continue
     [[ -n $(find "/sys/class/net/$name/brif" -mindepth 1 ! -name 'veth*' 2>/dev/null) ]] || echo "$name"
   done
+}
+
+# Quicker than asking Docker.
+has_unknown_bridge() {
+  local path
+  for path in /sys/class/net/*; do [[ ! -d $path/bridge || ${path##*/} =~ $KNOWN_BRIDGE ]] || return 0; done
+  return 1
 }
 
 # The guard would end this login and every later one, if they come through a VPN or a jump host in a container.
 refuse_login_from_container() {
   local link
   link=$({ ip -o route get "$client_address" 2>/dev/null || :; } | sed -nE 's/.* dev ([^ ]+).*/\1/p')
-  [[ $link =~ ^(docker0|br-[0-9a-f]{12}|br-vpn-.*)$ ]] || { [[ -n $link ]] && named_bridges | grep -xF -e "$link" >/dev/null; } || return 0
+  [[ $link =~ $KNOWN_BRIDGE ]] || { [[ -n $link ]] && named_bridges | grep -xF -e "$link" >/dev/null; } || return 0
   fail "This login comes from a container ($client_address on $link), and hardening keeps containers off sshd. Set ssh.host to an address that reaches the server directly."
 }
 

@@ -12,8 +12,11 @@ ensure_restart_policy() {
   else
     return 0
   fi
-  systemctl daemon-reload
-  lacking=$(units_that_stay_down "$@")
+  # An earlier step may have reloaded systemd already.
+  if [[ -n $lacking || $(systemctl show -p NeedDaemonReload --value -- "$@") == *yes* ]]; then
+    systemctl daemon-reload
+    lacking=$(units_that_stay_down "$@")
+  fi
   [[ -z $lacking ]] ||
     fail "Another drop-in overrides Restart=always or StartLimitIntervalSec=0. Find it with \"systemctl cat $lacking\", and take that line out."
   settled restart-policy
