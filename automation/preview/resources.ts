@@ -1,8 +1,11 @@
+import { isDeepStrictEqual } from "node:util";
 import { isMapping } from "../../spec/data";
 import type { PlannedStep } from "../stacks/plan";
 import { cloudKindOf, nameOf } from "../stacks/state";
 import { diffOf } from "./diff";
 import type { ResourceChange } from "./types";
+
+type Inputs = Record<string, unknown>;
 
 /** How the engine writes a value that only the run will know. */
 const UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
@@ -15,7 +18,7 @@ const SHOWN_OF_RECORD = ["name", "content", "zoneId"];
 export const typeOf = (urn: string): string => `${urn.split("::")[2]?.split("$").at(-1)}`;
 
 /** What the program gave. The bridge to Terraform lists under `__defaults` what a provider filled in. */
-function given(inputs: Record<string, unknown>): [string, unknown][] {
+function given(inputs: Inputs): [string, unknown][] {
   const defaults = Array.isArray(inputs.__defaults) ? inputs.__defaults : [];
   return Object.entries(inputs).filter(([key]) => !UNSHOWN.test(key) && !defaults.includes(key));
 }
@@ -29,7 +32,7 @@ function show(value: unknown): string {
     .join(" ");
 }
 
-function textOf(inputs: Record<string, unknown> = {}, kind: ResourceChange["kind"]): string {
+function textOf(inputs: Inputs, kind: ResourceChange["kind"]): string {
   return given(inputs)
     .filter(([key]) => kind !== "record" || SHOWN_OF_RECORD.includes(key))
     .flatMap(([key, value]) =>
@@ -38,6 +41,14 @@ function textOf(inputs: Record<string, unknown> = {}, kind: ResourceChange["kind
       ),
     )
     .join("\n");
+}
+
+/** An input that keeps its value is no change, though `ignoreChanges` takes it off the list of defaults. */
+function inputsDiff(before: Inputs = {}, after: Inputs = {}, kind: ResourceChange["kind"]): string {
+  const differs = (key: string): boolean => key === "__defaults" || !isDeepStrictEqual(before[key], after[key]);
+  const changed = (inputs: Inputs): string =>
+    textOf(Object.fromEntries(Object.entries(inputs).filter(([key]) => differs(key))), kind);
+  return diffOf(changed(before), changed(after), 0).replaceAll("\n@@", "");
 }
 
 function actionOf(ops: readonly string[]): ResourceChange["action"] | undefined {
@@ -75,12 +86,7 @@ export function resourceChanges(steps: readonly PlannedStep[], tenantName: strin
     const { type, name } = after ?? before ?? {};
     const label = subject.kind === "record" ? `${type} ${name}` : nameOf(urn).slice(tenantName.length + 1);
     const hasDiff = action === "create" ? subject.kind === "instance" : action !== "delete";
-    const diff = hasDiff
-      ? diffOf(action === "create" ? "" : textOf(before, subject.kind), textOf(after, subject.kind), 0).replaceAll(
-          "\n@@",
-          "",
-        )
-      : "";
+    const diff = hasDiff ? inputsDiff(action === "create" ? {} : before, after, subject.kind) : "";
     return [{ action, ...subject, label, diff }];
   });
   return inOrder(changes);

@@ -63,6 +63,13 @@ describe("a preview's diff", () => {
     expect(diffOf(SERVER, before, after)).toBe("-type: small\n+type: large");
   });
 
+  it("does not show a default that an ignored input has kept", () => {
+    const defaulted = { __defaults: ["watchdogEnabled"], type: "small", watchdogEnabled: true };
+    const kept = { __defaults: [], type: "large", watchdogEnabled: true };
+    expect(diffOf(SERVER, defaulted, kept)).toBe("-type: small\n+type: large");
+    expect(diffOf(SERVER, kept, defaulted)).toBe("-type: large\n+type: small");
+  });
+
   it("does not show a record's settings from the console as changes", () => {
     const after = { content: "192.0.2.2", tags: ["a:b"], ttl: 900 };
     expect(diffOf(RECORD, { content: "192.0.2.1", ttl: 60 }, after)).toBe("-content: 192.0.2.1\n+content: 192.0.2.2");
