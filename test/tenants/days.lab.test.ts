@@ -10,7 +10,7 @@ import {
   expectToSurviveCrashes,
 } from "../host/services";
 import { readQrCode } from "../support/days";
-import { describeLab, lab } from "../support/lab";
+import { describeLab, lab, waitFor } from "../support/lab";
 import { plainPulumi } from "../support/pulumi";
 import { keyFile } from "../support/secrets";
 import {
@@ -58,8 +58,11 @@ describeLab("the days after the first", () => {
     expect(await onGuest(address, "cat /etc/wireguard/*")).not.toContain(privateKey);
   });
 
-  const expectContainersHeld = async () =>
-    expectContained(address, { peer: peerAddress("laptop"), networks: ["bridge", "forge-app_default"] });
+  const expectContainersHeld = async () => {
+    // After a restart of the tunnel, the server learns where its peer is only from the peer's next handshake.
+    await waitFor("the tunnel", 120, laptop.reachesServer);
+    await expectContained(address, { peer: peerAddress("laptop"), networks: ["bridge", "forge-app_default"] });
+  };
 
   it("keeps containers from that peer and from sshd", expectContainersHeld);
 

@@ -9,7 +9,7 @@ import { peerAddress } from "../../spec/vpn";
 import { expectContained, expectRealVisitors, reachedFrom, runWebContainer } from "../host/container-network";
 import { expectProtectedServices } from "../host/services";
 import { sshAudit } from "../support/auditors";
-import { describeLab, lab, run } from "../support/lab";
+import { describeLab, lab, run, waitFor } from "../support/lab";
 import { expectStrictSshd } from "../support/outside";
 import { plainPulumi } from "../support/pulumi";
 import { keyFile } from "../support/secrets";
@@ -108,6 +108,8 @@ describeLab("a tenant that release 0.1.0 built", () => {
     expect(await plainPulumi("elder").pulumi("stack", "--show-ids")).not.toContain("RandomBytes");
     expect(phasesRun(await healthy(spec))).toEqual([]);
     await expectProtectedServices({ address, domain: `elder.${BASE}`, registryLogin: passwords.registry }, 1);
+    // After a restart of the tunnel, the server learns where its peer is only from the peer's next handshake.
+    await waitFor("the tunnel", 120, laptop.reachesServer);
     await expectContained(address, { peer: peerAddress("laptop"), networks: ["bridge", "forge-app_default"] });
     const challenge = await runWebContainer(address, "--rm -p 1337:80");
     await expectRealVisitors(address, 1337);
