@@ -46,7 +46,7 @@ describe("a dry run", () => {
   });
 
   it("stops at the step that the executor is told to fail, and tells onRollback", async () => {
-    const executor = new FakeExecutor({ failOn: [/Caddyfile/g] });
+    const executor = new FakeExecutor({ failOn: [/^file .*Caddyfile/g] });
     const told: string[] = [];
     const onRollback = ({ slug }: { slug: string }) => {
       told.push(slug);
