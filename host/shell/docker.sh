@@ -23,16 +23,18 @@ docker_option() {
   fi
 }
 
-# add_docker_settings JSON: keeps the file as it was for `put_back_docker_settings`.
+# add_docker_settings JSON [COPY]: keeps the file as it was for `put_back_docker_settings [COPY]`.
 add_docker_settings() {
-  rm -f "$work/daemon.json"
-  [[ ! -e $DOCKER_SETTINGS ]] || cp -p "$DOCKER_SETTINGS" "$work/daemon.json"
+  local copy=$work/${2:-daemon}.json
+  rm -f "$copy"
+  [[ ! -e $DOCKER_SETTINGS ]] || cp -p "$DOCKER_SETTINGS" "$copy"
   docker_settings | jq ". + $1" >"$work/wanted" || return
   replace_file "$DOCKER_SETTINGS" "$(stat -Lc %04a "$DOCKER_SETTINGS" 2>/dev/null || echo 0644)"
 }
 
 put_back_docker_settings() {
-  if [[ -e $work/daemon.json ]]; then cp -p "$work/daemon.json" "$DOCKER_SETTINGS"; else rm -f "$DOCKER_SETTINGS"; fi
+  local copy=$work/${1:-daemon}.json
+  if [[ -e $copy ]]; then cp -p "$copy" "$DOCKER_SETTINGS"; else rm -f "$DOCKER_SETTINGS"; fi
 }
 
 has_live_restore() { [[ $(docker info -f '{{.LiveRestoreEnabled}}') == true ]]; }
@@ -66,9 +68,8 @@ restart_docker_live() (
     restart_docker && /usr/local/sbin/forge-guard
     exit
   fi
-  # So that the copy of the settings does not replace a caller's.
-  work=$(mktemp -d "$work/live.XXXXXX")
-  add_docker_settings '{"live-restore": true}' || exit
+  # A copy of its own, since the caller may keep one too.
+  add_docker_settings '{"live-restore": true}' before-live-restore || exit
   trap end_live_restore EXIT
   systemctl reload docker && passes_within 20 has_live_restore && restart_docker && /usr/local/sbin/forge-guard
 )
@@ -77,5 +78,5 @@ restart_docker_live() (
 end_live_restore() {
   sed -i 's/"live-restore": true/"live-restore": false/' "$DOCKER_SETTINGS"
   ! systemctl reload docker || passes_within 20 eval '! has_live_restore' || :
-  put_back_docker_settings
+  put_back_docker_settings before-live-restore
 }

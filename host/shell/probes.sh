@@ -3,15 +3,22 @@
 
 probe_docker() { keep_trying timeout 5 docker info --format 'Docker {{.ServerVersion}}' || fail_with_log docker; }
 
-probe_wireguard() { keep_trying vpn_is_up || fail_with_log wg-quick@wg0; }
+probe_wireguard() { keep_trying unless_stopped wg-quick@wg0 vpn_is_up || fail_with_log wg-quick@wg0; }
 
-probe_app_tls() { keep_trying serves_trusted_certificate "$1" || fail_with_log caddy; }
+probe_app_tls() { keep_trying unless_stopped caddy serves_trusted_certificate "$1" || fail_with_log caddy; }
 
 # probe_app_https PROJECT HOST PATH [SETUP_PATH]
-probe_app_https() { keep_trying app_is_up "${@:2}" || fail_with_containers "$1"; }
+probe_app_https() { keep_trying unless_stopped caddy app_is_up "${@:2}" || fail_with_containers "$1"; }
 
 # probe_registry_v2 PROJECT HOST USER PASSWORD
-probe_registry_v2() { keep_trying registry_is_up "${@:2}" || fail_with_containers "$1"; }
+probe_registry_v2() { keep_trying unless_stopped caddy registry_is_up "${@:2}" || fail_with_containers "$1"; }
+
+# unless_stopped UNIT ROUTINE...: a unit that is down with no start queued will not come up, however long a probe waits.
+unless_stopped() {
+  "${@:2}" && return
+  [[ $(systemctl show -p ActiveState --value "$1") =~ ^(inactive|failed)$ && -z $(systemctl show -p Job --value "$1") ]] || return 1
+  hopeless "$1 is stopped. \"hiveforge up --repair\" starts it."
+}
 
 vpn_is_up() { wg show wg0 >/dev/null && echo "wg0 listens on port $(wg show wg0 listen-port)."; }
 

@@ -11,7 +11,7 @@ keep_trying() {
     [[ $code != 0 && $code != 111 && $mode == apply ]] || break
     read_time_left
     if ((left <= 7)); then
-      echo "Still so when the wall-clock cap ran out." >>"$work/attempt"
+      echo "Still so when the run was interrupted or the wall-clock cap ran out." >>"$work/attempt"
       break
     fi
     flock -n "$RUN/queue" true || break

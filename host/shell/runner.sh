@@ -125,7 +125,7 @@ supervise() {
   if [[ $interrupted == yes ]]; then
     echo "Stopped by a signal."
   elif [[ $limit == cap ]]; then
-    echo "Stopped: the wall-clock cap ran out."
+    echo "Stopped: the run was interrupted, or the wall-clock cap ran out."
   else
     echo "Stopped: this phase's $limit seconds ran out."
   fi >>"$work/output"

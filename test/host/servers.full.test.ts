@@ -43,6 +43,11 @@ describeLab("phases on real servers", () => {
         ...["file /etc/caddy/Caddyfile", "service caddy", "certificates"],
       ]);
     expect.soft(drift.map(({ output }) => output).join("\n")).toMatch(/^-\s+reverse_proxy 127.0.0.1:8001$/m);
+    const probes = await server.send(ops, planPhase("healthcheck", plan));
+    expect.soft(probes.at(-1)).toMatchObject({
+      status: "failed",
+      output: expect.stringContaining('caddy is stopped. "hiveforge up --repair" starts it.'),
+    });
     await server.converge(ops, plan, [...repairable, "healthcheck"]);
     expect.soft(stepsThat("drifted", await server.converge(ops, plan, PHASES, "check"))).toEqual([]);
 

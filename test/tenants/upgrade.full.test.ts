@@ -8,6 +8,7 @@ import { installPackages } from "../../lab/system/packages";
 import { peerAddress } from "../../spec/vpn";
 import { expectContained, expectRealVisitors, reachedFrom, runWebContainer } from "../host/container-network";
 import { expectProtectedServices } from "../host/services";
+import { buildFirstRelease } from "../release/support";
 import { sshAudit } from "../support/auditors";
 import { describeLab, lab, run, waitFor } from "../support/lab";
 import { expectStrictSshd } from "../support/outside";
