@@ -11,7 +11,8 @@ export function parseEndpoint(text: string, setting: string, usualPort?: number)
   const [, bracketed, name, digits] = /^(?:\[([\da-f:.]+)\]|([a-z\d][a-z\d.-]*))(?::(\d{1,5}))?$/i.exec(text) ?? [];
   const host = bracketed && isIPv6(bracketed) ? bracketed : name;
   const port = digits === undefined ? usualPort : Number(digits);
-  if (host && port !== undefined && port <= 65535) return { host, port };
+  // The resolver would read a bare number as an IPv4 address.
+  if (host && !/^\d+$/.test(host) && port !== undefined && port <= 65535) return { host, port };
   const form = usualPort === undefined ? "HOST:PORT" : "HOST or HOST:PORT";
   throw InputError.at(setting, `${JSON.stringify(text)} is not ${form}. Put an IPv6 address in square brackets.`);
 }

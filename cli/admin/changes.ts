@@ -10,7 +10,16 @@ import { collect, jsonOption } from "../options";
 import { green, table } from "../output/text";
 import { type TokenFlags, tokenAccess, withToken } from "../pkcs11";
 import { EXIT, type Session } from "../session";
-import { type PolicyFlags, type StorageFlags, imagesOf, policyOf, storageOf, withPolicy, withStorage } from "./flags";
+import {
+  type PolicyFlags,
+  type StorageFlags,
+  imagesOf,
+  newStorageOf,
+  policyOf,
+  storageOf,
+  withPolicy,
+  withStorage,
+} from "./flags";
 import { nodeRows, nodesToReview, organisationRows, summaryOf } from "./report";
 
 const { version } = MANIFEST;
@@ -46,7 +55,7 @@ export function definePublish(command: Command, session: Session): void {
   signed(withStorage(command)).action(async (flags: Flags) => {
     const { env } = session;
     const add = [...imagesOf(env, "preboot", flags.preboot), ...imagesOf(env, "generation", flags.generation)];
-    const wanted = { add, remove: flags.remove, storage: storageOf(env, flags), newCa: flags.newCa, version };
+    const wanted = { add, remove: flags.remove, storage: newStorageOf(env, flags), newCa: flags.newCa, version };
     report(session, "Published. The next window serves it.", await publish(tokenAccess(session, flags), wanted));
   });
 }
@@ -80,7 +89,7 @@ export function defineRemoveAdmin(command: Command, session: Session): void {
     )
     .argument("<name>", "the admin's");
   signed(withStorage(command)).action(async (name: string, flags: StorageFlags & TokenFlags) => {
-    const storage = storageOf(session.env, flags);
+    const storage = newStorageOf(session.env, flags);
     report(
       session,
       `${name} is no longer an admin.`,

@@ -1,6 +1,7 @@
 import { type Command, Option } from "commander";
 import { readCertificates, storageFrom } from "../../enrollment/admin/input";
 import type { ImageFile } from "../../enrollment/boot/images";
+import { loadOrganisation } from "../../enrollment/organisation/file";
 import type { Policy, Storage } from "../../enrollment/organisation/record";
 import { InputError } from "../../spec/errors";
 import type { Environment } from "../../spec/home";
@@ -30,6 +31,20 @@ export function storageOf(env: Environment, { store, needed }: StorageFlags): St
   if (needed !== undefined && !/^\d+$/.test(needed)) throw InputError.at("--needed", "must be a whole number.");
   if (!store && needed !== undefined) throw InputError.at("--needed", "goes with --store, given for every store.");
   return store && storageFrom(env, store, needed === undefined ? undefined : Number(needed));
+}
+
+/** `--store` replaces the list. One that is meant as an addition would leave the only shard, and delete the others. */
+export function newStorageOf(env: Environment, flags: StorageFlags): Storage | undefined {
+  const wanted = storageOf(env, flags);
+  if (!wanted || flags.needed !== undefined) return wanted;
+  const { storage: now } = loadOrganisation(env);
+  const spare = ({ stores, needed }: Storage): number => stores.length - needed;
+  if (spare(wanted) >= spare(now)) return wanted;
+  throw InputError.at(
+    "--store",
+    `replaces the whole list, and of the new one ${spare(wanted)} could be lost instead of ${spare(now)}. Name every store ` +
+      `that is to stay (now: ${now.stores.join(", ")}), or confirm with --needed ${wanted.needed}.`,
+  );
 }
 
 export function withPolicy(command: Command): Command {

@@ -12,7 +12,7 @@ const VERSION = 1;
 const MAX_LINE_CHARACTERS = 2 ** 20;
 /** The token may wait for a touch. `revoke` and `close` do their work without a window that keeps them waiting. */
 const PATIENCE_MS: Record<keyof WindowControls, number> = {
-  ...{ status: 60_000, mint: 180_000, sign: 300_000 },
+  ...{ status: 15_000, mint: 180_000, sign: 300_000 },
   ...{ revoke: 10_000, close: 5_000 },
 };
 const GONE = ["ENOENT", "ECONNREFUSED", "ECONNRESET", "EPIPE"];

@@ -24,6 +24,12 @@ describeWithTokens("shard storage", () => {
     expect(readdirSync(desk.tmpfs)).toEqual([]);
   });
 
+  it("refuses a new list of stores that could lose fewer, and keeps every shard", async () => {
+    const refused = await desk.publish("--store", join(desk.folder, "one-more"));
+    expect(refused).toMatchObject({ code: 2, stderr: expect.stringContaining("0 could be lost instead of 1") });
+    expect(desk.stores.map((store) => shardsIn(store).length)).toEqual([1, 1, 1]);
+  });
+
   it("tells a store nothing", () => {
     const held = Buffer.concat(objectsIn(a).map((path) => readFileSync(path)));
     expect(

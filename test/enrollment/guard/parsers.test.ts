@@ -75,6 +75,7 @@ describe("an address", () => {
     });
     fc.assert(property, SEEDED);
     expect(parseEndpoint("[::1]", "--tftp", 69)).toEqual({ host: "::1", port: 69 });
+    expect(() => parseEndpoint("17443", "--listen", 7443)).toThrow("is not HOST or HOST:PORT");
     expect(() => parseEndpoint("host", "--listen")).toThrow("is not HOST:PORT");
   });
 
