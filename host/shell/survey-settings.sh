@@ -3,7 +3,7 @@
 
 # survey_sshd FILE NAME...
 survey_sshd() {
-  local before after keyword value lost=() others=()
+  local before after keyword value lost=() new_settings=()
   wanted_drop_in keep "$@" >"$work/drop-in"
   before=$(sshd -T)
   after=$(sshd_reading "$work/drop-in" "$before")
@@ -15,11 +15,11 @@ survey_sshd() {
           grep -vxFf <(value_in "$after" "$keyword" | tr , '\n') || :)
         ;;
       MaxAuthTries) warn "sshd will allow $value tries for each login. A client that has more keys must name its key: ssh -o IdentitiesOnly=yes -i KEY" ;;
-      *) ! is_among "$keyword" "${@:5}" || others+=("$keyword $value") ;;
+      *) ! is_among "$keyword" "${@:5}" || new_settings+=("$keyword $value") ;;
     esac
   done < <(sed '/^Match /,$d' "$work/drop-in")
   ((${#lost[@]} == 0)) || warn "sshd will drop these algorithms, and with them a client that has no other: ${lost[*]}"
-  ((${#others[@]} == 0)) || warn "sshd will get these settings, unless you give it your own: $(listed "${others[@]}")"
+  ((${#new_settings[@]} == 0)) || warn "sshd will get these settings, unless you give it your own: $(listed "${new_settings[@]}")"
   survey_ops_forwarding "$before"
 }
 
