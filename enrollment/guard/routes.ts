@@ -2,7 +2,6 @@ import { formatMessage, Refusal } from "../gateway/message";
 import type { Request } from "../gateway/server";
 import type { Lookout } from "../gossip/lookout";
 import { formatOrganisation } from "../organisation/chain";
-import { hashOf } from "../state";
 import type { Identity } from "./identity";
 import type { HeldRecord } from "./record";
 import { bearerIn } from "./roster";
@@ -54,11 +53,9 @@ export function guardRouter(parts: GuardParts): (request: Request) => Promise<st
       case "POST /v1/certificate":
         member(authorization);
         return source.certificate(authorization ?? "", body);
-      case "POST /v1/roster": {
+      case "POST /v1/roster":
         member(authorization);
-        const text = JSON.stringify(source.roster());
-        return hashOf(text) === body ? "unchanged\n" : text;
-      }
+        return JSON.stringify(source.roster());
       case "POST /v1/organisation":
         member(authorization);
         return formatOrganisation(record.current());
