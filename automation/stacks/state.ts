@@ -250,12 +250,15 @@ export class TenantState {
 
   /** The addresses of the servers among these. */
   addressesOf(items: readonly Tracked[]): string[] {
-    return items.flatMap(({ kind, cloud, urn }) => {
-      const outputs = this.resources.find((resource) => resource.urn === urn)?.outputs;
-      if (kind !== "instance" || !outputs) return [];
-      const { ipv4, ipv6 } = CLOUDS[cloud as CloudName].addressesOf(outputs);
-      return [ipv4, ipv6];
+    return items.flatMap((item) => {
+      const server = item.kind === "instance" && this.withAddresses(item);
+      return server ? [server.ipv4, server.ipv6] : [];
     });
+  }
+
+  private withAddresses(instance: Tracked): (Tracked & Addresses) | undefined {
+    const outputs = this.resources.find(({ urn }) => urn === instance.urn)?.outputs;
+    return outputs && { ...instance, ...CLOUDS[instance.cloud as CloudName].addressesOf(outputs) };
   }
 
   instance(label: string): (Tracked & Addresses) | undefined {
@@ -264,8 +267,7 @@ export class TenantState {
     const instances = this.tracked.filter(({ kind, urn }) => kind === "instance" && nameOf(urn) === name);
     const wanted = this.outline?.servers.find((server) => server.label === label)?.cloud;
     const instance = instances.find(({ cloud }) => cloud === wanted) ?? instances[0];
-    const outputs = this.resources.find(({ urn }) => urn === instance?.urn)?.outputs;
-    return instance && outputs && { ...instance, ...CLOUDS[instance.cloud as CloudName].addressesOf(outputs) };
+    return instance && this.withAddresses(instance);
   }
 
   /** What its DNS names point at. */
