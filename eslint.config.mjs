@@ -5,21 +5,24 @@ import ts from "typescript-eslint";
 
 /** A layer may import from itself and from those after it. */
 const LAYERS = [
-  "bench",
-  "campaign",
+  "tools",
   "cli",
   "control-plane",
   "lab",
   "library",
-  "automation",
+  "tenants",
   "index",
   "components",
+  "engine",
   "enrollment",
-  "remote",
+  "clouds",
+  "ssh",
+  "state",
   "host",
   "audit",
   "database",
   "spec",
+  "core",
 ];
 
 const layerOf = (path) =>
@@ -63,7 +66,9 @@ export default defineConfig(
     },
   },
   {
-    files: ["enrollment/**", "remote/**", "host/**", "audit/**", "database/**", "spec/**"],
+    files: LAYERS.filter((layer) => !["lab", "index", "components", "engine"].includes(layer)).map(
+      (layer) => `${layer}/**`,
+    ),
     rules: { "no-restricted-imports": ["error", { patterns: ["@pulumi/*"] }] },
   },
   {

@@ -1,8 +1,8 @@
 import * as pulumi from "@pulumi/pulumi";
-import type { TenantArgs } from "./components/args";
-import { type SpecFile, readLargeSpec } from "./components/large-spec";
-import { DEFAULT_TENANT_NAME } from "./components/names";
+import { DEFAULT_TENANT_NAME } from "./components/resource-names";
 import { Tenant } from "./components/tenant";
+import type { TenantArgs } from "./components/tenant-args";
+import { type SpecFile, readLargeSpec } from "./engine/large-config";
 
 const config = new pulumi.Config("hiveforge");
 const file = config.get("tenant") === undefined ? config.getObject<SpecFile>("tenantFile") : undefined;

@@ -1,5 +1,5 @@
 import { hostname, userInfo } from "node:os";
-import type { Environment } from "../spec/home";
+import type { Environment } from "../core/home";
 
 /** Who started this run. */
 export function actorOf(env: Environment): string {

@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
+import { type Environment, homeOf } from "../core/home";
 import { usesDatabase } from "../database/settings";
-import { type Environment, homeOf } from "../spec/home";
 
 /** The folder of a file backend. */
 export function backendFolder(env: Environment): string | undefined {

@@ -1,4 +1,4 @@
-import { InputError } from "../spec/errors";
+import { InputError } from "../core/errors";
 import { parseObject } from "./canonical";
 import { AuditError } from "./errors";
 import type { AuditFields, AuditRecord, Head } from "./records";

@@ -1,4 +1,4 @@
-import { messageOf } from "../spec/errors";
+import { messageOf } from "../core/errors";
 import { AuditError } from "./errors";
 import type { AuditFields } from "./records";
 import type { Redactor } from "./redact";

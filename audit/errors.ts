@@ -1,4 +1,4 @@
-import { HiveforgeError } from "../spec/errors";
+import { HiveforgeError } from "../core/errors";
 
 export type AuditProblem =
   | "no-key"

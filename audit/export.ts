@@ -1,7 +1,7 @@
 import { existsSync, rmSync } from "node:fs";
 import { open, writeFile } from "node:fs/promises";
 import { resolve } from "node:path";
-import { InputError, messageOf } from "../spec/errors";
+import { InputError, messageOf } from "../core/errors";
 import { checkpointPath } from "./file-snapshot";
 import type { AuditLog } from "./log";
 

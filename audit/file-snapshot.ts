@@ -1,9 +1,9 @@
 import { readFileSync, statSync } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
-import { InputError } from "../spec/errors";
+import { InputError } from "../core/errors";
+import { ifPresent } from "../core/files";
 import { type SavedHead, parseSavedHead } from "./anchor";
 import { afterFirstObject } from "./canonical";
-import { ifPresent } from "./files";
 import { linesBackward, linesForward, readRange, textStart } from "./lines";
 import type { Advice, Snapshot } from "./snapshot";
 

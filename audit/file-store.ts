@@ -1,12 +1,12 @@
 import { constants, existsSync, realpathSync, renameSync } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import { dirname } from "node:path";
-import { hasCode } from "../spec/errors";
-import { privateFolder } from "../spec/home";
+import { hasCode } from "../core/errors";
+import { acquireLock } from "../core/file-lock";
+import { ifPresent, replaceFile, syncFolder } from "../core/files";
+import { privateFolder } from "../core/home";
 import type { SavedHead } from "./anchor";
 import { FileSnapshot, checkpointPath } from "./file-snapshot";
-import { ifPresent, replaceFile, syncFolder } from "./files";
-import { acquireLock } from "./lock";
 import { withSnapshot } from "./snapshot";
 import type { Extension, Store } from "./store";
 

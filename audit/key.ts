@@ -1,15 +1,15 @@
 import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
+import { InputError } from "../core/errors";
+import { createFileOnce } from "../core/files";
+import { type Environment, homeOf, privateFolder } from "../core/home";
+import { readText } from "../core/text";
 import type { Database } from "../database/database";
 import { settleChecks } from "../database/key-checks";
 import { describeDatabase, usesDatabase } from "../database/settings";
-import { InputError } from "../spec/errors";
-import { type Environment, homeOf, privateFolder } from "../spec/home";
-import { readText } from "../spec/text";
 import { keyIdOf } from "./chain";
 import { AuditError, BRING_THE_KEY, restartAdvice } from "./errors";
-import { createFileOnce } from "./files";
 
 /** The file that holds the operator's key when `$HIVEFORGE_AUDIT_KEY` does not. */
 export function auditKeyPath(env: Environment): string {

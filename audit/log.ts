@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { resolve } from "node:path";
+import { InputError, messageOf } from "../core/errors";
 import { DatabaseError } from "../database/sql";
-import { InputError, messageOf } from "../spec/errors";
 import { type Anchor, firstRecord, holds } from "./anchor";
 import { actorOf } from "./author";
 import { type Author, Chain, ORIGIN, headOf, parseRecord } from "./chain";

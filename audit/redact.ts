@@ -1,4 +1,4 @@
-import { MASK } from "../spec/secret";
+import { MASK } from "../core/secret";
 import { toJsonData } from "./canonical";
 import { TextSet } from "./text-set";
 

@@ -2,19 +2,19 @@ import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { satisfies } from "semver";
 import { auditKeyPath, logPath, loggedTenants } from "../audit/locate";
-import { installedEngine } from "../automation/engine/find";
-import { onPath } from "../automation/engine/programs";
-import { passwordSource } from "../automation/operations/backup/settings";
-import { backendFolder, passphrasePath } from "../automation/settings";
-import { missingPlugins } from "../automation/stacks/plugins";
-import { inspectStorage } from "../automation/storage";
 import { PLUGINS } from "../components/plugins";
+import { hasCode, messageOf } from "../core/errors";
+import { type Environment, homeOf } from "../core/home";
 import { Database } from "../database/database";
 import { usesDatabase } from "../database/settings";
+import { installedEngine } from "../engine/install/find";
+import { missingPlugins } from "../engine/install/plugins";
+import { onPath } from "../engine/install/programs";
+import { backendFolder, passphrasePath } from "../engine/settings";
 import { enrollmentFolder, organisationFile } from "../enrollment/paths";
 import { labUnavailable } from "../lab";
-import { hasCode, messageOf } from "../spec/errors";
-import { type Environment, homeOf } from "../spec/home";
+import { passwordSource } from "../tenants/backup/settings";
+import { inspectStorage } from "../tenants/prepare-storage";
 import { MANIFEST } from "./manifest";
 
 export interface Check {

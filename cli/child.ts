@@ -2,8 +2,8 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { constants } from "node:os";
 import { isatty } from "node:tty";
-import { hasCode } from "../spec/errors";
-import type { Environment } from "../spec/home";
+import { hasCode } from "../core/errors";
+import type { Environment } from "../core/home";
 
 const FORWARDED: readonly NodeJS.Signals[] = ["SIGINT", "SIGQUIT", "SIGWINCH", "SIGTERM", "SIGHUP"];
 const FROM_THE_TERMINAL: readonly NodeJS.Signals[] = ["SIGINT", "SIGQUIT", "SIGWINCH"];

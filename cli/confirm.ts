@@ -1,14 +1,19 @@
 import { createInterface } from "node:readline";
-import { InputError } from "../spec/errors";
+import { InputError } from "../core/errors";
+import type { Invocation } from "./invocation";
 import type { Line } from "./output/text";
-import type { Session } from "./session";
 
 /** Goes on only if the operator types the tenant's slug. */
-export async function confirmBySlug(session: Session, slug: string, warning: Line, otherwise: string): Promise<void> {
-  const { err } = session;
+export async function confirmBySlug(
+  invocation: Invocation,
+  slug: string,
+  warning: Line,
+  otherwise: string,
+): Promise<void> {
+  const { err } = invocation;
   err.line(warning);
   err.verbatim("Type its slug to go on: ");
-  const answers = createInterface({ input: session.stdin, terminal: false });
+  const answers = createInterface({ input: invocation.stdin, terminal: false });
   const answer = await answers[Symbol.asyncIterator]().next();
   answers.close();
   if (answer.done) err.line();

@@ -1,15 +1,15 @@
 import { inspect } from "node:util";
-import { InputError, type Problem, messageOf } from "../spec/errors";
+import { InputError, type Problem, messageOf } from "../core/errors";
+import { EXIT, type Invocation } from "./invocation";
 import { type Line, type Span, bold, oneLine, red } from "./output/text";
-import { EXIT, type Session } from "./session";
 
 /** Shows what was thrown, and gives the exit code for it. */
-export function reportError(session: Session, error: unknown): number {
+export function reportError(invocation: Invocation, error: unknown): number {
   const problems = error instanceof InputError ? error.problems : [];
   const message = messageOf(error);
-  if (session.json) session.out.json({ error: { message }, problems });
-  session.err.lines(errorLines(message, problems));
-  if (session.env.HIVEFORGE_DEBUG === "1") session.err.line(inspect(error));
+  if (invocation.json) invocation.out.json({ error: { message }, problems });
+  invocation.err.lines(errorLines(message, problems));
+  if (invocation.env.HIVEFORGE_DEBUG === "1") invocation.err.line(inspect(error));
   return error instanceof InputError ? EXIT.badInput : EXIT.failed;
 }
 

@@ -6,14 +6,14 @@ import { isSlug, logPath, openLogFile, storeOf } from "../audit/locate";
 import { AuditError, type AuditLog } from "../audit/log";
 import { withSnapshot } from "../audit/snapshot";
 import type { Store } from "../audit/store";
-import { stackAnchor, tenantAuditLog } from "../automation/logs";
+import { InputError } from "../core/errors";
+import type { Environment } from "../core/home";
 import { usesDatabase } from "../database/settings";
 import { labDatabase } from "../lab/environment";
 import { labHome } from "../lab/paths";
-import { InputError } from "../spec/errors";
-import type { Environment } from "../spec/home";
+import { stackAnchor, tenantAuditLog } from "../tenants/audit/verify";
+import type { Invocation } from "./invocation";
 import type { LabFlag } from "./options";
-import type { Session } from "./session";
 
 export interface LogFlags extends LabFlag {
   log?: string;
@@ -21,7 +21,7 @@ export interface LogFlags extends LabFlag {
 }
 
 /** The log that `audit` was asked about. Looking makes no key and no file. */
-export async function findLog({ env }: Session, slug: string | undefined, flags: LogFlags): Promise<AuditLog> {
+export async function findLog({ env }: Invocation, slug: string | undefined, flags: LogFlags): Promise<AuditLog> {
   if (slug !== undefined && flags.log === undefined) return tenantLog(slug, env, flags);
   if (slug === undefined && flags.log !== undefined)
     return fileLog(flags.log, flags.lab ? [inLab(env)] : [env, inLab(env)]);

@@ -1,8 +1,8 @@
-import type { CommonOptions } from "../automation/types";
-import { messageOf } from "../spec/errors";
+import { messageOf } from "../core/errors";
+import type { CommonOptions } from "../tenants/types";
+import { EXIT, type Invocation } from "./invocation";
 import { yellow } from "./output/text";
 import { ProgressView } from "./progress";
-import { EXIT, type Session } from "./session";
 
 export interface Watched<Result> {
   result: Result;
@@ -16,11 +16,11 @@ export interface Watched<Result> {
  * @param afterwards What the operator has to do if it is cut short.
  */
 export async function watchRun<Result>(
-  session: Session,
+  invocation: Invocation,
   afterwards: string,
   work: (options: Required<Pick<CommonOptions, "onProgress" | "signal">>) => Promise<Result>,
 ): Promise<Watched<Result>> {
-  const view = new ProgressView(session.err);
+  const view = new ProgressView(invocation.err);
   const controller = new AbortController();
   let signals = 0;
 
@@ -35,8 +35,8 @@ export async function watchRun<Result>(
     if (signals === 2) return view.say(yellow("Still cleaning up. Interrupt once more to quit without finishing."));
     view.close();
     const message = `Quit before the clean-up had finished. ${afterwards}`;
-    if (session.json) session.out.json({ error: { message }, problems: [] });
-    session.err.line(yellow(message));
+    if (invocation.json) invocation.out.json({ error: { message }, problems: [] });
+    invocation.err.line(yellow(message));
     process.exit(EXIT.failed);
   };
   // Dying with the terminal, or of a stray exception, would skip the rollback and leave servers to be billed.

@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import "../automation/engine/lean";
+import "../engine/lazy-loading";
 import { main } from "./program";
 
 main();

@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Environment } from "../spec/home";
+import type { Environment } from "../core/home";
 import { runChild } from "./child";
 
 export interface PinnedLogin {

@@ -1,5 +1,5 @@
 import { Argument, Option } from "commander";
-import { InputError } from "../spec/errors";
+import { InputError } from "../core/errors";
 import { slugify } from "../spec/slug";
 
 export interface LabFlag {

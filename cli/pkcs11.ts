@@ -1,15 +1,15 @@
 import { type Command, Option } from "commander";
 import { createInterface } from "node:readline";
 import { Writable } from "node:stream";
+import { InputError } from "../core/errors";
+import { Secret } from "../core/secret";
 import type { TokenAccess } from "../enrollment/organisation/keys";
 import { tokenAddress } from "../enrollment/token/address";
 import type { FoundToken } from "../enrollment/token/pkcs11";
 import { TOUCH_PROMPT } from "../enrollment/token/touch";
 import type { TokenAddress } from "../enrollment/token/types";
-import { InputError } from "../spec/errors";
-import { Secret } from "../spec/secret";
+import type { Invocation } from "./invocation";
 import { oneLine } from "./output/text";
-import type { Session } from "./session";
 
 const MAX_PIN_BYTES = 1024;
 
@@ -32,38 +32,38 @@ export function withToken(command: Command): Command {
   );
 }
 
-export function tokenAccess(session: Session, flags: TokenFlags): TokenAccess {
-  if (!flags.pinStdin && !session.stdin.isTTY) {
+export function tokenAccess(invocation: Invocation, flags: TokenFlags): TokenAccess {
+  if (!flags.pinStdin && !invocation.stdin.isTTY) {
     throw InputError.at("PIN", "there is no terminal to ask on. Pipe the PIN in, with --pin-stdin.");
   }
   return {
-    env: session.env,
-    address: tokenAddress(session.env, flags),
-    askPin: (token) => askPin(session, token),
-    askTouch: touchPrompt(session),
+    env: invocation.env,
+    address: tokenAddress(invocation.env, flags),
+    askPin: (token) => askPin(invocation, token),
+    askTouch: touchPrompt(invocation),
   };
 }
 
 /** It prompts once, however many signatures the command takes. */
-export function touchPrompt(session: Session): () => void {
+export function touchPrompt(invocation: Invocation): () => void {
   let prompted = false;
   return () => {
-    if (!prompted) session.err.line(TOUCH_PROMPT);
+    if (!prompted) invocation.err.line(TOUCH_PROMPT);
     prompted = true;
   };
 }
 
-async function askPin(session: Session, { label, lastTry }: FoundToken): Promise<Secret> {
-  if (lastTry && !session.stdin.isTTY) {
+async function askPin(invocation: Invocation, { label, lastTry }: FoundToken): Promise<Secret> {
+  if (lastTry && !invocation.stdin.isTTY) {
     throw InputError.at(
       "PIN",
       "one more wrong PIN locks this token, so a piped one is not sent. Type it at a terminal.",
     );
   }
-  if (lastTry) session.err.warn("One more wrong PIN locks this token.");
-  const line = session.stdin.isTTY
-    ? await typedUnseen(session, `PIN for ${oneLine(label)}: `)
-    : await firstLine(session);
+  if (lastTry) invocation.err.warn("One more wrong PIN locks this token.");
+  const line = invocation.stdin.isTTY
+    ? await typedUnseen(invocation, `PIN for ${oneLine(label)}: `)
+    : await firstLine(invocation);
   const pin = line.replace(/^\uFEFF/, "");
   // Neither is sent, since it would cost one of the token's few tries.
   if (pin === "") throw InputError.at("PIN", "none was given.");
@@ -72,7 +72,7 @@ async function askPin(session: Session, { label, lastTry }: FoundToken): Promise
   return new Secret(pin);
 }
 
-function typedUnseen({ stdin, err }: Session, prompt: string): Promise<string> {
+function typedUnseen({ stdin, err }: Invocation, prompt: string): Promise<string> {
   const nowhere = new Writable({ write: (_chunk, _encoding, done) => done() });
   const keys = createInterface({ input: stdin, output: nowhere, terminal: true, historySize: 0 });
   // Only now is the terminal's echo off.
@@ -83,7 +83,7 @@ function typedUnseen({ stdin, err }: Session, prompt: string): Promise<string> {
   });
 }
 
-async function firstLine({ stdin }: Session): Promise<string> {
+async function firstLine({ stdin }: Invocation): Promise<string> {
   let bytes = Buffer.of();
   for await (const chunk of stdin) {
     bytes = Buffer.concat([bytes, Buffer.from(chunk as Buffer)]);

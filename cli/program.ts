@@ -1,9 +1,9 @@
 import { Command, CommanderError } from "commander";
-import { InputError } from "../spec/errors";
+import { InputError } from "../core/errors";
 import { COMMANDS } from "./commands";
 import { reportError } from "./errors";
+import { EXIT, Invocation } from "./invocation";
 import { MANIFEST } from "./manifest";
-import { EXIT, Session } from "./session";
 
 const EPILOGUE = `
 Start here:
@@ -30,57 +30,57 @@ const HIVEFORGE: Program = {
 
 /** Runs as the process, and ends it. */
 export function main(program = HIVEFORGE): void {
-  const session = new Session(process.argv.slice(2), process);
+  const invocation = new Invocation(process.argv.slice(2), process);
 
   process.on("uncaughtException", (error) => {
     // A run in progress listens too, and stops in good order.
-    if (process.listenerCount("uncaughtException") === 1) process.exit(reportError(session, error));
+    if (process.listenerCount("uncaughtException") === 1) process.exit(reportError(invocation, error));
   });
 
   // Should the work wait on something that never happens, Node.js must not call that a success.
   process.exitCode = EXIT.failed;
-  void runCommand(session, program).then((code) => process.exit(code));
+  void runCommand(invocation, program).then((code) => process.exit(code));
 }
 
-/** Does what the session's arguments ask, and gives the exit code once everything is printed. */
-export async function runCommand(session: Session, program = HIVEFORGE): Promise<number> {
+/** Does what the invocation's arguments ask, and gives the exit code once everything is printed. */
+export async function runCommand(invocation: Invocation, program = HIVEFORGE): Promise<number> {
   try {
-    await parseAndRun(session, program);
+    await parseAndRun(invocation, program);
   } catch (error) {
-    session.exitCode = reportError(session, error);
+    invocation.exitCode = reportError(invocation, error);
   }
-  await session.out.flush();
-  if (session.out.failure) {
-    session.err.line(`error: The result could not be written: ${session.out.failure.message}`);
-    session.exitCode ||= EXIT.failed;
+  await invocation.out.flush();
+  if (invocation.out.failure) {
+    invocation.err.line(`error: The result could not be written: ${invocation.out.failure.message}`);
+    invocation.exitCode ||= EXIT.failed;
   }
-  await session.err.flush();
-  return session.exitCode;
+  await invocation.err.flush();
+  return invocation.exitCode;
 }
 
-async function parseAndRun(session: Session, { name, description, epilogue, commands }: Program): Promise<void> {
+async function parseAndRun(invocation: Invocation, { name, description, epilogue, commands }: Program): Promise<void> {
   const program = new Command(name)
     .description(description)
     .version(MANIFEST.version)
     .addHelpText("after", epilogue)
     .exitOverride()
     .configureOutput({
-      writeOut: (text) => session.out.verbatim(text),
-      writeErr: (text) => session.err.verbatim(text),
+      writeOut: (text) => invocation.out.verbatim(text),
+      writeErr: (text) => invocation.err.verbatim(text),
       outputError: () => undefined,
     });
 
-  const wanted = session.argv.find((word) => word !== "help" && !word.startsWith("-"));
+  const wanted = invocation.argv.find((word) => word !== "help" && !word.startsWith("-"));
   for (const { name, summary, load } of commands) {
     const command = program.command(name).summary(summary);
-    if (name === wanted) (await load()).define(command, session);
+    if (name === wanted) (await load()).define(command, invocation);
   }
 
   try {
-    await program.parseAsync(session.argv, { from: "user" });
+    await program.parseAsync(invocation.argv, { from: "user" });
   } catch (error) {
     if (!(error instanceof CommanderError)) throw error;
-    if (error.exitCode !== 0) throw usageError(error, namesIn(program, session.argv));
+    if (error.exitCode !== 0) throw usageError(error, namesIn(program, invocation.argv));
   }
 }
 

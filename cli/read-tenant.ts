@@ -1,26 +1,26 @@
 import { existsSync } from "node:fs";
 import { logPath } from "../audit/locate";
-import type { CommonOptions } from "../automation/types";
+import { InputError } from "../core/errors";
+import { homeOf } from "../core/home";
 import { labHome } from "../lab";
-import { InputError } from "../spec/errors";
-import { homeOf } from "../spec/home";
-import type { Session } from "./session";
+import type { CommonOptions } from "../tenants/types";
+import type { Invocation } from "./invocation";
 
 /** For a call of the library that changes nothing. It speaks up only if it has to install the engine first. */
-export function readingOptions({ env, err }: Session): CommonOptions {
+export function readingOptions({ env, err }: Invocation): CommonOptions {
   return { env, onProgress: (event) => void (event.type === "note" && err.line(event.message)) };
 }
 
 export function readTenant<T>(
-  session: Session,
+  invocation: Invocation,
   slug: string,
   read: (options: CommonOptions) => Promise<T>,
 ): Promise<T> {
-  return withLabHint(session, slug, read(readingOptions(session)));
+  return withLabHint(invocation, slug, read(readingOptions(invocation)));
 }
 
 /** When the work is refused over a slug that only the lab has known, the likely cause is a forgotten `--lab`. */
-export async function withLabHint<T>({ env }: Session, slug: string, work: Promise<T>): Promise<T> {
+export async function withLabHint<T>({ env }: Invocation, slug: string, work: Promise<T>): Promise<T> {
   const knows = (home: string): boolean => existsSync(logPath(slug, { HIVEFORGE_HOME: home }));
   try {
     return await work;

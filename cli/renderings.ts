@@ -1,11 +1,11 @@
+import { InputError } from "../core/errors";
+import { MASK, Secret } from "../core/secret";
 import { renderCaddyfile } from "../host/caddyfile";
 import { renderCloudInit } from "../host/cloud-init";
 import { type PhaseName, type TenantSecrets, phasesOf, planPhase } from "../host/phases";
 import { renderScript } from "../host/render";
-import { InputError } from "../spec/errors";
 import { maskSpec } from "../spec/mask";
 import { servesHttps } from "../spec/roles";
-import { MASK, Secret } from "../spec/secret";
 import type { ServerSpec, TenantSpec } from "../spec/types";
 
 interface Selection {

@@ -1,4 +1,4 @@
-import { InputError } from "../spec/errors";
+import { InputError } from "../core/errors";
 
 const UNITS = { d: 86_400, h: 3_600, m: 60, s: 1 };
 const LONGEST = 7 * UNITS.d;

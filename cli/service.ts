@@ -3,13 +3,13 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { join } from "node:path";
 import type { PlaneOptions, Service } from "../control-plane";
 import { DEFAULTS } from "../control-plane/settings";
+import { InputError } from "../core/errors";
 import { databaseSettings } from "../database/settings";
 import { pathsOf } from "../lab/paths";
-import { InputError } from "../spec/errors";
 import { aboutLab, bringLabUp, mustEnterLab } from "./in-lab";
+import type { Invocation } from "./invocation";
 import type { LabFlag } from "./options";
 import { dim, oneLine } from "./output/text";
-import type { Session } from "./session";
 
 export interface ServiceFlags extends LabFlag {
   dryRun?: boolean;
@@ -33,17 +33,17 @@ export function addServiceFlags(command: Command, fewestJobs: number): Command {
 }
 
 /** The service stays outside the lab, where its port can be reached, and its jobs go inside. */
-export async function placeOf(session: Session, flags: ServiceFlags): Promise<PlaneOptions> {
-  const log = (line: string): void => session.err.line([dim(new Date().toISOString()), ` ${oneLine(line)}`]);
-  const common = { env: session.env, jobs: flags.jobs, log };
+export async function placeOf(invocation: Invocation, flags: ServiceFlags): Promise<PlaneOptions> {
+  const log = (line: string): void => invocation.err.line([dim(new Date().toISOString()), ` ${oneLine(line)}`]);
+  const common = { env: invocation.env, jobs: flags.jobs, log };
   if (flags.dryRun) return { ...common, target: { mode: "dry-run" } };
-  if (!aboutLab(session, flags)) return common;
+  if (!aboutLab(invocation, flags)) return common;
   // The lab's tenants end with the lab, and so does their database.
-  const folder = join(pathsOf(session.env).run, "control-plane");
-  if (!mustEnterLab(session, flags)) return { ...common, folder, target: { mode: "lab" } };
+  const folder = join(pathsOf(invocation.env).run, "control-plane");
+  if (!mustEnterLab(invocation, flags)) return { ...common, folder, target: { mode: "lab" } };
 
   const { libraryEnvironment } = await import("../control-plane/plane.js");
-  const { DATABASE_URL, HIVEFORGE_LAB_DATABASE_URL } = session.env;
+  const { DATABASE_URL, HIVEFORGE_LAB_DATABASE_URL } = invocation.env;
   const database = databaseSettings(libraryEnvironment({ DATABASE_URL: HIVEFORGE_LAB_DATABASE_URL || DATABASE_URL }));
   if (database && !database.host.startsWith("/")) {
     throw InputError.at(
@@ -51,19 +51,19 @@ export async function placeOf(session: Session, flags: ServiceFlags): Promise<Pl
       "must name a Unix socket to be reached from the lab. Add ?host=/run/postgresql",
     );
   }
-  const lab = await bringLabUp(session);
+  const lab = await bringLabUp(invocation);
   return { ...common, folder, env: lab.env, target: { mode: "lab", command: (argv) => lab.command(argv) } };
 }
 
 /** Runs until a signal, and then until the jobs in hand are done, or a second signal hands them back. */
-export async function runUntilSignal(session: Session, start: () => Promise<Service>): Promise<void> {
+export async function runUntilSignal(invocation: Invocation, start: () => Promise<Service>): Promise<void> {
   const [stopping, hurry] = [new AbortController(), new AbortController()];
   const stopped = new Promise((resolve) => stopping.signal.addEventListener("abort", resolve));
   const onSignal = (): void => (stopping.signal.aborted ? hurry : stopping).abort();
   const service = await start();
   for (const signal of SIGNALS) process.on(signal, onSignal);
   await stopped;
-  session.err.line("Stopping once the jobs in hand are done. A second signal hands them back to the queue.");
+  invocation.err.line("Stopping once the jobs in hand are done. A second signal hands them back to the queue.");
   await service.stop(hurry.signal);
   for (const signal of SIGNALS) process.off(signal, onSignal);
 }

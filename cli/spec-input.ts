@@ -3,7 +3,7 @@ import { readSpecFile } from "../spec/file";
 import { type SpecFlags, applyFlags } from "../spec/flags";
 import { parseSpec } from "../spec/parse";
 import type { TenantSpec } from "../spec/types";
-import type { Session } from "./session";
+import type { Invocation } from "./invocation";
 
 export interface SpecInput {
   /** The file with the flags laid over it, not yet checked. */
@@ -18,11 +18,11 @@ export function readSpecInput(file: string | undefined, flags: SpecFlags): SpecI
 }
 
 /** The spec for a command that creates nothing, and so can do without the operator's key. */
-export function inspectSpec(session: Session, file: string | undefined, flags: SpecFlags): TenantSpec {
+export function inspectSpec(invocation: Invocation, file: string | undefined, flags: SpecFlags): TenantSpec {
   const { input, folder } = readSpecInput(file, flags);
-  const spec = parseSpec(input, { folder, env: session.env, keyOptional: true });
+  const spec = parseSpec(input, { folder, env: invocation.env, keyOptional: true });
   if (spec.authorizedKey.length === 0) {
-    session.err.warn("There is no authorizedKey. A live run needs one, in the file or from --authorized-key.");
+    invocation.err.warn("There is no authorizedKey. A live run needs one, in the file or from --authorized-key.");
   }
   return spec;
 }

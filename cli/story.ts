@@ -2,12 +2,12 @@ import { join } from "node:path";
 import { catchInterruptions } from "../enrollment/window/interruptions";
 import { playEnrollment } from "../lab/story/enrollment";
 import { bringLabUp } from "./in-lab";
+import type { Invocation } from "./invocation";
 import { bold, green } from "./output/text";
-import type { Session } from "./session";
 
-export async function showStory(session: Session): Promise<void> {
-  const { out, env } = session;
-  await playEnrollment(await bringLabUp(session), env, {
+export async function showStory(invocation: Invocation): Promise<void> {
+  const { out, env } = invocation;
+  await playEnrollment(await bringLabUp(invocation), env, {
     programs: { hiveforge: join(__dirname, "main.js"), "hiveforge-admin": join(__dirname, "admin", "main.js") },
     heading: (text) => out.lines(["", bold(text)]),
     say: (line) => out.line(line),

@@ -1,15 +1,15 @@
-import { InputError } from "../spec/errors";
-import type { Environment } from "../spec/home";
+import { InputError } from "../core/errors";
+import type { Environment } from "../core/home";
 import type { TenantSpec } from "../spec/types";
-import type { Session } from "./session";
+import type { Invocation } from "./invocation";
 
 /** Turns `--token` into the variable that the library reads. */
-export function tokenSettings(session: Session, token: string | undefined, spec: TenantSpec): Environment {
+export function tokenSettings(invocation: Invocation, token: string | undefined, spec: TenantSpec): Environment {
   if (token === undefined) return {};
   if (token.trim() === "") throw InputError.at("--token", "is empty. Give the cloud's API token, or leave it out.");
   const clouds = new Set(spec.servers.flatMap((server) => (server.ssh ? [] : [server.cloud])));
   const variable = clouds.has("hetzner") && !clouds.has("linode") ? "HCLOUD_TOKEN" : "LINODE_API_TOKEN";
-  session.err.warn(`Other users of this machine can see a command line. Set $${variable} instead of using --token.`);
+  invocation.err.warn(`Other users of this machine can see a command line. Set $${variable} instead of using --token.`);
   // The title takes the command line's place in `ps` for the rest of the run.
   process.title = "hiveforge up";
   return { [variable]: token.trim() };

@@ -1,9 +1,9 @@
 import { statSync } from "node:fs";
-import { camelCase, isMapping } from "../spec/data";
-import { InputError, type Problem } from "../spec/errors";
+import { camelCase, isMapping } from "../core/data";
+import { InputError, type Problem } from "../core/errors";
+import type { Environment } from "../core/home";
 import { text } from "../spec/fields";
 import { type SpecFlags, applyFlagsToStored } from "../spec/flags";
-import type { Environment } from "../spec/home";
 import { privateKeyIn } from "../spec/keys";
 import { parseSpec } from "../spec/parse";
 import { Reader } from "../spec/reader";

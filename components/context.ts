@@ -1,11 +1,11 @@
 import * as pulumi from "@pulumi/pulumi";
 import { MockMonitor } from "@pulumi/pulumi/runtime/mocks";
 import type { AuditLog } from "../audit/log";
-import type { Keyring } from "../remote/keyring";
-import type { KeyPair } from "../remote/keys";
+import { messageOf } from "../core/errors";
+import type { KeyPair } from "../core/key-pair";
+import type { Keyring } from "../host/keyring";
 import type { Defaulted } from "../spec/defaults";
-import type { Outline } from "../spec/edits";
-import { messageOf } from "../spec/errors";
+import type { TenantPlacement } from "../spec/placement";
 import type { TenantSpec } from "../spec/types";
 
 /** What every part of a tenant is declared with. */
@@ -13,13 +13,13 @@ export interface TenantContext {
   /** The prefix of resource names. */
   name: string;
   /** The spec as far as it decides which resources there are. Secrets that are still Outputs have placeholders. */
-  shape: TenantSpec;
+  publicSpec: TenantSpec;
   /** The true spec and the tenant's secrets. */
-  sealed: pulumi.Output<{ spec: TenantSpec; keyring: Keyring }>;
+  secretSpec: pulumi.Output<{ spec: TenantSpec; keyring: Keyring }>;
   /** The SSH keys that servers may still accept in the place of the keyring's. */
   retiredKeys: pulumi.Output<KeyPair[]>;
-  /** Unlike `shape`, it has the defaults that each server was created with. */
-  outline: pulumi.Output<Outline>;
+  /** Unlike `publicSpec`, it has the defaults that each server was created with. */
+  outline: pulumi.Output<TenantPlacement>;
   defaulted: Defaulted;
   id: pulumi.Output<string>;
   /** The id of the installation, or "" for a stack in a backend that has none. */

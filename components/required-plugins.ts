@@ -3,7 +3,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import type { Environment } from "../spec/home";
+import type { Environment } from "../core/home";
 import { type TenantContext, underMocks } from "./context";
 import { isManagedRun } from "./dynamic/handler";
 import { type Plugin, pluginsFor } from "./plugins";
@@ -20,9 +20,12 @@ export function isInstalled({ name, version }: Plugin, env: Environment): boolea
  * Under plain Pulumi, has the engine start each plugin that is not installed. It then finds the plugin elsewhere,
  * downloads it, or ends the run with the command that installs it. Only a call makes it start one and store no resource.
  */
-export async function loadPlugins({ shape, options }: Pick<TenantContext, "shape" | "options">): Promise<void> {
+export async function loadPlugins({
+  publicSpec,
+  options,
+}: Pick<TenantContext, "publicSpec" | "options">): Promise<void> {
   if (isManagedRun() || underMocks()) return;
-  for (const { name, version } of pluginsFor(shape).filter((plugin) => !isInstalled(plugin, process.env))) {
+  for (const { name, version } of pluginsFor(publicSpec).filter((plugin) => !isInstalled(plugin, process.env))) {
     // A plugin that has started answers that it has no such function.
     await pulumi.runtime
       .invoke(`${name}:index:hiveforgeProbe`, {}, { parent: options.parent, version })

@@ -1,8 +1,8 @@
 import * as pulumi from "@pulumi/pulumi";
 import { RandomBytes, RandomPassword } from "@pulumi/random";
-import { type KeyPair, keyPairFromSeed, seedFromPassword } from "../remote/keys";
-import { declareDynamic } from "./dynamic/resource";
-import { sshKeyName } from "./names";
+import { type KeyPair, keyPairFromSeed, seedFromPassword } from "../core/key-pair";
+import { declareDynamic } from "./dynamic/declare";
+import { sshKeyName } from "./resource-names";
 
 const PASSWORD_LENGTH = 64;
 

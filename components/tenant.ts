@@ -1,22 +1,22 @@
 import * as pulumi from "@pulumi/pulumi";
+import type { Anchor } from "../audit/anchored-log";
+import { type DnsRecord, describeRecords } from "../clouds/dns/name-servers";
+import { type Credentials, credentialsOf } from "../host/credentials";
 import type { Phase } from "../host/steps";
-import type { Anchor } from "../remote/anchor";
-import { type Credentials, credentialsOf } from "../remote/credentials";
-import { type DnsRecord, describeRecords } from "../remote/dns";
 import { serviceHost, urlOf } from "../spec/hostnames";
 import { noticesOf } from "../spec/notices";
-import type { TenantArgs } from "./args";
-import { Cap } from "./cap";
-import { declareCharter, shapeOf } from "./charter";
+import { declareAcceptedSpec, publicSpecOf } from "./accepted-spec";
 import { isRealUpdate } from "./context";
-import { declareDynamic } from "./dynamic/resource";
-import { declareMachines, siblingsOf } from "./machines";
-import { TENANT_TYPE } from "./names";
-import { type ServerOutputs, newestAnchor, serverOutputs } from "./outputs";
-import { type DeclaredPhase, declarePhases } from "./phases";
-import { Stragglers } from "./stragglers";
-import { declareRecords, findZone, parkRecords } from "./records";
+import { declareRecords, findZone, parkRecords } from "./dns/records";
+import { declareDynamic } from "./dynamic/declare";
+import { type DeclaredPhase, declarePhases } from "./phases/commands";
+import { TimeLimit } from "./phases/time-limit";
+import { UnloggedResults } from "./phases/unlogged-results";
 import { loadPlugins } from "./required-plugins";
+import { TENANT_TYPE } from "./resource-names";
+import { type ServerOutputs, newestAnchor, serverOutputs } from "./server-outputs";
+import { declareServers, siblingsOf } from "./servers";
+import type { TenantArgs } from "./tenant-args";
 
 export interface TenantOutputs {
   slug: string;
@@ -51,19 +51,19 @@ export class Tenant extends pulumi.ComponentResource {
   readonly plannedPhases = new Map<string, Phase>();
 
   constructor(name: string, args: TenantArgs, options?: pulumi.ComponentResourceOptions) {
-    const request = shapeOf(args);
+    const request = publicSpecOf(args);
     super(TENANT_TYPE, name, {}, options);
 
-    const context = declareCharter(this, name, args, request);
-    const { shape } = context;
+    const context = declareAcceptedSpec(this, name, args, request);
+    const { publicSpec } = context;
     // Nothing billable is made for a tenant whose zone, or one of whose plugins, is not there.
     const zone = loadPlugins(context).then(() => findZone(context));
     const accepted = context.options.dependsOn;
     context.options.dependsOn = pulumi.output(zone).apply(() => accepted ?? []) as pulumi.Output<pulumi.Resource[]>;
 
-    const machines = declareMachines(context, (addresses) => parkRecords(zone, addresses));
-    const cap = new Cap(shape.wallClockCapSeconds, machines.length);
-    const stragglers = new Stragglers(context.log);
+    const machines = declareServers(context, (addresses) => parkRecords(zone, addresses));
+    const cap = new TimeLimit(publicSpec.wallClockCapSeconds, machines.length);
+    const unlogged = new UnloggedResults(context.log);
     const serving: pulumi.Resource[] = [];
     const chains = machines.map((machine) => {
       const records = declareRecords(context, zone, machine);
@@ -71,7 +71,7 @@ export class Tenant extends pulumi.ComponentResource {
         machine,
         records,
         cap,
-        stragglers,
+        unlogged,
         siblings: siblingsOf(machine.server, machines),
         servicesAfter: serving.slice(-1),
         onPlanned: (command, phase) => this.plannedPhases.set(command, phase),
@@ -87,7 +87,7 @@ export class Tenant extends pulumi.ComponentResource {
       "Healthy",
       name,
       {
-        slug: shape.slug,
+        slug: publicSpec.slug,
         revision: context.revision,
         spec: context.specJson,
         executions: pulumi.all([executions, records]).apply(([ids]) => ids),
@@ -97,25 +97,25 @@ export class Tenant extends pulumi.ComponentResource {
         dependsOn: chains.map(({ healthcheck }) => healthcheck.entry),
         additionalSecretOutputs: ["spec"],
         // A destroy begins here. Without a preview it would otherwise take the DNS records before it met an instance.
-        protect: shape.protect || undefined,
+        protect: publicSpec.protect || undefined,
       },
     );
     if (isRealUpdate()) {
-      for (const notice of noticesOf(shape)) void pulumi.log.warn(notice, this);
-      if (shape.dns === "manual")
+      for (const notice of noticesOf(publicSpec)) void pulumi.log.warn(notice, this);
+      if (publicSpec.dns === "manual")
         records.apply((all) => pulumi.log.info(`Make these DNS records:\n${describeRecords(all)}`, this));
     }
 
     this.outputs = {
-      slug: shape.slug,
-      url: urlOf(shape),
-      registry: serviceHost(shape, "registry") ?? null,
-      sshPort: shape.sshPort,
-      servers: pulumi.all(chains.map(({ machine, phases }) => serverOutputs(machine, phases, shape.sshPort))),
+      slug: publicSpec.slug,
+      url: urlOf(publicSpec),
+      registry: serviceHost(publicSpec, "registry") ?? null,
+      sshPort: publicSpec.sshPort,
+      servers: pulumi.all(chains.map(({ machine, phases }) => serverOutputs(machine, phases, publicSpec.sshPort))),
       records,
       audit: newestAnchor(chains.flatMap(({ phases }) => [...phases.values()])),
-      credentials: context.sealed.apply(({ spec, keyring }) => credentialsOf(spec, keyring)),
-      sshPrivateKey: context.sealed.keyring.sshKey.privateKey,
+      credentials: context.secretSpec.apply(({ spec, keyring }) => credentialsOf(spec, keyring)),
+      sshPrivateKey: context.secretSpec.keyring.sshKey.privateKey,
     };
     this.slug = pulumi.output(this.outputs.slug);
     this.url = pulumi.output(this.outputs.url);

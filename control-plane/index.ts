@@ -1,8 +1,8 @@
 import type { AddressInfo } from "node:net";
-import { hasRepository } from "../automation/operations/backup/settings";
+import { InputError, hasCode, messageOf } from "../core/errors";
+import type { Environment } from "../core/home";
 import { usesDatabase } from "../database/settings";
-import { InputError, hasCode, messageOf } from "../spec/errors";
-import type { Environment } from "../spec/home";
+import { hasRepository } from "../tenants/backup/settings";
 import { Billing } from "./billing/billing";
 import { type Templates, exampleTemplates, readTemplates } from "./billing/templates";
 import { warmUp } from "./fleet/arrivals";

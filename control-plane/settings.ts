@@ -1,4 +1,4 @@
-import type { Environment } from "../spec/home";
+import type { Environment } from "../core/home";
 
 /** Where tenants are built. */
 export interface Target {

@@ -1,7 +1,7 @@
 import type { ConnectionOptions } from "node:tls";
 import type { ClientConfig } from "pg";
-import { messageOf } from "../spec/errors";
-import { readText } from "../spec/text";
+import { messageOf } from "../core/errors";
+import { readText } from "../core/text";
 import { type DatabaseSettings, describeDatabase } from "./settings";
 import { DatabaseError } from "./sql";
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Client, Pool, PoolClient } from "pg";
-import type { Environment } from "../spec/home";
+import type { Environment } from "../core/home";
 import { clientConfig, databaseError } from "./client";
 import { migrate } from "./migrate";
 import { libraryTables } from "./schema";

@@ -1,7 +1,7 @@
 import { BlockList, isIP } from "node:net";
 import { isAbsolute } from "node:path";
-import { InputError } from "../spec/errors";
-import type { Environment } from "../spec/home";
+import { InputError } from "../core/errors";
+import type { Environment } from "../core/home";
 
 export const DATABASE_VARIABLE = "HIVEFORGE_DATABASE_URL";
 export const SCHEMA_VARIABLE = "HIVEFORGE_DATABASE_SCHEMA";

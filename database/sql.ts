@@ -1,4 +1,4 @@
-import { HiveforgeError } from "../spec/errors";
+import { HiveforgeError } from "../core/errors";
 
 /** Runs one statement. */
 export interface Sql {

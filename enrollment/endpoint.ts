@@ -1,5 +1,5 @@
 import { isIPv6 } from "node:net";
-import { InputError } from "../spec/errors";
+import { InputError } from "../core/errors";
 
 export interface Endpoint {
   host: string;

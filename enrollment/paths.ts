@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { type Environment, homeOf } from "../spec/home";
+import { type Environment, homeOf } from "../core/home";
 
 export function enrollmentFolder(env: Environment): string {
   return join(homeOf(env), "enrollment");

@@ -1,6 +1,6 @@
 /** What a server is told to mask in a phase's output. */
 import { encodingsOf } from "../audit/redact";
-import type { Secret } from "../spec/secret";
+import type { Secret } from "../core/secret";
 
 export interface Masks {
   forms: string[];

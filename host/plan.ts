@@ -1,4 +1,4 @@
-import type { Secret } from "../spec/secret";
+import type { Secret } from "../core/secret";
 import type { ServerSpec, TenantSpec } from "../spec/types";
 
 export interface TenantSecrets {

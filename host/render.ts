@@ -1,7 +1,7 @@
 import { createHash, createHmac } from "node:crypto";
 import { Redactor } from "../audit/redact";
-import { InputError } from "../spec/errors";
-import { Secret } from "../spec/secret";
+import { InputError } from "../core/errors";
+import { Secret } from "../core/secret";
 import { masksOf } from "./masks";
 import { quote } from "./quote";
 import { libraryText } from "./shell";

@@ -1,4 +1,4 @@
-import type { Secret } from "../spec/secret";
+import type { Secret } from "../core/secret";
 import type { Library } from "./shell";
 
 export interface HostFile {

@@ -1,4 +1,4 @@
-import type { Environment } from "../spec/home";
+import type { Environment } from "../core/home";
 import { MARKER, type LabPaths } from "./paths";
 
 /** Whatever could lead a command to a real cloud, a real stack or a proxy outside. */

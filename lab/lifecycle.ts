@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { accessSync, constants, existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { InputError } from "../spec/errors";
-import { privateFolder, type Environment } from "../spec/home";
+import { InputError } from "../core/errors";
+import { privateFolder, type Environment } from "../core/home";
 import { launchDaemon } from "./daemon/launch";
 import { pathsOf, type LabPaths } from "./paths";
 import { installPulumi } from "./plugins/install";

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { join } from "node:path";
-import { cacheOf, homeOf, type Environment } from "../spec/home";
+import { cacheOf, homeOf, type Environment } from "../core/home";
 
 /** Set inside the lab to its folder, which is also `HIVEFORGE_HOME` there. */
 export const MARKER = "HIVEFORGE_LAB";

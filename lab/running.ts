@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, readlinkSync } from "node:fs";
-import { hasCode } from "../spec/errors";
-import { homeOf, type Environment } from "../spec/home";
+import { hasCode } from "../core/errors";
+import { homeOf, type Environment } from "../core/home";
 import { callDaemon } from "./daemon/socket";
 import { labEnvironment } from "./environment";
 import { enter } from "./network/enter";

@@ -1,5 +1,5 @@
+import { isAbsent, isMapping, pathTo, repeats, withoutUndefined } from "../core/data";
 import { checkCompose, quoteForComposeV1 } from "./compose";
-import { isAbsent, isMapping, pathTo, repeats, withoutUndefined } from "./data";
 import { boolean, document, exactText, matching, nested, port, text } from "./fields";
 import type { Keys, Reader } from "./reader";
 import type { AppSpec } from "./types";

@@ -1,4 +1,4 @@
-import { isAbsent } from "./data";
+import { isAbsent } from "../core/data";
 import { text } from "./fields";
 import { isKeyText, publicKeysIn } from "./keys";
 import type { Reader } from "./reader";

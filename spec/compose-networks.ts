@@ -1,4 +1,4 @@
-import { isAbsent, isMapping, type Mapping } from "./data";
+import { isAbsent, isMapping, type Mapping } from "../core/data";
 
 export const BRIDGE_NAME = "com.docker.network.bridge.name";
 

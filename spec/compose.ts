@@ -1,4 +1,4 @@
-import { isAbsent, isMapping, type Mapping, mapValues, pathTo } from "./data";
+import { isAbsent, isMapping, type Mapping, mapValues, pathTo } from "../core/data";
 import type { Reader } from "./reader";
 import { SERVICE_PORTS } from "./roles";
 

@@ -1,6 +1,6 @@
 import { realpathSync } from "node:fs";
 import { isAbsolute, relative, sep } from "node:path";
-import { InputError } from "./errors";
+import { InputError } from "../core/errors";
 
 function isWithin(root: string, path: string): boolean {
   const way = relative(root, path);

@@ -1,4 +1,4 @@
-import type { Problem } from "./errors";
+import type { Problem } from "../core/errors";
 
 /**
  * Refuses an expiry that is new or changed and has passed, since a control plane would tear the tenant down at once.

@@ -1,11 +1,11 @@
 import { domainToASCII } from "node:url";
 import { z } from "zod";
-import { isMapping, type Mapping, plainCopy, refuse } from "./data";
+import { isMapping, type Mapping, plainCopy, refuse } from "../core/data";
+import { cleanText } from "../core/text";
 import { readMoment } from "./moment";
 import { MAX_PORT } from "./ports";
 import { maskable, nearest, type Reader } from "./reader";
 import { MAX_LABEL_LENGTH } from "./slug";
-import { cleanText } from "./text";
 import { type Dialect, parseYaml } from "./yaml";
 
 // No message here repeats the value: a secret is one slip of the cursor away from any key.

@@ -1,6 +1,6 @@
-import { isMapping, pathTo } from "./data";
-import { InputError } from "./errors";
-import { readText } from "./text";
+import { isMapping, pathTo } from "../core/data";
+import { InputError } from "../core/errors";
+import { readText } from "../core/text";
 import { parseYaml } from "./yaml";
 
 const STACK_KEY = "hiveforge:tenant";

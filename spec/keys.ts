@@ -1,5 +1,5 @@
 import { createPublicKey } from "node:crypto";
-import { refuse } from "./data";
+import { refuse } from "../core/data";
 
 const ED25519 = "ssh-ed25519";
 const MIN_RSA_BITS = 2048;

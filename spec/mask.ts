@@ -1,5 +1,5 @@
-import { isMapping, mapValues } from "./data";
-import { MASK } from "./secret";
+import { isMapping, mapValues } from "../core/data";
+import { MASK } from "../core/secret";
 import type { TenantSpec } from "./types";
 
 /** A shorter secret, such as `1` or `true`, turns up in other text by chance. */

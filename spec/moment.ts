@@ -1,5 +1,5 @@
 /** Reads a date or a time as people write it, where that has one meaning. */
-import { refuse } from "./data";
+import { refuse } from "../core/data";
 
 /** An earlier year is a typing mistake, and the embedded database cannot read all of them back. */
 export const FIRST_YEAR = 1970;

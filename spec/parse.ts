@@ -1,11 +1,11 @@
+import { withoutUndefined } from "../core/data";
+import { InputError } from "../core/errors";
+import type { Environment } from "../core/home";
 import { readApp } from "./app";
 import { readAuthorizedKeys } from "./authorized";
 import { requireWithin } from "./confine";
-import { withoutUndefined } from "./data";
-import { InputError } from "./errors";
 import { boolean, dnsLabel, domain, email, exactText, matching, nested, oneOf, password, port } from "./fields";
 import { moment, text, wholeNumber } from "./fields";
-import type { Environment } from "./home";
 import { FIRST_YEAR } from "./moment";
 import { maskable, Reader, type Section } from "./reader";
 import { checkTenant } from "./rules";

@@ -1,4 +1,4 @@
-import { InputError } from "./errors";
+import { InputError } from "../core/errors";
 import { runs, SERVICE_PORTS, servesHttps } from "./roles";
 import type { ServerSpec } from "./types";
 

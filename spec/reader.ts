@@ -1,10 +1,10 @@
 import { closest, distance } from "fastest-levenshtein";
 import { z } from "zod";
-import { camelCase, isAbsent, isMapping, pathTo, refuse, textsIn } from "./data";
-import { InputError, type Problem } from "./errors";
-import type { Environment } from "./home";
-import { MASK } from "./secret";
-import { readText, resolvePath } from "./text";
+import { camelCase, isAbsent, isMapping, pathTo, refuse, textsIn } from "../core/data";
+import { InputError, type Problem } from "../core/errors";
+import type { Environment } from "../core/home";
+import { MASK } from "../core/secret";
+import { readText, resolvePath } from "../core/text";
 
 type Shape = Record<string, z.ZodType>;
 

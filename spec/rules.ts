@@ -1,12 +1,12 @@
+import { isMapping, pathTo } from "../core/data";
+import { MAX_FILE_BYTES } from "../core/text";
 import { BRIDGE_NAME, bridgeNameOf, hasVariableName, networksOf } from "./compose-networks";
-import { isMapping, pathTo } from "./data";
 import { MAX_NAME_LENGTH } from "./fields";
 import { domainOf, holderOf, namesOf } from "./hostnames";
 import { coversTcp, DB_PORT, formatPort, parsePort } from "./ports";
 import type { Reader } from "./reader";
 import { ROLES, runs, type Service, SERVICE_PORTS } from "./roles";
 import type { ServerDraft } from "./servers";
-import { MAX_FILE_BYTES } from "./text";
 import type { AppSpec, ServerSpec, TenantSpec, TlsSpec } from "./types";
 
 /** Let's Encrypt issues no certificate for a name with more. */

@@ -1,4 +1,4 @@
-import { isAbsent, repeats, withoutUndefined } from "./data";
+import { isAbsent, repeats, withoutUndefined } from "../core/data";
 import { dnsLabel, document, matching, nested, oneOf, text, word } from "./fields";
 import { formatPort, mergePorts, parsePort } from "./ports";
 import type { Keys, Reader } from "./reader";

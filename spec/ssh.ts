@@ -1,5 +1,5 @@
 import { isIPv4, isIPv6, SocketAddress } from "node:net";
-import { isMapping, refuse, withoutUndefined } from "./data";
+import { isMapping, refuse, withoutUndefined } from "../core/data";
 import { boolean, hostName, matching, password, port, text } from "./fields";
 import { hostKeyIn, isKeyText, privateKeyIn } from "./keys";
 import { type Keys, maskable, type Reader } from "./reader";

@@ -1,5 +1,5 @@
 import type { ErrorCode, LineCounter, YAMLError } from "yaml";
-import { MAX_DEPTH } from "./data";
+import { MAX_DEPTH } from "../core/data";
 
 const MAX_ERRORS_SHOWN = 5;
 

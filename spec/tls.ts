@@ -1,5 +1,5 @@
 import { X509Certificate } from "node:crypto";
-import { refuse, withoutUndefined } from "./data";
+import { refuse, withoutUndefined } from "../core/data";
 import { boolean, matching, text } from "./fields";
 import { holdsPrivateKey } from "./keys";
 import { type Keys, maskable, type Reader } from "./reader";

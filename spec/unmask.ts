@@ -1,9 +1,9 @@
 /** Lets a spec that was shown with its secrets masked be edited and sent back. */
 import { isDeepStrictEqual } from "node:util";
-import { camelCase, isMapping, pathTo, textsIn } from "./data";
-import type { Problem } from "./errors";
+import { camelCase, isMapping, pathTo, textsIn } from "../core/data";
+import type { Problem } from "../core/errors";
+import { MASK } from "../core/secret";
 import { MIN_RECOGNISABLE_LENGTH, maskSpec, secretsOf } from "./mask";
-import { MASK } from "./secret";
 import type { TenantSpec } from "./types";
 
 /** What one place of a spec holds, and what was shown for it. */

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { refuse, repeats } from "./data";
+import { refuse, repeats } from "../core/data";
 import { matching, nested, text } from "./fields";
 import { VPN_RANGE } from "./ports";
 import type { Reader } from "./reader";

@@ -1,9 +1,9 @@
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq } from "yaml";
 import { LineCounter, type Node, parseAllDocuments, type Scalar, visit, type YAMLMap } from "yaml";
-import { camelCase, MAX_DEPTH, repeats } from "./data";
-import { InputError } from "./errors";
+import { camelCase, MAX_DEPTH, repeats } from "../core/data";
+import { InputError } from "../core/errors";
+import { MAX_FILE_BYTES } from "../core/text";
 import { explainSyntax, QUOTE_IT, TOO_DEEP } from "./syntax";
-import { MAX_FILE_BYTES } from "./text";
 
 /** Whose file it is. A compose file and an overlay must come to mean what Compose and cloud-init would take them to. */
 export type Dialect = "spec" | "compose" | "overlay";

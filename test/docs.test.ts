@@ -70,7 +70,7 @@ function usesIn(code: string) {
 const mistakesIn = (code: string) => usesIn(code).flatMap((use) => unknownIn(programs, use.split(/ +/)));
 
 /** A flag that a page names on its own may also be one of the project's scripts', Ansible's or Pulumi's. */
-const scriptFiles = ["enrollment/agent", "bench", "campaign"].flatMap((folder) =>
+const scriptFiles = ["enrollment/agent", "tools/bench", "tools/campaign"].flatMap((folder) =>
   readdirSync(join(ROOT, folder), { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile()),
 );
 const scriptText = scriptFiles.map(({ parentPath, name }) => readFileSync(join(parentPath, name), "utf8")).join("\n");

@@ -1,15 +1,15 @@
 /* The commands that sign a new revision of the record. */
 import type { Command } from "commander";
+import { InputError } from "../../core/errors";
 import { type Published, addAdmin, publish, removeAdmin, setPolicy } from "../../enrollment/admin/change";
 import type { Committed } from "../../enrollment/admin/commit";
 import { readTokenCertificates } from "../../enrollment/admin/input";
 import { organisationFile } from "../../enrollment/paths";
-import { InputError } from "../../spec/errors";
+import { EXIT, type Invocation } from "../invocation";
 import { MANIFEST } from "../manifest";
 import { collect, jsonOption } from "../options";
 import { green, table } from "../output/text";
 import { type TokenFlags, tokenAccess, withToken } from "../pkcs11";
-import { EXIT, type Session } from "../session";
 import {
   type PolicyFlags,
   type StorageFlags,
@@ -25,25 +25,25 @@ import { nodeRows, nodesToReview, organisationRows, summaryOf } from "./report";
 const { version } = MANIFEST;
 const signed = (command: Command): Command => withToken(command.addOption(jsonOption()));
 
-export function defineCreate(command: Command, session: Session): void {
+export function defineCreate(command: Command, invocation: Invocation): void {
   type Flags = { admin: string } & StorageFlags & PolicyFlags & TokenFlags;
   command
     .description("Create an organisation and its CA, and publish its gateway. The token's holder is its first admin.")
     .argument("<name>", "the organisation's")
     .requiredOption("--admin <name>", "the token's holder");
   signed(withPolicy(withStorage(command))).action(async (name: string, flags: Flags) => {
-    const storage = storageOf(session.env, flags);
+    const storage = storageOf(invocation.env, flags);
     if (!storage) throw InputError.at("--store", "is required. Give it once for each folder or bucket.");
     const founding = { name, admin: flags.admin, storage, policy: policyOf(flags), version };
     const { createOrganisation } = await import("../../enrollment/admin/create.js");
-    report(session, `${name} is created.`, await createOrganisation(tokenAccess(session, flags), founding));
-    session.err.line(
-      `Back up ${organisationFile(session.env)}, and add a second admin: a lost last token cannot be replaced.`,
+    report(invocation, `${name} is created.`, await createOrganisation(tokenAccess(invocation, flags), founding));
+    invocation.err.line(
+      `Back up ${organisationFile(invocation.env)}, and add a second admin: a lost last token cannot be replaced.`,
     );
   });
 }
 
-export function definePublish(command: Command, session: Session): void {
+export function definePublish(command: Command, invocation: Invocation): void {
   type Flags = { preboot?: string[]; generation?: string[]; remove?: string[]; newCa?: boolean } & StorageFlags &
     TokenFlags;
   command
@@ -53,79 +53,81 @@ export function definePublish(command: Command, session: Session): void {
     .option("--remove <name>", "drop an image", collect)
     .option("--new-ca", "replace the CA too, as removing an admin does");
   signed(withStorage(command)).action(async (flags: Flags) => {
-    const { env } = session;
+    const { env } = invocation;
     const add = [...imagesOf(env, "preboot", flags.preboot), ...imagesOf(env, "generation", flags.generation)];
     const wanted = { add, remove: flags.remove, storage: newStorageOf(env, flags), newCa: flags.newCa, version };
-    report(session, "Published. The next window serves it.", await publish(tokenAccess(session, flags), wanted));
+    report(invocation, "Published. The next window serves it.", await publish(tokenAccess(invocation, flags), wanted));
   });
 }
 
-export function definePolicy(command: Command, session: Session): void {
+export function definePolicy(command: Command, invocation: Invocation): void {
   command.description("Change the policy. An open window closes, since it was opened under the old one.");
   signed(withPolicy(command)).action(async (flags: PolicyFlags & TokenFlags) => {
     const changes = policyOf(flags);
     if (Object.keys(changes).length === 0) {
       throw InputError.at("usage", "Name what to change. `hiveforge-admin status` shows the policy.");
     }
-    report(session, "The policy is set.", await setPolicy(tokenAccess(session, flags), changes));
+    report(invocation, "The policy is set.", await setPolicy(tokenAccess(invocation, flags), changes));
   });
 }
 
-export function defineAddAdmin(command: Command, session: Session): void {
+export function defineAddAdmin(command: Command, invocation: Invocation): void {
   command
     .description("Make another token an admin's. It takes the token of somebody who is one.")
     .argument("<name>", "the new admin's")
     .argument("<file>", "what `hiveforge-admin certificate` printed for their token");
   signed(command).action(async (name: string, file: string, flags: TokenFlags) => {
     const added = { name, ...readTokenCertificates(file) };
-    report(session, `${name} is an admin.`, await addAdmin(tokenAccess(session, flags), added));
+    report(invocation, `${name} is an admin.`, await addAdmin(tokenAccess(invocation, flags), added));
   });
 }
 
-export function defineRemoveAdmin(command: Command, session: Session): void {
+export function defineRemoveAdmin(command: Command, invocation: Invocation): void {
   command
     .description(
       "Shut an admin out: replace the CA, cancel their pending nodes, and list the members that they admitted.",
     )
     .argument("<name>", "the admin's");
   signed(withStorage(command)).action(async (name: string, flags: StorageFlags & TokenFlags) => {
-    const storage = newStorageOf(session.env, flags);
+    const storage = newStorageOf(invocation.env, flags);
     report(
-      session,
+      invocation,
       `${name} is no longer an admin.`,
-      await removeAdmin(tokenAccess(session, flags), name, { storage, version }),
+      await removeAdmin(tokenAccess(invocation, flags), name, { storage, version }),
     );
   });
 }
 
-function report(session: Session, headline: string, done: Committed & Partial<Published>): void {
+function report(invocation: Invocation, headline: string, done: Committed & Partial<Published>): void {
   const { organisation, unfinished, abandoned, images, faults = [], caReplaced, cancelled } = done;
-  const nodes = { cancelled, ...nodesToReview(session.env, organisation) };
-  for (const { message } of faults) session.err.warn(`Before this change: ${message}`);
-  for (const { message } of abandoned) session.err.warn(`${message} Delete its old shards by hand.`);
+  const nodes = { cancelled, ...nodesToReview(invocation.env, organisation) };
+  for (const { message } of faults) invocation.err.warn(`Before this change: ${message}`);
+  for (const { message } of abandoned) invocation.err.warn(`${message} Delete its old shards by hand.`);
   const rows = [
     ...organisationRows(organisation),
     ...(images ?? []).map(({ kind, name, digest }) => ["Image", `${kind} ${name} ${digest}`]),
     ...nodeRows(nodes),
   ];
-  session.report({ ...summaryOf(organisation), images, unfinished, caReplaced, ...nodes }, [
+  invocation.report({ ...summaryOf(organisation), images, unfinished, caReplaced, ...nodes }, [
     [green("✓ "), headline],
     ...table(rows),
   ]);
   if (caReplaced) {
-    session.err.line(
+    invocation.err.line(
       cancelled
         ? "The CA is replaced. Members move to it when they next reach a guard or a window: see `hiveforge enroll list`."
         : "The CA is replaced. If another machine keeps the nodes, run `hiveforge-admin publish` there now, so that they move to it.",
     );
     if (images?.some(({ kind }) => kind === "preboot")) {
-      session.err.line("The published preboot starts from the old CA. Build and publish a new one for new machines.");
+      invocation.err.line(
+        "The published preboot starts from the old CA. Build and publish a new one for new machines.",
+      );
     }
   }
   if (unfinished.length === 0) return;
-  for (const { message } of unfinished) session.err.warn(message);
-  session.err.line(
+  for (const { message } of unfinished) invocation.err.warn(message);
+  invocation.err.line(
     "The change stands, but a store lacks it and may hold old shards. Repair that, and run `hiveforge-admin publish`.",
   );
-  session.exitCode = EXIT.failed;
+  invocation.exitCode = EXIT.failed;
 }

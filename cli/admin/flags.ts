@@ -1,11 +1,11 @@
 import { type Command, Option } from "commander";
+import { InputError } from "../../core/errors";
+import type { Environment } from "../../core/home";
+import { resolvePath } from "../../core/text";
 import { readCertificates, storageFrom } from "../../enrollment/admin/input";
 import type { ImageFile } from "../../enrollment/boot/images";
 import { loadOrganisation } from "../../enrollment/organisation/file";
 import type { Policy, Storage } from "../../enrollment/organisation/record";
-import { InputError } from "../../spec/errors";
-import type { Environment } from "../../spec/home";
-import { resolvePath } from "../../spec/text";
 import { collect } from "../options";
 import { parseSeconds } from "../seconds";
 

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
+import type { Invocation } from "../invocation";
 import type { Program } from "../program";
-import type { Session } from "../session";
 
-type Define = (command: Command, session: Session) => void;
+type Define = (command: Command, invocation: Invocation) => void;
 
 function entry<Name extends string>(
   name: string,

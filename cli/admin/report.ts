@@ -1,7 +1,7 @@
+import type { Environment } from "../../core/home";
 import type { Organisation } from "../../enrollment/organisation/record";
 import { fingerprintOf } from "../../enrollment/token/certificates";
 import { reviewNodes } from "../../enrollment/trust/review";
-import type { Environment } from "../../spec/home";
 import { count } from "../output/text";
 import { formatSeconds } from "../seconds";
 

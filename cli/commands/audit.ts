@@ -1,24 +1,24 @@
 import type { Command } from "commander";
 import { exportLog } from "../../audit/export";
-import { InputError, messageOf } from "../../spec/errors";
+import type { AuditLog } from "../../audit/log";
+import { InputError, messageOf } from "../../core/errors";
 import { confirmBySlug } from "../confirm";
 import { type LogFlags, findLog } from "../find-log";
 import { mustEnterLab, rerunInLab } from "../in-lab";
+import { EXIT, type Invocation } from "../invocation";
 import { type LabFlag, jsonOption, labOption, tenantArgument } from "../options";
 import { bold, green, red, toJson, yellow } from "../output/text";
 import { readTenant } from "../read-tenant";
 import { RECORD_HEADING, recordRows } from "../report/records";
-import { EXIT, type Session } from "../session";
-import type { AuditLog } from "../../audit/log";
 
 type Flags = LogFlags & { to: string };
 type RestartFlags = LabFlag & { reason?: string; newKey?: boolean; yes?: boolean };
 
-export function define(command: Command, session: Session): void {
+export function define(command: Command, invocation: Invocation): void {
   const subcommand = (
     name: string,
     description: string,
-    act: (session: Session, log: AuditLog, flags: Flags) => Promise<void>,
+    act: (invocation: Invocation, log: AuditLog, flags: Flags) => Promise<void>,
   ): Command =>
     command
       .command(name)
@@ -29,7 +29,7 @@ export function define(command: Command, session: Session): void {
       .addOption(labOption())
       .addOption(jsonOption())
       .action(async (slug: string | undefined, flags: Flags) =>
-        act(session, await findLog(session, slug, flags), flags),
+        act(invocation, await findLog(invocation, slug, flags), flags),
       );
 
   command.description("Work with a tenant's tamper-evident log, which outlives the tenant.");
@@ -49,52 +49,52 @@ export function define(command: Command, session: Session): void {
     .option("-y, --yes", "do not ask for the slug")
     .addOption(labOption())
     .addOption(jsonOption())
-    .action((slug: string, flags: RestartFlags) => restart(session, slug, flags));
+    .action((slug: string, flags: RestartFlags) => restart(invocation, slug, flags));
 }
 
-async function restart(session: Session, slug: string, flags: RestartFlags): Promise<void> {
+async function restart(invocation: Invocation, slug: string, flags: RestartFlags): Promise<void> {
   const { reason, newKey, yes } = flags;
-  if (!yes && !session.stdin.isTTY) {
+  if (!yes && !invocation.stdin.isTTY) {
     throw InputError.at("--yes", `is needed to restart the log of ${slug}, as there is no terminal to confirm it on.`);
   }
-  if (mustEnterLab(session, flags)) return rerunInLab(session);
+  if (mustEnterLab(invocation, flags)) return rerunInLab(invocation);
   if (!yes) {
     const effect = " for good: its stack will refuse the old log, even if that turns up on another machine.";
     await confirmBySlug(
-      session,
+      invocation,
       slug,
       [red("This gives up "), "the audit log of ", bold(slug), effect],
       "Nothing was changed.",
     );
   }
-  const { restartAuditLog } = await import("../../automation/restart-log.js");
-  const result = await readTenant(session, slug, (options) => restartAuditLog(slug, { ...options, reason, newKey }));
-  session.report(result, [[green("✓ "), result.message]]);
+  const { restartAuditLog } = await import("../../tenants/audit/restart.js");
+  const result = await readTenant(invocation, slug, (options) => restartAuditLog(slug, { ...options, reason, newKey }));
+  invocation.report(result, [[green("✓ "), result.message]]);
 }
 
 /** What is printed or copied unchecked must not pass for the log that the stack knows. */
-function warnIfNotTheStacks({ err }: Session, log: AuditLog): Promise<void> {
+function warnIfNotTheStacks({ err }: Invocation, log: AuditLog): Promise<void> {
   return log.requireAnchor().catch((error: unknown) => err.warn(messageOf(error)));
 }
 
-async function exportTo(session: Session, log: AuditLog, { to }: Flags): Promise<void> {
+async function exportTo(invocation: Invocation, log: AuditLog, { to }: Flags): Promise<void> {
   const written = await exportLog(log, to);
-  await warnIfNotTheStacks(session, log);
-  session.report({ ...written, tenant: log.tenant }, [`Wrote ${Object.values(written).join(" and ")}.`]);
+  await warnIfNotTheStacks(invocation, log);
+  invocation.report({ ...written, tenant: log.tenant }, [`Wrote ${Object.values(written).join(" and ")}.`]);
 }
 
-async function verify(session: Session, log: AuditLog): Promise<void> {
+async function verify(invocation: Invocation, log: AuditLog): Promise<void> {
   const verdict = await log.verifyChain();
   const isWhole = verdict.verdict === "intact" && verdict.stackHead !== null;
   const mark = verdict.ok ? (isWhole ? green : yellow)("✓ ") : red("✗ ");
-  session.report({ ...verdict, path: log.path, tenant: log.tenant }, [[mark, verdict.message]]);
-  if (!verdict.ok) session.exitCode = EXIT.failed;
+  invocation.report({ ...verdict, path: log.path, tenant: log.tenant }, [[mark, verdict.message]]);
+  if (!verdict.ok) invocation.exitCode = EXIT.failed;
 }
 
-async function show(session: Session, log: AuditLog): Promise<void> {
-  const { out, json } = session;
+async function show(invocation: Invocation, log: AuditLog): Promise<void> {
+  const { out, json } = invocation;
   if (!(await log.exists())) throw new Error((await log.verifyChain()).message);
-  await warnIfNotTheStacks(session, log);
+  await warnIfNotTheStacks(invocation, log);
   let shown = 0;
   if (!json) out.line(RECORD_HEADING);
   for await (const record of log.records()) {

@@ -1,11 +1,11 @@
 import type { Command } from "commander";
 import { mustEnterLab, rerunInLab } from "../in-lab";
 import { watchRun } from "../interrupt";
+import type { Invocation } from "../invocation";
 import { type LabFlag, jsonOption, labOption, tenantArgument } from "../options";
 import { bold, dim, green, table } from "../output/text";
 import { withLabHint } from "../read-tenant";
 import { partLines, repoOption, size, takenAt } from "../report/backup";
-import type { Session } from "../session";
 
 interface Flags extends LabFlag {
   repo?: string;
@@ -13,7 +13,7 @@ interface Flags extends LabFlag {
   list?: boolean;
 }
 
-export function define(command: Command, session: Session): void {
+export function define(command: Command, invocation: Invocation): void {
   command
     .description("Copy a tenant's data and secrets into a restic repository. Its containers stop during the copy.")
     .addArgument(tenantArgument("<tenant>"))
@@ -23,29 +23,29 @@ export function define(command: Command, session: Session): void {
     .addOption(labOption())
     .addOption(jsonOption())
     .action(async (slug: string, flags: Flags) => {
-      if (mustEnterLab(session, flags)) return rerunInLab(session);
-      await (flags.list ? list : backUp)(session, slug, flags);
+      if (mustEnterLab(invocation, flags)) return rerunInLab(invocation);
+      await (flags.list ? list : backUp)(invocation, slug, flags);
     });
 }
 
-async function backUp(session: Session, slug: string, { repo: repository, partial }: Flags): Promise<void> {
-  const { backupTenant } = await import("../../automation/operations/backup/backup.js");
-  const { result } = await watchRun(session, "The servers start their containers again by themselves.", (watch) =>
-    withLabHint(session, slug, backupTenant(slug, { env: session.env, repository, partial, ...watch })),
+async function backUp(invocation: Invocation, slug: string, { repo: repository, partial }: Flags): Promise<void> {
+  const { backupTenant } = await import("../../tenants/backup/backup.js");
+  const { result } = await watchRun(invocation, "The servers start their containers again by themselves.", (watch) =>
+    withLabHint(invocation, slug, backupTenant(slug, { env: invocation.env, repository, partial, ...watch })),
   );
-  session.report(result, [
+  invocation.report(result, [
     "",
     [green("✓ "), bold(slug), " is backed up as ", bold(result.id), ` in ${result.repository}, with its secrets.`],
     ...partLines(result.parts, result.leftOut),
   ]);
 }
 
-async function list(session: Session, slug: string, { repo: repository }: Flags): Promise<void> {
-  const { listBackups, resticFor } = await import("../../automation/operations/backup/catalog.js");
-  const options = { env: session.env, repository };
+async function list(invocation: Invocation, slug: string, { repo: repository }: Flags): Promise<void> {
+  const { listBackups, resticFor } = await import("../../tenants/backup/catalog.js");
+  const options = { env: invocation.env, repository };
   const backups = await listBackups(slug, options);
   const rows = backups.map((backup) => [bold(backup.id), takenAt(backup), size(backup.bytes), backup.domain]);
-  session.report(
+  invocation.report(
     backups,
     rows.length > 0
       ? table([["ID", "TIME", "SIZE", "DOMAIN"].map(dim), ...rows], "")

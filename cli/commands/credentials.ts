@@ -1,23 +1,26 @@
 import type { Command } from "commander";
-import type { Credentials } from "../../automation/types";
+import type { Credentials } from "../../tenants/types";
 import { mustEnterLab, rerunInLab } from "../in-lab";
+import type { Invocation } from "../invocation";
 import { type LabFlag, jsonOption, labOption, tenantArgument } from "../options";
 import { type Line, bold, cyan, table } from "../output/text";
 import { readTenant } from "../read-tenant";
-import type { Session } from "../session";
 
-export function define(command: Command, session: Session): void {
+export function define(command: Command, invocation: Invocation): void {
   command
     .description("Print the logins of the app's admin and of the registry, passwords included.")
     .addArgument(tenantArgument("<tenant>"))
     .addOption(labOption())
     .addOption(jsonOption())
     .action(async (slug: string, flags: LabFlag) => {
-      if (mustEnterLab(session, flags)) return rerunInLab(session);
-      const { tenantCredentials } = await import("../../automation/access.js");
-      const credentials = await readTenant(session, slug, (options) => tenantCredentials(slug, options));
+      if (mustEnterLab(invocation, flags)) return rerunInLab(invocation);
+      const { tenantCredentials } = await import("../../tenants/logins.js");
+      const credentials = await readTenant(invocation, slug, (options) => tenantCredentials(slug, options));
       const lines = describe(credentials);
-      session.report(credentials, lines.length > 0 ? lines : [`${slug} runs neither the default app nor a registry.`]);
+      invocation.report(
+        credentials,
+        lines.length > 0 ? lines : [`${slug} runs neither the default app nor a registry.`],
+      );
     });
 }
 

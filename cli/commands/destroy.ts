@@ -1,16 +1,16 @@
 import type { Command } from "commander";
-import { InputError } from "../../spec/errors";
+import { InputError } from "../../core/errors";
 import { confirmBySlug } from "../confirm";
 import { aboutLab, mustEnterLab, rerunInLab } from "../in-lab";
 import { watchRun } from "../interrupt";
+import type { Invocation } from "../invocation";
 import { type LabFlag, jsonOption, labOption, tenantArgument } from "../options";
 import { bold, red } from "../output/text";
 import { withLabHint } from "../read-tenant";
 import { suggest } from "../report/advice";
 import { reportRun } from "../report/run";
-import type { Session } from "../session";
 
-export function define(command: Command, session: Session): void {
+export function define(command: Command, invocation: Invocation): void {
   command
     .description("Delete a tenant's servers, firewalls and DNS records, and confirm that they are gone.")
     .addArgument(tenantArgument("<tenant>"))
@@ -19,24 +19,24 @@ export function define(command: Command, session: Session): void {
     .addOption(labOption())
     .addOption(jsonOption())
     .action(async (slug: string, flags: LabFlag & { yes?: boolean; force?: boolean }) => {
-      if (!flags.yes && !session.stdin.isTTY) {
+      if (!flags.yes && !invocation.stdin.isTTY) {
         throw InputError.at("--yes", `is needed to destroy ${slug}, as there is no terminal to confirm it on.`);
       }
-      if (mustEnterLab(session, flags)) return rerunInLab(session);
-      const place = { lab: aboutLab(session, flags) };
-      if (!flags.yes) await confirm(session, slug, place.lab);
+      if (mustEnterLab(invocation, flags)) return rerunInLab(invocation);
+      const place = { lab: aboutLab(invocation, flags) };
+      if (!flags.yes) await confirm(invocation, slug, place.lab);
 
-      const { destroyTenant } = await import("../../automation/destroy.js");
+      const { destroyTenant } = await import("../../tenants/destroy.js");
       const afterwards = `Servers may be left and billed: run \`${suggest(place, "destroy", slug)}\` again.`;
-      const run = await watchRun(session, afterwards, (watch) =>
-        withLabHint(session, slug, destroyTenant(slug, { env: session.env, force: flags.force, ...watch })),
+      const run = await watchRun(invocation, afterwards, (watch) =>
+        withLabHint(invocation, slug, destroyTenant(slug, { env: invocation.env, force: flags.force, ...watch })),
       );
-      reportRun(session, run, place);
+      reportRun(invocation, run, place);
     });
 }
 
-function confirm(session: Session, slug: string, lab: boolean): Promise<void> {
+function confirm(invocation: Invocation, slug: string, lab: boolean): Promise<void> {
   const tenant = [`the ${lab ? "lab" : "live"} tenant `, bold(slug)];
   const warning = [red("This deletes "), ...tenant, ", with all data on its servers."];
-  return confirmBySlug(session, slug, warning, "Nothing was destroyed.");
+  return confirmBySlug(invocation, slug, warning, "Nothing was destroyed.");
 }

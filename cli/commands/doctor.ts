@@ -1,20 +1,20 @@
 import type { Command } from "commander";
 import { type Check, backupsOf, checkMachine } from "../checkup";
+import { EXIT, type Invocation } from "../invocation";
 import { jsonOption } from "../options";
 import { type Span, bold, dim, green, red, table, yellow } from "../output/text";
-import { EXIT, type Session } from "../session";
 
 const MARKS: Record<Check["state"], Span> = { ok: green("✓"), absent: yellow("-"), problem: red("✗") };
 
-export function define(command: Command, session: Session): void {
+export function define(command: Command, invocation: Invocation): void {
   command
     .description("Check this machine, and say what to back up. It installs nothing and calls no cloud.")
     .addOption(jsonOption())
     .action(async () => {
-      const checks = await checkMachine(session.env);
-      const backUp = backupsOf(session.env);
+      const checks = await checkMachine(invocation.env);
+      const backUp = backupsOf(invocation.env);
       const ok = checks.every(({ state }) => state !== "problem");
-      session.report({ ok, checks, backUp }, [
+      invocation.report({ ok, checks, backUp }, [
         bold("This machine"),
         ...table(checks.map(({ name, state, detail }) => [MARKS[state], name, detail])),
         "",
@@ -26,6 +26,6 @@ export function define(command: Command, session: Session): void {
           ]),
         ),
       ]);
-      if (!ok) session.exitCode = EXIT.failed;
+      if (!ok) invocation.exitCode = EXIT.failed;
     });
 }

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
+import { InputError } from "../../core/errors";
 import { formatEndpoint, parseEndpoint } from "../../enrollment/endpoint";
 import { GUARD_PORT, parseGuardAddress } from "../../enrollment/guard/address";
-import { InputError } from "../../spec/errors";
+import type { Invocation } from "../invocation";
 import { parseSeconds } from "../seconds";
-import type { Session } from "../session";
 
 const LINES_PER_MINUTE = 300;
 const SHORTEST_LIST_SECONDS = 15;
@@ -15,7 +15,7 @@ interface Flags {
   listLifetime?: string;
 }
 
-export function defineGuard(enroll: Command, session: Session): void {
+export function defineGuard(enroll: Command, invocation: Invocation): void {
   enroll
     .command("guard")
     .description("Run this member's connection guard: admit known preboots always, and unknown ones during a window.")
@@ -23,10 +23,10 @@ export function defineGuard(enroll: Command, session: Session): void {
     .option("--identity <folder>", "where the agent keeps this member's identity", "/var/lib/hiveforge/node")
     .option("--follow <node@host[:port]>", "the guard on the machine that opens windows, if that is another")
     .option("--list-lifetime <time>", "how long the guards that follow this one believe it without news (default: 1h)")
-    .action((flags: Flags) => guard(session, flags));
+    .action((flags: Flags) => guard(invocation, flags));
 }
 
-async function guard(session: Session, flags: Flags): Promise<void> {
+async function guard(invocation: Invocation, flags: Flags): Promise<void> {
   const listen = parseEndpoint(flags.listen, "--listen", GUARD_PORT);
   const follow = flags.follow === undefined ? undefined : parseGuardAddress(flags.follow, "--follow");
   const listSeconds =
@@ -43,19 +43,20 @@ async function guard(session: Session, flags: Flags): Promise<void> {
   // A stranger must not be able to fill the disk through this log.
   let lines = 0;
   const minutes = setInterval(() => {
-    if (lines > LINES_PER_MINUTE) session.err.line(`${lines - LINES_PER_MINUTE} more connections in the last minute.`);
+    if (lines > LINES_PER_MINUTE)
+      invocation.err.line(`${lines - LINES_PER_MINUTE} more connections in the last minute.`);
     lines = 0;
   }, 60_000).unref();
 
   const running = await startGuard({
-    ...{ env: session.env, listen, follow, listSeconds, identity: flags.identity },
-    warn: (message) => session.err.warn(message),
+    ...{ env: invocation.env, listen, follow, listSeconds, identity: flags.identity },
+    warn: (message) => invocation.err.warn(message),
     onVerdict: (verdict, address) => {
-      if (++lines <= LINES_PER_MINUTE) session.err.line(`${new Date().toISOString()} ${address} ${verdict}`);
+      if (++lines <= LINES_PER_MINUTE) invocation.err.line(`${new Date().toISOString()} ${address} ${verdict}`);
     },
   });
   const stopped = new Promise((resolve) => process.once("SIGINT", resolve).once("SIGTERM", resolve));
-  session.err.line(`Guarding as ${running.node}@${formatEndpoint(running.listening)}`);
+  invocation.err.line(`Guarding as ${running.node}@${formatEndpoint(running.listening)}`);
   await stopped;
   clearInterval(minutes);
   await running.stop();

@@ -1,33 +1,33 @@
 import type { Command } from "commander";
-import { InputError } from "../../spec/errors";
-import type { Session } from "../session";
+import { InputError } from "../../core/errors";
+import type { Invocation } from "../invocation";
 
 interface Flags {
   socket?: string;
   relay?: boolean;
 }
 
-export function defineMaintain(enroll: Command, session: Session): void {
+export function defineMaintain(enroll: Command, invocation: Invocation): void {
   enroll
     .command("maintain")
     .description("Run the maintainer, which records each node that is confirmed or revoked. It needs no window.")
     .option("--socket <path>", "its Unix socket (default: maintainer.sock in the state's folder)")
     .option("--relay", "record nothing, and pass the notices to a maintainer of your own at --socket")
-    .action((flags: Flags) => run(session, flags));
+    .action((flags: Flags) => run(invocation, flags));
 }
 
-async function run(session: Session, flags: Flags): Promise<void> {
+async function run(invocation: Invocation, flags: Flags): Promise<void> {
   if (flags.relay && !flags.socket) throw InputError.at("--relay", "needs --socket, where your maintainer listens.");
   const { maintain, relay } = await import("../../enrollment/maintainer/maintainer.js");
   const { stateOf } = await import("../../enrollment/window/state.js");
   const stop = new AbortController();
   for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stop.abort());
   await (flags.relay ? relay : maintain)({
-    state: stateOf(session.env),
+    state: stateOf(invocation.env),
     socket: flags.socket,
     signal: stop.signal,
-    onTrouble: (message) => session.err.warn(message),
-    onListening: (socket) => session.err.line(`Listening at ${socket}`),
-    onNews: ({ at, event, node }) => session.out.line(`${at} ${node.name} ${event}`),
+    onTrouble: (message) => invocation.err.warn(message),
+    onListening: (socket) => invocation.err.line(`Listening at ${socket}`),
+    onNews: ({ at, event, node }) => invocation.out.line(`${at} ${node.name} ${event}`),
   });
 }

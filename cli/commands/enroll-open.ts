@@ -1,14 +1,14 @@
 import type { Command } from "commander";
+import { InputError } from "../../core/errors";
 import { type Endpoint, parseEndpoint } from "../../enrollment/endpoint";
 import { DEFAULT_PREFIX, parseRange, rangeOf } from "../../enrollment/gateway/range";
 import type { WindowSettings } from "../../enrollment/window/open";
 import { CLOSE_REASONS, type WindowStatus } from "../../enrollment/window/types";
-import { InputError } from "../../spec/errors";
+import { EXIT, type Invocation } from "../invocation";
 import { MANIFEST } from "../manifest";
 import { type TokenFlags, tokenAccess, withToken } from "../pkcs11";
 import { windowLines } from "../report/window";
 import { parseSeconds } from "../seconds";
-import { EXIT, type Session } from "../session";
 
 const USUAL_PORT = 7443;
 
@@ -21,7 +21,7 @@ interface OpenFlags extends TokenFlags, Pick<WindowSettings, "advertise" | "anno
   background?: boolean;
 }
 
-export function defineOpen(command: Command, session: Session): void {
+export function defineOpen(command: Command, invocation: Invocation): void {
   const endpoint = (flag: string) => (text: string) => parseEndpoint(text, flag, USUAL_PORT);
   command
     .option(
@@ -49,30 +49,30 @@ export function defineOpen(command: Command, session: Session): void {
     .option("--tftp <host[:port]>", "serve the images to PXE clients too; needs root")
     .option("--no-announce", "tell no guard: for an organisation that runs no Serf")
     .option("--no-tunnel", "run without root and WireGuard; nodes that enroll then can never confirm");
-  withToken(command).action((flags: OpenFlags) => open(session, flags));
+  withToken(command).action((flags: OpenFlags) => open(invocation, flags));
 }
 
-async function open(session: Session, flags: OpenFlags): Promise<void> {
+async function open(invocation: Invocation, flags: OpenFlags): Promise<void> {
   const settings = settingsOf(flags);
-  const access = tokenAccess(session, flags);
+  const access = tokenAccess(invocation, flags);
   if (flags.background) {
     const { openInBackground } = await import("../../enrollment/window/background.js");
-    return show(session, await openInBackground(access, settings));
+    return show(invocation, await openInBackground(access, settings));
   }
   const { openWindow } = await import("../../enrollment/window/open.js");
   const { catchInterruptions } = await import("../../enrollment/window/interruptions.js");
-  const hooks = { signal: catchInterruptions().signal, warn: (message: string) => session.err.warn(message) };
+  const hooks = { signal: catchInterruptions().signal, warn: (message: string) => invocation.err.warn(message) };
   const { status, closed } = await openWindow(access, settings, hooks);
-  show(session, status);
-  session.err.line("Ctrl-C or `hiveforge enroll close` closes it.");
+  show(invocation, status);
+  invocation.err.line("Ctrl-C or `hiveforge enroll close` closes it.");
   const { reason, detail = "" } = await closed;
-  session.err.line(`The window is closed: ${CLOSE_REASONS[reason]}. ${detail}`.trim());
-  if (reason === "failure" || reason === "token-unresponsive") session.exitCode = EXIT.failed;
+  invocation.err.line(`The window is closed: ${CLOSE_REASONS[reason]}. ${detail}`.trim());
+  if (reason === "failure" || reason === "token-unresponsive") invocation.exitCode = EXIT.failed;
 }
 
-function show(session: Session, status: WindowStatus): void {
-  for (const warning of status.warnings) session.err.warn(warning);
-  session.report({ open: true, ...status }, windowLines(status));
+function show(invocation: Invocation, status: WindowStatus): void {
+  for (const warning of status.warnings) invocation.err.warn(warning);
+  invocation.report({ open: true, ...status }, windowLines(status));
 }
 
 function settingsOf({ advertise, announce, tunnel, tftp, ...flags }: OpenFlags): WindowSettings {

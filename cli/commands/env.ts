@@ -1,17 +1,17 @@
 import type { Command } from "commander";
-import { shellSettings } from "../../automation/storage";
 import { quote } from "../../host/quote";
+import { shellSettings } from "../../tenants/prepare-storage";
+import type { Invocation } from "../invocation";
 import { jsonOption } from "../options";
-import type { Session } from "../session";
 
-export function define(command: Command, session: Session): void {
+export function define(command: Command, invocation: Invocation): void {
   command
     .description('Print the settings that point plain pulumi at the same stacks. Use: eval "$(hiveforge env)"')
     .addOption(jsonOption())
     .action(async () => {
-      const settings = await shellSettings(session.env);
+      const settings = await shellSettings(invocation.env);
       const exports = Object.entries(settings).map(([name, value]) => `export ${name}=${quote(value)}\n`);
-      if (session.json) session.out.json(settings);
-      else session.out.document(exports.join(""));
+      if (invocation.json) invocation.out.json(settings);
+      else invocation.out.document(exports.join(""));
     });
 }

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Session } from "../session";
+import type { Invocation } from "../invocation";
 
 interface Entry {
   name: string;
@@ -8,7 +8,7 @@ interface Entry {
    * Only the command in use is loaded. Its `define` adds the arguments, the options and the action; the action
    * imports whatever needs the Pulumi SDK, which would otherwise hold up `--help` and usage errors.
    */
-  load: () => Promise<{ define: (command: Command, session: Session) => void }>;
+  load: () => Promise<{ define: (command: Command, invocation: Invocation) => void }>;
 }
 
 export const COMMANDS: readonly Entry[] = [

@@ -2,15 +2,15 @@ import { type Command, Option } from "commander";
 import { type LabStatus, type Place, labStatus, labUnavailable, runningLab, stopLab } from "../../lab";
 import { runChild } from "../child";
 import { bringLabUp } from "../in-lab";
+import type { Invocation } from "../invocation";
 import { jsonOption } from "../options";
 import { type Line, bold, dim, green, red, table, yellow } from "../output/text";
-import type { Session } from "../session";
 
-export function define(command: Command, session: Session): void {
-  const { env } = session;
+export function define(command: Command, invocation: Invocation): void {
+  const { env } = invocation;
   const showStatus = async (): Promise<void> => {
     const status = await labStatus(env);
-    session.report(status, describe(status));
+    invocation.report(status, describe(status));
   };
 
   command.description(
@@ -20,7 +20,7 @@ export function define(command: Command, session: Session): void {
     .command("up")
     .description("Start the lab, unless it is up.")
     .addOption(jsonOption())
-    .action(() => bringLabUp(session).then(showStatus));
+    .action(() => bringLabUp(invocation).then(showStatus));
   command
     .command("status")
     .description("Say whether the lab is up, which guests it has and which of its parts are stand-ins.")
@@ -37,16 +37,16 @@ export function define(command: Command, session: Session): void {
         .default("hub"),
     )
     .action(async (argv: string[], { from }: { from: Place }) => {
-      const lab = (await runningLab(env)) ?? (await bringLabUp(session));
+      const lab = (await runningLab(env)) ?? (await bringLabUp(invocation));
       const { file, args } = lab.command(argv, { from });
-      session.exitCode = await runChild([file, ...args], { env: lab.env, interactive: true });
+      invocation.exitCode = await runChild([file, ...args], { env: lab.env, interactive: true });
     });
   command
     .command("story")
     .description(
       "Play enrollment through: an organisation, a window, a node and a tenant on it. Leaves nothing behind.",
     )
-    .action(async () => (await import("../story.js")).showStory(session));
+    .action(async () => (await import("../story.js")).showStory(invocation));
   command
     .command("down")
     .description("Stop the lab and all of its tenants. Their audit logs stay.")
@@ -54,7 +54,7 @@ export function define(command: Command, session: Session): void {
     .action(async () => {
       await stopLab(env);
       const status = await labStatus(env);
-      session.report(status, [[green("✓"), ` The lab is down. Its tenants' audit logs stay in ${status.home}.`]]);
+      invocation.report(status, [[green("✓"), ` The lab is down. Its tenants' audit logs stay in ${status.home}.`]]);
     });
 }
 

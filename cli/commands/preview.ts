@@ -1,10 +1,10 @@
 import { type Command, Option } from "commander";
-import { InputError } from "../../spec/errors";
+import { InputError } from "../../core/errors";
 import { bringLabUp, mustEnterLab, rerunInLab } from "../in-lab";
 import { watchRun } from "../interrupt";
+import type { Invocation } from "../invocation";
 import { type LabFlag, collect, jsonOption } from "../options";
 import { previewExitCode, previewLines } from "../report/preview";
-import type { Session } from "../session";
 
 interface PreviewFlags extends LabFlag {
   markdown?: boolean;
@@ -13,7 +13,7 @@ interface PreviewFlags extends LabFlag {
   rename?: boolean;
 }
 
-export function define(command: Command, session: Session): void {
+export function define(command: Command, invocation: Invocation): void {
   command
     .description("Show what `up` would change, what that costs and what data it destroys. It changes nothing itself.")
     .argument("[files...]", "tenants in YAML or JSON")
@@ -27,16 +27,16 @@ export function define(command: Command, session: Session): void {
       const { removed = [], allowReplace, rename } = flags;
       if (files.length + removed.length === 0)
         throw InputError.at("usage", "Name a tenant's file. See `hiveforge preview --help`.");
-      if (mustEnterLab(session, flags)) return rerunInLab(session, { lab: await bringLabUp(session) });
+      if (mustEnterLab(invocation, flags)) return rerunInLab(invocation, { lab: await bringLabUp(invocation) });
 
-      const { previewFiles } = await import("../../automation/preview/files.js");
-      const { previewMarkdown } = await import("../../automation/preview/markdown.js");
+      const { previewFiles } = await import("../../tenants/preview/files.js");
+      const { previewMarkdown } = await import("../../tenants/preview/markdown.js");
       const [current, former] = [files.map((path) => ({ path })), removed.map((path) => ({ path }))];
-      const { result } = await watchRun(session, "Nothing was changed.", (watch) =>
-        previewFiles(current, { env: session.env, former, allowReplace, rename, ...watch }),
+      const { result } = await watchRun(invocation, "Nothing was changed.", (watch) =>
+        previewFiles(current, { env: invocation.env, former, allowReplace, rename, ...watch }),
       );
-      if (flags.markdown) session.out.document(previewMarkdown(result));
-      else session.report(result, previewLines(result));
-      session.exitCode = previewExitCode(result);
+      if (flags.markdown) invocation.out.document(previewMarkdown(result));
+      else invocation.report(result, previewLines(result));
+      invocation.exitCode = previewExitCode(result);
     });
 }

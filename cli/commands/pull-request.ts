@@ -2,25 +2,25 @@ import type { Command } from "commander";
 import { createHash } from "node:crypto";
 import { appendFileSync } from "node:fs";
 import { posix, resolve } from "node:path";
-import type { FilePreview } from "../../automation/preview/types";
-import { STATUS_WORDS } from "../../automation/preview/wording";
-import type { Environment } from "../../spec/home";
+import type { Environment } from "../../core/home";
+import type { FilePreview } from "../../tenants/preview/types";
+import { STATUS_WORDS } from "../../tenants/preview/wording";
 import { PullRequest } from "../github/pull-request";
 import { watchRun } from "../interrupt";
+import type { Invocation } from "../invocation";
 import { previewExitCode } from "../report/preview";
-import type { Session } from "../session";
 
 /** GitHub drops a job's summary of more than 1 MiB. */
 const SUMMARY_LIMIT = 1_000_000;
 
-export function define(command: Command, session: Session): void {
+export function define(command: Command, invocation: Invocation): void {
   command
     .description("In GitHub Actions, preview the tenants that a pull request touches, and keep one comment up to date.")
     .argument("<folder>", "the folder of the tenants' files, from the repository's root")
     .requiredOption("--base <checkout>", "a checkout of the base branch")
     .option("--head <checkout>", "a checkout with the pull request merged", ".")
     .action((folder: string, { base, head }: { base: string; head: string }) =>
-      comment(session, posix.join(folder, "."), resolve(base), resolve(head)),
+      comment(invocation, posix.join(folder, "."), resolve(base), resolve(head)),
     );
 }
 
@@ -34,25 +34,25 @@ function logLine({ slug, status }: FilePreview): string {
   return `${slug ?? "A file"}: ${STATUS_WORDS[status]}`;
 }
 
-async function comment(session: Session, folder: string, base: string, head: string): Promise<void> {
-  const pull = PullRequest.from(session.env);
-  if (!pull) return session.out.line("Skipped: a pull request from a fork or from Dependabot gets no secrets.");
+async function comment(invocation: Invocation, folder: string, base: string, head: string): Promise<void> {
+  const pull = PullRequest.from(invocation.env);
+  if (!pull) return invocation.out.line("Skipped: a pull request from a fork or from Dependabot gets no secrets.");
   const { touchedTenants } = await import("../github/changes.js");
-  const { previewFiles } = await import("../../automation/preview/files.js");
-  const { COMMENT_LIMIT, previewMarkdown } = await import("../../automation/preview/markdown.js");
+  const { previewFiles } = await import("../../tenants/preview/files.js");
+  const { COMMENT_LIMIT, previewMarkdown } = await import("../../tenants/preview/markdown.js");
 
-  const env = withoutGitHub(session.env);
+  const env = withoutGitHub(invocation.env);
   const { files, ...rest } = touchedTenants({ head, base, folder }, await pull.changedFiles(), env);
-  const { result: previews } = await watchRun(session, "Nothing was changed.", (watch) =>
+  const { result: previews } = await watchRun(invocation, "Nothing was changed.", (watch) =>
     previewFiles(files, { env, ...rest, ...watch }),
   );
-  session.out.lines(previews.map(logLine));
-  session.exitCode = previewExitCode(previews);
-  const summary = session.env.GITHUB_STEP_SUMMARY;
+  invocation.out.lines(previews.map(logLine));
+  invocation.exitCode = previewExitCode(previews);
+  const summary = invocation.env.GITHUB_STEP_SUMMARY;
   if (summary) appendFileSync(summary, previewMarkdown(previews, SUMMARY_LIMIT));
 
   if (await pull.isOutdated())
-    return session.out.line("A later commit has been pushed, so the comment is left to its run.");
+    return invocation.out.line("A later commit has been pushed, so the comment is left to its run.");
   // One comment for each folder, should a repository hold several fleets.
   const marker = `<!-- hiveforge preview ${createHash("sha256").update(folder).digest("hex").slice(0, 12)} -->\n`;
   const footer = `\nAs of ${pull.commit}. The job's summary has room for more than a comment.\n`;

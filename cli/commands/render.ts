@@ -1,12 +1,12 @@
 import { Argument, type Command, Option } from "commander";
 import { writeFileSync } from "node:fs";
 import { resolve } from "node:path";
+import { InputError, hasCode, messageOf } from "../../core/errors";
 import { PHASES, type PhaseName } from "../../host/phases";
-import { InputError, hasCode, messageOf } from "../../spec/errors";
 import type { SpecFlags } from "../../spec/flags";
+import type { Invocation } from "../invocation";
 import { jsonOption } from "../options";
 import { RENDERERS, type Rendering } from "../renderings";
-import type { Session } from "../session";
 import { addSpecFlags } from "../spec-flags";
 import { inspectSpec } from "../spec-input";
 
@@ -16,7 +16,7 @@ interface RenderFlags extends SpecFlags {
   out?: string;
 }
 
-export function define(command: Command, session: Session): void {
+export function define(command: Command, invocation: Invocation): void {
   addSpecFlags(command)
     .description("Print what a tenant's server would be given. No secret is in it.")
     .argument("<file>", "a tenant in YAML or JSON, or a Pulumi stack file")
@@ -27,13 +27,13 @@ export function define(command: Command, session: Session): void {
     .addOption(jsonOption())
     .action((file: string, what: keyof typeof RENDERERS, flags: RenderFlags) => {
       if (flags.phase && what !== "phases") throw InputError.at("--phase", `goes with phases, not with ${what}.`);
-      const rendering: Rendering = RENDERERS[what](inspectSpec(session, file, flags), flags);
-      for (const message of rendering.warnings ?? []) session.err.warn(message);
+      const rendering: Rendering = RENDERERS[what](inspectSpec(invocation, file, flags), flags);
+      for (const message of rendering.warnings ?? []) invocation.err.warn(message);
       const renderPath =
         rendering.renderPath ?? (flags.out === undefined ? undefined : save(flags.out, rendering.text));
-      if (session.json) session.out.json({ ...rendering, renderPath });
-      else if (renderPath) session.err.line(`Wrote ${renderPath}`);
-      else session.out.document(rendering.text);
+      if (invocation.json) invocation.out.json({ ...rendering, renderPath });
+      else if (renderPath) invocation.err.line(`Wrote ${renderPath}`);
+      else invocation.out.document(rendering.text);
     });
 }
 

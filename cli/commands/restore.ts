@@ -1,15 +1,15 @@
 import type { Command } from "commander";
-import type { BackupSummary, RestoreResult } from "../../automation/operations/backup/types";
-import { InputError } from "../../spec/errors";
+import { InputError } from "../../core/errors";
+import type { BackupSummary, RestoreResult } from "../../tenants/backup/types";
 import { confirmBySlug } from "../confirm";
 import { aboutLab, mustEnterLab, rerunInLab } from "../in-lab";
 import { watchRun } from "../interrupt";
+import { EXIT, type Invocation } from "../invocation";
 import { type LabFlag, jsonOption, labOption, tenantArgument } from "../options";
 import { type Line, bold, green, red, table, yellow } from "../output/text";
 import { readTenant, withLabHint } from "../read-tenant";
 import { partLines, repoOption, size, takenAt } from "../report/backup";
 import { factLines, failureLines } from "../report/tenant";
-import { EXIT, type Session } from "../session";
 
 interface Flags extends LabFlag {
   repo?: string;
@@ -19,7 +19,7 @@ interface Flags extends LabFlag {
   yes?: boolean;
 }
 
-export function define(command: Command, session: Session): void {
+export function define(command: Command, invocation: Invocation): void {
   command
     .description("Replace a tenant's data with a backup's, and run the probes. Access that was revoked stays revoked.")
     .addArgument(tenantArgument("<tenant>"))
@@ -31,11 +31,11 @@ export function define(command: Command, session: Session): void {
     .addOption(labOption())
     .addOption(jsonOption())
     .action(async (slug: string, flags: Flags) => {
-      if (!flags.yes && !session.stdin.isTTY) {
+      if (!flags.yes && !invocation.stdin.isTTY) {
         throw InputError.at("--yes", `is needed to restore ${slug}, as there is no terminal to confirm it on.`);
       }
-      if (mustEnterLab(session, flags)) return rerunInLab(session);
-      const { backupToRestore, restoreTenant } = await import("../../automation/operations/backup/restore.js");
+      if (mustEnterLab(invocation, flags)) return rerunInLab(invocation);
+      const { backupToRestore, restoreTenant } = await import("../../tenants/backup/restore.js");
       const wanted = {
         repository: flags.repo,
         snapshot: flags.snapshot,
@@ -43,20 +43,22 @@ export function define(command: Command, session: Session): void {
         registryOnly: flags.registryOnly,
       };
       if (!flags.yes) {
-        const backup = await readTenant(session, slug, (options) => backupToRestore(slug, { ...wanted, ...options }));
+        const backup = await readTenant(invocation, slug, (options) =>
+          backupToRestore(slug, { ...wanted, ...options }),
+        );
         await confirmBySlug(
-          session,
+          invocation,
           slug,
-          warningOf(slug, backup, flags, aboutLab(session, flags)),
+          warningOf(slug, backup, flags, aboutLab(invocation, flags)),
           "Nothing was restored.",
         );
         // A newer backup may arrive while the question waits.
         wanted.snapshot = backup.id;
       }
-      const { result } = await watchRun(session, "No data is lost: run the restore again.", (watch) =>
-        withLabHint(session, slug, restoreTenant(slug, { env: session.env, ...wanted, ...watch })),
+      const { result } = await watchRun(invocation, "No data is lost: run the restore again.", (watch) =>
+        withLabHint(invocation, slug, restoreTenant(slug, { env: invocation.env, ...wanted, ...watch })),
       );
-      report(session, result);
+      report(invocation, result);
     });
 }
 
@@ -69,7 +71,7 @@ function warningOf(slug: string, backup: BackupSummary, { registryOnly }: Flags,
   ];
 }
 
-function report(session: Session, result: RestoreResult): void {
+function report(invocation: Invocation, result: RestoreResult): void {
   const { tenant, backup, parts, peers, leftOut, oldData } = result;
   const isHealthy = tenant.status === "ACTIVE";
   const kept = table(oldData.map(({ server, path }) => [server, path]));
@@ -87,8 +89,8 @@ function report(session: Session, result: RestoreResult): void {
     ...(kept.length > 0 ? ["", yellow("The data that it replaced is kept until you delete it"), ...kept] : []),
     ...factLines(tenant, { real: true }),
   ];
-  if (isHealthy) return session.report(result, lines);
-  session.exitCode = EXIT.failed;
-  if (session.json) session.out.json(result);
-  session.err.lines(lines);
+  if (isHealthy) return invocation.report(result, lines);
+  invocation.exitCode = EXIT.failed;
+  if (invocation.json) invocation.out.json(result);
+  invocation.err.lines(lines);
 }

@@ -1,17 +1,17 @@
 import { Argument, type Command } from "commander";
-import type { RotatableSecret } from "../../automation/operations/rotate";
-import { ROTATABLE } from "../../components/names";
-import { InputError } from "../../spec/errors";
+import { ROTATABLE } from "../../components/resource-names";
+import { InputError } from "../../core/errors";
+import type { RotatableSecret } from "../../tenants/rotate";
 import { confirmBySlug } from "../confirm";
 import { aboutLab, mustEnterLab, rerunInLab } from "../in-lab";
 import { watchRun } from "../interrupt";
+import type { Invocation } from "../invocation";
 import { type LabFlag, jsonOption, labOption, tenantArgument } from "../options";
 import { withLabHint } from "../read-tenant";
 import { suggest } from "../report/advice";
 import { FINISH_WITH_UP, reportAmendment } from "../report/amendment";
-import type { Session } from "../session";
 
-export function define(command: Command, session: Session): void {
+export function define(command: Command, invocation: Invocation): void {
   command
     .description(
       "Replace a generated secret or the tenant's SSH key, on the servers too. A value that the spec gives is edited there.",
@@ -24,18 +24,18 @@ export function define(command: Command, session: Session): void {
     .action(async (slug: string, secret: RotatableSecret, flags: LabFlag & { yes?: boolean }) => {
       const mustAsk = secret === "server-secret" && !flags.yes;
       const stakes = `A new server secret changes the flags of every team of ${slug}.`;
-      if (mustAsk && !session.stdin.isTTY) {
+      if (mustAsk && !invocation.stdin.isTTY) {
         throw InputError.at("--yes", `is needed, as there is no terminal to confirm on. ${stakes}`);
       }
-      if (mustEnterLab(session, flags)) return rerunInLab(session);
-      if (mustAsk) await confirmBySlug(session, slug, stakes, "Nothing was changed.");
+      if (mustEnterLab(invocation, flags)) return rerunInLab(invocation);
+      if (mustAsk) await confirmBySlug(invocation, slug, stakes, "Nothing was changed.");
 
-      const { rotateSecret } = await import("../../automation/operations/rotate.js");
-      const run = await watchRun(session, FINISH_WITH_UP, (watch) =>
-        withLabHint(session, slug, rotateSecret(slug, secret, { env: session.env, ...watch })),
+      const { rotateSecret } = await import("../../tenants/rotate.js");
+      const run = await watchRun(invocation, FINISH_WITH_UP, (watch) =>
+        withLabHint(invocation, slug, rotateSecret(slug, secret, { env: invocation.env, ...watch })),
       );
-      const shown = `\`${suggest({ lab: aboutLab(session, flags) }, "credentials", slug)}\` prints it.`;
+      const shown = `\`${suggest({ lab: aboutLab(invocation, flags) }, "credentials", slug)}\` prints it.`;
       const done = `${slug} has a new ${secret.replace("ssh", "SSH").replaceAll("-", " ")}.`;
-      reportAmendment(session, run, secret.endsWith("password") ? `${done} ${shown}` : done);
+      reportAmendment(invocation, run, secret.endsWith("password") ? `${done} ${shown}` : done);
     });
 }

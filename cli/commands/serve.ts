@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import { DEFAULTS } from "../../control-plane/settings";
-import { InputError } from "../../spec/errors";
+import { InputError } from "../../core/errors";
+import type { Invocation } from "../invocation";
 import { bold } from "../output/text";
 import { type ServiceFlags, addServiceFlags, placeOf, runUntilSignal, wholeNumber } from "../service";
-import type { Session } from "../session";
 
 interface ServeFlags extends ServiceFlags {
   host: string;
@@ -13,7 +13,7 @@ interface ServeFlags extends ServiceFlags {
   forgetBackups?: boolean;
 }
 
-export function define(command: Command, session: Session): void {
+export function define(command: Command, invocation: Invocation): void {
   addServiceFlags(command, 0)
     .description("Run the control plane: the HTTP API, Stripe's webhook and a worker.")
     .option("--port <number>", "the port to listen on; 0 takes a free one", wholeNumber(0, 65535), DEFAULTS.port)
@@ -26,22 +26,22 @@ export function define(command: Command, session: Session): void {
       DEFAULTS.graceDays,
     )
     .option("--forget-backups", "back up to the default repository, although another was once set")
-    .action((flags: ServeFlags) => serve(session, flags));
+    .action((flags: ServeFlags) => serve(invocation, flags));
 }
 
-async function serve(session: Session, flags: ServeFlags): Promise<void> {
+async function serve(invocation: Invocation, flags: ServeFlags): Promise<void> {
   const { host, port, templates, graceDays, forgetBackups } = flags;
   // An unset variable in a script must not open the service to every network.
   if (!host.trim()) throw InputError.at("--host", "is empty. Give an address, such as 127.0.0.1.");
-  const place = await placeOf(session, flags);
+  const place = await placeOf(invocation, flags);
   const { startControlPlane } = await import("../../control-plane/index.js");
-  await runUntilSignal(session, async () => {
+  await runUntilSignal(invocation, async () => {
     const service = await startControlPlane({ ...place, host, port, templates, graceDays, forgetBackups });
-    if (service.newToken) session.out.line(["The API token, which is not shown again: ", bold(service.newToken)]);
-    else if (!session.env.HIVEFORGE_API_TOKEN?.trim()) {
-      session.out.line("The API token is the one shown at the first start. Set HIVEFORGE_API_TOKEN to use another.");
+    if (service.newToken) invocation.out.line(["The API token, which is not shown again: ", bold(service.newToken)]);
+    else if (!invocation.env.HIVEFORGE_API_TOKEN?.trim()) {
+      invocation.out.line("The API token is the one shown at the first start. Set HIVEFORGE_API_TOKEN to use another.");
     }
-    session.out.line([`Listening on `, bold(service.url), ` (${place.target?.mode ?? "live"}).`]);
+    invocation.out.line([`Listening on `, bold(service.url), ` (${place.target?.mode ?? "live"}).`]);
     return service;
   });
 }

@@ -1,13 +1,13 @@
 import type { Command } from "commander";
 import { openTenantLog } from "../../audit/locate";
-import { InputError } from "../../spec/errors";
+import { InputError } from "../../core/errors";
 import { mustEnterLab, rerunInLab } from "../in-lab";
+import type { Invocation } from "../invocation";
 import { runOpenSsh } from "../openssh";
 import { type LabFlag, labOption, tenantArgument } from "../options";
 import { readTenant } from "../read-tenant";
-import type { Session } from "../session";
 
-export function define(command: Command, session: Session): void {
+export function define(command: Command, invocation: Invocation): void {
   command
     .description("Log in to a tenant's server with the tenant's own key, or run a command there. Both are audited.")
     .usage("[options] <tenant> [server] [-- command...]")
@@ -16,18 +16,18 @@ export function define(command: Command, session: Session): void {
     .argument("[command...]", "after --; its words are joined and handed to the remote shell, as ssh does")
     .addOption(labOption())
     .action(async (slug: string) => {
-      const { env, trailing } = session;
+      const { env, trailing } = invocation;
       const [tenant, label, extra] = command.args.slice(0, command.args.length - trailing.length);
       if (tenant === undefined || extra !== undefined) {
         throw InputError.at("usage", "The command goes after --, as in `hiveforge ssh TENANT [SERVER] -- uptime`.");
       }
-      if (mustEnterLab(session, command.opts<LabFlag>())) return rerunInLab(session);
+      if (mustEnterLab(invocation, command.opts<LabFlag>())) return rerunInLab(invocation);
 
-      const { tenantLogin } = await import("../../automation/access.js");
-      const login = await readTenant(session, slug, (options) => tenantLogin(slug, label, options));
+      const { tenantLogin } = await import("../../tenants/logins.js");
+      const login = await readTenant(invocation, slug, (options) => tenantLogin(slug, label, options));
       const { secrets, anchor } = login;
       const log = openTenantLog(slug, env, { secrets, anchor: async () => anchor, createKey: !anchor });
       await log.append({ kind: "operation", operation: "ssh", server: login.label, command: trailing.join(" ") });
-      session.exitCode = await runOpenSsh(login, trailing, env);
+      invocation.exitCode = await runOpenSsh(login, trailing, env);
     });
 }

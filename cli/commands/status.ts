@@ -1,15 +1,15 @@
 import type { Command } from "commander";
-import type { AuditSummary } from "../../automation/logs";
-import type { TenantResult } from "../../automation/types";
+import type { AuditSummary } from "../../tenants/audit/verify";
+import type { TenantResult } from "../../tenants/types";
 import { aboutLab, mustEnterLab, rerunInLab } from "../in-lab";
+import { EXIT, type Invocation } from "../invocation";
 import { type LabFlag, jsonOption, labOption, tenantArgument } from "../options";
 import { type Line, type Span, bold, dim, red, table } from "../output/text";
 import { readTenant, readingOptions } from "../read-tenant";
 import { type Place, nextSteps } from "../report/advice";
 import { factLines, failureLines, leftoverLines, recordLines, stands, statusWord } from "../report/tenant";
-import { EXIT, type Session } from "../session";
 
-export function define(command: Command, session: Session): void {
+export function define(command: Command, invocation: Invocation): void {
   command
     .description("Show one tenant, or list them all.")
     .addArgument(tenantArgument("[tenant]"))
@@ -17,24 +17,24 @@ export function define(command: Command, session: Session): void {
     .addOption(labOption())
     .addOption(jsonOption())
     .action(async (slug: string | undefined, flags: LabFlag & { inventory?: boolean }) => {
-      if (mustEnterLab(session, flags)) return rerunInLab(session);
-      if (flags.inventory) return showInventory(session, slug);
-      const place = { lab: aboutLab(session, flags) };
-      const shown = slug === undefined ? await showAll(session, place) : [await showOne(session, slug, place)];
-      if (shown.some(({ leftovers }) => leftovers.length > 0)) session.exitCode = EXIT.leftovers;
+      if (mustEnterLab(invocation, flags)) return rerunInLab(invocation);
+      if (flags.inventory) return showInventory(invocation, slug);
+      const place = { lab: aboutLab(invocation, flags) };
+      const shown = slug === undefined ? await showAll(invocation, place) : [await showOne(invocation, slug, place)];
+      if (shown.some(({ leftovers }) => leftovers.length > 0)) invocation.exitCode = EXIT.leftovers;
     });
 }
 
-async function showOne(session: Session, slug: string, place: Place): Promise<TenantResult> {
-  const { tenantStatus } = await import("../../automation/status.js");
-  const { noSuchTenant } = await import("../../automation/session.js");
-  const tenant = await readTenant(session, slug, async (options) => {
+async function showOne(invocation: Invocation, slug: string, place: Place): Promise<TenantResult> {
+  const { tenantStatus } = await import("../../tenants/status.js");
+  const { noSuchTenant } = await import("../../tenants/shared/session.js");
+  const tenant = await readTenant(invocation, slug, async (options) => {
     const found = await tenantStatus(slug, options);
     if (found.status === "PENDING") throw noSuchTenant(slug, found.warnings[0]);
     return found;
   });
-  for (const message of tenant.warnings) session.err.warn(message);
-  session.report(tenant, [
+  for (const message of tenant.warnings) invocation.err.warn(message);
+  invocation.report(tenant, [
     [bold(slug), tenant.name ? ` (${tenant.name})` : "", " is ", statusWord(tenant.status)],
     ...failureLines(tenant.error),
     ...leftoverLines(tenant),
@@ -45,25 +45,25 @@ async function showOne(session: Session, slug: string, place: Place): Promise<Te
   return tenant;
 }
 
-async function showAll(session: Session, { lab }: Place): Promise<TenantResult[]> {
-  const { listTenants } = await import("../../automation/status.js");
-  const tenants = await listTenants(readingOptions(session));
+async function showAll(invocation: Invocation, { lab }: Place): Promise<TenantResult[]> {
+  const { listTenants } = await import("../../tenants/status.js");
+  const tenants = await listTenants(readingOptions(invocation));
   for (const { slug, audit, error } of tenants) {
-    if (audit.verdict === "unverified") session.err.warn(`${slug} cannot be read. ${error?.message}`);
+    if (audit.verdict === "unverified") invocation.err.warn(`${slug} cannot be read. ${error?.message}`);
   }
   const none = `There are no tenants. \`hiveforge up FILE${lab ? " --lab" : ""}\` creates one.`;
-  session.report(tenants, tenants.length > 0 ? overview(tenants) : [none]);
+  invocation.report(tenants, tenants.length > 0 ? overview(tenants) : [none]);
   return tenants;
 }
 
-async function showInventory(session: Session, tenant: string | undefined): Promise<void> {
-  const { ansibleInventory } = await import("../../automation/operations/ansible.js");
-  const { inventoryYaml } = await import("../../automation/operations/ansible-format.js");
+async function showInventory(invocation: Invocation, tenant: string | undefined): Promise<void> {
+  const { ansibleInventory } = await import("../../tenants/ansible/inventory.js");
+  const { inventoryYaml } = await import("../../tenants/ansible/format.js");
   const inventory = await (tenant === undefined
-    ? ansibleInventory(readingOptions(session))
-    : readTenant(session, tenant, (options) => ansibleInventory({ ...options, tenant })));
-  if (session.json) session.out.json(inventory);
-  else session.out.document(inventoryYaml(inventory));
+    ? ansibleInventory(readingOptions(invocation))
+    : readTenant(invocation, tenant, (options) => ansibleInventory({ ...options, tenant })));
+  if (invocation.json) invocation.out.json(inventory);
+  else invocation.out.document(inventoryYaml(inventory));
 }
 
 function verdictWord({ ok, verdict, detail }: AuditSummary): Span {

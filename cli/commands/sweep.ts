@@ -1,11 +1,11 @@
 import type { Command } from "commander";
 import { aboutLab, mustEnterLab, rerunInLab } from "../in-lab";
 import { watchRun } from "../interrupt";
+import { EXIT, type Invocation } from "../invocation";
 import { type LabFlag, jsonOption } from "../options";
 import { sweepLines } from "../report/sweep";
-import { EXIT, type Session } from "../session";
 
-export function define(command: Command, session: Session): void {
+export function define(command: Command, invocation: Invocation): void {
   command
     .description("List what carries this installation's tag in the clouds and belongs to no stack.")
     .option("-y, --yes", "delete it, with all data on its servers")
@@ -14,13 +14,13 @@ export function define(command: Command, session: Session): void {
     .option("--lab", "sweep the local lab's clouds")
     .addOption(jsonOption())
     .action(async (flags: LabFlag & { yes?: boolean; copies?: boolean; unknown?: boolean }) => {
-      if (mustEnterLab(session, flags)) return rerunInLab(session);
-      const { sweepClouds } = await import("../../automation/sweep/index.js");
-      const { result } = await watchRun(session, "Sweep again to see what is left.", (watch) =>
-        sweepClouds({ env: session.env, delete: flags.yes, copies: flags.copies, unknown: flags.unknown, ...watch }),
+      if (mustEnterLab(invocation, flags)) return rerunInLab(invocation);
+      const { sweepClouds } = await import("../../tenants/sweep/index.js");
+      const { result } = await watchRun(invocation, "Sweep again to see what is left.", (watch) =>
+        sweepClouds({ env: invocation.env, delete: flags.yes, copies: flags.copies, unknown: flags.unknown, ...watch }),
       );
-      session.report(result, sweepLines(result, { ...flags, lab: aboutLab(session, flags) }));
-      if (result.leftovers.length > 0) session.exitCode = EXIT.leftovers;
-      else if (result.unreachable.length > 0) session.exitCode = EXIT.failed;
+      invocation.report(result, sweepLines(result, { ...flags, lab: aboutLab(invocation, flags) }));
+      if (result.leftovers.length > 0) invocation.exitCode = EXIT.leftovers;
+      else if (result.unreachable.length > 0) invocation.exitCode = EXIT.failed;
     });
 }

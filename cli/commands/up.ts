@@ -2,22 +2,22 @@ import { type Command, Option } from "commander";
 import { stat } from "node:fs/promises";
 import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import type { CommonOptions, TenantResult } from "../../automation/types";
+import { InputError, messageOf } from "../../core/errors";
 import { runningLab } from "../../lab";
-import { InputError, messageOf } from "../../spec/errors";
+import { noWindowFor, windowNeeds } from "../../spec/enrollment-window";
 import type { TenantSpec } from "../../spec/types";
-import { noWindowFor, windowNeeds } from "../../spec/windows";
+import type { CommonOptions, TenantResult } from "../../tenants/types";
 import { aboutLab, bringLabUp, mustEnterLab, rerunInLab } from "../in-lab";
 import { watchRun } from "../interrupt";
+import type { Invocation } from "../invocation";
 import { collect, jsonOption } from "../options";
 import { suggest } from "../report/advice";
 import { reportRun } from "../report/run";
-import type { Session } from "../session";
 import { FILE_HELP, addSpecFlags } from "../spec-flags";
 import { tokenSettings, withoutToken } from "../token";
 import type { UpFlags } from "../up-input";
 
-export function define(command: Command, session: Session): void {
+export function define(command: Command, invocation: Invocation): void {
   addSpecFlags(command)
     .description("Create a tenant, or bring it in line with its spec. An unchanged spec changes nothing.")
     .argument("[file]", `${FILE_HELP}, or change the one that exists`)
@@ -35,36 +35,40 @@ export function define(command: Command, session: Session): void {
     .option("--audit-log <path>", "the tenant's audit log (default: a file under $HIVEFORGE_HOME)")
     .option("--token <token>", "the cloud's API token; $LINODE_API_TOKEN or $HCLOUD_TOKEN is safer")
     .addOption(jsonOption())
-    .action((file: string | undefined, flags: UpFlags) => up(session, file, flags));
+    .action((file: string | undefined, flags: UpFlags) => up(invocation, file, flags));
 }
 
-async function up(session: Session, file: string | undefined, flags: UpFlags): Promise<void> {
-  const entering = mustEnterLab(session, flags);
+async function up(invocation: Invocation, file: string | undefined, flags: UpFlags): Promise<void> {
+  const entering = mustEnterLab(invocation, flags);
   // The input is checked inside too. Here that only spares a lab's start, a pipe and a token on the command line.
   const mayGoStraightIn = entering && flags.token === undefined && file !== undefined && (await isFile(file));
-  const lab = mayGoStraightIn ? await runningLab(session.env) : undefined;
-  if (lab) return rerunInLab(session, { lab });
+  const lab = mayGoStraightIn ? await runningLab(invocation.env) : undefined;
+  if (lab) return rerunInLab(invocation, { lab });
 
   const { checkUpInput } = await import("../up-input.js");
-  const stored = file === undefined && !flags.dryRun ? await storedInputFor(session, flags, entering) : undefined;
-  const { input, folder, spec, operatorKey } = checkUpInput(file, flags, { env: session.env, entering, stored });
-  const token = tokenSettings(session, flags.token, spec);
+  const stored = file === undefined && !flags.dryRun ? await storedInputFor(invocation, flags, entering) : undefined;
+  const { input, folder, spec, operatorKey } = checkUpInput(file, flags, { env: invocation.env, entering, stored });
+  const token = tokenSettings(invocation, flags.token, spec);
   if (entering) {
     // A lab that is down has no window and no tenant, and starting it may take minutes.
-    if (spec.enrollment === "required" && !(await runningLab(session.env))) {
+    if (spec.enrollment === "required" && !(await runningLab(invocation.env))) {
       throw noWindowFor(windowNeeds(undefined, spec, []), "hiveforge lab exec -- hiveforge enroll open");
     }
-    return rerunInLab(session, { lab: await bringLabUp(session), argv: withoutToken(session.argv), env: token });
+    return rerunInLab(invocation, {
+      lab: await bringLabUp(invocation),
+      argv: withoutToken(invocation.argv),
+      env: token,
+    });
   }
 
-  const env = { ...session.env, ...token };
-  const place = { lab: aboutLab(session, flags), dryRun: flags.dryRun, auditLog: flags.auditLog };
+  const env = { ...invocation.env, ...token };
+  const place = { lab: aboutLab(invocation, flags), dryRun: flags.dryRun, auditLog: flags.auditLog };
   const afterwards = flags.dryRun
     ? "Nothing was created."
     : `Servers may be left and billed: see \`${suggest(place, "status", spec.slug)}\`, then run the same \`up\` ` +
       `to carry on, or \`${suggest(place, "destroy", spec.slug)}\`.`;
 
-  const { provisionTenant } = await import("../../automation/provision.js");
+  const { provisionTenant } = await import("../../tenants/provision.js");
   const precondition = (found: TenantSpec | undefined): void => {
     if (flags.destroy && found) {
       const message = `is for a trial, and ${spec.slug} exists already. Use another --slug, or \`${suggest(place, "destroy", spec.slug)}\` if you mean to delete it.`;
@@ -77,7 +81,7 @@ async function up(session: Session, file: string | undefined, flags: UpFlags): P
       );
     }
   };
-  const run = await watchRun(session, afterwards, async ({ onProgress, signal }) => {
+  const run = await watchRun(invocation, afterwards, async ({ onProgress, signal }) => {
     const { dryRun, rollback, allowReplace, rename, repair } = flags;
     const auditLog = flags.auditLog && resolve(flags.auditLog);
     const result = await provisionTenant(input, {
@@ -88,15 +92,19 @@ async function up(session: Session, file: string | undefined, flags: UpFlags): P
     // A dry run has nothing to destroy, and a live tenant may well have its slug.
     return dryRun ? { ...result, status: "DESTROYED" as const } : tearDown(result, { env, onProgress });
   });
-  reportRun(session, run, place);
+  reportRun(invocation, run, place);
 }
 
 /** The spec of the tenant that the flags name. A lab that is down has none. */
-async function storedInputFor(session: Session, flags: UpFlags, entering: boolean): Promise<TenantSpec | undefined> {
+async function storedInputFor(
+  invocation: Invocation,
+  flags: UpFlags,
+  entering: boolean,
+): Promise<TenantSpec | undefined> {
   const slug = (await import("../../spec/flags.js")).slugInFlags(flags);
-  const env = entering ? (await runningLab(session.env))?.env : session.env;
+  const env = entering ? (await runningLab(invocation.env))?.env : invocation.env;
   if (!slug || !env) return undefined;
-  return (await import("../../automation/stored-spec.js")).readStoredInput(slug, { env });
+  return (await import("../../tenants/shared/stored-spec.js")).readStoredInput(slug, { env });
 }
 
 function isFile(path: string): Promise<boolean> {
@@ -108,7 +116,7 @@ function isFile(path: string): Promise<boolean> {
 
 /** It takes no signal: an interruption asks for a clean-up, and this is one. */
 async function tearDown(run: TenantResult, options: Omit<CommonOptions, "signal">): Promise<TenantResult> {
-  const { destroyTenant } = await import("../../automation/destroy.js");
+  const { destroyTenant } = await import("../../tenants/destroy.js");
   try {
     const { status, stack, error, leftovers, audit, warnings } = await destroyTenant(run.slug, options);
     return { ...run, status, stack, error, leftovers, audit, warnings: [...new Set([...run.warnings, ...warnings])] };

@@ -1,22 +1,22 @@
 import type { Command } from "commander";
 import { join } from "node:path";
-import { replaceFile } from "../../audit/files";
-import type { AddedPeerResult } from "../../automation/operations/vpn";
-import { homeOf, privateFolder } from "../../spec/home";
+import { replaceFile } from "../../core/files";
+import { homeOf, privateFolder } from "../../core/home";
+import type { AddedPeerResult } from "../../tenants/vpn";
 import { mustEnterLab, rerunInLab } from "../in-lab";
 import { watchRun } from "../interrupt";
+import { EXIT, type Invocation } from "../invocation";
 import { type LabFlag, jsonOption, labOption, tenantArgument } from "../options";
 import { dim, table } from "../output/text";
 import { readTenant, withLabHint } from "../read-tenant";
 import { FINISH_WITH_UP, reportAmendment } from "../report/amendment";
-import { EXIT, type Session } from "../session";
 
 interface AddFlags extends LabFlag {
   out?: string;
   publicKey?: string;
 }
 
-export function define(command: Command, session: Session): void {
+export function define(command: Command, invocation: Invocation): void {
   const subcommand = (name: string, description: string): Command =>
     command
       .command(name)
@@ -25,62 +25,64 @@ export function define(command: Command, session: Session): void {
       .addOption(labOption())
       .addOption(jsonOption());
   const where = (flags: LabFlag, act: () => Promise<void>): Promise<void> =>
-    mustEnterLab(session, flags) ? rerunInLab(session) : act();
+    mustEnterLab(invocation, flags) ? rerunInLab(invocation) : act();
 
   command.description("Manage the peers of a tenant's WireGuard VPN.");
   subcommand("add", "Add a peer, and print its configuration and QR code. Its private key is kept nowhere else.")
     .argument("<name>", "the device or its owner, such as laptop-1")
     .option("--out <file>", "write the configuration to a new, private file instead of printing it")
     .option("--public-key <key>", "the key of a client that has a key pair of its own")
-    .action((slug: string, name: string, flags: AddFlags) => where(flags, () => add(session, slug, name, flags)));
+    .action((slug: string, name: string, flags: AddFlags) => where(flags, () => add(invocation, slug, name, flags)));
   subcommand("remove", "Cut a peer off.")
     .argument("<name>", "the peer's name")
-    .action((slug: string, name: string, flags: LabFlag) => where(flags, () => remove(session, slug, name)));
+    .action((slug: string, name: string, flags: LabFlag) => where(flags, () => remove(invocation, slug, name)));
   subcommand("list", "List the peers, and where each came from.").action((slug: string, flags: LabFlag) =>
-    where(flags, () => list(session, slug)),
+    where(flags, () => list(invocation, slug)),
   );
 }
 
-async function add(session: Session, slug: string, name: string, { out, publicKey }: AddFlags): Promise<void> {
-  const { addVpnPeer } = await import("../../automation/operations/vpn.js");
-  const run = await watchRun(session, "If `hiveforge vpn list` shows the peer, remove it and add it again.", (watch) =>
-    withLabHint(session, slug, addVpnPeer(slug, name, { env: session.env, out, publicKey, ...watch })),
+async function add(invocation: Invocation, slug: string, name: string, { out, publicKey }: AddFlags): Promise<void> {
+  const { addVpnPeer } = await import("../../tenants/vpn/index.js");
+  const run = await watchRun(
+    invocation,
+    "If `hiveforge vpn list` shows the peer, remove it and add it again.",
+    (watch) => withLabHint(invocation, slug, addVpnPeer(slug, name, { env: invocation.env, out, publicKey, ...watch })),
   );
   const { peer, config, configPath, qrCode } = run.result;
-  reportAmendment(session, run, `${peer.name} is a peer of ${slug}, at ${peer.address}.`);
-  if (configPath) session.err.line(`Its configuration is in ${configPath}`);
-  if (config && !session.json) session.out.verbatim(config + (qrCode ? asComment(session, qrCode) : ""));
-  await session.out.flush();
-  if (session.out.closed) rescue(session, run.result);
+  reportAmendment(invocation, run, `${peer.name} is a peer of ${slug}, at ${peer.address}.`);
+  if (configPath) invocation.err.line(`Its configuration is in ${configPath}`);
+  if (config && !invocation.json) invocation.out.verbatim(config + (qrCode ? asComment(invocation, qrCode) : ""));
+  await invocation.out.flush();
+  if (invocation.out.closed) rescue(invocation, run.result);
 }
 
 /** As a comment, so that all that is printed is a valid configuration. A light terminal would show it inverted. */
-function asComment({ out, env }: Session, qrCode: string): string {
+function asComment({ out, env }: Invocation, qrCode: string): string {
   const [on, off] = out.isTerminal && !env.NO_COLOR ? ["\x1b[97;40m", "\x1b[0m"] : ["", ""];
   return `\n${qrCode.replace(/^.+$/gm, (line) => `# ${on}${line}${off}`)}\n`;
 }
 
 /** The peer is in, and its key is nowhere but in this process. */
-function rescue(session: Session, { slug, peer, config }: AddedPeerResult): void {
+function rescue(invocation: Invocation, { slug, peer, config }: AddedPeerResult): void {
   if (!config) return;
-  const path = join(privateFolder(homeOf(session.env), "vpn", slug), `${peer.name}.conf`);
+  const path = join(privateFolder(homeOf(invocation.env), "vpn", slug), `${peer.name}.conf`);
   replaceFile(path, config);
-  session.err.warn(`The configuration could not be printed, so it is in ${path}. Move it to the peer.`);
-  session.exitCode = EXIT.failed;
+  invocation.err.warn(`The configuration could not be printed, so it is in ${path}. Move it to the peer.`);
+  invocation.exitCode = EXIT.failed;
 }
 
-async function remove(session: Session, slug: string, name: string): Promise<void> {
-  const { removeVpnPeer } = await import("../../automation/operations/vpn.js");
-  const run = await watchRun(session, FINISH_WITH_UP, (watch) =>
-    withLabHint(session, slug, removeVpnPeer(slug, name, { env: session.env, ...watch })),
+async function remove(invocation: Invocation, slug: string, name: string): Promise<void> {
+  const { removeVpnPeer } = await import("../../tenants/vpn/index.js");
+  const run = await watchRun(invocation, FINISH_WITH_UP, (watch) =>
+    withLabHint(invocation, slug, removeVpnPeer(slug, name, { env: invocation.env, ...watch })),
   );
-  reportAmendment(session, run, `${run.result.peer.name} is no longer a peer of ${slug}.`);
+  reportAmendment(invocation, run, `${run.result.peer.name} is no longer a peer of ${slug}.`);
 }
 
-async function list(session: Session, slug: string): Promise<void> {
-  const { listVpnPeers } = await import("../../automation/operations/vpn.js");
-  const peers = await readTenant(session, slug, (options) => listVpnPeers(slug, options));
+async function list(invocation: Invocation, slug: string): Promise<void> {
+  const { listVpnPeers } = await import("../../tenants/vpn/index.js");
+  const peers = await readTenant(invocation, slug, (options) => listVpnPeers(slug, options));
   const rows = peers.map(({ name, address, source, publicKey }) => [name, address, source, publicKey]);
   const heading = ["NAME", "ADDRESS", "SOURCE", "PUBLIC KEY"].map(dim);
-  session.report(peers, rows.length > 0 ? table([heading, ...rows], "") : [`${slug} has no VPN peers.`]);
+  invocation.report(peers, rows.length > 0 ? table([heading, ...rows], "") : [`${slug} has no VPN peers.`]);
 }

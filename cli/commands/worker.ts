@@ -1,16 +1,16 @@
 import type { Command } from "commander";
+import type { Invocation } from "../invocation";
 import { type ServiceFlags, addServiceFlags, placeOf, runUntilSignal } from "../service";
-import type { Session } from "../session";
 
-export function define(command: Command, session: Session): void {
+export function define(command: Command, invocation: Invocation): void {
   addServiceFlags(command, 1)
     .description("Run the jobs of a control plane whose database is $DATABASE_URL.")
     .action(async (flags: ServiceFlags) => {
-      const place = await placeOf(session, flags);
+      const place = await placeOf(invocation, flags);
       const { startWorker } = await import("../../control-plane/index.js");
-      await runUntilSignal(session, async () => {
+      await runUntilSignal(invocation, async () => {
         const worker = await startWorker(place);
-        session.out.line(`Worker ${worker.name} is waiting for jobs (${place.target?.mode ?? "live"}).`);
+        invocation.out.line(`Worker ${worker.name} is waiting for jobs (${place.target?.mode ?? "live"}).`);
         return worker;
       });
     });

@@ -1,11 +1,11 @@
 import { readdirSync, realpathSync } from "node:fs";
 import { join, posix, relative, sep } from "node:path";
-import { ifPresent } from "../../audit/files";
-import { readTenantFile } from "../../automation/preview/files";
-import type { TenantFile } from "../../automation/preview/types";
+import { InputError } from "../../core/errors";
+import { ifPresent } from "../../core/files";
+import type { Environment } from "../../core/home";
 import { requireWithin } from "../../spec/confine";
-import { InputError } from "../../spec/errors";
-import type { Environment } from "../../spec/home";
+import { readTenantFile } from "../../tenants/preview/files";
+import type { TenantFile } from "../../tenants/preview/types";
 import type { ChangedFile } from "./pull-request";
 
 export interface Checkouts {

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
-import { ApiClient } from "../../remote/http";
-import { InputError, messageOf } from "../../spec/errors";
-import type { Environment } from "../../spec/home";
+import { ApiClient } from "../../clouds/http";
+import { InputError, messageOf } from "../../core/errors";
+import type { Environment } from "../../core/home";
 
 export interface ChangedFile {
   filename: string;

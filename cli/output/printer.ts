@@ -1,7 +1,7 @@
 import type { Writable } from "node:stream";
 import { styleText } from "node:util";
-import { hasCode } from "../../spec/errors";
-import type { Environment } from "../../spec/home";
+import { hasCode } from "../../core/errors";
+import type { Environment } from "../../core/home";
 import { type Line, printable, spansOf, textOf, toJson, yellow } from "./text";
 
 export type OutputStream = Writable & { isTTY?: boolean; columns?: number; rows?: number };

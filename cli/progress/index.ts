@@ -1,9 +1,9 @@
-import type { Progress } from "../../automation/types";
+import type { Progress } from "../../tenants/types";
 import { type Printer, warning } from "../output/printer";
 import { type Line, oneLine } from "../output/text";
+import type { Display, Outcome } from "./display";
 import { LiveDisplay } from "./live";
 import { PlainDisplay } from "./plain";
-import type { Display, Outcome } from "./display";
 
 /** Times the library's events and shows them: live on a terminal, as plain lines anywhere else. */
 export class ProgressView {

@@ -1,4 +1,4 @@
-import type { TenantResult } from "../../automation/types";
+import type { TenantResult } from "../../tenants/types";
 import { type Line, type Span, bold, cyan, table } from "../output/text";
 
 /** Which tenants a result is among, and so which flags a command needs to find it again. */

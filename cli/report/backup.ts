@@ -1,5 +1,5 @@
 import { Option } from "commander";
-import type { BackupSummary, CopiedPart, OmittedPart } from "../../automation/operations/backup/types";
+import type { BackupSummary, CopiedPart, OmittedPart } from "../../tenants/backup/types";
 import { type Line, table, yellow } from "../output/text";
 
 const UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];

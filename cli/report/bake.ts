@@ -1,6 +1,6 @@
-import type { BakeResult, BakedImage } from "../../automation/bake/types";
-import { money } from "../../automation/preview/wording";
 import { BAKE_LOG } from "../../spec/slug";
+import type { BakeResult, BakedImage } from "../../tenants/bake/types";
+import { money } from "../../tenants/preview/wording";
 import { type Line, type Span, bold, count, cyan, dim, green, red, table } from "../output/text";
 import { failureLines, leftoverLines } from "./tenant";
 

@@ -1,6 +1,6 @@
-import type { CheckResult, CheckedServer } from "../../automation/operations/check";
-import type { Finding } from "../../automation/operations/check-findings";
-import type { ProbeResult } from "../../automation/types";
+import type { CheckResult, CheckedServer } from "../../tenants/check";
+import type { Finding } from "../../tenants/check/findings";
+import type { ProbeResult } from "../../tenants/types";
 import { type Line, bold, count, cyan, dim, green, indented, red } from "../output/text";
 import type { Place } from "./advice";
 

@@ -1,4 +1,4 @@
-import type { FilePreview, PhaseChange } from "../../automation/preview/types";
+import type { FilePreview, PhaseChange } from "../../tenants/preview/types";
 import {
   STATUS_WORDS,
   changeCounts,
@@ -6,10 +6,10 @@ import {
   phaseLine,
   resourceLine,
   stepTitle,
-} from "../../automation/preview/wording";
+} from "../../tenants/preview/wording";
+import { EXIT } from "../invocation";
 import { warning } from "../output/printer";
 import { type Line, type Span, bold, dim, green, indented, oneLine, red, yellow } from "../output/text";
-import { EXIT } from "../session";
 
 const COLOURS: Record<string, (text: string) => Span> = { "+": green, "-": red, "!": red, "~": yellow };
 

@@ -1,16 +1,16 @@
-import type { TenantResult } from "../../automation/types";
-import { EXISTING } from "../../spec/edits";
+import { EXISTING } from "../../spec/placement";
+import type { TenantResult } from "../../tenants/types";
 import type { Watched } from "../interrupt";
+import { EXIT, type Invocation } from "../invocation";
 import { type Line, type Span, bold, count, green, red } from "../output/text";
-import { EXIT, type Session } from "../session";
 import { type Place, nextSteps } from "./advice";
 import { factLines, failureLines, leftoverLines, recordLines, stands, statusWord } from "./tenant";
 
 /** Ends a command that changed a tenant: what came of it, what to do next, and the exit code. */
-export function reportRun(session: Session, { result, warned }: Watched<TenantResult>, place: Place): void {
-  for (const message of result.warnings) if (!warned.has(message)) session.err.warn(message);
-  session.exitCode = exitCodeOf(result);
-  const succeeded = session.exitCode === EXIT.done;
+export function reportRun(invocation: Invocation, { result, warned }: Watched<TenantResult>, place: Place): void {
+  for (const message of result.warnings) if (!warned.has(message)) invocation.err.warn(message);
+  invocation.exitCode = exitCodeOf(result);
+  const succeeded = invocation.exitCode === EXIT.done;
   const real = stands(result) && !place.dryRun;
   const lines: Line[] = [
     "",
@@ -21,9 +21,9 @@ export function reportRun(session: Session, { result, warned }: Watched<TenantRe
     ...(real ? recordLines(result) : []),
     ...nextSteps(result, place),
   ];
-  if (session.json) session.out.json(result);
-  if (!succeeded) session.err.lines(lines);
-  else if (!session.json) session.out.lines(lines);
+  if (invocation.json) invocation.out.json(result);
+  if (!succeeded) invocation.err.lines(lines);
+  else if (!invocation.json) invocation.out.lines(lines);
 }
 
 function exitCodeOf({ status, error, leftovers, audit }: TenantResult): number {

@@ -1,4 +1,4 @@
-import type { Orphan, SweepResult } from "../../automation/sweep/types";
+import type { Orphan, SweepResult } from "../../tenants/sweep/types";
 import { type Line, type Span, bold, count, cyan, dim, green, red, table, yellow } from "../output/text";
 
 function section(title: Span, items: readonly (Orphan & { reason?: string })[]): Line[] {

@@ -1,5 +1,5 @@
-import type { AuditSummary } from "../../automation/logs";
-import type { Failure, ServerResult, Status, TenantResult } from "../../automation/types";
+import type { AuditSummary } from "../../tenants/audit/verify";
+import type { Failure, ServerResult, Status, TenantResult } from "../../tenants/types";
 import { type Line, type Span, bold, cyan, dim, green, indented, red, table, yellow } from "../output/text";
 
 const STATUS_STYLES: Record<Status, (text: string) => Span> = {

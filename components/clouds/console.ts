@@ -3,10 +3,10 @@
  * cloud's console. So the program reads those lists from the cloud's API, and changes only its own part of them.
  */
 import * as pulumi from "@pulumi/pulumi";
-import type { ApiClient } from "../../remote/http";
+import type { Cloud } from "../../clouds/cloud";
+import type { ApiClient } from "../../clouds/http";
 import { isCloudLabel } from "../../spec/slug";
 import { isRealUpdate, refuse, underMocks } from "../context";
-import type { Cloud } from "./cloud";
 
 type Setting = pulumi.Output<string | undefined> | string | undefined;
 

@@ -1,9 +1,9 @@
 /** What hiveforge shares with an operator on Hetzner: names, labels, and firewalls. See console.ts. */
 import type * as hcloud from "@pulumi/hcloud";
 import { isDeepStrictEqual } from "node:util";
-import type { ApiClient } from "../../remote/http";
+import { INSTALLATION_LABEL, TENANT_LABEL, listLabelled } from "../../clouds/hetzner/api";
+import type { ApiClient } from "../../clouds/http";
 import { nameToKeep } from "./console";
-import { INSTALLATION_LABEL, TENANT_LABEL, listLabelled } from "./hetzner-api";
 import type { ListedServer } from "./server-options";
 
 interface Rule {

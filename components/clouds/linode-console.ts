@@ -1,9 +1,9 @@
 /** What hiveforge shares with an operator on Linode: labels, tags, and a firewall's rules. See console.ts. */
 import type * as linode from "@pulumi/linode";
 import { createHash } from "node:crypto";
-import type { ApiClient } from "../../remote/http";
+import type { ApiClient } from "../../clouds/http";
+import { instancePath, listAll, listTagged, tenantTag } from "../../clouds/linode/api";
 import { nameToKeep } from "./console";
-import { instancePath, listAll, listTagged, tenantTag } from "./linode-api";
 import type { ListedServer } from "./server-options";
 
 const MAX_TAG = 50;

@@ -1,9 +1,9 @@
 import * as pulumi from "@pulumi/pulumi";
-import type { ApiClient } from "../../remote/http";
-import { mapValues } from "../../spec/data";
-import { messageOf } from "../../spec/errors";
+import type { Cloud, CloudTenant, ServerRequest } from "../../clouds/cloud";
+import type { ApiClient } from "../../clouds/http";
+import { mapValues } from "../../core/data";
+import { messageOf } from "../../core/errors";
 import { isRealUpdate, refuse, underMocks } from "../context";
-import type { Cloud, CloudTenant, ServerRequest } from "./cloud";
 import { valueOf } from "./console";
 
 /** A server as its cloud lists it. */

@@ -1,6 +1,6 @@
+import { type Anchor, anchorAt, openAnchoredLog } from "../../audit/anchored-log";
 import { parseReport } from "../../host/report";
-import { type Anchor, anchorAt, openAnchoredLog } from "../../remote/anchor";
-import { recordOutcome } from "../../remote/journal";
+import { recordOutcome } from "../../state/journal";
 import type { Handler } from "./handler";
 
 export interface AuditEntryInputs {

@@ -1,5 +1,5 @@
-import { CloudflareApi } from "../../remote/cloudflare";
-import { type DomainNeeds, domainNeedsOf, domainProblems } from "../../remote/domain";
+import { CloudflareApi } from "../../clouds/dns/cloudflare";
+import { type DomainNeeds, domainNeedsOf, domainProblems } from "../../clouds/dns/domain-checks";
 import type { TenantSpec } from "../../spec/types";
 import { isManagedRun } from "./handler";
 

@@ -1,15 +1,15 @@
 import type { dynamic } from "@pulumi/pulumi";
 import { randomUUID } from "node:crypto";
+import { charter } from "./accepted-spec";
 import { auditEntry } from "./audit-entry";
-import { charter } from "./charter";
-import { contact } from "./contact";
+import { contact } from "./existing-server";
 import type { Handler } from "./handler";
 import { healthy } from "./healthy";
-import { membership } from "./membership";
 import { installation } from "./installation";
-import { peers } from "./peers";
+import { membership } from "./membership";
 import { retiredKeys } from "./retired-keys";
 import { sshPorts } from "./ssh-ports";
+import { peers } from "./vpn-peers";
 
 /** The keys are part of the resources' types, and so of every stored stack. */
 export const HANDLERS = {

@@ -1,7 +1,7 @@
 import { openTenantLog } from "../../audit/locate";
 import { REVOCATION } from "../../audit/records";
 import type { TenantSpec } from "../../spec/types";
-import { GENERATED } from "../names";
+import { GENERATED } from "../resource-names";
 import { type Handler, isManagedRun } from "./handler";
 
 export interface HealthyInputs {

@@ -1,5 +1,5 @@
-import { messageOf } from "../../spec/errors";
-import { canBeInstallation, createInstallation, installationsOf } from "../installation";
+import { messageOf } from "../../core/errors";
+import { canBeInstallation, createInstallation, installationsOf } from "../../engine/installation";
 import type { Handler } from "./handler";
 
 /**

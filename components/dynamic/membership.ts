@@ -1,4 +1,4 @@
-import { enrollment } from "../enrollment";
+import { enrollment } from "../../enrollment/client";
 import type { Handler } from "./handler";
 
 /** Comes before a created server and goes after it, and takes its node out of the organisation when it goes. */

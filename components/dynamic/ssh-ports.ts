@@ -1,5 +1,5 @@
 import { openTenantLog } from "../../audit/locate";
-import { confirmedSshPort } from "../../remote/journal";
+import { confirmedSshPort } from "../../state/journal";
 import type { Handler } from "./handler";
 
 export interface SshPortsInputs {

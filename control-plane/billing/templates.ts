@@ -1,10 +1,10 @@
 import { readdirSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { isMapping } from "../../core/data";
+import { InputError, type Problem } from "../../core/errors";
+import type { Environment } from "../../core/home";
 import { checkUserData } from "../../host/cloud-init";
-import { isMapping } from "../../spec/data";
-import { InputError, type Problem } from "../../spec/errors";
 import { readSpecFile } from "../../spec/file";
-import type { Environment } from "../../spec/home";
 import { parseSpec } from "../../spec/parse";
 import type { TenantSpec } from "../../spec/types";
 

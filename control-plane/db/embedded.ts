@@ -4,11 +4,11 @@ import { existsSync, fsyncSync, mkdtempSync, readdirSync, renameSync, rmSync } f
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { promisify } from "node:util";
-import { syncFolder } from "../../audit/files";
-import { type Lock, LockHeldError, acquireLock } from "../../audit/lock";
+import { InputError, messageOf } from "../../core/errors";
+import { type Lock, LockHeldError, acquireLock } from "../../core/file-lock";
+import { syncFolder } from "../../core/files";
+import { privateFolder } from "../../core/home";
 import type { Sql } from "../../database/sql";
-import { InputError, messageOf } from "../../spec/errors";
-import { privateFolder } from "../../spec/home";
 import { scriptPath } from "../scripts";
 import type { Store } from "./store";
 

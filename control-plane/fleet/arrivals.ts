@@ -1,8 +1,8 @@
 /** New tenants that are ordered at the same moment share one statement and one flush to disk. */
 import { randomUUID } from "node:crypto";
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { messageOf } from "../../core/errors";
 import type { SpecRequest } from "../../spec/defaults";
-import { messageOf } from "../../spec/errors";
 import { expiryProblems } from "../../spec/expiry";
 import type { Plane } from "../plane";
 import { readRemoteRequest } from "./intake";

@@ -1,5 +1,5 @@
 import type { AuditLog } from "../../audit/log";
-import { tenantAuditLog } from "../../automation/logs";
+import { tenantAuditLog } from "../../tenants/audit/verify";
 import type { Plane } from "../plane";
 import type { AuditPage } from "../views";
 

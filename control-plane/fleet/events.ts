@@ -1,6 +1,6 @@
 import { EventEmitter } from "node:events";
-import type { Progress, Status } from "../../automation/types";
 import type { Sql } from "../../database/sql";
+import type { Progress, Status } from "../../tenants/types";
 
 export type Happening = Progress | { type: "status"; status: Status; message: string };
 /** A tenant's events are numbered from 1 under its row's lock, so a reader that resumes misses none. */

@@ -1,10 +1,10 @@
 /** A spec that comes over HTTP. It may use the keys listed here alone, and none of them reads a file. */
 import { z } from "zod";
+import { camelCase, isMapping, pathTo } from "../../core/data";
+import { InputError, type Problem } from "../../core/errors";
+import type { Environment } from "../../core/home";
 import { checkUserData } from "../../host/cloud-init";
-import { camelCase, isMapping, pathTo } from "../../spec/data";
 import { type SpecRequest, parseRequest } from "../../spec/defaults";
-import { InputError, type Problem } from "../../spec/errors";
-import type { Environment } from "../../spec/home";
 import { Reader, nearest } from "../../spec/reader";
 import { ROLES } from "../../spec/roles";
 import { LETS_ENCRYPT, readTls } from "../../spec/tls";

@@ -1,5 +1,5 @@
+import { messageOf } from "../../core/errors";
 import { DatabaseError, type Sql } from "../../database/sql";
-import { messageOf } from "../../spec/errors";
 import { storable } from "../db/store";
 import type { Plane } from "../plane";
 

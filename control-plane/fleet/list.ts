@@ -1,5 +1,5 @@
-import type { Status } from "../../automation/types";
 import type { Sql } from "../../database/sql";
+import type { Status } from "../../tenants/types";
 import { STATUSES, type TenantPage, cost as costView } from "../views";
 import type { TenantRow } from "./rows";
 import { summaryOf } from "./summary";

@@ -1,12 +1,12 @@
 /** What can be asked of the fleet. A request and its job are stored in one transaction. */
 import { randomUUID } from "node:crypto";
+import { InputError, type Problem } from "../../core/errors";
+import type { Sql } from "../../database/sql";
 import { type Placed, type SpecRequest, defaultedKeys, keepDefaults } from "../../spec/defaults";
-import { objectionsTo, outlineOf } from "../../spec/edits";
-import { InputError, type Problem } from "../../spec/errors";
 import { expiryProblems } from "../../spec/expiry";
 import { urlOf } from "../../spec/hostnames";
+import { objectionsTo, placementOf } from "../../spec/placement";
 import type { TenantSpec } from "../../spec/types";
-import type { Sql } from "../../database/sql";
 import type { Plane } from "../plane";
 import { Refusal, unknownTenant } from "../refusal";
 import { isolated } from "./isolate";
@@ -162,7 +162,7 @@ export function updateTenant(
     if (isSame && row.error === null && allowReplace.length === 0) return row;
     refuseAny([
       ...expiryProblems(stored?.expiresAt, spec.expiresAt),
-      ...(row.outline ? objectionsTo(row.outline, outlineOf(spec), allowReplace) : []),
+      ...(row.outline ? objectionsTo(row.outline, placementOf(spec), allowReplace) : []),
     ]);
     // Only someone who has been told that the slug's stack was made elsewhere takes it over.
     const adopt = !row.owned && (row.error === TAKEN || row.options?.adopt === true);

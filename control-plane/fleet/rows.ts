@@ -1,9 +1,9 @@
-import type { MonthlyCost } from "../../automation/cost";
-import type { Status } from "../../automation/types";
-import type { Defaulted } from "../../spec/defaults";
-import type { Outline } from "../../spec/edits";
-import type { TenantSpec } from "../../spec/types";
 import type { Sql } from "../../database/sql";
+import type { Defaulted } from "../../spec/defaults";
+import type { TenantPlacement } from "../../spec/placement";
+import type { TenantSpec } from "../../spec/types";
+import type { MonthlyCost } from "../../tenants/cost";
+import type { Status } from "../../tenants/types";
 import { firstRow, storable } from "../db/store";
 import type { Plane } from "../plane";
 import { unknownTenant } from "../refusal";
@@ -33,7 +33,7 @@ export interface TenantRow {
   /** What the spec left out, and so leaves as the servers have it. Null where that is not known. */
   defaulted: Defaulted | null;
   /** Of the spec with which it was last healthy. */
-  outline: Outline | null;
+  outline: TenantPlacement | null;
   cost: Pick<MonthlyCost, "totals" | "complete"> | null;
   /** Whether a stack under this slug is known to be this tenant's, and not one that was made some other way. */
   owned: boolean;

@@ -1,10 +1,10 @@
-import { History } from "../../automation/history";
-import type { PhaseResult, ServerResult, TenantResult } from "../../automation/types";
-import { phasesOf } from "../../host/phases";
-import { EXISTING } from "../../spec/edits";
-import { messageOf } from "../../spec/errors";
-import type { TenantSpec } from "../../spec/types";
+import { messageOf } from "../../core/errors";
 import { DatabaseError, type Sql } from "../../database/sql";
+import { phasesOf } from "../../host/phases";
+import { EXISTING } from "../../spec/placement";
+import type { TenantSpec } from "../../spec/types";
+import { History } from "../../state/history";
+import type { PhaseResult, ServerResult, TenantResult } from "../../tenants/types";
 import { firstRow } from "../db/store";
 import type { Plane } from "../plane";
 import { type Failure, type ServerView, type TenantStatus, tenantStatus } from "../views";

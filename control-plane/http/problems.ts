@@ -2,8 +2,8 @@
 import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import { STATUS_CODES } from "node:http";
 import type { Duplex } from "node:stream";
+import { InputError, type Problem, messageOf } from "../../core/errors";
 import { DatabaseError } from "../../database/sql";
-import { InputError, type Problem, messageOf } from "../../spec/errors";
 import { Refusal } from "../refusal";
 import { TOO_LARGE } from "./json";
 

@@ -4,7 +4,7 @@ import type { FastifyInstance, FastifyTypeProvider, RawServerDefault } from "fas
 import { readFileSync } from "node:fs";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { z } from "zod";
-import { pathTo } from "../../spec/data";
+import { pathTo } from "../../core/data";
 import { Refusal } from "../refusal";
 import { problemDetails } from "../views";
 import { PROBLEM_TYPE } from "./problems";

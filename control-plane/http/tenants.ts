@@ -1,14 +1,14 @@
 import { Readable } from "node:stream";
 import { z } from "zod";
-import { isMapping } from "../../spec/data";
+import { isMapping } from "../../core/data";
+import { InputError } from "../../core/errors";
 import type { SpecRequest } from "../../spec/defaults";
-import { InputError } from "../../spec/errors";
 import { maskSpec } from "../../spec/mask";
 import type { TenantSpec } from "../../spec/types";
+import { Arrivals } from "../fleet/arrivals";
 import { auditLogOf, auditPageOf } from "../fleet/audit";
 import { readRemoteRequest, remoteSpec } from "../fleet/intake";
 import { listFleet } from "../fleet/list";
-import { Arrivals } from "../fleet/arrivals";
 import { removeTenant, retryTenant, updateTenant } from "../fleet/requests";
 import { requireTenant, storedSpec } from "../fleet/rows";
 import { statusOf } from "../fleet/status";

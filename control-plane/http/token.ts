@@ -1,7 +1,7 @@
 import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
+import { InputError } from "../../core/errors";
+import type { Environment } from "../../core/home";
 import type { Sql } from "../../database/sql";
-import { InputError } from "../../spec/errors";
-import type { Environment } from "../../spec/home";
 import { firstRow } from "../db/store";
 
 const hashOf = (token: string): Buffer => createHash("sha256").update(token).digest();

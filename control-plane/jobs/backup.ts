@@ -1,17 +1,17 @@
 /** The backup that comes before a teardown. It runs in a job's process. */
 import { hostname } from "node:os";
 import { openTenantLog } from "../../audit/locate";
-import { mayHoldData } from "../../automation/data-on-disk";
-import { takeInventory, vanishedFrom } from "../../automation/inventory";
-import { backupTenant } from "../../automation/operations/backup/backup";
-import { type Session, progressOf, withSession } from "../../automation/session";
-import type { TenantState } from "../../automation/stacks/state";
-import type { CommonOptions } from "../../automation/types";
+import { backupTenant } from "../../tenants/backup/backup";
+import { takeInventory, vanishedFrom } from "../../tenants/shared/cloud-inventory";
+import { type Session, progressOf, withSession } from "../../tenants/shared/session";
+import type { TenantState } from "../../tenants/stack/state";
+import type { CommonOptions } from "../../tenants/types";
+import { mayHoldData } from "../../tenants/up/data-on-disk";
 import type { Task } from "./tasks";
 
 async function hasServed({ env, database }: Session, slug: string, state: TenantState): Promise<boolean> {
   const log = openTenantLog(slug, env, { database });
-  const servers = state.builtOutline?.servers ?? [];
+  const servers = state.builtPlacement?.servers ?? [];
   return (await Promise.all(servers.map(({ label }) => mayHoldData(state, log, label)))).includes(true);
 }
 

@@ -1,19 +1,19 @@
 // A job's process. The Pulumi SDK has global state and is slow to run, so it is kept out of the service.
-import "../../automation/engine/lean";
+import "../../engine/lazy-loading";
 import { Redactor } from "../../audit/redact";
-import { PriceList, monthlyCost } from "../../automation/cost";
-import { destroyTenant } from "../../automation/destroy";
-import { FakeExecutor } from "../../automation/fake-executor";
-import { tenantAuditLog } from "../../automation/logs";
-import { provisionTenant } from "../../automation/provision";
-import { withSession } from "../../automation/session";
-import type { TenantState } from "../../automation/stacks/state";
-import { tenantStatus } from "../../automation/status";
-import type { CommonOptions } from "../../automation/types";
+import { HiveforgeError, InputError, messageOf } from "../../core/errors";
 import { keepDefaults, withoutDefaults } from "../../spec/defaults";
-import { outlineOf } from "../../spec/edits";
-import { HiveforgeError, InputError, messageOf } from "../../spec/errors";
 import { secretsOf } from "../../spec/mask";
+import { placementOf } from "../../spec/placement";
+import { tenantAuditLog } from "../../tenants/audit/verify";
+import { PriceList, monthlyCost } from "../../tenants/cost";
+import { destroyTenant } from "../../tenants/destroy";
+import { FakeExecutor } from "../../tenants/dry-run/fake-executor";
+import { provisionTenant } from "../../tenants/provision";
+import { withSession } from "../../tenants/shared/session";
+import type { TenantState } from "../../tenants/stack/state";
+import { tenantStatus } from "../../tenants/status";
+import type { CommonOptions } from "../../tenants/types";
 import { backUp } from "./backup";
 import type { Answer, FromJob, Task, Thrown, ToJob } from "./tasks";
 
@@ -29,7 +29,7 @@ function stateOf(slug: string, common: CommonOptions): Promise<TenantState | und
 /** A run that is repeated may have deleted a named server already, and the library refuses a label that it does not know. */
 async function stillKnown(labels: string[], { spec }: Task, common: CommonOptions): Promise<string[]> {
   if (labels.length === 0) return labels;
-  const servers = [...spec.servers, ...((await stateOf(spec.slug, common))?.builtOutline?.servers ?? [])];
+  const servers = [...spec.servers, ...((await stateOf(spec.slug, common))?.builtPlacement?.servers ?? [])];
   return labels.filter((label) => servers.some((server) => server.label === label));
 }
 
@@ -51,7 +51,7 @@ async function up(task: Task, common: CommonOptions): Promise<Answer> {
   });
   const isBuilt = result.status === "ACTIVE" && !failOn;
   const healthy = isBuilt ? (await stateOf(spec.slug, { ...common, signal: undefined }))?.healthySpec : undefined;
-  const built = healthy && outlineOf(healthy).servers;
+  const built = healthy && placementOf(healthy).servers;
   return { result, built, cost: await monthlyCost(keepDefaults(spec, defaulted, built ?? []), { prices }) };
 }
 

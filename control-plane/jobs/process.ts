@@ -1,7 +1,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { getPriority, setPriority } from "node:os";
-import type { Progress } from "../../automation/types";
+import type { Progress } from "../../tenants/types";
 import type { Plane } from "../plane";
 import { scriptPath } from "../scripts";
 import type { Answer, FromJob, Runner, Task, ToJob } from "./tasks";

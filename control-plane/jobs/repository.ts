@@ -2,12 +2,12 @@
 import { accessSync, constants, existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { resticFor } from "../../automation/operations/backup/catalog";
-import { repositoryExists } from "../../automation/operations/backup/repository";
-import { Restic, ResticError } from "../../automation/operations/backup/restic";
-import { hasRepository, passwordVariable } from "../../automation/operations/backup/settings";
-import { InputError, type Problem, messageOf } from "../../spec/errors";
-import type { Environment } from "../../spec/home";
+import { InputError, type Problem, messageOf } from "../../core/errors";
+import type { Environment } from "../../core/home";
+import { resticFor } from "../../tenants/backup/catalog";
+import { repositoryExists } from "../../tenants/backup/repository";
+import { Restic, ResticError } from "../../tenants/backup/restic";
+import { hasRepository, passwordVariable } from "../../tenants/backup/settings";
 import { firstRow } from "../db/store";
 import type { Plane } from "../plane";
 import type { Target } from "../settings";

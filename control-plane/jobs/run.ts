@@ -1,6 +1,6 @@
-import type { Progress } from "../../automation/types";
-import { messageOf } from "../../spec/errors";
+import { messageOf } from "../../core/errors";
 import type { TenantSpec } from "../../spec/types";
+import type { Progress } from "../../tenants/types";
 import { readRemoteSpec } from "../fleet/intake";
 import { type Changes, type TenantRow, changeTenant, isDue, lockTenant, storedSpec } from "../fleet/rows";
 import type { Plane } from "../plane";

@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import type { Sql } from "../../database/sql";
 import { keepDefaults } from "../../spec/defaults";
-import { outlineOf } from "../../spec/edits";
+import { placementOf } from "../../spec/placement";
 import type { TenantSpec } from "../../spec/types";
 import { lockBilling, moveOrders } from "../billing/orders";
 import { isolated } from "../fleet/isolate";
@@ -74,7 +74,7 @@ function afterUp(plane: Plane, ran: TenantRow, row: TenantRow, { thrown, result,
     owned: true,
     error: result.error?.message ?? null,
     cost: cost && !(isGone && result.leftovers.length === 0) ? { totals: cost.totals, complete: cost.complete } : null,
-    ...(result.status === "ACTIVE" && { outline: outlineOf(spec) }),
+    ...(result.status === "ACTIVE" && { outline: placementOf(spec) }),
     ...(row.revision === ran.revision && { ...applied, protect: spec.protect && !isGone }),
   };
   const message = result.error?.message ?? "It is healthy.";

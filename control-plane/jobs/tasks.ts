@@ -1,9 +1,9 @@
 /** What a worker and a job's process say to each other. */
-import type { MonthlyCost } from "../../automation/cost";
-import type { Progress, TenantResult } from "../../automation/types";
+import type { ErrorCode, Problem } from "../../core/errors";
 import type { Defaulted, Placed } from "../../spec/defaults";
-import type { ErrorCode, Problem } from "../../spec/errors";
 import type { TenantSpec } from "../../spec/types";
+import type { MonthlyCost } from "../../tenants/cost";
+import type { Progress, TenantResult } from "../../tenants/types";
 import type { RunOptions } from "../fleet/rows";
 
 export interface Task {

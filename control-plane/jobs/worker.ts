@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Progress } from "../../automation/types";
+import { messageOf } from "../../core/errors";
 import type { Sql } from "../../database/sql";
-import { messageOf } from "../../spec/errors";
+import type { Progress } from "../../tenants/types";
 import { addEvents } from "../fleet/events";
 import { isolated } from "../fleet/isolate";
 import { expireTenants } from "../fleet/requests";

@@ -1,5 +1,5 @@
-import { InputError } from "../../spec/errors";
-import type { Environment } from "../../spec/home";
+import { InputError } from "../../core/errors";
+import type { Environment } from "../../core/home";
 import type { Image } from "../boot/images";
 import { createAuthority, crossCertificate } from "../organisation/authority";
 import { adminWith, digestOf, isAuthorityExposed, organisationOf, signedForm } from "../organisation/chain";

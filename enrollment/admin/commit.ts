@@ -2,8 +2,8 @@
  * A change is written beside what it replaces: the new shards, then the record that names them, and only then are the
  * old ones deleted. Wherever it stops, the newest record that anybody holds has all its shards.
  */
-import { InputError } from "../../spec/errors";
-import type { Environment } from "../../spec/home";
+import { InputError } from "../../core/errors";
+import type { Environment } from "../../core/home";
 import { continues, formatOrganisation, parseOrganisation } from "../organisation/chain";
 import { MAX_RECORD_BYTES } from "../organisation/file";
 import type { Organisation } from "../organisation/record";

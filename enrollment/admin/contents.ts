@@ -1,6 +1,6 @@
 import { build } from "esbuild";
 import { join } from "node:path";
-import { InputError } from "../../spec/errors";
+import { InputError } from "../../core/errors";
 import {
   CATALOGUE_FILE,
   type Image,

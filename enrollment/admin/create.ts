@@ -1,6 +1,6 @@
 import { randomBytes, sign } from "node:crypto";
 import { existsSync } from "node:fs";
-import { InputError } from "../../spec/errors";
+import { InputError } from "../../core/errors";
 import { createAuthority } from "../organisation/authority";
 import { organisationOf, signedForm } from "../organisation/chain";
 import { CONTENTS } from "../organisation/contents";

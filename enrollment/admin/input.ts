@@ -1,8 +1,8 @@
 import { X509Certificate } from "node:crypto";
 import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
-import { InputError } from "../../spec/errors";
-import type { Environment } from "../../spec/home";
-import { readText, resolvePath } from "../../spec/text";
+import { InputError } from "../../core/errors";
+import type { Environment } from "../../core/home";
+import { readText, resolvePath } from "../../core/text";
 import { type Admin, MAX_STORES, NAME, type Storage } from "../organisation/record";
 import { isBucket, parseBucket } from "../shards/s3";
 

@@ -1,7 +1,7 @@
 /* What a change of admins means for the nodes that this machine keeps. */
 import { existsSync } from "node:fs";
-import { messageOf } from "../../spec/errors";
-import type { Environment } from "../../spec/home";
+import { messageOf } from "../../core/errors";
+import type { Environment } from "../../core/home";
 import { Issuer } from "../gateway/issuer";
 import { reissue } from "../gateway/reissue";
 import { issuerIn } from "../organisation/contents";

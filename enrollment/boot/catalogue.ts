@@ -2,9 +2,9 @@
 import { existsSync, readFileSync } from "node:fs";
 import { chmod, copyFile, open, readFile, rename, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { ifPresent, replaceFile } from "../../audit/files";
-import { InputError } from "../../spec/errors";
-import { type Environment, privateFolder } from "../../spec/home";
+import { InputError } from "../../core/errors";
+import { ifPresent, replaceFile } from "../../core/files";
+import { type Environment, privateFolder } from "../../core/home";
 import { CATALOGUE_FILE, fileNameOf, formatImageList, type Image, parseImageList } from "./images";
 import { digestOfFile, openIntact, SERVED_FILE } from "./served";
 import { attachSignature, beside, isSignedBy, signDetached, type SigningToken } from "./signing";

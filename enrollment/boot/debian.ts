@@ -1,8 +1,8 @@
 /** Debian's packages as a tree of files. Nothing is installed, so no kernel reaches this machine's /boot. */
 import { existsSync, mkdtempSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { InputError } from "../../spec/errors";
-import { type Environment, privateFolder } from "../../spec/home";
+import { InputError } from "../../core/errors";
+import { type Environment, privateFolder } from "../../core/home";
 import { digestOf } from "./images";
 import { runTool, ToolError } from "./tools";
 

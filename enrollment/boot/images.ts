@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import { z } from "zod";
 import { parseObject } from "../../audit/canonical";
-import { InputError, messageOf } from "../../spec/errors";
+import { InputError, messageOf } from "../../core/errors";
 
 export const CATALOGUE_FILE = "catalogue.json";
 export const MAX_IMAGE_BYTES = 512 * 2 ** 20;

@@ -2,7 +2,7 @@ import { chmodSync, existsSync, lstatSync, lutimesSync, mkdirSync, readdirSync, 
 import { readlinkSync, symlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { gzipSync } from "node:zlib";
-import { InputError } from "../../spec/errors";
+import { InputError } from "../../core/errors";
 import { runTool } from "./tools";
 
 const PROGRAMS = ["/usr/bin", "/usr/sbin", "/bin", "/sbin"];

@@ -2,7 +2,7 @@
 import { copyFileSync, mkdtempSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { InputError, messageOf } from "../../spec/errors";
+import { InputError, messageOf } from "../../core/errors";
 import { agentScript } from "../agent/script";
 import { formatEndpoint } from "../endpoint";
 import { parseGuardAddress } from "../guard/address";

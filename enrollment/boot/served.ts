@@ -4,8 +4,8 @@ import { readFileSync } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
-import { ifPresent } from "../../audit/files";
-import { hasCode } from "../../spec/errors";
+import { hasCode } from "../../core/errors";
+import { ifPresent } from "../../core/files";
 import { fileNameOf, type Image, parseImageList } from "./images";
 
 export const SERVED_FILE = "served.json";

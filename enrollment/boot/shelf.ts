@@ -2,7 +2,7 @@
 import { chmodSync, createWriteStream, lstatSync, mkdirSync, readdirSync, renameSync, rmSync, watch } from "node:fs";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { ifPresent } from "../../audit/files";
+import { ifPresent } from "../../core/files";
 import type { Catalogue } from "./catalogue";
 import { servedImages } from "./served";
 

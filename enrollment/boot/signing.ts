@@ -1,7 +1,7 @@
 /** Secure Boot signatures, through sbsigntool. Whatever it needs as a file goes beside the image. */
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import type { Environment } from "../../spec/home";
+import type { Environment } from "../../core/home";
 import type { Token } from "../token/types";
 import { runTool, ToolError } from "./tools";
 

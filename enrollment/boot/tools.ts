@@ -1,8 +1,8 @@
 import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
-import { hasCode, InputError } from "../../spec/errors";
-import type { Environment } from "../../spec/home";
+import { hasCode, InputError } from "../../core/errors";
+import type { Environment } from "../../core/home";
 
 /** The Debian package of each program. */
 const PACKAGES = {

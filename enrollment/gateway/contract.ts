@@ -1,5 +1,5 @@
 /* What the window and its gateway say to each other. All of it is JSON, and travels over the child's IPC channel. */
-import type { Problem } from "../../spec/errors";
+import type { Problem } from "../../core/errors";
 import type { Endpoint } from "../endpoint";
 import type { NodeRecord, StateOptions } from "../state";
 

@@ -1,4 +1,4 @@
-import { InputError } from "../../spec/errors";
+import { InputError } from "../../core/errors";
 import { findNode, listNodes } from "../state/read";
 import { isLive } from "../state/records";
 import type { Draft, Store } from "../state/store";

@@ -1,6 +1,6 @@
-import { LockHeldError, acquireLock } from "../../audit/lock";
-import { InputError, messageOf } from "../../spec/errors";
-import { privateFolder } from "../../spec/home";
+import { InputError, messageOf } from "../../core/errors";
+import { LockHeldError, acquireLock } from "../../core/file-lock";
+import { privateFolder } from "../../core/home";
 import { servedImages } from "../boot/served";
 import { formatEndpoint } from "../endpoint";
 import { deliver, maintainerSocket } from "../maintainer/deliver";

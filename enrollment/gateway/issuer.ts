@@ -2,7 +2,7 @@ import "reflect-metadata";
 import * as x509 from "@peculiar/x509";
 import { X509Certificate, createPrivateKey, generateKeyPairSync, webcrypto } from "node:crypto";
 import { isIP } from "node:net";
-import { InputError } from "../../spec/errors";
+import { InputError } from "../../core/errors";
 import type { Signer } from "../state/signer";
 import { pinOf } from "../trust/certificates";
 import { signerNameOf } from "../trust/list";

@@ -1,5 +1,5 @@
 import { fork } from "node:child_process";
-import { InputError, hasCode } from "../../spec/errors";
+import { InputError, hasCode } from "../../core/errors";
 import { agentScript } from "../agent/script";
 import type { Call, Control, GatewayConfig, GatewayInfo, Launch, Ping, Pong, Reply } from "./contract";
 

@@ -1,5 +1,5 @@
 /* The gateway's process. It does nothing until launch.ts sends it a config, and ends when that channel does. */
-import { InputError, messageOf } from "../../spec/errors";
+import { InputError, messageOf } from "../../core/errors";
 import type { Call, GatewayInfo, Launch, Ping, Pong, Reply } from "./contract";
 import { type RunningGateway, startGateway } from "./gateway";
 import { Watchdog } from "./watchdog";

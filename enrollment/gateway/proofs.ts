@@ -1,6 +1,6 @@
 /* How a node proves that it may enroll. All of this is in memory, so it dies with the window, however that ends. */
 import { createHmac, randomBytes, randomUUID, timingSafeEqual } from "node:crypto";
-import { InputError } from "../../spec/errors";
+import { InputError } from "../../core/errors";
 import { MAX_WINDOW_SECONDS } from "../organisation/record";
 import { adminDigestOf, isAdminRemoved } from "../state/admins";
 import { type NodeRecord, checkNodeName, hashOf } from "../state/records";

@@ -1,5 +1,5 @@
 import { BlockList, isIPv4 } from "node:net";
-import { InputError } from "../../spec/errors";
+import { InputError } from "../../core/errors";
 
 export const DEFAULT_PREFIX = "10.213";
 

@@ -3,7 +3,7 @@ import { type Server as HttpsServer, createServer as createHttpsServer } from "n
 import { type AddressInfo, type Server, createServer } from "node:net";
 import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
-import { InputError, messageOf } from "../../spec/errors";
+import { InputError, messageOf } from "../../core/errors";
 import { type Endpoint, formatEndpoint } from "../endpoint";
 import { Admission, plainAddress } from "./admission";
 import type { Limits } from "./contract";

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../../spec/errors";
+import { messageOf } from "../../core/errors";
 import { CHALLENGE_BYTES, CHALLENGE_QUERY, NOTICE_TAG, type Signer, WindowKey } from "./notice";
 import { type SerfAgent, SerfClient } from "./serf";
 

@@ -3,9 +3,9 @@ import { decodeMultiStream, encode } from "@msgpack/msgpack";
 import { once } from "node:events";
 import { connect, type Socket } from "node:net";
 import { z } from "zod";
-import { InputError, messageOf } from "../../spec/errors";
-import type { Environment } from "../../spec/home";
-import { Secret } from "../../spec/secret";
+import { InputError, messageOf } from "../../core/errors";
+import type { Environment } from "../../core/home";
+import { Secret } from "../../core/secret";
 import { parseEndpoint } from "../endpoint";
 
 export interface SerfAgent {

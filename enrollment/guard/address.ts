@@ -1,4 +1,4 @@
-import { InputError } from "../../spec/errors";
+import { InputError } from "../../core/errors";
 import { type Endpoint, parseEndpoint } from "../endpoint";
 import { NODE_NAME } from "../state/records";
 

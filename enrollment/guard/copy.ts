@@ -3,8 +3,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { parseObject } from "../../audit/canonical";
-import { ifPresent, replaceFile } from "../../audit/files";
-import { privateFolder } from "../../spec/home";
+import { ifPresent, replaceFile } from "../../core/files";
+import { privateFolder } from "../../core/home";
 import { type MemberList, verifyList } from "../trust/list";
 
 export interface Copy {

@@ -1,8 +1,8 @@
 /** The connection guard: admits a known node's preboot always, and an unknown one only while a window is open. */
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { InputError, messageOf } from "../../spec/errors";
-import type { Environment } from "../../spec/home";
+import { InputError, messageOf } from "../../core/errors";
+import type { Environment } from "../../core/home";
 import type { Endpoint } from "../endpoint";
 import type { Limits } from "../gateway/contract";
 import { GatewayServer } from "../gateway/server";

@@ -1,9 +1,9 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { replaceFile } from "../../audit/files";
-import { InputError, messageOf } from "../../spec/errors";
-import { Secret } from "../../spec/secret";
+import { InputError, messageOf } from "../../core/errors";
+import { replaceFile } from "../../core/files";
+import { Secret } from "../../core/secret";
 import type { Organisation } from "../organisation/record";
 import { chainsTo, pinOf } from "../trust/certificates";
 

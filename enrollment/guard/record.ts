@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
-import { messageOf } from "../../spec/errors";
-import type { Environment } from "../../spec/home";
+import { messageOf } from "../../core/errors";
+import type { Environment } from "../../core/home";
 import { continues } from "../organisation/chain";
 import { loadOrganisation, saveOrganisation } from "../organisation/file";
 import type { Organisation } from "../organisation/record";

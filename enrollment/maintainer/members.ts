@@ -2,8 +2,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { parseObject } from "../../audit/canonical";
-import { ifPresent, replaceFile } from "../../audit/files";
-import { InputError } from "../../spec/errors";
+import { InputError } from "../../core/errors";
+import { ifPresent, replaceFile } from "../../core/files";
 import { type Notice, notice } from "../state/records";
 
 const member = notice.shape.node.extend({ status: notice.shape.event, since: notice.shape.at });

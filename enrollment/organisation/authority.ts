@@ -1,7 +1,7 @@
 import "reflect-metadata";
 import * as x509 from "@peculiar/x509";
 import { KeyObject, X509Certificate, createPrivateKey, webcrypto } from "node:crypto";
-import { Secret } from "../../spec/secret";
+import { Secret } from "../../core/secret";
 
 const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 const DAY_MS = 86_400_000;

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { z } from "zod";
 import { canonicalJson, parseObject } from "../../audit/canonical";
-import { InputError } from "../../spec/errors";
+import { InputError } from "../../core/errors";
 import { fingerprintOf, isSignedBy } from "../token/certificates";
 import { type Admin, type Organisation, type OrganisationRecord, type Revision, recordSchema } from "./record";
 

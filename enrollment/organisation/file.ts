@@ -1,8 +1,8 @@
 import { existsSync, statSync } from "node:fs";
-import { replaceFile } from "../../audit/files";
-import { InputError } from "../../spec/errors";
-import { type Environment, privateFolder } from "../../spec/home";
-import { readText } from "../../spec/text";
+import { InputError } from "../../core/errors";
+import { replaceFile } from "../../core/files";
+import { type Environment, privateFolder } from "../../core/home";
+import { readText } from "../../core/text";
 import { enrollmentFolder, organisationFile } from "../paths";
 import { formatOrganisation, parseOrganisation } from "./chain";
 import type { Organisation } from "./record";

@@ -1,7 +1,7 @@
 /* The key service. It is no daemon: a release's key exists only wrapped for each admin's token, in the record. */
 import { randomBytes } from "node:crypto";
-import type { Environment } from "../../spec/home";
-import type { Secret } from "../../spec/secret";
+import type { Environment } from "../../core/home";
+import type { Secret } from "../../core/secret";
 import type { Files } from "../shards/archive";
 import { type StoreFault, gather, tooFew, unseal } from "../shards/release";
 import { fingerprintOf, wrapFor } from "../token/certificates";

@@ -1,8 +1,8 @@
 /* Each store has a copy of the record, by which every admin's machine learns of a change that another made. */
 import { existsSync } from "node:fs";
-import { acquireLock } from "../../audit/lock";
-import { messageOf } from "../../spec/errors";
-import { type Environment, privateFolder } from "../../spec/home";
+import { messageOf } from "../../core/errors";
+import { acquireLock } from "../../core/file-lock";
+import { type Environment, privateFolder } from "../../core/home";
 import { enrollmentFolder, organisationFile } from "../paths";
 import { decrypt, encrypt } from "../shards/cipher";
 import { type StoreFault, unreachable } from "../shards/release";

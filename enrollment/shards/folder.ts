@@ -3,8 +3,8 @@ import { constants } from "node:fs";
 import { mkdir, open, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
-import { syncFolder } from "../../audit/files";
-import { hasCode } from "../../spec/errors";
+import { hasCode } from "../../core/errors";
+import { syncFolder } from "../../core/files";
 import type { ShardStore } from "./store";
 
 /** A network mount whose server is gone never answers. */

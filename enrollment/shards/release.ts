@@ -1,5 +1,5 @@
 import { createHash, randomBytes } from "node:crypto";
-import { messageOf } from "../../spec/errors";
+import { messageOf } from "../../core/errors";
 import type { Release, Storage } from "../organisation/record";
 import { type Files, pack, unpack } from "./archive";
 import { decrypt, encrypt } from "./cipher";

@@ -1,8 +1,8 @@
 import { AwsV4Signer } from "aws4fetch";
 import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { InputError, messageOf } from "../../spec/errors";
-import type { Environment } from "../../spec/home";
+import { InputError, messageOf } from "../../core/errors";
+import type { Environment } from "../../core/home";
 import type { ShardStore } from "./store";
 
 /** For a store to begin its answer, and then for each further megabyte. */

@@ -1,4 +1,4 @@
-import type { Environment } from "../../spec/home";
+import type { Environment } from "../../core/home";
 import { FolderStore } from "./folder";
 import { BucketStore, isBucket } from "./s3";
 

@@ -1,5 +1,5 @@
 import { statSync } from "node:fs";
-import { ifPresent } from "../../audit/files";
+import { ifPresent } from "../../core/files";
 import { type State, readState, statePath } from "./file";
 import { type NodeRecord, hashOf, isLive, isOverdue } from "./records";
 import { readRevocations } from "./revocations";

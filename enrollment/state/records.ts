@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { z } from "zod";
-import { InputError } from "../../spec/errors";
+import { InputError } from "../../core/errors";
 
 /** One DNS label, since the name goes into the node's certificate. */
 export const NODE_NAME = /^[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?$/;

@@ -1,7 +1,7 @@
 /* Every revocation there has been, apart from nodes.json: neither an older copy of that file nor a reused name undoes one. */
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { ifPresent, replaceFile } from "../../audit/files";
+import { ifPresent, replaceFile } from "../../core/files";
 import type { NodeRecord } from "./records";
 
 const revocationsPath = (folder: string): string => join(folder, "revoked");

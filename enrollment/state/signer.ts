@@ -3,8 +3,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { parseObject } from "../../audit/canonical";
-import { ifPresent, replaceFile } from "../../audit/files";
-import { InputError } from "../../spec/errors";
+import { InputError } from "../../core/errors";
+import { ifPresent, replaceFile } from "../../core/files";
 
 /** All in PEM. */
 const signerFile = z.object({

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
-import { acquireLock } from "../../audit/lock";
 import { AuditLog } from "../../audit/log";
-import { privateFolder } from "../../spec/home";
+import { acquireLock } from "../../core/file-lock";
+import { privateFolder } from "../../core/home";
 import { type State, readState, writeState } from "./file";
 import { keepRevocations } from "./revocations";
 

@@ -1,4 +1,4 @@
-import { InputError } from "../../spec/errors";
+import { InputError } from "../../core/errors";
 import { type NamedAdmin, isAdminRemoved } from "./admins";
 import { type NodeRecord, type Notice, hashOf, isLive, isOverdue } from "./records";
 import { type Draft, type StateOptions, Store } from "./store";

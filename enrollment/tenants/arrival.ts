@@ -1,7 +1,7 @@
 /* Learning a new server's host key from its enrollment, and proving that the server itself enrolled. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { SshError, firstAnswering } from "../../remote/ssh";
-import type { Environment } from "../../spec/home";
+import type { Environment } from "../../core/home";
+import { SshError, firstAnswering } from "../../ssh/client";
 import { enrollmentLog, isLive } from "../state";
 import { type NodeRecord, windowStatus } from "../window/client";
 import { stateOf } from "../window/state";
@@ -14,7 +14,7 @@ const CONFIRM_MS = 7 * 60_000;
 /** sshd starts before the agent does. */
 const ANSWER_MS = 2 * 60_000;
 
-export interface Arrival {
+export interface EnrolledHost {
   node: string;
   /** As its cloud gave it, never as a node claimed it. */
   host: string;
@@ -46,7 +46,7 @@ export async function reportedNode(env: Environment, name: string): Promise<Node
 }
 
 /** Reads the key from the handshake, before any login. */
-async function offeredKey({ host, ports }: Arrival): Promise<string> {
+async function offeredKey({ host, ports }: EnrolledHost): Promise<string> {
   const giveUpAt = Date.now() + ANSWER_MS;
   for (;;) {
     try {
@@ -70,7 +70,7 @@ async function settled(env: Environment, pending: NodeRecord): Promise<NodeRecor
 }
 
 /** Why the machine that enrolled cannot be taken for the server, if it cannot. */
-async function whyDoubted(env: Environment, arrival: Arrival, record: NodeRecord): Promise<string | undefined> {
+async function whyDoubted(env: Environment, arrival: EnrolledHost, record: NodeRecord): Promise<string | undefined> {
   const { node, hostKey, heldId } = arrival;
   const taken =
     `Another machine used this server's cloud token, and enrolled as ${node}. ` +
@@ -85,7 +85,7 @@ async function whyDoubted(env: Environment, arrival: Arrival, record: NodeRecord
 }
 
 /** Answers with the node if the server itself enrolled and confirmed. Otherwise that node is revoked. */
-export async function vouchFor(env: Environment, arrival: Arrival): Promise<NodeRecord> {
+export async function verifyEnrolledHost(env: Environment, arrival: EnrolledHost): Promise<NodeRecord> {
   const { node, host } = arrival;
   const outcome =
     `No phase has run on ${host}. If the server is still there after this run, delete it in the cloud's console; ` +

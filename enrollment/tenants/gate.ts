@@ -1,6 +1,6 @@
-import { InputError } from "../../spec/errors";
-import type { Environment } from "../../spec/home";
-import { type WindowNeed, noWindowFor } from "../../spec/windows";
+import { InputError } from "../../core/errors";
+import type { Environment } from "../../core/home";
+import { type WindowNeed, noWindowFor } from "../../spec/enrollment-window";
 import { type WindowStatus, windowStatus } from "../window/client";
 
 const LOOPBACK = /^(127\.[\d.]+|\[::1\]|localhost):\d+$/i;

@@ -1,9 +1,9 @@
 /* How a server that hiveforge creates joins the organisation, and how it leaves. */
 import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
-import { InputError, messageOf } from "../../spec/errors";
-import type { Environment } from "../../spec/home";
-import { type WindowNeed, noWindowFor } from "../../spec/windows";
+import { InputError, messageOf } from "../../core/errors";
+import type { Environment } from "../../core/home";
+import { type WindowNeed, noWindowFor } from "../../spec/enrollment-window";
 import { joinScript } from "../agent/script";
 import { organisationFile, windowFolder } from "../paths";
 import { isLive } from "../state/records";

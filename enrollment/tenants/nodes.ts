@@ -1,13 +1,13 @@
 /* Enrolled machines as the servers of a tenant. */
 import { existsSync } from "node:fs";
 import { isIPv6 } from "node:net";
-import { InputError } from "../../spec/errors";
-import type { Environment } from "../../spec/home";
+import { InputError } from "../../core/errors";
+import type { Environment } from "../../core/home";
 import { organisationFile } from "../paths";
 import { type NodeRecord, nodeRecord } from "../window/client";
 
 /** A node, as far as a tenant pins it. */
-export interface NodeSeat {
+export interface NodeIdentity {
   host: string;
   nodePort: number;
   hostKey: string;
@@ -40,7 +40,11 @@ function whyUnfit({ name, status, labels, sshHostKey }: NodeRecord): string | un
  * Where a confirmed node is, by its record.
  * @param pinned What the tenant already has of this node. It serves on a machine that keeps no record of it.
  */
-export async function seatOfNode(env: Environment, request: NodeRequest, pinned?: NodeSeat): Promise<NodeSeat> {
+export async function identityOfNode(
+  env: Environment,
+  request: NodeRequest,
+  pinned?: NodeIdentity,
+): Promise<NodeIdentity> {
   const refuse = (message: string): never => {
     throw InputError.at(`servers[${request.label}].node`, message);
   };

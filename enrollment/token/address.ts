@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { InputError } from "../../spec/errors";
-import type { Environment } from "../../spec/home";
+import { InputError } from "../../core/errors";
+import type { Environment } from "../../core/home";
 import type { TokenAddress } from "./types";
 
 /** OpenSC's module drives a YubiKey's PIV application and a CAC. */

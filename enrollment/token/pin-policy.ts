@@ -1,6 +1,6 @@
 /* Finds a key that works without the PIN. pkcs11-tool always logs in before it signs, so trying the key shows nothing. */
 import { X509Certificate } from "node:crypto";
-import type { Environment } from "../../spec/home";
+import type { Environment } from "../../core/home";
 import { type Slot, runProgram, runTool } from "./tool";
 import { TokenBusyError } from "./types";
 

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
-import { InputError } from "../../spec/errors";
-import type { Environment } from "../../spec/home";
-import type { Secret } from "../../spec/secret";
+import { InputError } from "../../core/errors";
+import type { Environment } from "../../core/home";
+import type { Secret } from "../../core/secret";
 import { bitsOf, isSignedBy, whyUnfit } from "./certificates";
 import { worksWithoutPin } from "./pin-policy";
 import { certificateOn, listSlots, slotOf, whileBusy } from "./slots";

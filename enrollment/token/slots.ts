@@ -1,8 +1,8 @@
 /* What a module shows without a PIN. A failed call says that a token is busy, and never that it is gone. */
 import { X509Certificate } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { InputError } from "../../spec/errors";
-import type { Environment } from "../../spec/home";
+import { InputError } from "../../core/errors";
+import type { Environment } from "../../core/home";
 import { type Slot, parseSlots, runTool } from "./tool";
 import { TokenBusyError } from "./types";
 

@@ -3,9 +3,9 @@
  * Data travels on its standard streams and the PIN in its environment, so neither is on a disk or in a command line.
  */
 import { spawn } from "node:child_process";
-import { hasCode } from "../../spec/errors";
-import type { Environment } from "../../spec/home";
-import type { Secret } from "../../spec/secret";
+import { hasCode } from "../../core/errors";
+import type { Environment } from "../../core/home";
+import type { Secret } from "../../core/secret";
 import { TokenBusyError, TokenError } from "./types";
 
 const PIN_VARIABLE = "HIVEFORGE_PKCS11_PIN";

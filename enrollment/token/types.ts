@@ -1,4 +1,4 @@
-import type { Secret } from "../../spec/secret";
+import type { Secret } from "../../core/secret";
 
 /** Which key of which token. A YubiKey or a CAC differs from a software token by these alone. */
 export interface TokenAddress {

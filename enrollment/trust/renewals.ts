@@ -2,8 +2,8 @@
 import { X509Certificate, sign, verify } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { ifPresent, replaceFile } from "../../audit/files";
-import { privateFolder } from "../../spec/home";
+import { ifPresent, replaceFile } from "../../core/files";
+import { privateFolder } from "../../core/home";
 import { type NodeRecord, hashOf, isLive } from "../state/records";
 import { readSigner } from "../state/signer";
 import { fingerprintOf } from "../token/certificates";

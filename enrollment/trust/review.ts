@@ -1,4 +1,4 @@
-import type { Environment } from "../../spec/home";
+import type { Environment } from "../../core/home";
 import type { Organisation } from "../organisation/record";
 import { stateFolder } from "../paths";
 import { adminDigestOf, isAdminRemoved } from "../state/admins";

@@ -1,6 +1,6 @@
 /* How another process of this user, such as the Pulumi program, deals with the window. It loads little. */
-import { InputError } from "../../spec/errors";
-import type { Environment } from "../../spec/home";
+import { InputError } from "../../core/errors";
+import type { Environment } from "../../core/home";
 import type { CloudToken } from "../gateway/contract";
 import { stateFolder, windowFolder } from "../paths";
 import type { NodeRecord } from "../state";

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type LockHolder, lockHolder } from "../../audit/lock";
-import type { Environment } from "../../spec/home";
+import { type LockHolder, lockHolder } from "../../core/file-lock";
+import type { Environment } from "../../core/home";
 import { windowFolder } from "../paths";
 import { clearCrashedWindow, killHolder, lockOf, signalHolder } from "./lock";
 import { NoWindowError, callWindow } from "./socket";

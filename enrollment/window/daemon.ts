@@ -1,6 +1,6 @@
 /* The process of a window in the background. Why it closed is in the audit log. */
 import { once } from "node:events";
-import { Secret } from "../../spec/secret";
+import { Secret } from "../../core/secret";
 import type { FoundToken } from "../token/pkcs11";
 import type { FromDaemon, ToDaemon } from "./background";
 import { Interruption, catchInterruptions } from "./interruptions";

@@ -1,9 +1,9 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Lock, LockHeldError, acquireLock, holderPid, lockHolder } from "../../audit/lock";
-import { hasCode } from "../../spec/errors";
-import { type Environment, privateFolder } from "../../spec/home";
+import { hasCode } from "../../core/errors";
+import { type Lock, LockHeldError, acquireLock, holderPid, lockHolder } from "../../core/file-lock";
+import { type Environment, privateFolder } from "../../core/home";
 import { enrollmentFolder, gatewayLock, windowFolder } from "../paths";
 import { windowStatus } from "./client";
 import { hasScratch, wipeScratch } from "./scratch";

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { canonicalJson } from "../../audit/canonical";
 import type { AuditLog } from "../../audit/log";
-import { InputError, messageOf } from "../../spec/errors";
-import type { Environment } from "../../spec/home";
+import { InputError, messageOf } from "../../core/errors";
+import type { Environment } from "../../core/home";
 import type { Catalogue, CatalogueEntry } from "../boot/catalogue";
 import type { CloudToken, GatewayAdmin } from "../gateway/contract";
 import type { Gateway } from "../gateway/launch";

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import type { AuditLog } from "../../audit/log";
-import { InputError, messageOf } from "../../spec/errors";
+import { InputError, messageOf } from "../../core/errors";
 import { openCatalogue } from "../boot/catalogue";
 import { startTftp } from "../boot/tftp";
 import { type Endpoint, formatEndpoint } from "../endpoint";

@@ -2,9 +2,9 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, rmSync, statfsSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { ifPresent, replaceFile } from "../../audit/files";
-import { InputError, hasCode } from "../../spec/errors";
-import { type Environment, privateFolder } from "../../spec/home";
+import { InputError, hasCode } from "../../core/errors";
+import { ifPresent, replaceFile } from "../../core/files";
+import { type Environment, privateFolder } from "../../core/home";
 import { windowFolder } from "../paths";
 import type { Files } from "../shards/archive";
 

@@ -4,7 +4,7 @@ import { chmodSync, closeSync, existsSync, openSync, rmSync } from "node:fs";
 import { type Socket, connect, createServer } from "node:net";
 import { join } from "node:path";
 import { parseObject } from "../../audit/canonical";
-import { InputError, type Problem, hasCode, messageOf } from "../../spec/errors";
+import { InputError, type Problem, hasCode, messageOf } from "../../core/errors";
 import type { WindowControls } from "./types";
 
 const SOCKET = "control.sock";

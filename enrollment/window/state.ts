@@ -1,6 +1,6 @@
 import { actorOf } from "../../audit/author";
 import { requireAuditKey } from "../../audit/key";
-import type { Environment } from "../../spec/home";
+import type { Environment } from "../../core/home";
 import { deliverNotices } from "../maintainer/deliver";
 import { loadOrganisation } from "../organisation/file";
 import { stateFolder } from "../paths";

@@ -1,6 +1,6 @@
+import { Secret } from "../../core/secret";
 import { hostOf, serviceHost } from "../../spec/hostnames";
 import { SERVICE_PORTS } from "../../spec/roles";
-import { Secret } from "../../spec/secret";
 import type { AppSpec } from "../../spec/types";
 import type { ServerPlan } from "../plan";
 import { type Compose, literal, withDefaults } from "./compose";

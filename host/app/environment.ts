@@ -1,5 +1,5 @@
-import { mapValues } from "../../spec/data";
-import { Secret } from "../../spec/secret";
+import { mapValues } from "../../core/data";
+import { Secret } from "../../core/secret";
 import { COMPOSE_PROJECTS, MANAGED, PATHS } from "../paths";
 import { environmentText } from "./aliases";
 import { type Compose, publishesApp } from "./compose";

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { isIPv4 } from "node:net";
+import { isMapping } from "../../core/data";
 import { BRIDGE_NAME, bridgeNameOf, hasVariableName, networksOf, networksUsedBy } from "../../spec/compose-networks";
-import { isMapping } from "../../spec/data";
 import { runs } from "../../spec/roles";
 import { forwardsIpv6 } from "../docker";
 import type { ServerPlan } from "../plan";

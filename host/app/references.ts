@@ -1,4 +1,4 @@
-import { isMapping } from "../../spec/data";
+import { isMapping } from "../../core/data";
 import type { Data } from "./compose";
 
 /** Compose turns `$$NAME` into `$NAME`. In these keys a shell in the container may then read the variable. */

@@ -1,5 +1,5 @@
 /** What backup and restore run on a server. A `stamp` tells one run's files, and its hold, from another's. */
-import type { Secret } from "../../spec/secret";
+import type { Secret } from "../../core/secret";
 import { CTFD_ADMIN } from "../app/definition";
 import { COMPOSE_PROJECTS, MANAGED, PATHS } from "../paths";
 import { renderInput } from "../render";

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { stringify } from "yaml";
-import { InputError, type Problem } from "../../spec/errors";
+import { InputError, type Problem } from "../../core/errors";
 import type { ServerSpec, TenantSpec } from "../../spec/types";
 import { type BaselineInputs, baselineOf } from "./baseline";
 import { fingerprintOf, overlayDigestOf } from "./fingerprint";

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { closest } from "fastest-levenshtein";
 import type { z } from "zod";
-import type { Problem } from "../../spec/errors";
+import type { Problem } from "../../core/errors";
 import type { CloudConfig } from "./merge";
 import { type Overlay, overlaySchema } from "./schema";
 import { decoded } from "./secrets";

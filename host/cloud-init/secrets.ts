@@ -1,6 +1,6 @@
 import { gunzipSync } from "node:zlib";
 import { encodingsOf } from "../../audit/redact";
-import type { Problem } from "../../spec/errors";
+import type { Problem } from "../../core/errors";
 import { isMap } from "./merge";
 
 const LARGEST_UNPACKED = 1 << 20;

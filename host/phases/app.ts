@@ -1,6 +1,6 @@
+import { Secret } from "../../core/secret";
 import { holderOf, serviceHost } from "../../spec/hostnames";
 import { SERVICE_PORTS } from "../../spec/roles";
-import { Secret } from "../../spec/secret";
 import { composeText, lastingServices, literal } from "../app/compose";
 import { appCompose, isDefaultApp, ownVariables, standardVariables } from "../app/definition";
 import { envFile, interpolated, OVERRIDE_PATH, overrideFile } from "../app/environment";

@@ -1,5 +1,5 @@
-import { InputError } from "../../spec/errors";
-import { Secret } from "../../spec/secret";
+import { InputError } from "../../core/errors";
+import { Secret } from "../../core/secret";
 import type { TenantSpec } from "../../spec/types";
 import { renderCaddyfile, siteNamesOf, wildcardOf } from "../caddyfile";
 import { MANAGED, PATHS } from "../paths";

@@ -1,6 +1,6 @@
 import type { ServerResponse } from "node:http";
 import { z } from "zod";
-import { InputError } from "../../spec/errors";
+import { InputError } from "../../core/errors";
 import type { Fault } from "./world";
 
 const pattern = z.string().refine((text) => {

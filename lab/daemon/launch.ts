@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { closeSync, existsSync, openSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Environment } from "../../spec/home";
+import type { Environment } from "../../core/home";
 import { MARKER, type LabPaths } from "../paths";
 import { Cgroup } from "../system/cgroup";
 import { debianArchives } from "../system/packages";

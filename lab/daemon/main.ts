@@ -1,6 +1,6 @@
 // The lab's background process. `launch.ts` starts it in new network and mount namespaces.
 import { existsSync, mkdirSync } from "node:fs";
-import { messageOf } from "../../spec/errors";
+import { messageOf } from "../../core/errors";
 import { pathsOf } from "../paths";
 import { Cgroup } from "../system/cgroup";
 import type { Archives } from "../system/packages";

@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Environment } from "../../spec/home";
+import type { Environment } from "../../core/home";
 import { startClouds } from "../clouds";
 import { Faults } from "../clouds/faults";
 import { Resolver } from "../dns/resolver";

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { closeSync, openSync } from "node:fs";
 import { createServer, request, type IncomingMessage } from "node:http";
 import { json } from "node:stream/consumers";
-import { messageOf } from "../../spec/errors";
+import { messageOf } from "../../core/errors";
 import { guarded, reply } from "../system/http";
 import type { Controls } from "../types";
 

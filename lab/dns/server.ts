@@ -2,7 +2,7 @@ import * as dns from "dns-packet";
 import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { createServer, type Socket } from "node:net";
-import { messageOf } from "../../spec/errors";
+import { messageOf } from "../../core/errors";
 import type { Faults } from "../clouds/faults";
 import { listen } from "../system/http";
 import { canonical, type Reply } from "./zones";

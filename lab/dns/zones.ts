@@ -1,5 +1,5 @@
 import type { Answer, CaaData, Question } from "dns-packet";
-import { isWithin } from "../../remote/dns";
+import { isWithin } from "../../clouds/dns/name-servers";
 import type { NameService, PublishedRecord } from "../clouds/world";
 import { ACME_HOST, AUTHORITATIVE, HUB, NAME_SERVER } from "../network/addresses";
 

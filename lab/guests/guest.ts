@@ -1,4 +1,4 @@
-import { messageOf } from "../../spec/errors";
+import { messageOf } from "../../core/errors";
 import { ipv6Of } from "../network/addresses";
 import { Turns } from "../system/exclusive";
 import type { GuestInfo, Outcome } from "../types";

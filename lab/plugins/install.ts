@@ -2,10 +2,10 @@ import { copyFileSync, linkSync, readFileSync, realpathSync, statSync, symlinkSy
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import { findEngine } from "../../automation/engine/find";
-import { addDynamicLauncher, CLI, isExecutable, LANGUAGE_HOST, putInPlace } from "../../automation/engine/programs";
 import { PLUGINS } from "../../components/plugins";
-import { privateFolder, type Environment } from "../../spec/home";
+import { privateFolder, type Environment } from "../../core/home";
+import { findEngine } from "../../engine/install/find";
+import { addDynamicLauncher, CLI, isExecutable, LANGUAGE_HOST, putInPlace } from "../../engine/install/programs";
 import { HELD_BACK_ROOTS } from "./roots";
 
 export interface InstalledPulumi {

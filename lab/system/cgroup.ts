@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { hasCode } from "../../spec/errors";
+import { hasCode } from "../../core/errors";
 import { waitFor } from "./run";
 
 /** Where the version 2 hierarchy is mounted, on a hybrid host too. */

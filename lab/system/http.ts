@@ -3,7 +3,7 @@ import type { IncomingMessage, OutgoingHttpHeaders, RequestListener, ServerRespo
 import type { Server } from "node:net";
 import { once } from "node:events";
 import { pipeline } from "node:stream/promises";
-import { messageOf } from "../../spec/errors";
+import { messageOf } from "../../core/errors";
 
 export type Handler = (request: IncomingMessage, response: ServerResponse) => Promise<void>;
 

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
-import { InputError } from "../../spec/errors";
-import type { Environment } from "../../spec/home";
+import { InputError } from "../../core/errors";
+import type { Environment } from "../../core/home";
 import type { Say } from "../types";
 import { capture, run, withSystemPath } from "./run";
 

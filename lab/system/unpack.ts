@@ -1,6 +1,6 @@
 import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import type { Environment } from "../../spec/home";
+import type { Environment } from "../../core/home";
 import { fingerprint, pathsOf } from "../paths";
 import { cachedFolder } from "./exclusive";
 import { run } from "./run";

@@ -3,7 +3,7 @@ import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { canonicalJson } from "../../audit/canonical";
-import { Secret } from "../../spec/secret";
+import { Secret } from "../../core/secret";
 import { KEY, POSIX, checkpointOf, filledLog, newLog, recordsOf, scratch } from "./support";
 
 const ZEROS = "0".repeat(64);

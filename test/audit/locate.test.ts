@@ -3,7 +3,7 @@ import { hostname, userInfo } from "node:os";
 import { join, resolve } from "node:path";
 import { describe, expect, it } from "vitest";
 import * as locate from "../../audit/locate";
-import { InputError } from "../../spec/errors";
+import { InputError } from "../../core/errors";
 import { KEY, POSIX, checkpointOf, editLines, filledLog, recordsOf, scratch } from "./support";
 
 const newHome = () => ({ HIVEFORGE_HOME: join(scratch(), "home") });

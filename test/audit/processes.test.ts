@@ -3,8 +3,8 @@ import { once } from "node:events";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { expect, it, onTestFinished } from "vitest";
-import { lockHolder } from "../../audit/lock";
 import type { Head } from "../../audit/log";
+import { lockHolder } from "../../core/file-lock";
 import { KEY, filledLog, recordsOf, scratch } from "./support";
 
 const built = (name: string) => JSON.stringify(resolve(__dirname, "../../dist/audit", name));
@@ -13,7 +13,7 @@ const built = (name: string) => JSON.stringify(resolve(__dirname, "../../dist/au
 async function startTogether(count: number, body: string, input: object) {
   const script = `
     const { AuditLog } = require(${built("log")});
-    const { acquireLock } = require(${built("lock")});
+    const { acquireLock } = require(${built("../core/file-lock")});
     const { auditKey } = require(${built("locate")});
     const input = JSON.parse(process.argv[1]);
     const say = (value) => require("node:fs").writeSync(1, JSON.stringify(value) + "\\n");

@@ -2,10 +2,10 @@ import { cpSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { openTenantLog } from "../../audit/locate";
-import { tenantAuditLog } from "../../automation/logs";
-import { dynamicType } from "../../components/names";
+import { dynamicType } from "../../components/resource-names";
 import { labHome } from "../../lab/paths";
-import { writeStack } from "../automation/operations/support";
+import { tenantAuditLog } from "../../tenants/audit/verify";
+import { writeStack } from "../tenants/operation-support";
 import { workspace } from "./support";
 
 async function logIn(home: string) {

@@ -41,9 +41,9 @@ it("finishes a dry run whose readers have gone", async () => {
 describe("a run", () => {
   /** Work that cleans up once it is told to stop, and finishes when its input ends. */
   const RUN = `
-    const { Session } = require("./dist/cli/session");
+    const { Invocation } = require("./dist/cli/invocation");
     const { watchRun } = require("./dist/cli/interrupt");
-    watchRun(new Session([], process), "Run destroy.", ({ signal, onProgress }) => new Promise((resolve) => {
+    watchRun(new Invocation([], process), "Run destroy.", ({ signal, onProgress }) => new Promise((resolve) => {
       signal.onabort = () => onProgress({ type: "note", message: "rolling back" });
       process.stdin.on("end", resolve).on("data", () => { throw new Error("stray"); });
       onProgress({ type: "note", message: "working" });

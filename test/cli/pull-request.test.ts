@@ -1,10 +1,10 @@
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { readTenantFile } from "../../automation/preview/files";
-import { KEY, storedTenant } from "../automation/operations/support";
+import { readTenantFile } from "../../tenants/preview/files";
 import { rendered } from "../support/gfm";
 import { BOT, GITHUB_TOKEN, pullRequestEvent, startGitHub } from "../support/github";
+import { KEY, storedTenant } from "../tenants/operation-support";
 import { workspace } from "./support";
 
 type Files = Record<string, string>;

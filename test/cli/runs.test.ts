@@ -1,19 +1,19 @@
 import { generateKeyPairSync } from "node:crypto";
 import { existsSync } from "node:fs";
 import { beforeEach, describe, expect, it, vi } from "vitest";
-import { tenantCredentials } from "../../automation/access";
-import { destroyTenant } from "../../automation/destroy";
-import { provisionTenant } from "../../automation/provision";
-import { listTenants, tenantStatus } from "../../automation/status";
 import { openTenantLog } from "../../audit/locate";
+import { InputError } from "../../core/errors";
 import { labHome } from "../../lab";
-import { InputError } from "../../spec/errors";
+import { destroyTenant } from "../../tenants/destroy";
+import { tenantCredentials } from "../../tenants/logins";
+import { provisionTenant } from "../../tenants/provision";
+import { listTenants, tenantStatus } from "../../tenants/status";
 import { ACME, Capture, tenantResult, workspace } from "./support";
 
-vi.mock("../../automation/provision", () => ({ provisionTenant: vi.fn() }));
-vi.mock("../../automation/destroy", () => ({ destroyTenant: vi.fn() }));
-vi.mock("../../automation/status", () => ({ tenantStatus: vi.fn(), listTenants: vi.fn() }));
-vi.mock("../../automation/access", () => ({ tenantCredentials: vi.fn() }));
+vi.mock("../../tenants/provision", () => ({ provisionTenant: vi.fn() }));
+vi.mock("../../tenants/destroy", () => ({ destroyTenant: vi.fn() }));
+vi.mock("../../tenants/status", () => ({ tenantStatus: vi.fn(), listTenants: vi.fn() }));
+vi.mock("../../tenants/logins", () => ({ tenantCredentials: vi.fn() }));
 
 const KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB";
 const UP = ["up", ACME, "--authorized-key", KEY];

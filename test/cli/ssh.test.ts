@@ -6,10 +6,10 @@ import { join } from "node:path";
 import { Server, utils } from "ssh2";
 import { expect, it, onTestFinished, vi } from "vitest";
 import { openTenantLog } from "../../audit/locate";
-import { tenantLogin } from "../../automation/access";
+import { tenantLogin } from "../../tenants/logins";
 import { workspace } from "./support";
 
-vi.mock("../../automation/access", () => ({ tenantLogin: vi.fn() }));
+vi.mock("../../tenants/logins", () => ({ tenantLogin: vi.fn() }));
 
 /** A tenant whose server is on loopback, takes one key and ends every command with 7. */
 async function tenant({ pinned = "host" } = {}) {

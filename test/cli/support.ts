@@ -3,9 +3,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Readable, Writable } from "node:stream";
 import { onTestFinished } from "vitest";
-import type { TenantResult } from "../../automation/types";
+import { Invocation } from "../../cli/invocation";
 import { runCommand } from "../../cli/program";
-import { Session } from "../../cli/session";
+import type { TenantResult } from "../../tenants/types";
 
 export const ROOT = join(__dirname, "..", "..");
 export const ACME = join(ROOT, "examples", "acme.yaml");
@@ -41,7 +41,7 @@ export function workspace(settings: Record<string, string> = {}) {
   const run = async (argv: string[], { typed, stdout = new Capture() }: { typed?: string; stdout?: Capture } = {}) => {
     const stderr = new Capture();
     const stdin = Object.assign(Readable.from(typed ? [typed] : []), { isTTY: typed !== undefined });
-    const code = await runCommand(new Session(argv, { env, stdin, stdout, stderr }));
+    const code = await runCommand(new Invocation(argv, { env, stdin, stdout, stderr }));
     return { code, out: stdout.text, err: stderr.text };
   };
   return { folder, home, env, write, run };

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
-import { CLOUDS, clientOf } from "../../components/clouds";
-import { isRefusedToken } from "../../remote/http";
-import { keyPairFromSeed } from "../../remote/keys";
+import { CLOUDS, clientOf } from "../../clouds";
+import { isRefusedToken } from "../../clouds/http";
+import { keyPairFromSeed } from "../../core/key-pair";
 import type { CloudName, CloudServerSpec } from "../../spec/types";
 import type { MemoryClouds } from "../support/memory-world";
 import { type OneServer, UP, specOn, startOneServer } from "./support";

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
-import { CLOUDS } from "../../components/clouds";
+import { CLOUDS } from "../../clouds";
 import { withScopes } from "../../lab/clouds/linode/scopes";
 import type { CloudName } from "../../spec/types";
 import { OPERATORS, consoleOf } from "../support/console";

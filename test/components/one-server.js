@@ -1,8 +1,8 @@
 // A Pulumi program of one cloud's server and nothing else, for the contract test.
 /* eslint-disable @typescript-eslint/no-require-imports */
 const pulumi = require("@pulumi/pulumi");
-const { CLOUDS } = require("../../dist/components/clouds");
-const { firewallRules } = require("../../dist/components/firewall");
+const { CLOUDS } = require("../../dist/clouds");
+const { firewallRules } = require("../../dist/components/firewall-rules");
 
 const { spec, sshPorts, userData, mayReplace = false, keepsPlan = false } = JSON.parse(process.env.REQUEST);
 const [server] = spec.servers;

@@ -1,16 +1,16 @@
 import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, it } from "vitest";
-import type { Progress } from "../../automation/types";
+import { dynamicType } from "../../components/resource-names";
 import { JobProcess } from "../../control-plane/jobs/process";
 import { checkRepository } from "../../control-plane/jobs/repository";
 import type { Task } from "../../control-plane/jobs/tasks";
-import { dynamicType } from "../../components/names";
 import { installPackages } from "../../lab/system/packages";
 import { run } from "../../lab/system/run";
-import { storedTenant, writeStack } from "../automation/operations/support";
+import type { Progress } from "../../tenants/types";
 import { describePostgres } from "../support/postgres";
 import { scratch } from "../support/tenants";
+import { storedTenant, writeStack } from "../tenants/operation-support";
 import { SHARED_KEYS, launch } from "./support";
 
 type Stored = ReturnType<typeof storedTenant>;

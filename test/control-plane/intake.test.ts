@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { Vault } from "../../control-plane/db/vault";
 import { readRemoteSpec } from "../../control-plane/fleet/intake";
-import type { InputError } from "../../spec/errors";
+import type { InputError } from "../../core/errors";
 import { parseSpec } from "../../spec/parse";
 import { newKey, scratch } from "../support/tenants";
 

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { openPlane } from "../../control-plane/plane";
-import { outlineOf } from "../../spec/edits";
 import { parseSpec } from "../../spec/parse";
+import { placementOf } from "../../spec/placement";
 import { describePostgres } from "../support/postgres";
 import { scratch } from "../support/tenants";
 import { type Client, SHARED_KEYS, dryRunService, specOf } from "./support";
@@ -30,7 +30,7 @@ async function storeRows(env: Record<string, string>) {
   for (const [slug, damage] of Object.entries({ ...DAMAGE, jammed: "last_event = 0", aimless: "action = 'dance'" })) {
     const keys = { servers: [{ image: "linode/debian12" }], registryPassword: slug === "masked" ? "[redacted]" : null };
     const spec = parseSpec(specOf(slug, keys), { env: {}, keyOptional: true, accepted: true });
-    const outline = outlineOf(spec);
+    const outline = placementOf(spec);
     for (const server of outline.servers) delete server.plan;
     await db.query(
       `INSERT INTO plane_tenants (slug, name, tier, sealed_spec, spec_digest, outline, protect, owned, outcome)

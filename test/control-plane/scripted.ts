@@ -1,7 +1,7 @@
-import type { TenantResult } from "../../automation/types";
 import type { Answer, Runner, Task } from "../../control-plane/jobs/tasks";
 import { Worker } from "../../control-plane/jobs/worker";
 import { openPlane } from "../../control-plane/plane";
+import type { TenantResult } from "../../tenants/types";
 import { scratch } from "../support/tenants";
 import { SHARED_KEYS } from "./support";
 

@@ -5,11 +5,11 @@ import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
 import { installPulumi } from "../../lab/plugins/install";
 import { capture, run, waitFor } from "../../lab/system/run";
 import type * as Library from "../../library";
-import { KEY } from "../automation/operations/support";
 import { type MemoryClouds, startMemoryClouds } from "../support/memory-world";
 import { type TestDatabase, describePostgres } from "../support/postgres";
 import { processesWith } from "../support/processes";
 import { BASE, CHECKOUT, HIVEFORGE, scratch } from "../support/tenants";
+import { KEY } from "../tenants/operation-support";
 
 const SPEC = { name: "Acme", baseDomain: BASE, authorizedKey: KEY, servers: [{ role: "vpn" }] };
 const CREATE = { service: "linode", method: "POST", path: "/linode/instances$" } as const;

@@ -1,10 +1,10 @@
 import { expect, it } from "vitest";
 import { storeOf } from "../../audit/locate";
-import { generatePassphrase, hasPassphrase, pulumiSettings } from "../../automation/settings";
 import { databaseSettings } from "../../database/settings";
+import { generatePassphrase, hasPassphrase, pulumiSettings } from "../../engine/settings";
 import { labEnvironment } from "../../lab/environment";
 import { pathsOf } from "../../lab/paths";
-import { newHome } from "../automation/operations/support";
+import { newHome } from "../tenants/operation-support";
 
 const read = (url: string) => databaseSettings({ HIVEFORGE_DATABASE_URL: url });
 

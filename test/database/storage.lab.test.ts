@@ -6,14 +6,14 @@ import { buffer } from "node:stream/consumers";
 import { expect, it, onTestFinished } from "vitest";
 import { openTenantLog, tenantAuditLog, tenantsWithLogs } from "../../audit/locate";
 import { AuditLog } from "../../audit/log";
-import { provisionTenant } from "../../automation/provision";
-import { type Session, withTenantLock } from "../../automation/session";
-import { listTenants, tenantStatus } from "../../automation/status";
-import { prepareStorage } from "../../automation/storage";
 import { capture, waitFor } from "../../lab/system/run";
-import { newHome } from "../automation/operations/support";
+import { prepareStorage } from "../../tenants/prepare-storage";
+import { provisionTenant } from "../../tenants/provision";
+import { type Session, withTenantLock } from "../../tenants/shared/session";
+import { listTenants, tenantStatus } from "../../tenants/status";
 import { type TestDatabase, describePostgres } from "../support/postgres";
 import { CHECKOUT, HIVEFORGE } from "../support/tenants";
+import { newHome } from "../tenants/operation-support";
 
 const KEYS = { PULUMI_CONFIG_PASSPHRASE: "the fleet's passphrase", HIVEFORGE_AUDIT_KEY: "the fleet's long audit key" };
 
@@ -181,7 +181,7 @@ describePostgres("a tenant's lock in a database", (newDatabase) => {
 
   it("is taken over from a process that was killed", async () => {
     const database = await newDatabase();
-    const script = `require("./dist/automation/session").withTenantLock("acme", "backup", {}, () => new Promise(() => console.log()))`;
+    const script = `require("./dist/tenants/shared/session").withTenantLock("acme", "backup", {}, () => new Promise(() => console.log()))`;
     const child = spawn(process.execPath, ["-e", script], { cwd: CHECKOUT, env: machine(database) });
     onTestFinished(() => void child.kill("SIGKILL"));
     await once(child.stdout, "data");

@@ -1,9 +1,9 @@
 import { chownSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { beforeAll, expect, it } from "vitest";
-import type { Backend } from "../../automation/stacks/backend";
 import { openPlane } from "../../control-plane/plane";
 import { Database } from "../../database/database";
+import type { Backend } from "../../engine/backend";
 import { installPulumi } from "../../lab/plugins/install";
 import { run, waitFor } from "../../lab/system/run";
 import { type TestDatabase, describePostgres } from "../support/postgres";
@@ -31,7 +31,7 @@ describePostgres("a database on another host", (newDatabase) => {
   };
   const withBackend = async (settings: object, work: (backend: Backend) => Promise<unknown>) => {
     // The engine wants the compiled program, which the library looks for beside itself.
-    const compiled = await import(join(CHECKOUT, "dist", "automation", "stacks", "backend.js"));
+    const compiled = await import(join(CHECKOUT, "dist", "engine", "backend.js"));
     const backend: Backend = new compiled.Backend(envWith(settings), () => undefined);
     return work(backend).finally(() => backend.close());
   };
@@ -103,7 +103,7 @@ describePostgres("a database on another host", (newDatabase) => {
 
     const url = urlWith(`?sslrootcert=${certificate}`);
     expect(await isEncrypted(url)).toBe(true);
-    await withBackend({ HIVEFORGE_DATABASE_URL: url }, async (backend) => (await backend.vacancy("acme")).refresh({}));
+    await withBackend({ HIVEFORGE_DATABASE_URL: url }, async (backend) => (await backend.newStack("acme")).refresh({}));
     const keys = await database.query("SELECT key FROM hiveforge.pulumi_state");
     expect(keys).toContainEqual({ key: ".pulumi/stacks/hiveforge/acme.json" });
     const plane = await openPlane({ env: envWith({ DATABASE_URL: url }) });

@@ -1,8 +1,8 @@
 import { expect, it, onTestFinished } from "vitest";
+import { privateFolder } from "../../core/home";
 import { windowFolder } from "../../enrollment/paths";
 import { serveControls } from "../../enrollment/window/socket";
 import type { WindowControls } from "../../enrollment/window/types";
-import { privateFolder } from "../../spec/home";
 import { machine } from "./tenant-support";
 
 it("revokes a node even when the window cannot", async () => {

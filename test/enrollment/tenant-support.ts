@@ -2,6 +2,7 @@ import { createPrivateKey, sign } from "node:crypto";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { auditKey } from "../../audit/key";
+import { privateFolder } from "../../core/home";
 import { parseMessage } from "../../enrollment/gateway/message";
 import { createAuthority } from "../../enrollment/organisation/authority";
 import { organisationOf, signedForm } from "../../enrollment/organisation/chain";
@@ -13,7 +14,6 @@ import { confirm } from "../../enrollment/state/transitions";
 import { nodeRecord } from "../../enrollment/window/client";
 import { removeSocket, serveControls } from "../../enrollment/window/socket";
 import type { WindowControls, WindowStatus } from "../../enrollment/window/types";
-import { privateFolder } from "../../spec/home";
 import { workspace } from "../cli/support";
 import { HOST_KEY, newConfig, open, secret } from "./gateway/support";
 

@@ -1,21 +1,21 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { addedBy } from "../../automation/rollback";
-import { engineEnvironment } from "../../automation/stacks/environment";
-import { TenantState } from "../../automation/stacks/state";
-import { CLOUDS } from "../../components/clouds";
-import { charter } from "../../components/dynamic/charter";
-import { contact } from "../../components/dynamic/contact";
-import { dynamicType } from "../../components/names";
+import { CLOUDS } from "../../clouds";
+import { charter } from "../../components/dynamic/accepted-spec";
+import { contact } from "../../components/dynamic/existing-server";
+import { dynamicType } from "../../components/resource-names";
+import { InputError } from "../../core/errors";
+import { privateFolder } from "../../core/home";
+import { engineEnvironment } from "../../engine/environment";
 import { windowFolder } from "../../enrollment/paths";
 import * as tenants from "../../enrollment/tenants";
 import { serveControls } from "../../enrollment/window/socket";
 import type { WindowControls, WindowStatus } from "../../enrollment/window/types";
-import { outlineOf } from "../../spec/edits";
-import { InputError } from "../../spec/errors";
-import { privateFolder } from "../../spec/home";
 import { parseSpec } from "../../spec/parse";
+import { placementOf } from "../../spec/placement";
+import { TenantState } from "../../tenants/stack/state";
+import { addedBy } from "../../tenants/up/rollback";
 import { workspace } from "../cli/support";
 import { startSshServer } from "../lab/plugins/ssh-server";
 import { HOST_KEY, REFUSED } from "./gateway/support";
@@ -53,12 +53,14 @@ describe("up, on a machine with no engine and no cloud token", () => {
     const confirmBox = await arrive((await mint("box")).token, { address: "192.0.2.9", "ssh-port": "2200" });
     expect(await refusal("box")).toContain("box is still pending");
     await confirmBox();
-    const seat = { host: "192.0.2.9", nodePort: 2200, hostKey: HOST_KEY };
-    expect(await tenants.seatOfNode(env, { label: "vpn", node: "box" })).toEqual(seat);
+    const identity = { host: "192.0.2.9", nodePort: 2200, hostKey: HOST_KEY };
+    expect(await tenants.identityOfNode(env, { label: "vpn", node: "box" })).toEqual(identity);
     await gateway.revoke("box");
     expect(await refusal("box")).toContain("box is revoked");
-    await expect(tenants.seatOfNode(env, { label: "vpn", node: "box" }, seat)).rejects.toThrow("box is revoked");
-    expect(await tenants.seatOfNode(workspace().env, { label: "vpn", node: "box" }, seat)).toEqual(seat);
+    await expect(tenants.identityOfNode(env, { label: "vpn", node: "box" }, identity)).rejects.toThrow(
+      "box is revoked",
+    );
+    expect(await tenants.identityOfNode(workspace().env, { label: "vpn", node: "box" }, identity)).toEqual(identity);
 
     const { token } = await gateway.mint({ node: "theirs", admin: "alice", labels: { tenant: "other" } });
     await (
@@ -72,7 +74,7 @@ describe("plain Pulumi with the window shut, given a run's id for the audit log"
   const inputsOf = (enrollment: string, server: object = {}) => {
     const given = { name: "Acme", baseDomain: "ctfhive.test", authorizedKey: HOST_KEY, dns: "manual" };
     const spec = parseSpec({ ...given, enrollment, servers: [{ role: "vpn", ...server }] }, { env: {} });
-    return { outline: outlineOf(spec), tenantId: "0".repeat(16), spec: JSON.stringify(spec), allowReplace: [] };
+    return { outline: placementOf(spec), tenantId: "0".repeat(16), spec: JSON.stringify(spec), allowReplace: [] };
   };
   const enter = (env: Record<string, string | undefined>) => {
     for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
@@ -163,7 +165,7 @@ describe("a created server", () => {
     if (ending === "the window closes") closeWindow();
     expect(await waiting).toBeUndefined();
     const arrival = { node: "vpn", host: "127.0.0.1", ports: [], hostKey: undefined, heldId: vi.fn() };
-    await expect(tenants.vouchFor(env, arrival)).rejects.toThrow("has not enrolled");
+    await expect(tenants.verifyEnrolledHost(env, arrival)).rejects.toThrow("has not enrolled");
   });
 
   it.for([
@@ -185,7 +187,7 @@ describe("a created server", () => {
     const { host, port } = sshd.connection;
     const arrival = { node: "vpn", host, ports: [port], hostKey: (await reporting)?.sshHostKey, heldId };
 
-    const vouching = tenants.vouchFor(env, arrival);
+    const vouching = tenants.verifyEnrolledHost(env, arrival);
     await (refusal ? expect(vouching).rejects.toThrow(refusal) : expect(vouching).resolves.toMatchObject({ id }));
     expect(await statusOf("vpn")).toBe(refusal ? "revoked" : "confirmed");
     if (key !== "own key") expect(heldId).not.toHaveBeenCalled();

@@ -1,8 +1,8 @@
 import { beforeAll, expect, it } from "vitest";
+import { Secret } from "../../core/secret";
 import { tokenAddress } from "../../enrollment/token/address";
 import { isSignedBy, wrapFor } from "../../enrollment/token/certificates";
 import { findToken, unlockToken } from "../../enrollment/token/pkcs11";
-import { Secret } from "../../spec/secret";
 import { PIN, Reader, SoftToken, describeWithTokens } from "../support/softhsm";
 
 describeWithTokens("a PKCS#11 token", () => {

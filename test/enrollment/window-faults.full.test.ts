@@ -2,7 +2,7 @@ import { createSocket } from "node:dgram";
 import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, it } from "vitest";
-import { lockHolder } from "../../audit/lock";
+import { lockHolder } from "../../core/file-lock";
 import { TOUCH_PROMPT } from "../../enrollment/token/touch";
 import { nodeRecords } from "../../enrollment/window/client";
 import { lockOf } from "../../enrollment/window/lock";

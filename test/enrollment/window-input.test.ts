@@ -8,6 +8,7 @@ import { join } from "node:path";
 import { text as textOf } from "node:stream/consumers";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { formatSeconds, parseSeconds } from "../../cli/seconds";
+import { InputError } from "../../core/errors";
 import { readCertificates, storageFrom } from "../../enrollment/admin/input";
 import { parseOrganisation } from "../../enrollment/organisation/chain";
 import { pack, unpack } from "../../enrollment/shards/archive";
@@ -15,7 +16,6 @@ import { parseBucket } from "../../enrollment/shards/s3";
 import { parseSlots } from "../../enrollment/token/tool";
 import { callWindow, serveControls } from "../../enrollment/window/socket";
 import type { WindowControls } from "../../enrollment/window/types";
-import { InputError } from "../../spec/errors";
 import { ROOT, workspace } from "../cli/support";
 
 const SEEDED = { seed: 6, numRuns: 100 };

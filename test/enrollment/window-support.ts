@@ -5,7 +5,7 @@ import { connect } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { lockHolder } from "../../audit/lock";
+import { lockHolder } from "../../core/file-lock";
 import { parseEndpoint } from "../../enrollment/endpoint";
 import { loadOrganisation } from "../../enrollment/organisation/file";
 import { gatewayLock, organisationFile } from "../../enrollment/paths";

@@ -2,8 +2,8 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { appendFileSync, cpSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { KEY } from "../automation/operations/support";
 import { MAIN, ROOT, workspace } from "../cli/support";
+import { KEY } from "../tenants/operation-support";
 
 /** The example as a repository of one commit. Its `validate` is the real one, and what would change a tenant is only noted. */
 function fleet() {

@@ -1,11 +1,11 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
+import { Secret } from "../../core/secret";
 import { lastingServices, withDefaults } from "../../host/app/compose";
 import { envFile, interpolated, overrideFile } from "../../host/app/environment";
 import { planPhase } from "../../host/phases";
 import { filesOf } from "../../host/render";
-import { Secret } from "../../spec/secret";
 import { SEEDED } from "../spec/helpers";
 import { planOf, SECRETS } from "./plans";
 

@@ -18,7 +18,7 @@ const OPENSSH = ["ssh", "-F", "none", "-oBatchMode=yes", "-oIdentitiesOnly=yes",
 const WITH_SSH2 = `
   const [host, hostKey, path] = process.argv.slice(1);
   const login = { host, port: 22, user: "ops", hostKey, privateKey: fs.readFileSync(path, "utf8") };
-  require("./dist/remote/ssh").execute(login, "whoami", "").then(({ output }) => process.stdout.write(output));`;
+  require("./dist/ssh/client").execute(login, "whoami", "").then(({ output }) => process.stdout.write(output));`;
 
 /** OpenSSH, pinned to the host key of this type that the server has now. */
 async function pinnedClient(server: Server, type: string, options: string[] = []) {

@@ -1,7 +1,7 @@
 import { describe, it } from "vitest";
-import { withRetryAt } from "../../automation/rate-limits";
 import type { StepResult } from "../../host/report";
 import { run } from "../../host/steps";
+import { withRetryAt } from "../../tenants/up/rate-limits";
 import { standIn } from "./stand-in";
 
 const NOW = Date.parse("2030-01-01");

@@ -1,12 +1,12 @@
 import * as fs from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { Secret } from "../../core/secret";
 import { renderCaddyfile } from "../../host/caddyfile";
 import { phasesOf, planPhase, type ServerPlan } from "../../host/phases";
 import { describeStep, filesOf, manifestOf, renderInput, renderScript } from "../../host/render";
-import { ROLES } from "../../spec/roles";
-import { Secret } from "../../spec/secret";
 import { type Phase, callOf } from "../../host/steps";
+import { ROLES } from "../../spec/roles";
 import { CA, ed25519, wireguardKey } from "../spec/helpers";
 import { CLOUDFLARE_TOKEN, EXISTING, planOf, SECRETS, TENANT_KEY } from "./plans";
 

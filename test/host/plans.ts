@@ -1,6 +1,6 @@
+import { Secret } from "../../core/secret";
 import { renderCloudInit } from "../../host/cloud-init";
 import { type ServerPlan } from "../../host/phases";
-import { Secret } from "../../spec/secret";
 import { ed25519, parse } from "../spec/helpers";
 
 export const TENANT_KEY = ed25519("tenant");

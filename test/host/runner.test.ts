@@ -4,11 +4,11 @@ import { once } from "node:events";
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, it, vi } from "vitest";
+import { Secret } from "../../core/secret";
 import { confirmPhase, deadlinePhase, transcriptPhase } from "../../host/phases/control";
 import { type Mode, renderInput } from "../../host/render";
 import { parseReport } from "../../host/report";
 import { absent, file, type Phase, run, type Step } from "../../host/steps";
-import { Secret } from "../../spec/secret";
 import { CA, folder } from "../spec/helpers";
 
 const shell = (id: string, script: string) => run(id, "retry", "eval", script);

@@ -1,8 +1,8 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { ENGINE_VERSION } from "../../automation/engine/programs";
 import { PLUGINS } from "../../components/plugins";
+import { ENGINE_VERSION } from "../../engine/install/programs";
 import { labUnavailable } from "../../lab";
 import { installPulumi } from "../../lab/plugins/install";
 

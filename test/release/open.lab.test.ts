@@ -3,11 +3,11 @@ import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "nod
 import { dirname, join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
-import { chooseBackup, openBackup, resticFor } from "../../automation/operations/backup/catalog";
 import { openPlane } from "../../control-plane/plane";
 import { installPackages } from "../../lab/system/packages";
 import { run } from "../../lab/system/run";
 import { version } from "../../package.json";
+import { chooseBackup, openBackup, resticFor } from "../../tenants/backup/catalog";
 import { launch, SETTINGS } from "../control-plane/support";
 import { type EngineWorld, startEngineWorld } from "../support/engine-world";
 import { describePostgres } from "../support/postgres";

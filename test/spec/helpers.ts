@@ -3,7 +3,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll } from "vitest";
-import { InputError } from "../../spec/errors";
+import { InputError } from "../../core/errors";
 import { type ParseOptions, parseSpec } from "../../spec/parse";
 
 export const SEEDED = { seed: 2026, numRuns: 150 };

@@ -68,7 +68,7 @@ const BAD = [
 
 describe("the spec's reference", () => {
   it("is what `npm run docs` writes", () => {
-    const script = join(CHECKOUT, "scripts", "spec-reference.mjs");
+    const script = join(CHECKOUT, "tools", "scripts", "spec-reference.mjs");
     const { status, stderr } = spawnSync(process.execPath, [script, "--check"], { encoding: "utf8" });
     expect({ status, stderr }).toEqual({ status: 0, stderr: "" });
   });

@@ -6,10 +6,10 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { Server } from "ssh2";
+import { keyPairFromSeed } from "../../core/key-pair";
 import { formatReport } from "../../host/report";
 import { installPulumi } from "../../lab/plugins/install";
 import { capture } from "../../lab/system/run";
-import { keyPairFromSeed } from "../../remote/keys";
 import { startMemoryClouds } from "./memory-world";
 
 const DIST = resolve(__dirname, "..", "..", "dist");

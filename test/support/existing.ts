@@ -1,6 +1,6 @@
+import type { TenantResult } from "../../tenants/types";
 import { run } from "./lab";
 import { HIVEFORGE, specFile } from "./tenants";
-import type { TenantResult } from "../../automation/types";
 
 const NO_TOKENS = { LINODE_TOKEN: undefined, HCLOUD_TOKEN: undefined, CLOUDFLARE_API_TOKEN: undefined };
 

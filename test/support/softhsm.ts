@@ -2,11 +2,11 @@ import { existsSync, mkdtempSync, readdirSync, renameSync, rmSync } from "node:f
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, it } from "vitest";
+import { Secret } from "../../core/secret";
 import { tokenAddress } from "../../enrollment/token/address";
 import { findToken, unlockToken } from "../../enrollment/token/pkcs11";
 import { SOFTHSM_MODULE, SOFTHSM_PACKAGES, type TokenOptions, makeSoftToken, softReader } from "../../lab/softhsm";
 import { installPackages } from "../../lab/system/packages";
-import { Secret } from "../../spec/secret";
 
 export { SOFTHSM_MODULE };
 export const PIN = "739154";

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { afterAll, expect } from "vitest";
 import type { AuditRecord } from "../../audit/log";
-import type { TenantResult } from "../../automation/types";
+import type { TenantResult } from "../../tenants/types";
 import { type RunOptions, lab, run } from "./lab";
 
 export const CHECKOUT = resolve(__dirname, "..", "..");

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, it } from "vitest";
-import type { RestoreResult } from "../../automation/operations/backup/types";
+import type { RestoreResult } from "../../tenants/backup/types";
 import { describeLab, run } from "../support/lab";
 import { HIVEFORGE, destroy, healthy, hiveforge, hiveforgeJson, onGuest, scratch } from "../support/tenants";
 import { APP, pageOf } from "./backup-support";

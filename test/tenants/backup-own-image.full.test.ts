@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { afterAll, expect, it } from "vitest";
-import { newVpnKeys } from "../../automation/operations/vpn-client";
+import { newVpnKeys } from "../../tenants/vpn/client-config";
 import { describeLab, lab } from "../support/lab";
 import { BASE, destroy, healthy, onGuest, scratch } from "../support/tenants";
 import { APP, pageOf } from "./backup-support";

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, it } from "vitest";
-import type { BackupResult, BackupSummary, RestoreResult } from "../../automation/operations/backup/types";
+import type { BackupResult, BackupSummary, RestoreResult } from "../../tenants/backup/types";
 import { describeLab, lab } from "../support/lab";
 import { auditRecords, destroy, healthy, hiveforgeJson, onGuest, phasesRun, scratch } from "../support/tenants";
 import { APP, fetchBlob, filesHolding, identityOf, leftBehind, pageOf, pushBlob } from "./backup-support";

@@ -1,8 +1,8 @@
 import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, expect, it } from "vitest";
-import type { RestoreResult } from "../../automation/operations/backup/types";
-import type { Credentials } from "../../automation/types";
+import type { RestoreResult } from "../../tenants/backup/types";
+import type { Credentials } from "../../tenants/types";
 import { describeLab, lab, run } from "../support/lab";
 import {
   BASE,

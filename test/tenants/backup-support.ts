@@ -1,6 +1,6 @@
 import { createHash, randomUUID } from "node:crypto";
 import { expect } from "vitest";
-import type { Credentials } from "../../automation/types";
+import type { Credentials } from "../../tenants/types";
 import { run } from "../support/lab";
 import { BASE, fromPeer, hiveforgeJson, onGuest } from "../support/tenants";
 

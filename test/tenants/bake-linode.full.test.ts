@@ -1,5 +1,5 @@
 import { afterAll, expect, it } from "vitest";
-import type { BakeResult } from "../../automation/bake/types";
+import type { BakeResult } from "../../tenants/bake/types";
 import { describeLab, lab } from "../support/lab";
 import {
   BASE,

@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { afterAll, expect, it } from "vitest";
-import type { BakeResult } from "../../automation/bake/types";
+import type { BakeResult } from "../../tenants/bake/types";
 import { describeLab, lab, waitFor } from "../support/lab";
 import {
   HIVEFORGE,

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import type { Credentials } from "../../automation/types";
+import type { Credentials } from "../../tenants/types";
 import { watchingCommandLines } from "../support/command-lines";
 import { describeLab, lab } from "../support/lab";
 import { expectServingAndHardened, leaks, operatorKey, textUnder } from "../support/outside";

@@ -1,9 +1,9 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, beforeEach, describe, expect, it, vi } from "vitest";
-import type { TenantResult } from "../../automation/types";
 import { withScopes } from "../../lab/clouds/linode/scopes";
 import type { CloudName } from "../../spec/types";
+import type { TenantResult } from "../../tenants/types";
 import { TENANT_SCOPES } from "../components/support";
 import { OPERATORS, consoleOf } from "../support/console";
 import { type EngineWorld, startEngineWorld } from "../support/engine-world";

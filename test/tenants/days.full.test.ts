@@ -1,11 +1,11 @@
 import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
-import type { RebootResult } from "../../automation/operations/reboot";
-import type { AddedPeerResult } from "../../automation/operations/vpn";
-import { newVpnKeys } from "../../automation/operations/vpn-client";
-import type { ListedPeer } from "../../automation/operations/vpn-peers";
-import { StackFiles } from "../../automation/stacks/files";
+import { StackFiles } from "../../engine/storage/files";
+import type { RebootResult } from "../../tenants/reboot";
+import type { ListedPeer } from "../../tenants/stack/vpn-peers";
+import type { AddedPeerResult } from "../../tenants/vpn";
+import { newVpnKeys } from "../../tenants/vpn/client-config";
 import { describeLab, lab, run } from "../support/lab";
 import { plainPulumi } from "../support/pulumi";
 import {

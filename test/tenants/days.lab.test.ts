@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, it } from "vitest";
-import type { RebootResult } from "../../automation/operations/reboot";
 import { peerAddress } from "../../spec/vpn";
+import type { RebootResult } from "../../tenants/reboot";
 import { expectContained, expectDockerWorks } from "../host/container-network";
 import {
   expectConfinedContainers,

@@ -1,8 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import type { CheckResult } from "../../automation/operations/check";
-import type { Credentials } from "../../automation/types";
+import type { CheckResult } from "../../tenants/check";
+import type { Credentials } from "../../tenants/types";
 import { installAnsible } from "../support/days";
 import { lab, run } from "../support/lab";
 import { fromPeer, hiveforge, hiveforgeJson, onGuest, scratch } from "../support/tenants";

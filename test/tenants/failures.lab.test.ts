@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { expect, it } from "vitest";
-import type { TenantResult } from "../../automation/types";
+import type { TenantResult } from "../../tenants/types";
 import { describeLab, hostEnv, lab, waitFor } from "../support/lab";
 import {
   BASE,

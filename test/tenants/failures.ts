@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import type { TenantResult } from "../../automation/types";
+import type { TenantResult } from "../../tenants/types";
 import { NOTHING, auditRecords, hiveforge, hiveforgeJson, inClouds } from "../support/tenants";
 
 export const appOnly = { servers: [{ role: "app" }] };

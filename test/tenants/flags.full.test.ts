@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import type { TenantResult } from "../../automation/types";
+import type { TenantResult } from "../../tenants/types";
 import { describeLab } from "../support/lab";
 import {
   BASE,

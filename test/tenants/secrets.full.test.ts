@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { fileURLToPath } from "node:url";
 import { afterAll, describe, expect, it } from "vitest";
-import { TenantState } from "../../automation/stacks/state";
-import { keyPairFromSeed } from "../../remote/keys";
+import { keyPairFromSeed } from "../../core/key-pair";
+import { TenantState } from "../../tenants/stack/state";
 import { describeLab, lab } from "../support/lab";
 import { plainPulumi } from "../support/pulumi";
 import { filesUnder, placesHolding, seedsOf } from "../support/secrets";

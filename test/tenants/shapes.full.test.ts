@@ -1,4 +1,5 @@
 import { expect, it } from "vitest";
+import type { Credentials } from "../../tenants/types";
 import { describeLab, lab } from "../support/lab";
 import {
   BASE,
@@ -12,7 +13,6 @@ import {
   openPorts,
   up,
 } from "../support/tenants";
-import type { Credentials } from "../../automation/types";
 
 describeLab("tenants of other shapes", () => {
   it("rolls back all that a run created when one of its servers fails a phase", async () => {

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import type { Credentials, TenantResult } from "../../automation/types";
+import type { Credentials, TenantResult } from "../../tenants/types";
 import { answersOverIpv6, expectRealVisitors, TELLS_VISITOR } from "../host/container-network";
 import { describeLab, lab } from "../support/lab";
 import {

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
-import { TenantState } from "../../automation/stacks/state";
+import { TenantState } from "../../tenants/stack/state";
 import { type EngineWorld, startEngineWorld } from "../support/engine-world";
 
 const ONE = { role: "vpn", label: "one" };

@@ -3,7 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
 import type { AuditRecord } from "../../audit/log";
-import type { TenantResult } from "../../automation/types";
+import type { TenantResult } from "../../tenants/types";
 import { describeLab, lab, run, waitFor } from "../support/lab";
 import { type TestDatabase, describePostgres } from "../support/postgres";
 import { processesWith } from "../support/processes";

@@ -1,4 +1,4 @@
-import { messageOf } from "../../../spec/errors";
+import { messageOf } from "../../../core/errors";
 import type { InboundRule, Machines, Suite } from "../world";
 import type { LOCATIONS, SERVER_TYPES } from "./catalog";
 import type { Entity } from "./conventions";

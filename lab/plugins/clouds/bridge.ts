@@ -1,5 +1,5 @@
 /** Words a stand-in's errors as Pulumi's bridge to Terraform does: logged once, and then returned in another form. */
-import { messageOf } from "../../../spec/errors";
+import { messageOf } from "../../../core/errors";
 import type { Context, ResourceType } from "../protocol/types";
 
 type Wording = (message: string, subject: string) => { logged: string; returned: string };

@@ -4,7 +4,7 @@ import { request, type IncomingMessage } from "node:http";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
-import { messageOf } from "../../../spec/errors";
+import { messageOf } from "../../../core/errors";
 import { PartialFailure, type Created } from "../protocol/types";
 import type { Props } from "../protocol/values";
 

@@ -3,7 +3,7 @@ import { connect, type Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Client, utils, type AnyAuthMethod, type ConnectConfig, type ServerHostKeyAlgorithm } from "ssh2";
 import { z } from "zod";
-import { messageOf } from "../../../spec/errors";
+import { messageOf } from "../../../core/errors";
 import type { Context } from "../protocol/types";
 
 export const connectionSchema = z.strictObject({

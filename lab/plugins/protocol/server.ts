@@ -1,5 +1,5 @@
 import * as grpc from "@grpc/grpc-js";
-import { messageOf } from "../../../spec/errors";
+import { messageOf } from "../../../core/errors";
 
 const MAX_MESSAGE_BYTES = 400 * 1024 * 1024;
 

@@ -1,7 +1,7 @@
 import { expect, it, onTestFinished } from "vitest";
+import { InputError } from "../../../core/errors";
 import { launchGateway } from "../../../enrollment/gateway/launch";
 import { enrollmentLog, listNodes } from "../../../enrollment/state";
-import { InputError } from "../../../spec/errors";
 import { GATEWAY_MAIN, clientOf, events, newConfig, openFor } from "./support";
 
 it("keeps every node that a gateway answered before it was killed in a rush, and takes none of its tokens after", async () => {

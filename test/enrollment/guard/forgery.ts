@@ -1,5 +1,6 @@
 /* What a removed admin can make from a copy of the stores, for the tests to see refused. */
 import { generateKeyPairSync, randomUUID } from "node:crypto";
+import { Secret } from "../../../core/secret";
 import { Issuer } from "../../../enrollment/gateway/issuer";
 import { createAuthority, crossCertificate } from "../../../enrollment/organisation/authority";
 import { issuerIn } from "../../../enrollment/organisation/contents";
@@ -7,7 +8,6 @@ import { authorise, pull } from "../../../enrollment/organisation/keys";
 import { tokenAddress } from "../../../enrollment/token/address";
 import { pinOf } from "../../../enrollment/trust/certificates";
 import { memberDigest, signList } from "../../../enrollment/trust/list";
-import { Secret } from "../../../spec/secret";
 import { PIN } from "../../support/softhsm";
 import type { Desk } from "../window-support";
 import { mockGuard } from "./support";

@@ -5,13 +5,13 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { InputError } from "../../../core/errors";
 import { formatImageList, packImages, parseImageList } from "../../../enrollment/boot/images";
 import { formatEndpoint, parseEndpoint } from "../../../enrollment/endpoint";
 import { readAnswer, readNotice, WindowKey } from "../../../enrollment/gossip/notice";
 import { parseGuardAddress } from "../../../enrollment/guard/address";
 import { bearerIn, parseRoster, type Roster } from "../../../enrollment/guard/roster";
 import { hashOf } from "../../../enrollment/state/records";
-import { InputError } from "../../../spec/errors";
 
 const SEEDED = { seed: 6, numRuns: 150 };
 const hex = fc.stringMatching(/^[0-9a-f]{64}$/);

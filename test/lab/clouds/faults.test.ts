@@ -1,6 +1,6 @@
 import { afterEach, describe, expect, it, vi } from "vitest";
+import { InputError } from "../../../core/errors";
 import { rateLimit } from "../../../lab/clouds/api";
-import { InputError } from "../../../spec/errors";
 import { withCloud } from "./support";
 
 const { lab, call } = withCloud("HCLOUD_ENDPOINT", "HCLOUD_TOKEN");

@@ -4,7 +4,7 @@ import { describe, expect, it } from "vitest";
 import { PLUGINS } from "../../../components/plugins";
 import { installPulumi } from "../../../lab/plugins/install";
 import { dependencies } from "../../../package.json";
-import { emptyMachine } from "../../automation/engine/support";
+import { emptyMachine } from "../../engine/install/support";
 
 const plugin = (name: string, version: string) => `plugins/resource-${name}-v${version}/pulumi-resource-${name}`;
 

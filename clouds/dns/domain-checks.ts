@@ -1,0 +1,135 @@
+/** Finds out, before a server is ordered, whether its names can be served and can get their certificates. */
+import { isDeepStrictEqual } from "node:util";
+import type { Problem } from "../../core/errors";
+import type { Environment } from "../../core/home";
+import { siteNamesOf, wildcardOf } from "../../host/caddyfile";
+import { namesOf } from "../../spec/hostnames";
+import type { TenantSpec } from "../../spec/types";
+import { type CaaRecord, caaIdentities, forbidding, isLetsEncrypt, relevantRecords } from "./caa";
+import type { CloudflareApi, ZoneReply } from "./cloudflare";
+import { caaLookup, isWithin, nameServersOf } from "./name-servers";
+import { isServed } from "./zones";
+
+/** What a spec asks of its domain. It holds no secret, so a preview of plain Pulumi knows it too. */
+export interface DomainNeeds extends Pick<TenantSpec, "baseDomain" | "dns"> {
+  tls: Pick<TenantSpec["tls"], "acmeDirectory" | "trustedCa">;
+  servers: { label: string; cloud?: string; names: string[]; certificates: string[] }[];
+}
+
+export interface DomainCheck {
+  wanted: DomainNeeds;
+  /** What the tenant has already. */
+  held?: DomainNeeds;
+  allowReplace: readonly string[];
+  /** Absent with `dns: manual`, unless a wildcard certificate needs the zone all the same. */
+  api?: CloudflareApi;
+  env: Environment;
+  signal?: AbortSignal;
+  /** For a spec from a pull request: no host that the spec chooses is contacted. */
+  isUntrusted?: boolean;
+}
+
+export function domainNeedsOf(spec: TenantSpec): DomainNeeds {
+  return {
+    baseDomain: spec.baseDomain,
+    dns: spec.dns,
+    tls: { acmeDirectory: spec.tls.acmeDirectory, trustedCa: spec.tls.trustedCa },
+    servers: spec.servers.map((server) => ({
+      label: server.label,
+      cloud: server.ssh ? undefined : server.cloud,
+      names: namesOf(spec, server),
+      certificates: [...siteNamesOf(spec, server), wildcardOf(spec, server) ?? []].flat(),
+    })),
+  };
+}
+
+/** Only what is new is checked, so that a domain in trouble never keeps a running tenant from rotating a secret. */
+function newNeeds({ wanted, held, allowReplace }: DomainCheck): (DomainNeeds["servers"][0] & { isNew: boolean })[] {
+  return wanted.servers.map(({ label, cloud, names, certificates }) => {
+    const old = held?.servers.find((each) => isDeepStrictEqual([each.label, each.cloud], [label, cloud]));
+    const kept = allowReplace.includes(label) ? undefined : old;
+    const keepsCa = held?.tls.acmeDirectory === wanted.tls.acmeDirectory;
+    return {
+      label,
+      isNew: !kept && cloud !== undefined,
+      names: names.filter((name) => !(held?.dns === wanted.dns && kept?.names.includes(name))),
+      certificates: certificates.filter((name) => !(keepsCa && kept?.certificates.includes(name))),
+    };
+  });
+}
+
+function nameServersFor({ name_servers = [], vanity_name_servers }: ZoneReply): string[] {
+  return [...(vanity_name_servers ?? []), ...name_servers].map((host) => host.toLowerCase());
+}
+
+/** Why records that are written to the zone would never be served for these names. */
+async function whyUnserved(
+  api: CloudflareApi,
+  zone: ZoneReply,
+  names: readonly string[],
+  env: Environment,
+): Promise<string | undefined> {
+  const ours = nameServersFor(zone);
+  const delegate = `Set its name servers at its registrar to ${ours.join(" and ") || "those that Cloudflare shows"}`;
+  if (zone.status !== "active") {
+    return `Cloudflare's zone ${zone.name} is ${zone.status}, not active. ${delegate}, and wait until Cloudflare shows it as active.`;
+  }
+  if (!isServed(zone)) {
+    return `Cloudflare's zone ${zone.name} is ${zone.type}, so its records are kept elsewhere. Give it a full setup, or use \`dns: manual\`.`;
+  }
+  // Cloudflare takes days to notice that a domain has left.
+  const [listed, delegations] = await Promise.all([nameServersOf(zone.name, env), api.delegations(zone)]);
+  if (listed.length > 0 && ours.length > 0 && !listed.some((host) => ours.includes(host))) {
+    return `${zone.name} is delegated to ${listed.join(" and ")}, not to Cloudflare's zone. ${delegate}, or use \`dns: manual\`.`;
+  }
+  const cut = delegations.find((record) => names.some((name) => isWithin(name, record.name)));
+  return (
+    cut &&
+    `${cut.name} is delegated to ${cut.content} by an NS record in the zone ${zone.name}, so the tenant's records there would not be served. ` +
+      "Delete its NS records, give the token the zone that they point to if that is at Cloudflare, or use `dns: manual`."
+  );
+}
+
+const shown = ({ isCritical, tag, value }: CaaRecord): string =>
+  `${isCritical ? 128 : 0} ${tag} ${JSON.stringify(value)}`;
+
+/** Asked of DNS, since Cloudflare serves CAA records of its own that its API does not list. */
+async function caaProblems(check: DomainCheck, zone: ZoneReply | undefined): Promise<Problem[]> {
+  const { wanted, held, env, signal } = check;
+  const { acmeDirectory } = wanted.tls;
+  const orders = newNeeds(check).flatMap(({ certificates, isNew }) =>
+    certificates.map((name) => ({ name, hasNewAccount: isNew })),
+  );
+  const isKnownCa =
+    isLetsEncrypt(acmeDirectory) || [held?.tls.acmeDirectory, env.HIVEFORGE_ACME_DIRECTORY].includes(acmeDirectory);
+  if (orders.length === 0 || (check.isUntrusted && !(zone && isKnownCa))) return [];
+
+  const lookup = await caaLookup(wanted.baseDomain, env, zone && { zone: zone.name, hosts: nameServersFor(zone) });
+  const problems = new Map<string, Problem>();
+  let identities: string[] | undefined;
+  for (const order of orders) {
+    const found = await relevantRecords(order.name, lookup);
+    if (!found) continue;
+    identities ??= await caaIdentities(wanted.tls, signal);
+    const [identity] = identities;
+    const against = identity ? forbidding(found.records, identities, order) : [];
+    const tag = against[0]?.tag;
+    if (!tag || problems.has(`${found.at} ${tag}`)) continue;
+    const fix = ["issue", "issuewild"].includes(tag)
+      ? `Add the CAA record \`0 ${tag} "${identity}"\` to ${found.at}, or set tls.acmeDirectory to a CA that they allow.`
+      : "A CA must refuse a critical tag that it does not know: delete that record, or set its flags to 0.";
+    const message = `The CAA records of ${found.at} (${against.map(shown).join(", ")}) forbid ${identity} to issue a certificate for ${order.name}. ${fix}`;
+    problems.set(`${found.at} ${tag}`, { path: "baseDomain", message });
+  }
+  return [...problems.values()];
+}
+
+/** What DNS cannot be asked about from this machine is no problem: the `tls` phase then finds out. */
+export async function domainProblems(check: DomainCheck): Promise<Problem[]> {
+  const { api, wanted, env } = check;
+  const names = newNeeds(check).flatMap((server) => [...server.names, ...server.certificates]);
+  if (names.length === 0) return [];
+  const zone = await api?.zoneOf(wanted.baseDomain);
+  const message = api && zone && (await whyUnserved(api, zone, names, env));
+  return message ? [{ path: "baseDomain", message }] : caaProblems(check, zone);
+}

@@ -1,0 +1,40 @@
+/*
+ * Cloudflare's plugin writes a record whole, so an update would undo whatever an operator has set on it in the console,
+ * and `ignoreChanges` alone keeps only what the stack has seen. So each run reads the records first. A record that
+ * must change is written with the operator's settings, and in any other they are ignored, so that they show as no change.
+ */
+import type * as pulumi from "@pulumi/pulumi";
+import type { RecordReply } from "../../clouds/dns/cloudflare";
+
+const TTL_SECONDS = 60;
+
+export interface RecordSettings {
+  ttl: number;
+  proxied: boolean;
+  tags?: string[];
+  settings?: { ipv4Only?: boolean; ipv6Only?: boolean };
+  privateRouting?: boolean;
+}
+
+const OPERATORS = ["ttl", "proxied", "tags", "settings", "privateRouting", "comment"];
+
+/** @param isVpn Cloudflare's proxy carries no WireGuard, so on the VPN's name it would lock the peers out. */
+export function settingsOf(live: RecordReply | undefined, isVpn: boolean): RecordSettings {
+  if (!live) return { ttl: TTL_SECONDS, proxied: false };
+  const { ipv4_only: ipv4Only, ipv6_only: ipv6Only } = live.settings ?? {};
+  return {
+    ttl: live.ttl,
+    proxied: Boolean(live.proxied) && !isVpn,
+    tags: live.tags,
+    settings: ipv4Only === undefined && ipv6Only === undefined ? undefined : { ipv4Only, ipv6Only },
+    privateRouting: live.private_routing,
+  };
+}
+
+/** Only a transform can choose a resource's options by the values of its inputs: it runs once they have resolved. */
+export function ignoringSettingsIf(isUpToDate: () => boolean): pulumi.ResourceTransform {
+  return ({ props, opts }) =>
+    isUpToDate()
+      ? { props, opts: { ...opts, ignoreChanges: [...(opts.ignoreChanges ?? []), ...OPERATORS] } }
+      : undefined;
+}

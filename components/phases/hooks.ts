@@ -1,0 +1,184 @@
+import * as pulumi from "@pulumi/pulumi";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type DnsRecord, describeRecords, waitForRecords } from "../../clouds/dns/name-servers";
+import { messageOf } from "../../core/errors";
+import type { KeyPair } from "../../core/key-pair";
+import {
+  addKeyPhase,
+  awaitMovePhase,
+  confirmPhase,
+  deadlinePhase,
+  enrollmentPhase,
+  revokeKeysPhase,
+} from "../../host/phases/control";
+import { type StepResult, parseReport } from "../../host/report";
+import type { Phase } from "../../host/steps";
+import type { ExecuteOptions, Login } from "../../ssh/client";
+import { factsOf, failedStep, runPhase } from "../../ssh/run-phase";
+import { recordHelperScript, recordIntent, recordOutcome, stepFailure } from "../../state/journal";
+import type { TenantContext } from "../context";
+import type { FirstContact } from "../server-enrollment";
+import type { TimeLimit } from "./time-limit";
+import type { UnloggedResults } from "./unlogged-results";
+
+export interface KeyRotation {
+  publicKey: string;
+  retired: readonly KeyPair[];
+}
+
+/** What a Command is about to run, known once its inputs are. */
+export interface Assignment {
+  phase: Phase;
+  login: Login;
+  /** Why no login works, if none does. It only matters if the phase has to run. */
+  obstacle?: string;
+  /** Throws unless the machine is the one that enrolled. */
+  verify?: FirstContact["verify"];
+  /** The login that this phase moves sshd to, if it comes in by another. */
+  movesTo?: Login;
+  /** Only while the server may accept a retired key in the place of the login's. */
+  rotation?: KeyRotation;
+  /** What must be served before it starts. */
+  records?: DnsRecord[];
+  secrets: string[];
+}
+
+/** A plan change reboots the server just before the health check. */
+const RESTART_PATIENCE_MS = 60_000;
+const KNOCK_INTERVAL_MS = 1000;
+/** Cloudflare publishes a record within seconds. */
+const BLIND_DNS_WAIT_MS = 15_000;
+
+/**
+ * Does, from resource hooks, what a Command cannot: records its intent and its failure, tells the server its deadline,
+ * finishes a rotation of the SSH key, waits for DNS, and comes in by sshd's new port while the old one is still open.
+ */
+export class PhaseHooks {
+  /** The phases that this run has started. */
+  readonly started = new Set<string>();
+  private toldFinalDeadline = false;
+  private hasNewKey = false;
+  private knocking?: { stop: AbortController; done: Promise<void> };
+
+  constructor(
+    private readonly context: TenantContext,
+    private readonly server: string,
+    private readonly cap: TimeLimit,
+    private readonly unlogged: UnloggedResults,
+  ) {}
+
+  hooks(name: string, assignment: () => Assignment): pulumi.ResourceHookBinding {
+    const onError = async ({ errors }: pulumi.ErrorHookArgs): Promise<boolean> => {
+      await this.failed(assignment().phase, errors[0] ?? "The command failed.");
+      return false;
+    };
+    return {
+      beforeCreate: [new pulumi.ResourceHook(`${name}-before`, () => this.before(assignment()))],
+      afterCreate: [new pulumi.ResourceHook(`${name}-after`, (args) => this.passed(assignment().phase, args))],
+      onError: [new pulumi.ErrorHook(`${name}-failed`, onError)],
+    };
+  }
+
+  private async before(assignment: Assignment): Promise<void> {
+    const { phase, login, obstacle, movesTo, rotation, records, secrets } = assignment;
+    const log = this.context.log();
+    log.addSecrets(secrets);
+    await recordIntent(log, this.server, phase);
+    this.started.add(phase.name);
+    try {
+      if (obstacle) throw new Error(obstacle);
+      // The first boot is still upgrading, and may restart sshd at any moment.
+      const patiently = { patienceMs: RESTART_PATIENCE_MS };
+      await assignment.verify?.(
+        async () => factsOf(await this.errand(phase, login, enrollmentPhase(), patiently)).nodeId,
+      );
+      if (phase.name === "ready") return;
+      if (rotation && !this.hasNewKey) await this.rotateKey(phase, login, rotation);
+      if (records) await this.waitForDns(records);
+      if (this.cap.secondsLeft === 0) throw new Error(`The cap of ${this.cap.seconds} s ran out before this phase.`);
+      if (!this.toldFinalDeadline) {
+        const isFinal = this.cap.isRunning;
+        await this.errand(phase, login, deadlinePhase(this.cap.secondsLeft), { patienceMs: RESTART_PATIENCE_MS });
+        this.toldFinalDeadline = isFinal;
+      }
+    } catch (error) {
+      await this.failed(phase, messageOf(error));
+      throw error;
+    }
+    if (movesTo) {
+      const stop = new AbortController();
+      // A knock that never lands is reported by the phase itself, which then undoes the move.
+      this.knocking = { stop, done: this.knock(phase, login, movesTo, stop.signal).catch(() => undefined) };
+    }
+  }
+
+  private async errand(during: Phase, login: Login, errand: Phase, options: ExecuteOptions): Promise<StepResult[]> {
+    const steps = await runPhase(login, errand, options);
+    await recordHelperScript(this.context.log(), { server: this.server, phase: during.name }, errand, steps);
+    const failed = failedStep(steps);
+    if (failed) throw new Error(`${failed.step} failed: ${failed.output}`);
+    return steps;
+  }
+
+  /** The old keys go over a connection that came in by the new one, so one of them works at every moment. */
+  private async rotateKey(during: Phase, login: Login, { publicKey, retired }: KeyRotation): Promise<void> {
+    const patiently = { patienceMs: RESTART_PATIENCE_MS };
+    const otherKeys = retired.map(({ privateKey }) => privateKey);
+    await this.errand(during, { ...login, otherKeys }, addKeyPhase(publicKey), patiently);
+    await this.errand(during, login, revokeKeysPhase(retired.map((key) => key.publicKey)), patiently);
+    this.hasNewKey = true;
+  }
+
+  private async knock(during: Phase, oldLogin: Login, newLogin: Login, signal: AbortSignal): Promise<void> {
+    // Knocking before the new login exists would look like an attack to sshd and to the owner's fail2ban.
+    await this.errand(during, oldLogin, awaitMovePhase(), { signal });
+    // Not cut short by the signal: the knock that ends the phase must still reach the log.
+    const knock = (): Promise<StepResult[]> =>
+      this.errand(during, newLogin, confirmPhase(newLogin.port), {}).catch(() => []);
+    while (!(await knock()).some(({ status }) => status === "changed")) {
+      await sleep(KNOCK_INTERVAL_MS, undefined, { signal });
+    }
+  }
+
+  private async stopKnocking(): Promise<void> {
+    this.knocking?.stop.abort();
+    await this.knocking?.done;
+    this.knocking = undefined;
+  }
+
+  private async waitForDns(records: DnsRecord[]): Promise<void> {
+    const { baseDomain, dns } = this.context.publicSpec;
+    const giveUpAt = Date.now() + this.cap.secondsLeft * 1000;
+    const { missing, asked } = await waitForRecords(baseDomain, records, () => Date.now() < giveUpAt);
+    if (missing.length > 0) {
+      const advice = dns === "manual" ? "Make them" : `Check that ${baseDomain} is delegated to Cloudflare`;
+      throw new Error(
+        `The cap of ${this.cap.seconds} s ran out while the zone's name servers did not serve these records. ` +
+          `${advice}, and run again.\n${describeRecords(missing)}`,
+      );
+    }
+    if (!asked) {
+      await pulumi.log.warn(`No name server of ${baseDomain} can be asked from here, so its records are not checked.`);
+      await sleep(BLIND_DNS_WAIT_MS);
+    }
+  }
+
+  private async passed(phase: Phase, { id, newOutputs }: pulumi.ResourceHookArgs): Promise<void> {
+    await this.stopKnocking();
+    const stdout = await new Promise<string>((resolve) => pulumi.output(newOutputs?.stdout).apply(resolve));
+    await this.unlogged.passed({
+      server: this.server,
+      phase: phase.name,
+      execution: id,
+      steps: parseReport(stdout ?? ""),
+    });
+  }
+
+  private async failed(phase: Phase, message: string): Promise<void> {
+    await this.stopKnocking();
+    const steps = parseReport(message);
+    const error = stepFailure(steps) ?? message.slice(-2000);
+    await recordOutcome(this.context.log(), { server: this.server, phase: phase.name, steps, error });
+    await this.unlogged.failed();
+  }
+}

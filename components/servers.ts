@@ -1,0 +1,151 @@
+import * as pulumi from "@pulumi/pulumi";
+import { isIPv6 } from "node:net";
+import { CLOUDS, cloudsOf, createdServers } from "../clouds";
+import type { CloudServer, ServerRequest } from "../clouds/cloud";
+import type { DnsRecord } from "../clouds/dns/name-servers";
+import { renderCloudInit } from "../host/cloud-init";
+import { defaultedKeys, keepDefaults } from "../spec/defaults";
+import type { CloudServerSpec, ExistingServerSpec, ServerSpec } from "../spec/types";
+import { type TenantContext, refuse } from "./context";
+import { declareDynamic } from "./dynamic/declare";
+import { firewallRules } from "./firewall-rules";
+import { serverName } from "./resource-names";
+import { type FirstContact, declareServerEnrollment } from "./server-enrollment";
+
+/** A server that can be reached, whoever made it. */
+export interface DeclaredServer {
+  server: ServerSpec;
+  /** Changes when, and only when, the phases would meet another disk. */
+  identity: pulumi.Output<string>;
+  providerId: pulumi.Output<string | undefined>;
+  /** What to connect to. */
+  host: pulumi.Output<string>;
+  /** What its DNS names point at, the main address first. */
+  addresses: [Address, ...Address[]];
+  sshPorts: pulumi.Output<number[]>;
+  /** Known ahead of the first login only for a server that already exists. */
+  hostKey?: pulumi.Output<string>;
+  /** Where a node's sshd listened when it enrolled. */
+  nodePort?: pulumi.Output<number | undefined>;
+  /** Only for a created server under `enrollment: required`. */
+  firstContact?: pulumi.Output<FirstContact>;
+}
+
+interface Address {
+  type: DnsRecord["type"];
+  content: pulumi.Output<string>;
+}
+
+function declareSshPorts(context: TenantContext, server: ServerSpec): pulumi.Output<number[]> {
+  const { slug, sshPort } = context.publicSpec;
+  const inputs = { slug, server: server.label, port: sshPort, firewalled: server.ssh === undefined };
+  return declareDynamic("SshPorts", serverName(context.name, server.label), inputs, context.options).ports;
+}
+
+function existingServer(context: TenantContext, server: ExistingServerSpec): DeclaredServer {
+  const { label, node, ssh } = server;
+  const { sshPort, enrollment } = context.publicSpec;
+  const needsWindow = enrollment === "required";
+  const inputs = {
+    host: ssh.host,
+    hostKey: ssh.hostKey,
+    ports: [...new Set([ssh.port ?? sshPort, sshPort])],
+    enrolled: node || needsWindow ? { label, node, needsWindow } : undefined,
+  };
+  const contact = declareDynamic("Contact", serverName(context.name, server.label), inputs, context.options);
+  const host = ssh.host ?? contact.host;
+  return {
+    server,
+    identity: pulumi.interpolate`${host} ${contact.pinnedKey}`,
+    providerId: pulumi.output(server.providerId),
+    host: pulumi.output(host),
+    addresses: [{ type: isIPv6(ssh.host ?? "") ? "AAAA" : "A", content: contact.address }],
+    sshPorts: declareSshPorts(context, server),
+    hostKey: contact.pinnedKey,
+    nodePort: node ? contact.nodePort : undefined,
+  };
+}
+
+type Park = (releasedAddresses: string[]) => Promise<void>;
+
+function createdServer(
+  context: TenantContext,
+  park: Park,
+  server: CloudServerSpec,
+  declare: (request: ServerRequest) => CloudServer,
+  siblings: pulumi.Output<string[] | undefined>,
+): DeclaredServer {
+  const sshPorts = declareSshPorts(context, server);
+  const enrolling = context.publicSpec.enrollment === "required" ? declareServerEnrollment(context, server) : undefined;
+  const userData = pulumi.all([context.secretSpec, enrolling?.joinScript]).apply(([{ spec, keyring }, joinScript]) => {
+    try {
+      const tenantKey = keyring.sshKey.publicKey;
+      return renderCloudInit({ spec, server, tenantKey, secrets: keyring.values, joinScript }).text;
+    } catch (error) {
+      refuse(error);
+    }
+  });
+  const { id, addresses } = declare({
+    name: serverName(context.name, server.label),
+    server,
+    placement: context.outline.apply(
+      (outline) => keepDefaults({ servers: [server] }, context.defaulted, outline.servers).servers[0] ?? server,
+    ),
+    keepsPlan: defaultedKeys(context.defaulted, server.label).includes("plan"),
+    rules: pulumi
+      .output({ sshPorts, siblings })
+      .apply((known) => firewallRules(server, known.sshPorts, known.siblings)),
+    userData: enrolling ? pulumi.secret(userData) : pulumi.unsecret(userData),
+    hasSecretUserData: enrolling !== undefined,
+    async beforeReplace(addresses) {
+      await enrolling?.mint();
+      await park(addresses);
+    },
+    beforeCreate: enrolling?.mint,
+    afterUnforeseenDelete: park,
+    mayReplace: context.allowReplace.includes(server.label),
+    options: context.options,
+  });
+  return {
+    server,
+    identity: pulumi.interpolate`${server.cloud} ${id}`,
+    providerId: id,
+    host: addresses.ipv4,
+    addresses: [
+      { type: "A", content: addresses.ipv4 },
+      { type: "AAAA", content: addresses.ipv6 },
+    ],
+    sshPorts,
+    firstContact: enrolling?.expectContact(addresses.ipv4, sshPorts),
+  };
+}
+
+/** The main addresses of a database server's siblings. Other servers have no use for them, and do not wait for them. */
+export function siblingsOf(server: ServerSpec, machines: readonly DeclaredServer[]): pulumi.Output<string[]> {
+  const others = server.cloudInit.firewall === "db" ? machines.filter((machine) => machine.server !== server) : [];
+  return pulumi.all(others.map(({ addresses }) => addresses[0].content)).apply((addresses) => addresses.sort());
+}
+
+/** The tenant's machines, in role order. */
+export function declareServers(context: TenantContext, park: Park): DeclaredServer[] {
+  const { name, publicSpec, id, installation, options } = context;
+  const machines = publicSpec.servers.flatMap((server) => (server.ssh ? [existingServer(context, server)] : []));
+  const declarers = new Map(
+    cloudsOf(publicSpec).map((cloud) => [
+      cloud,
+      CLOUDS[cloud].declare({ name, spec: publicSpec, id, installation, options }),
+    ]),
+  );
+
+  // A database server's firewall names the others, so it comes after them. Of several, only the last can know them all.
+  const isDatabase = (server: ServerSpec): number => Number(server.cloudInit.firewall === "db");
+  for (const server of createdServers(publicSpec).sort((a, b) => isDatabase(a) - isDatabase(b))) {
+    const isLast = machines.length === publicSpec.servers.length - 1;
+    const declare = declarers.get(server.cloud);
+    if (declare)
+      machines.push(
+        createdServer(context, park, server, declare, isLast ? siblingsOf(server, machines) : pulumi.output(undefined)),
+      );
+  }
+  return machines.sort((a, b) => publicSpec.servers.indexOf(a.server) - publicSpec.servers.indexOf(b.server));
+}

@@ -1,0 +1,67 @@
+import { randomUUID } from "node:crypto";
+import { closeSync, fsyncSync, linkSync, openSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { hasCode } from "./errors";
+
+/** What `read` gives, or undefined if there is no such file. */
+export function ifPresent<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (hasCode(error, "ENOENT")) return undefined;
+    throw error;
+  }
+}
+
+/** Replaces a private file. A reader, or a crash, finds the old text or the new and never a part. */
+export function replaceFile(path: string, text: string, draft = `${path}.${randomUUID()}.tmp`): void {
+  publish(draft, text, () => renameOver(draft, path));
+}
+
+/** Makes a private file, whole, unless it is there. Of several processes that try at once, one wins. */
+export function createFileOnce(path: string, text: string): void {
+  const draft = `${path}.${randomUUID()}.tmp`;
+  publish(draft, text, () => {
+    try {
+      linkSync(draft, path);
+    } catch (error) {
+      if (!hasCode(error, "EEXIST")) throw error;
+    }
+  });
+}
+
+/** Makes a new name in a folder outlast a power cut. Windows, and some network file systems, cannot. */
+export function syncFolder(folder: string): void {
+  if (process.platform === "win32") return;
+  const descriptor = openSync(folder, "r");
+  try {
+    fsyncSync(descriptor);
+  } catch (error) {
+    if (!hasCode(error, "EINVAL") && !hasCode(error, "ENOTSUP")) throw error;
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+function publish(draft: string, text: string, giveName: () => void): void {
+  try {
+    rmSync(draft, { force: true });
+    writeFileSync(draft, text, { mode: 0o600, flag: "wx", flush: true });
+    giveName();
+  } finally {
+    rmSync(draft, { force: true });
+  }
+  syncFolder(dirname(draft));
+}
+
+/** Windows refuses for as long as a reader or a virus scanner has the old file open. */
+function renameOver(from: string, to: string): void {
+  for (let attemptsLeft = process.platform === "win32" ? 100 : 0; ; attemptsLeft--) {
+    try {
+      return renameSync(from, to);
+    } catch (error) {
+      if (attemptsLeft === 0 || !["EPERM", "EACCES", "EBUSY"].some((code) => hasCode(error, code))) throw error;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 20);
+    }
+  }
+}

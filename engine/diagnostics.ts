@@ -1,0 +1,61 @@
+/** Reads the engine's errors as a user should: each once, and without what Pulumi's bridge to Terraform wraps them in. */
+import { COMMAND_TYPE, DEFAULT_TENANT_NAME } from "../components/resource-names";
+import { cloudKindOf, nameOf } from "../tenants/stack/state";
+
+export interface Diagnostic {
+  severity?: string;
+  urn?: string;
+  message?: string;
+}
+
+/** The bridge logs each error of a provider in one of these forms, and then returns it too. */
+const LOGGED = /^(?:\S+\.go:\d+: sdk\.\w+: |\[ERROR\] )/;
+const SUMMARY = /^(update|destroy|refresh|preview) failed$/;
+const WRAPPERS = [
+  LOGGED,
+  /: provider=\w+@\S+$/,
+  /\b(?:creating|updating|deleting|refreshing|reading|diffing) urn:pulumi:.*?: /g,
+  /\d+ errors? occurred:\s*\* /g,
+  /^\S+:\S+ resource '.*?' has a problem: /,
+  /^failed to make http request: /,
+];
+
+export const textOf = ({ message = "" }: Diagnostic): string => message.replace(/<\{%.*?%\}>/g, "").trim();
+
+/** Cloudflare's plugin prints the whole request's address and the whole reply. */
+function withoutEnvelope(text: string): string {
+  const [, method, path, status, body = ""] =
+    /^(\w+) "\w+:\/\/[^/]*(?:\/client\/v4)?(.*?)": (\d+) [^{]*(\{.*\})$/s.exec(text) ?? [];
+  try {
+    const { errors } = JSON.parse(body) as { errors: { code: number; message: string }[] };
+    const reasons = errors.map(({ code, message }) => `${message} (code ${code})`);
+    return reasons.length > 0 ? `${method} ${path} answered ${status}: ${reasons.join("; ")}` : text;
+  } catch {
+    return text;
+  }
+}
+
+function unwrapped(message: string): string {
+  const text = WRAPPERS.reduce((rest, wrapper) => rest.replace(wrapper, ""), message);
+  return withoutEnvelope(text).replace(/\s*\n\t\* /g, "\n");
+}
+
+/** The errors among the diagnostics. One about a cloud's resource begins with its name. */
+export function describeErrors(diagnostics: readonly Diagnostic[], tenantName = DEFAULT_TENANT_NAME): string[] {
+  const errors = diagnostics
+    .filter(({ severity }) => severity === "error")
+    .map((diagnostic) => ({ urn: diagnostic.urn ?? "", message: textOf(diagnostic) }))
+    .filter(({ message }) => !SUMMARY.test(message));
+  const returned = new Set(errors.filter(({ message }) => !LOGGED.test(message)).map(({ urn }) => urn));
+  const described = errors
+    .filter(({ urn, message }) => !(LOGGED.test(message) && returned.has(urn)))
+    .map(({ urn, message }) => {
+      const type = urn.split("::")[2]?.split("$").at(-1) ?? "";
+      // It holds a server's output, in which nothing is the bridge's.
+      if (type === COMMAND_TYPE) return message;
+      const subject = cloudKindOf(type);
+      const name = subject ? `${subject.cloud} ${subject.kind} ${nameOf(urn).slice(tenantName.length + 1)}: ` : "";
+      return name + unwrapped(message);
+    });
+  return [...new Set(described)];
+}

@@ -1,0 +1,51 @@
+import { execFile } from "node:child_process";
+import { createHash } from "node:crypto";
+import { createWriteStream, mkdirSync, renameSync } from "node:fs";
+import { join } from "node:path";
+import { pipeline } from "node:stream/promises";
+import { promisify } from "node:util";
+import { messageOf } from "../../core/errors";
+import type { Environment } from "../../core/home";
+import { ENGINE_VERSION } from "./programs";
+import { type Archive, releaseArchive } from "./release";
+import { installOnce, type Say } from "./staging";
+
+const DOWNLOAD_TIMEOUT_MS = 30 * 60_000;
+
+/** Saves the archive, and throws unless it is the pinned one. */
+async function fetchVerified({ url, algorithm, digest }: Archive, path: string): Promise<void> {
+  const hash = createHash(algorithm);
+  try {
+    const response = await fetch(url, { signal: AbortSignal.timeout(DOWNLOAD_TIMEOUT_MS) });
+    if (!response.ok || !response.body) throw new Error(`it answers ${response.status}`);
+    const hashing = async function* (chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+      for await (const chunk of chunks) {
+        hash.update(chunk);
+        yield chunk;
+      }
+    };
+    await pipeline(hashing(response.body), createWriteStream(path));
+  } catch (error) {
+    throw new Error(`${url} could not be fetched: ${messageOf((error as Error).cause ?? error)}`);
+  }
+  const found = hash.digest("hex");
+  if (found !== digest) throw new Error(`${url} has the ${algorithm} ${found}, not ${digest}, so it was discarded`);
+}
+
+/** Fills `root/bin` from Pulumi's release archive. Nothing is unpacked before its digest has matched. */
+export async function download(root: string, env: Environment, say: Say): Promise<void> {
+  const platform = `${process.platform}-${process.arch}`;
+  const archive = releaseArchive(platform);
+  if (!archive) throw new Error(`no checksum of Pulumi's release is pinned for ${platform}`);
+  await installOnce(root, env, say, async (scratch) => {
+    say(`Downloading Pulumi ${ENGINE_VERSION}.`);
+    await fetchVerified(archive, join(scratch, "archive"));
+    // Windows' own tar reads a zip file, and Git's, which may come first on the path, does not.
+    const tar = process.platform === "win32" ? join(env.SystemRoot ?? "C:\\Windows", "System32", "tar.exe") : "tar";
+    await promisify(execFile)(tar, ["-x", "--no-same-owner", "-f", "archive"], { cwd: scratch });
+    const made = join(scratch, "engine");
+    mkdirSync(made);
+    renameSync(join(scratch, archive.programs), join(made, "bin"));
+    return made;
+  });
+}

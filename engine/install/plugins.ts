@@ -1,0 +1,51 @@
+import type { Plugin } from "../../components/plugins";
+import { isInstalled } from "../../components/required-plugins";
+import { InputError, type Problem, messageOf, throwIfAborted } from "../../core/errors";
+import type { Environment } from "../../core/home";
+import { onPath } from "./programs";
+
+const isOn = (value = ""): boolean => /^(1|true)$/i.test(value);
+
+/** Those that the engine would find neither in its own folder nor on the path. */
+export function missingPlugins(plugins: readonly Plugin[], env: Environment): Plugin[] {
+  const isAmbient = ({ name }: Plugin): boolean =>
+    !isOn(env.PULUMI_IGNORE_AMBIENT_PLUGINS) &&
+    onPath(`pulumi-resource-${name}${process.platform === "win32" ? ".exe" : ""}`, env) !== undefined;
+  return plugins.filter((plugin) => !isInstalled(plugin, env) && !isAmbient(plugin));
+}
+
+function downloadBan(env: Environment): string | undefined {
+  if (env.HIVEFORGE_NO_DOWNLOADS === "1") return "HIVEFORGE_NO_DOWNLOADS";
+  return ["PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION"].find((name) => isOn(env[name]));
+}
+
+/**
+ * Installs what is missing, where downloads are allowed.
+ * @throws InputError with each plugin that is still missing.
+ */
+export async function installPlugins(
+  plugins: readonly Plugin[],
+  env: Environment,
+  engine: { run(args: string[]): Promise<unknown>; say(line: string): void; signal?: AbortSignal },
+): Promise<void> {
+  const problems: Problem[] = [];
+  const ban = downloadBan(env);
+  for (const { name, version } of missingPlugins(plugins, env)) {
+    const args = ["plugin", "install", "resource", name, version];
+    if (!ban) engine.say(`Downloading Pulumi's ${name} plugin ${version}.`);
+    const reason = ban
+      ? `$${ban} forbids its download`
+      : await engine.run([...args, "--exact"]).then(
+          () => undefined,
+          (error: unknown) =>
+            `its download failed (${messageOf(error)
+              .split("\n")
+              .at(-1)
+              ?.replace(/^error: /, "")})`,
+        );
+    throwIfAborted(engine.signal);
+    const message = `Version ${version} is not installed, and ${reason}. Install it with \`pulumi ${args.join(" ")}\`, which takes an archive as --file.`;
+    if (reason) problems.push({ path: `Pulumi's ${name} plugin`, message });
+  }
+  if (problems.length > 0) throw new InputError(problems);
+}

@@ -1,0 +1,45 @@
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { acquireLock, lockHolder } from "../../core/file-lock";
+import { cacheOf, privateFolder, type Environment } from "../../core/home";
+
+export type Say = (line: string) => void;
+
+const DRAFT = "draft-";
+const LONGEST_INSTALL_MS = 2 * 60 * 60 * 1000;
+
+export const enginesOf = (env: Environment): string => join(cacheOf(env), "engine");
+
+/**
+ * Makes `target` in a scratch folder and moves it into place whole, one process at a time.
+ *
+ * @param make Returns the path of what it made.
+ */
+export async function installOnce(
+  target: string,
+  env: Environment,
+  say: Say,
+  make: (scratch: string) => Promise<string>,
+): Promise<void> {
+  const engines = privateFolder(enginesOf(env));
+  const lockPath = join(engines, "lock");
+  const holder = await lockHolder(lockPath);
+  if (holder) say(`Waiting for process ${holder.pid}, which is installing Pulumi.`);
+  const lock = await acquireLock(lockPath, { waitMs: LONGEST_INSTALL_MS });
+  const sweep = (): void => {
+    for (const name of readdirSync(engines)) {
+      if (name.startsWith(DRAFT)) rmSync(join(engines, name), { recursive: true, force: true });
+    }
+  };
+  try {
+    if (existsSync(target)) return;
+    // An interrupted install leaves its scratch folder behind.
+    sweep();
+    const made = await make(mkdtempSync(join(engines, DRAFT)));
+    mkdirSync(dirname(target), { recursive: true });
+    renameSync(made, target);
+  } finally {
+    sweep();
+    await lock.release();
+  }
+}

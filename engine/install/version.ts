@@ -1,0 +1,41 @@
+import { execFile } from "node:child_process";
+import { readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { valid } from "semver";
+import { replaceFile } from "../../core/files";
+import { type Environment, privateFolder } from "../../core/home";
+import { enginesOf } from "./staging";
+
+/** Anything smaller is a version manager's shim, which can stand for another engine tomorrow. */
+const SMALLEST_ENGINE_BYTES = 30_000_000;
+const NOTE = "version-on-path";
+
+/** It is only a cache, so a note that cannot be read or written is no error. */
+function attempt<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}
+
+function stampOf(path: string): string | undefined {
+  const { dev, ino, size, mtimeMs } = statSync(path);
+  return size < SMALLEST_ENGINE_BYTES ? undefined : [dev, ino, size, mtimeMs].join(":");
+}
+
+/** The version that an engine gives. Asking takes a third of a second, so the answer is kept until the file changes. */
+export async function versionOf(path: string, env: Environment): Promise<string | null> {
+  const stamp = attempt(() => stampOf(path));
+  const [notedStamp, noted] = attempt(() => readFileSync(join(enginesOf(env), NOTE), "utf8").split(" ")) ?? [];
+  if (stamp && stamp === notedStamp && valid(noted)) return valid(noted);
+
+  const options = { env: { ...env, PULUMI_SKIP_UPDATE_CHECK: "true" }, timeout: 60_000 };
+  const version = await promisify(execFile)(path, ["version"], options).then(
+    ({ stdout }) => valid(stdout.trim()),
+    () => null,
+  );
+  if (stamp && version) attempt(() => replaceFile(join(privateFolder(enginesOf(env)), NOTE), `${stamp} ${version}`));
+  return version;
+}

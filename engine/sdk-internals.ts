@@ -1,0 +1,35 @@
+import { MockMonitor, type Mocks } from "@pulumi/pulumi/runtime/mocks";
+import * as sdkState from "@pulumi/pulumi/runtime/state";
+import { DRY_RUN_STACK } from "../components/resource-names";
+
+/** What the Automation API uses to give an inline program state of its own. The SDK's types leave it out. */
+const { withLocalStorage, getStore } = sdkState as unknown as {
+  withLocalStorage<T>(program: () => T): T;
+  getStore(): { settings: object };
+};
+
+/**
+ * Runs a program against mocks that nothing else in the process sees. The SDK's `setMocks` would also replace the
+ * monitor of a Pulumi program that called us.
+ */
+export function underOwnMocks<T>(mocks: Mocks, program: () => T): T {
+  return withLocalStorage(() => {
+    const store = getStore();
+    const options = {
+      project: "hiveforge",
+      stack: DRY_RUN_STACK,
+      organization: "",
+      monitorAddr: "mock",
+      dryRun: false,
+    };
+    Object.assign(store.settings, { options, monitor: new MockMonitor(mocks) });
+    Object.assign(store, {
+      config: {},
+      supportsSecrets: true,
+      supportsResourceReferences: true,
+      supportsDeletedWith: true,
+      supportsAliasSpecs: true,
+    });
+    return program();
+  });
+}

@@ -1,0 +1,67 @@
+import { randomBytes } from "node:crypto";
+import { existsSync, readFileSync, readdirSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { backendFolder } from "../audit/backend-folder";
+import { InputError } from "../core/errors";
+import { createFileOnce, ifPresent } from "../core/files";
+import { type Environment, homeOf, privateFolder } from "../core/home";
+import { backendUrl, withVerifiedTls } from "../database/engine";
+import { SCHEMA_VARIABLE, databaseSettings } from "../database/settings";
+
+export { backendFolder };
+
+export function passphrasePath(env: Environment): string {
+  return env.PULUMI_CONFIG_PASSPHRASE_FILE
+    ? resolve(env.PULUMI_CONFIG_PASSPHRASE_FILE)
+    : join(homeOf(env), "passphrase");
+}
+
+export function hasPassphrase(env: Environment): boolean {
+  return Boolean(env.PULUMI_CONFIG_PASSPHRASE || env.PULUMI_CONFIG_PASSPHRASE_FILE) || existsSync(passphrasePath(env));
+}
+
+/** As the engine reads it. */
+export function readPassphrase(env: Environment): string {
+  if (env.PULUMI_CONFIG_PASSPHRASE) return env.PULUMI_CONFIG_PASSPHRASE;
+  const text = ifPresent(() => readFileSync(passphrasePath(env), "utf8"));
+  if (text !== undefined) return text.trim();
+  throw InputError.at("PULUMI_CONFIG_PASSPHRASE_FILE", `There is no file ${passphrasePath(env)}. Check the path.`);
+}
+
+/** Only for a backend with no stack in it: with a second passphrase, half of the stacks would not open. */
+export function generatePassphrase(env: Environment): void {
+  if (/^(1|true)$/i.test(env.CI ?? "") && backendFolder(env) === undefined) {
+    const loss =
+      "A generated one would go with this CI runner's files, and the stacks that outlast them could never be opened.";
+    throw InputError.at("PULUMI_CONFIG_PASSPHRASE", `is not set. ${loss} Set it, and HIVEFORGE_AUDIT_KEY, as secrets.`);
+  }
+  privateFolder(homeOf(env));
+  createFileOnce(passphrasePath(env), `${randomBytes(32).toString("base64url")}\n`);
+}
+
+/** Whether the backend is known to be empty without asking the engine. */
+export function hasNoStacks(env: Environment): boolean {
+  const folder = backendFolder(env);
+  if (folder === undefined) return false;
+  const files = ifPresent(() => readdirSync(join(folder, ".pulumi", "stacks"), { recursive: true, encoding: "utf8" }));
+  return !files?.some((file) => /\.json(\.gz|\.zst)?$/.test(file));
+}
+
+/** The variables that point the engine at hiveforge's stacks. The default backend and its passphrase are made here. */
+export function pulumiSettings(env: Environment): Record<string, string> {
+  if (!hasPassphrase(env) && hasNoStacks(env)) generatePassphrase(env);
+  const folder = backendFolder(env);
+  const query = /\?.*/.exec(env.PULUMI_BACKEND_URL ?? "")?.[0] ?? "";
+  const database = databaseSettings(env);
+  const remote = database ? backendUrl(database) : withVerifiedTls(`${env.PULUMI_BACKEND_URL}`, env.PGHOST);
+  return {
+    HIVEFORGE_HOME: homeOf(env),
+    // The engine runs in a folder of its own, where a relative path would mean something else.
+    PULUMI_BACKEND_URL: folder === undefined ? remote : `file://${privateFolder(folder)}${query}`,
+    PULUMI_SKIP_UPDATE_CHECK: "true",
+    ...(database && { [SCHEMA_VARIABLE]: database.schema }),
+    // Looking for stacks in the old layout costs a pass over the whole table at each launch.
+    ...(database && { PULUMI_DIY_BACKEND_NO_LEGACY_WARNING: "true" }),
+    ...(!env.PULUMI_CONFIG_PASSPHRASE && hasPassphrase(env) && { PULUMI_CONFIG_PASSPHRASE_FILE: passphrasePath(env) }),
+  };
+}

@@ -1,0 +1,91 @@
+/*
+ * When the disk fills, the engine puts the part of a checkpoint that it could write in place of the stack's file, and
+ * its next try copies that over the backup. A tenant's keys would be lost. So while it runs, a second name is kept on
+ * the last whole file: the engine only ever renames over it, and neither keeping nor restoring a link takes space.
+ */
+import {
+  type FSWatcher,
+  existsSync,
+  linkSync,
+  readFileSync,
+  readdirSync,
+  renameSync,
+  rmSync,
+  statSync,
+  watch,
+} from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { parseObject } from "../../audit/canonical";
+import { ifPresent } from "../../core/files";
+
+const keptPath = (path: string): string => `${path}.whole`;
+
+function isWhole(path: string): boolean {
+  return parseObject(ifPresent(() => readFileSync(path, "utf8")) ?? "") !== undefined;
+}
+
+/** The newest whole version of a stack whose file was cut off under a guard. */
+export function rescueOf(path: string): string | undefined {
+  // Without a kept file, the engine's backup may be of an earlier stack of that name.
+  if (!existsSync(keptPath(path)) || !existsSync(path) || isWhole(path)) return undefined;
+  const age = (file: string): number => statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  return [keptPath(path), `${path}.bak`].filter(isWhole).sort((a, b) => age(b) - age(a))[0];
+}
+
+/** Keeps one stack of a file backend readable through a full disk. Only the holder of the tenant's lock may use it. */
+export class StackGuard {
+  private readonly path: string;
+  private readonly locks: string;
+
+  constructor(backend: string, project: string, stack: string) {
+    this.path = join(backend, ".pulumi", "stacks", project, `${stack}.json`);
+    this.locks = join(backend, ".pulumi", "locks", "organization", project, stack);
+  }
+
+  /** Undoes what an engine left half written. */
+  mend(): void {
+    const rescue = rescueOf(this.path);
+    if (rescue) renameSync(rescue, this.path);
+    // The engine reads a file without its attributes, but not with damaged ones.
+    if (rescue || !isWhole(`${this.path}.attrs`)) rmSync(`${this.path}.attrs`, { force: true });
+    for (const name of ifPresent(() => readdirSync(this.locks)) ?? []) {
+      // An engine that could not write its lock does not hold it.
+      if (name.endsWith(".json") && !isWhole(join(this.locks, name))) rmSync(join(this.locks, name), { force: true });
+    }
+  }
+
+  async during<T>(work: () => Promise<T>): Promise<T> {
+    this.keep();
+    const watcher = this.watch();
+    try {
+      return await work();
+    } finally {
+      watcher?.close();
+      this.mend();
+      // Left here, it would grow stale under plain Pulumi.
+      rmSync(keptPath(this.path), { force: true });
+    }
+  }
+
+  private watch(): FSWatcher | undefined {
+    try {
+      const watcher = watch(dirname(this.path), (_, name) => name === basename(this.path) && this.keep());
+      return watcher.on("error", () => undefined);
+    } catch {
+      // What was kept at the start is still better than nothing.
+      return undefined;
+    }
+  }
+
+  private keep(): void {
+    const draft = `${keptPath(this.path)}.tmp`;
+    try {
+      rmSync(draft, { force: true });
+      linkSync(this.path, draft);
+      if (isWhole(draft)) renameSync(draft, keptPath(this.path));
+      rmSync(draft, { force: true });
+    } catch {
+      // The stack is compressed or has been removed, or this file system has no links.
+    }
+  }
+}

@@ -1,0 +1,115 @@
+/** How backups lie in a repository: one snapshot for each archive, and a last one for the manifest. */
+import { text } from "node:stream/consumers";
+import { InputError } from "../../core/errors";
+import { MANIFEST_FILE, type Manifest, formatManifest, parseManifest } from "./manifest";
+import { repositoryExists } from "./repository";
+import { type Entry, Restic, type Snapshot } from "./restic";
+import { locateRepository } from "./settings";
+import type { BackupSummary, RepositoryOptions, RestoreOptions } from "./types";
+
+export type Heading = Pick<Manifest, "set" | "slug" | "domain" | "time">;
+
+export interface OpenedBackup {
+  summary: BackupSummary;
+  manifest: Manifest;
+  /** The snapshot that holds each archive, by its file name. */
+  snapshots: Map<string, string>;
+}
+
+const OURS = "hiveforge";
+const MANIFEST = "manifest";
+
+export function resticFor({ repository, env = process.env, signal }: RepositoryOptions): Restic {
+  return new Restic(locateRepository(repository, env), env, signal);
+}
+
+/** All of a backup's snapshots have one host and one time, so that `restic forget` can keep or drop them together. */
+export function entryOf({ set, slug, domain, time }: Heading, file: string): Entry {
+  return { file, host: domain, time: new Date(time), tags: [OURS, `tenant=${slug}`, `set=${set}`] };
+}
+
+/** Completes a backup whose archives are all stored. */
+export async function storeManifest(restic: Restic, manifest: Omit<Manifest, "version">): Promise<BackupSummary> {
+  const { slug, domain, time } = manifest;
+  const bytes = manifest.servers.flatMap(({ parts }) => parts).reduce((sum, part) => sum + part.bytes, 0);
+  const entry = entryOf(manifest, MANIFEST_FILE);
+  entry.tags.push(MANIFEST, `domain=${domain}`, `bytes=${bytes}`);
+  const id = await restic.store(entry, async (input) => void input.write(formatManifest(manifest)));
+  return { id, slug, domain, time, bytes };
+}
+
+function summaryOf({ id, time, tags = [] }: Snapshot): BackupSummary {
+  const tag = (name: string): string => tags.find((each) => each.startsWith(`${name}=`))?.slice(name.length + 1) ?? "";
+  return {
+    id: id.slice(0, 8),
+    slug: tag("tenant"),
+    domain: tag("domain"),
+    time: new Date(time).toISOString(),
+    bytes: Number(tag("bytes")),
+  };
+}
+
+/** Every tenant's, the newest first. */
+async function allBackups(restic: Restic): Promise<BackupSummary[]> {
+  if (!(await repositoryExists(restic))) return [];
+  return (await restic.snapshots(OURS, MANIFEST)).map(summaryOf).sort((a, b) => b.time.localeCompare(a.time));
+}
+
+/** A tenant's finished backups, the newest first. The tenant itself need not exist any more. */
+export async function listBackups(slug: string, options: RepositoryOptions = {}): Promise<BackupSummary[]> {
+  return (await allBackups(resticFor(options))).filter((backup) => backup.slug === slug);
+}
+
+/** The backup that a restore of this tenant means. Another tenant's has to be asked for by its slug. */
+export async function chooseBackup(
+  restic: Restic,
+  tenant: { slug: string; domain: string },
+  { snapshot, from }: Pick<RestoreOptions, "snapshot" | "from">,
+): Promise<BackupSummary> {
+  const slug = from ?? tenant.slug;
+  const { address, setting } = restic.location;
+  const isWanted = (backup: BackupSummary): boolean =>
+    backup.slug === slug && (from !== undefined || backup.domain === tenant.domain);
+  const candidates = (await allBackups(restic)).filter((backup) =>
+    snapshot === undefined ? backup.slug === slug : snapshot.slice(0, 8) === backup.id,
+  );
+  const chosen = candidates.find(isWanted);
+  if (chosen) return chosen;
+  const [other] = candidates;
+  if (other) {
+    const message = `Backup ${other.id} is of ${other.domain}, not of ${from ?? tenant.domain}. If you do want it in ${tenant.slug}, pass --from ${other.slug}.`;
+    throw InputError.at("--from", message);
+  }
+  throw snapshot === undefined
+    ? InputError.at(setting, `${address} holds no backup of ${slug}. Name the repository that does.`)
+    : InputError.at(
+        "--snapshot",
+        `${address} holds no backup of that id. \`hiveforge backup ${slug} --list\` has them.`,
+      );
+}
+
+/** The same tenant's backups after this one, the newest first. */
+export async function laterBackups(restic: Restic, { slug, time }: BackupSummary): Promise<BackupSummary[]> {
+  return (await allBackups(restic)).filter((backup) => backup.slug === slug && backup.time > time);
+}
+
+export async function readManifest(restic: Restic, id: string): Promise<Manifest> {
+  let json = "";
+  await restic.fetch(id, MANIFEST_FILE, async (output) => (json = await text(output)));
+  return parseManifest(json, id);
+}
+
+/** Reads a backup's manifest, and refuses one that has lost an archive. */
+export async function openBackup(restic: Restic, summary: BackupSummary): Promise<OpenedBackup> {
+  const manifest = await readManifest(restic, summary.id);
+  const set = await restic.snapshots(OURS, `set=${manifest.set}`);
+  // On Windows restic records a drive before the name.
+  const snapshots = new Map(set.map(({ id, paths: [path = ""] }) => [path.replace(/^.*[\\/]/, ""), id]));
+  const lost = manifest.servers.flatMap(({ parts }) => parts).filter(({ file }) => !snapshots.has(file));
+  if (lost.length === 0) return { summary, manifest, snapshots };
+  const names = lost.map(({ name }) => name).join(", ");
+  throw InputError.at(
+    "--snapshot",
+    `The repository has lost a part of backup ${summary.id}: ${names}. Choose another.`,
+  );
+}

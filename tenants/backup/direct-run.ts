@@ -1,0 +1,97 @@
+/** Ends a restore in a stack of somebody's own program, over which ours must not run: the phases go over SSH alone. */
+import { withAddedPeers } from "../../components/dynamic/vpn-peers";
+import { COMMAND_TYPE } from "../../components/resource-names";
+import { messageOf } from "../../core/errors";
+import type { TenantStack } from "../../engine/stack";
+import { planOf } from "../../host/keyring";
+import { type PhaseName, phasesOf, planPhase } from "../../host/phases";
+import type { ServerSpec, TenantSpec } from "../../spec/types";
+import { runPhase } from "../../ssh/run-phase";
+import { History } from "../../state/history";
+import { recordIntent, recordOutcome, stepFailure } from "../../state/journal";
+import { auditSummary } from "../audit/verify";
+import { loginTo } from "../logins";
+import { describeRun } from "../shared/describe-tenant";
+import { Operation } from "../shared/operation";
+import { resourcesOfTenant } from "../stack/user-programs";
+import { addedPeers, givenSpec } from "../stack/vpn-peers";
+import type { TenantResult } from "../types";
+
+/** All that a restore can have disturbed. Every server serves before any is probed, as an app may need the registry. */
+const PHASES: readonly PhaseName[] = ["services", "tls", "healthcheck"];
+
+/** Answers why the phase failed, if it did. */
+async function runOne(
+  operation: Operation,
+  spec: TenantSpec,
+  server: ServerSpec,
+  name: PhaseName,
+): Promise<string | undefined> {
+  const { session, state, log, keyring } = operation;
+  const plan = planOf(spec, server, keyring, operation.planOf(server).siblings);
+  const phase = { ...planPhase(name, plan), ownSeconds: spec.wallClockCapSeconds };
+  const show = (progress: "started" | "ok" | "failed"): void =>
+    session.emit({ type: "phase", state: progress, server: server.label, phase: name });
+  show("started");
+  await recordIntent(log, server.label, phase);
+  const { steps, error } = await loginTo(state, server)
+    .then((login) => runPhase(login, phase, { signal: session.signal }))
+    .then(
+      (results) => {
+        const brokeOff =
+          results.length < phase.steps.length ? `${server.label} broke off during "${name}".` : undefined;
+        return { steps: results, error: stepFailure(results) ?? brokeOff };
+      },
+      (cause: unknown) => ({ steps: [], error: messageOf(cause) }),
+    );
+  await recordOutcome(log, { server: server.label, phase: name, steps, error });
+  for (const warning of steps.flatMap((step) => step.warnings)) {
+    session.warn(operation.masked(`${server.label}: ${warning}`));
+  }
+  show(error === undefined ? "ok" : "failed");
+  return error;
+}
+
+async function runAll(operation: Operation, spec: TenantSpec): Promise<string | undefined> {
+  for (const name of PHASES) {
+    for (const server of spec.servers.filter((each) => phasesOf(each).includes(name))) {
+      const error = await runOne(operation, spec, server, name);
+      if (error !== undefined) return operation.masked(error);
+    }
+  }
+  return undefined;
+}
+
+/** Takes back the mark of `storeChange`, now that the probes have passed. */
+function markProbed(stack: TenantStack, slug: string): Promise<void> {
+  return stack.edit(({ resources = [] }) => {
+    for (const resource of resourcesOfTenant(resources, slug)) {
+      if (resource.type === COMMAND_TYPE && resource.urn.endsWith("-healthcheck")) delete resource.pendingReplacement;
+    }
+  });
+}
+
+/** Brings the services in line with the secrets and peers that the stack now has, and probes them. */
+export async function runDirectly(before: Operation, stack: TenantStack): Promise<TenantResult> {
+  const { session } = before;
+  const { slug } = before.spec;
+  const operation = await Operation.open(before.name, session, slug, await stack.read());
+  operation.hide(before.keyring.values);
+  const { state, log } = operation;
+  const spec = withAddedPeers(givenSpec(operation.spec, state), addedPeers(state));
+  const started = await log.append({ kind: "run", event: "started" });
+  const message = await runAll(operation, spec);
+  if (message === undefined) await markProbed(stack, slug);
+  const status = message === undefined ? "ACTIVE" : "FAILED";
+  await log.append({ kind: "run", event: "finished", status, leftovers: [], error: message });
+  const history = await History.since(log, started.seq);
+  return {
+    status,
+    ...describeRun(spec, state, history),
+    stack: stack.shortName,
+    error: message === undefined ? null : (history.failure ?? { message }),
+    leftovers: [],
+    warnings: session.warnings,
+    audit: await auditSummary(log),
+  };
+}

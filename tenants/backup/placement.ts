@@ -1,0 +1,90 @@
+/** Decides where each archive of a backup goes in a tenant whose servers may have changed since. */
+import { sharedBy } from "../../components/dynamic/vpn-peers";
+import { type Place, SERVICES_OF } from "../../host/backup/places";
+import { type Role, type Service, runs } from "../../spec/roles";
+import type { VpnPeer } from "../../spec/types";
+import type { StoredPart, StoredServer } from "./manifest";
+import type { OmittedPart } from "./types";
+
+export interface Target {
+  label: string;
+  role: Role;
+  places: Place[];
+}
+
+export interface Move {
+  part: StoredPart;
+  /** The labels of the server in the backup and of the server now. */
+  from: string;
+  to: string;
+  place: Place;
+}
+
+/** The server that takes over `source`'s share in a service: that of the same label, else one that is left over. */
+function heirOf(source: StoredServer, service: Service, stored: StoredServer[], targets: Target[]): Target | undefined {
+  const before = stored.filter(({ services }) => services.includes(service));
+  const now = targets.filter(({ role }) => runs(role, service));
+  if (!before.includes(source)) return undefined;
+  const unmatched = <T extends { label: string }>(these: T[], those: { label: string }[]): T[] =>
+    these.filter(({ label }) => !those.some((other) => other.label === label));
+  return (
+    now.find(({ label }) => label === source.label) ?? unmatched(now, before)[unmatched(before, now).indexOf(source)]
+  );
+}
+
+/** @param sameDomain Whether the backup's certificates are for this tenant's names. */
+export function placeParts(
+  stored: StoredServer[],
+  targets: Target[],
+  sameDomain: boolean,
+): { moves: Move[]; leftOut: OmittedPart[] } {
+  const moves: Move[] = [];
+  const leftOut: OmittedPart[] = [];
+  for (const source of stored) {
+    for (const { name, reason } of source.leftOut) {
+      leftOut.push({ server: source.label, name, reason: `the backup lacks it: ${reason}` });
+    }
+    for (const part of source.parts) {
+      const { kind, name } = part;
+      const omit = (reason: string): number => leftOut.push({ server: source.label, name, reason });
+      const heirs = new Set(SERVICES_OF[kind].flatMap((service) => heirOf(source, service, stored, targets) ?? []));
+      const found = [...heirs].flatMap(({ label, places }) =>
+        places
+          .filter((place) => place.kind === kind && place.name === name)
+          .map((place) => ({ part, from: source.label, to: label, place })),
+      );
+      if (!sameDomain && (kind === "certificates" || kind === "wildcard")) omit("it is for another domain");
+      else if (heirs.size === 0) omit("no server is left for its service");
+      else if (found.length === 0) omit(`${[...heirs].map(({ label }) => label).join(" or ")} does not use it`);
+      else moves.push(...found);
+    }
+  }
+  return { moves, leftOut };
+}
+
+/**
+ * Which of a backup's peers join the tenant's. None takes the place of one that is there, nor another address than
+ * its device knows.
+ * @param server The label of the VPN's server, if there is one.
+ */
+export function placePeers(
+  stored: readonly VpnPeer[],
+  present: readonly VpnPeer[],
+  server: string | undefined,
+  revoked: readonly VpnPeer[] = [],
+): { peers: VpnPeer[]; leftOut: OmittedPart[] } {
+  const peers: VpnPeer[] = [];
+  const leftOut: OmittedPart[] = [];
+  for (const peer of stored) {
+    const omit = (reason: string): number =>
+      leftOut.push({ server: server ?? "", name: `VPN peer ${peer.name}`, reason });
+    const other = present.find((each) => sharedBy(peer, each));
+    if (server === undefined) omit("no server is left for its service");
+    else if (revoked.includes(peer)) omit("it was removed after the backup");
+    else if (!other) peers.push(peer);
+    else if (other.publicKey !== peer.publicKey || other.address !== peer.address) {
+      omit(`the peer ${other.name} has its ${sharedBy(peer, other)?.replace("publicKey", "key")}`);
+    }
+  }
+  return { peers, leftOut };
+}

@@ -1,0 +1,152 @@
+import { spawn } from "node:child_process";
+import { PassThrough, type Readable, type Writable } from "node:stream";
+import { text } from "node:stream/consumers";
+import { redactText } from "../../audit/redact";
+import { HiveforgeError, InputError } from "../../core/errors";
+import type { Environment } from "../../core/home";
+import { onPath } from "../../engine/install/programs";
+import { type Location, repositorySecrets, resticEnvironment } from "./settings";
+
+export interface Snapshot {
+  id: string;
+  time: string;
+  paths: string[];
+  tags?: string[];
+}
+
+/** One file, to be a snapshot of its own. */
+export interface Entry {
+  file: string;
+  host: string;
+  time: Date;
+  tags: string[];
+}
+
+export class ResticError extends HiveforgeError {
+  override name = "ResticError";
+  readonly code = "backup";
+
+  constructor(
+    verb: string,
+    readonly complaint: string,
+  ) {
+    super(`restic ${verb} failed: ${complaint}`);
+  }
+}
+
+interface Running {
+  input: Writable;
+  output: Readable;
+  /** Rejects unless restic succeeds. */
+  ended: Promise<void>;
+  /** Resolves once it has gone. */
+  stop(): Promise<void>;
+}
+
+const MAX_COMPLAINT_CHARACTERS = 2000;
+const STOP_GRACE_MS = 10_000;
+
+/** restic on this machine, pointed at one repository. It deletes nothing there. */
+export class Restic {
+  private readonly program: string;
+
+  constructor(
+    readonly location: Location,
+    readonly env: Environment,
+    private readonly signal?: AbortSignal,
+  ) {
+    const program = onPath(process.platform === "win32" ? "restic.exe" : "restic", env);
+    if (!program) {
+      const fix = "Install version 0.14 or later: `apt install restic`, `brew install restic`, or from restic.net.";
+      throw InputError.at("restic", `is not on the path. ${fix}`);
+    }
+    this.program = program;
+  }
+
+  async run(...args: string[]): Promise<string> {
+    const { input, output, ended } = this.start(args);
+    input.end();
+    return (await Promise.all([text(output), ended]))[0];
+  }
+
+  async snapshots(...tags: string[]): Promise<Snapshot[]> {
+    const listing = await this.run("snapshots", "--json", "--no-lock", "--tag", tags.join(","));
+    return (JSON.parse(listing) as Snapshot[] | null) ?? [];
+  }
+
+  /**
+   * Stores what `write` writes, and answers the snapshot's id. restic takes the end of its input for the end of the
+   * file, so it is given that only after `write` has passed.
+   * @param write Its signal says that restic has gone.
+   */
+  async store(entry: Entry, write: (input: Writable, gone: AbortSignal) => Promise<void>): Promise<string> {
+    const { input, output, ended, stop } = this.start([
+      ...["backup", "--json", "--quiet", "--force", "--stdin", `--stdin-filename=${entry.file}`],
+      ...[`--host=${entry.host}`, `--time=${entry.time.toISOString().slice(0, 19).replace("T", " ")}`],
+      ...entry.tags.map((tag) => `--tag=${tag}`),
+    ]);
+    const printed = text(output);
+    const gone = new AbortController();
+    ended.catch((error: unknown) => gone.abort(error));
+    try {
+      await write(input, gone.signal);
+    } catch (error) {
+      gone.signal.throwIfAborted();
+      await stop();
+      throw error;
+    }
+    input.end();
+    await ended;
+    const id = /"snapshot_id":"([0-9a-f]{8})/.exec(await printed)?.[1];
+    if (!id) throw new ResticError("backup", "it named no snapshot.");
+    return id;
+  }
+
+  /** Hands a stored file to `read`. If restic fails, that is the error, since `read` then saw only a part. */
+  async fetch(snapshot: string, file: string, read: (output: Readable) => Promise<unknown>): Promise<void> {
+    const { input, output, ended, stop } = this.start(["dump", "--no-lock", snapshot, `/${file}`]);
+    input.end();
+    try {
+      await read(output);
+    } catch (error) {
+      await (output.readableEnded ? ended : stop());
+      throw error;
+    }
+    await ended;
+  }
+
+  private start(args: string[]): Running {
+    this.signal?.throwIfAborted();
+    const child = spawn(this.program, args, { env: resticEnvironment(this.location, this.env) });
+    // Node discards what a child has written if it ends before anyone reads.
+    const output = child.stdout.pipe(new PassThrough());
+    let complaint = "";
+    child.stderr.setEncoding("utf8").on("data", (more: string) => {
+      complaint = redactText(complaint + more, repositorySecrets(this.env)).slice(-MAX_COMPLAINT_CHARACTERS);
+    });
+    // That it stopped reading shows in how it ends.
+    child.stdin.on("error", () => undefined);
+    const ended = new Promise<void>((resolve, reject) => {
+      child.on("error", reject).on("close", (code, signal) => {
+        if (code === 0) return resolve();
+        const failure = new ResticError(`${args[0]}`, complaint.trim() || `it ended with ${signal ?? code}.`);
+        reject(this.signal?.aborted ? this.signal.reason : failure);
+      });
+    });
+    const exited = new Promise((resolve) => child.once("exit", resolve));
+    const stop = async (): Promise<void> => {
+      // On this signal it takes its lock out of the repository.
+      child.kill("SIGINT");
+      output.resume();
+      // A password command that is still waiting holds this pipe, and would keep restic from counting as gone.
+      void exited.then(() => child.stderr.destroy());
+      const timer = setTimeout(() => child.kill("SIGKILL"), STOP_GRACE_MS);
+      await ended.catch(() => undefined);
+      clearTimeout(timer);
+    };
+    const onAbort = (): void => void stop();
+    this.signal?.addEventListener("abort", onAbort);
+    ended.finally(() => this.signal?.removeEventListener("abort", onAbort)).catch(() => undefined);
+    return { input: child.stdin, output, ended, stop };
+  }
+}

@@ -1,0 +1,73 @@
+import type { CommonOptions, TenantResult } from "../types";
+
+export interface RepositoryOptions extends CommonOptions {
+  /**
+   * A folder or an `s3:` URL.
+   * @default `$HIVEFORGE_BACKUP_REPOSITORY`, else `$RESTIC_REPOSITORY`, else `backups` under `$HIVEFORGE_HOME`
+   */
+  repository?: string;
+}
+
+export interface BackupOptions extends RepositoryOptions {
+  /** Makes a backup even though a server, or data that a server should have, cannot be found. */
+  partial?: boolean;
+}
+
+export interface RestoreOptions extends RepositoryOptions {
+  /** A backup's id. @default the newest */
+  snapshot?: string;
+  /** The slug of the tenant whose backup is wanted, if that is another one or was on another base domain. */
+  from?: string;
+  /** Restores the registry's data and nothing else, so that an app whose image lies there can be brought up. */
+  registryOnly?: boolean;
+}
+
+export interface BackupSummary {
+  /** The id of the restic snapshot that holds the manifest. */
+  id: string;
+  slug: string;
+  /** `SLUG.BASE` at the time. */
+  domain: string;
+  /** When it began, in ISO 8601. */
+  time: string;
+  /** Before restic compresses and deduplicates it. */
+  bytes: number;
+}
+
+export interface CopiedPart {
+  server: string;
+  /** Such as `volume forge-app_data` or `VPN key`. */
+  name: string;
+  bytes: number;
+}
+
+export interface OmittedPart {
+  server: string;
+  name: string;
+  reason: string;
+}
+
+export interface BackupResult extends BackupSummary {
+  repository: string;
+  parts: CopiedPart[];
+  leftOut: OmittedPart[];
+  warnings: string[];
+}
+
+export interface RestoreResult {
+  backup: BackupSummary;
+  repository: string;
+  /** `from` is the server's label in the backup. */
+  parts: (CopiedPart & { from: string })[];
+  /** The names of the VPN peers that the backup brought back. */
+  peers: string[];
+  /** The backup's secrets that the tenant did not get, such as `admin-password`: revoked since, or set in the spec. */
+  withheld: string[];
+  /** What the tenant has no place for, peers that were removed since, and what the backup itself had left out. */
+  leftOut: OmittedPart[];
+  /** The data that was replaced, where it still lies on a server. It is deleted once the probes pass. */
+  oldData: { server: string; path: string }[];
+  /** The tenant afterwards, with its probes. */
+  tenant: TenantResult;
+  warnings: string[];
+}

@@ -1,0 +1,85 @@
+import { AuditError } from "../../audit/errors";
+import { redact } from "../../audit/redact";
+import type { Role } from "../../spec/roles";
+import type { ServerSpec } from "../../spec/types";
+import { loginTo } from "../logins";
+import { Operation } from "../shared/operation";
+import { type Session, runOwner, withSession } from "../shared/session";
+import type { CommonOptions } from "../types";
+import { type Finding, type ServerReport, checkPhase, obstacleFinding, reportOf, sparesTheFirewall } from "./findings";
+
+export interface CheckedServer extends Omit<ServerReport, "findings"> {
+  label: string;
+  role: Role;
+}
+
+export interface CheckResult {
+  slug: string;
+  /** Whether there is no finding. */
+  ok: boolean;
+  servers: CheckedServer[];
+  findings: Finding[];
+}
+
+async function checkServer(operation: Operation, server: ServerSpec): Promise<ServerReport> {
+  const { spec, state, session, keyring } = operation;
+  const phase = checkPhase(operation.planOf(server));
+  try {
+    const steps = await operation.checkInTwo(server, await loginTo(state, server), phase, sparesTheFirewall);
+    return reportOf(spec.slug, server, phase, steps);
+  } catch (error) {
+    session.signal?.throwIfAborted();
+    if (error instanceof AuditError) throw error;
+    return { probes: [], notes: [], findings: [redact(obstacleFinding(server, error), keyring.values)] };
+  }
+}
+
+type Outcome = Pick<CheckResult, "servers" | "findings">;
+
+const UNFINISHED: Finding = {
+  kind: "unfinished",
+  detail: "The last run did not finish. The servers are held against the spec that it tried.",
+  fix: "Run `hiveforge up FILE`.",
+};
+
+/** A backup stops containers and a reboot whole servers, so what is seen during another run means nothing. */
+async function whileInUse(slug: string, { env }: Session): Promise<Outcome | undefined> {
+  const owner = await runOwner(slug, env);
+  if (!owner) return undefined;
+  const detail = `${slug} is in use by ${owner}, so its servers cannot be judged.`;
+  return { servers: [], findings: [{ kind: "unfinished", detail, fix: "Check again when that run has ended." }] };
+}
+
+async function checkServers(operation: Operation): Promise<Outcome> {
+  const { spec, state, session } = operation;
+  // Only an unfinished run leaves a server unbuilt, and that is a finding by itself.
+  const built = spec.servers.filter(({ label }) => state.isHealthy || state.sshTarget(label));
+  const reports = await Promise.all(
+    built.map(async (server) => ({
+      label: server.label,
+      role: server.role,
+      ...(await checkServer(operation, server)),
+    })),
+  );
+  const findings = [...(state.isHealthy ? [] : [UNFINISHED]), ...reports.flatMap((report) => report.findings)];
+  // A check takes no lock, so a run may have begun since.
+  const overtaken = findings.length > 0 ? await whileInUse(spec.slug, session) : undefined;
+  return overtaken ?? { servers: reports.map(({ findings, ...server }) => server), findings };
+}
+
+/** Holds each of a tenant's servers against its stored spec. It runs no update, and changes nothing on them. */
+export function checkTenant(slug: string, options: CommonOptions = {}): Promise<CheckResult> {
+  return withSession(options, async (session) => {
+    const inUse = await whileInUse(slug, session);
+    const operation = await Operation.open("check", session, slug);
+    await operation.record({ event: "started" });
+    const { servers, findings } = inUse ?? (await checkServers(operation));
+    const ok = findings.length === 0;
+    await operation.record({
+      event: "finished",
+      status: ok ? "ok" : "failed",
+      findings: findings.map(({ kind, server, step }) => ({ kind, server, step })),
+    });
+    return { slug, ok, servers, findings };
+  });
+}

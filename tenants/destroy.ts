@@ -1,0 +1,87 @@
+import { openAnchoredLog } from "../audit/anchored-log";
+import { protectionProblems } from "../clouds/checks";
+import { InputError, throwIfAborted } from "../core/errors";
+import { auditSummary } from "./audit/verify";
+import { noticesOfAdopted } from "./shared/adopted-servers";
+import { missingTokens, servicesInUse, takeInventory } from "./shared/cloud-inventory";
+import { type Session, noSuchTenant, refuseIfShared, withTenantLock } from "./shared/session";
+import { emptyClouds } from "./shared/teardown";
+import type { TenantState } from "./stack/state";
+import { statusOf } from "./status";
+import type { CommonOptions, TenantResult } from "./types";
+import { runningServers } from "./up/resizes";
+
+export interface DestroyOptions extends CommonOptions {
+  /** Goes on even though a cloud lists nothing of the tenant's, as after deleting it all in the cloud's console. */
+  force?: boolean;
+}
+
+/** With another account's token every delete would find nothing and pass, and the servers would go on being billed. */
+async function refuseWrongAccount(session: Session, state: TenantState): Promise<void> {
+  const { owned, silent } = await takeInventory(state, session.env, session.signal);
+  const answered = (cloud: string): boolean => !silent.some(({ service }) => service === cloud);
+  const lost = state.tracked.find(
+    ({ kind, cloud }) => kind === "instance" && answered(cloud) && !owned.some((each) => each.cloud === cloud),
+  );
+  if (!lost) return;
+  const message = `This ${lost.cloud} account lists nothing of the tenant's, not even the instance ${lost.label}. Check that the token is for the right account. If it was all deleted by hand, pass --force.`;
+  throw InputError.at("tenant", message);
+}
+
+/** A tenant that was rolled back is as gone as one that was destroyed, and how its run failed is no failure of this one. */
+async function destroyStackless(session: Session, slug: string): Promise<TenantResult> {
+  const gone = await statusOf(session, slug);
+  if (gone.status === "PENDING") throw noSuchTenant(slug, gone.warnings[0]);
+  // With leftovers a rollback keeps the stack, which must then be in another backend.
+  if (gone.status === "DESTROYED" || gone.leftovers.length > 0) return gone;
+  const log = await openAnchoredLog(slug, undefined, session.env, { database: session.database });
+  await log.append({ kind: "destroy", event: "finished", status: "DESTROYED", leftovers: [] });
+  return statusOf(session, slug);
+}
+
+/**
+ * Deletes all that hiveforge created for a tenant, without SSH, and confirms in the clouds' own listings that it is gone.
+ * Its audit log stays, and so do servers that already existed.
+ */
+export function destroyTenant(slug: string, options: DestroyOptions = {}): Promise<TenantResult> {
+  return withTenantLock(slug, "destroy", options, async (session) => {
+    const stack = (await session.backend.find(slug)) ?? (await session.backend.unfinished(slug));
+    if (!stack) return destroyStackless(session, slug);
+    const state = await stack.read();
+    refuseIfShared(stack, state);
+    if (state.isProtected) {
+      throw InputError.at("protect", `${slug} is protected. Apply \`protect: false\` with \`hiveforge up\` first.`);
+    }
+    const problems = missingTokens(servicesInUse(state.spec, state), session.env);
+    if (problems.length > 0) throw new InputError(problems);
+    if (!options.force) await refuseWrongAccount(session, state);
+    // A cloud that cannot be asked is named among the leftovers.
+    const protections = await protectionProblems(runningServers(state), session.env, session.signal).catch(() => []);
+    if (protections.length > 0) throw new InputError(protections);
+    // From here on it finishes: half a teardown would leave servers to be billed.
+    throwIfAborted(session.signal);
+
+    const log = await openAnchoredLog(slug, state.anchor, session.env, { secrets: state.keyring?.values });
+    await log.append({ kind: "destroy", event: "started" });
+
+    const leftovers = await emptyClouds(session, stack, state);
+    noticesOfAdopted(state).forEach(session.warn);
+    const status = leftovers.length === 0 ? "DESTROYED" : "FAILED";
+    const error = leftovers.length === 0 ? null : { message: "Not everything could be deleted." };
+    await log.append({ kind: "destroy", event: "finished", status, leftovers, error: error?.message });
+    // Last, since without a stack or that record the next destroy would have to fear that the tenant is elsewhere.
+    if (leftovers.length === 0) await stack.remove();
+    return {
+      status,
+      slug,
+      name: state.outline?.name,
+      stack: stack.exists ? stack.shortName : undefined,
+      url: null,
+      servers: [],
+      error,
+      leftovers,
+      warnings: session.warnings,
+      audit: await auditSummary(log),
+    };
+  });
+}

@@ -1,0 +1,140 @@
+import type * as pulumi from "@pulumi/pulumi";
+import { randomUUID } from "node:crypto";
+import { settleAuditKey } from "../../audit/key";
+import { openTenantLog } from "../../audit/locate";
+import type { AuditLog } from "../../audit/log";
+import { COMMAND_TYPE, DEFAULT_TENANT_NAME, phaseName } from "../../components/resource-names";
+import { Tenant } from "../../components/tenant";
+import type { TenantArgs } from "../../components/tenant-args";
+import { INTERRUPTED, throwIfAborted } from "../../core/errors";
+import { Database } from "../../database/database";
+import { underOwnMocks } from "../../engine/sdk-internals";
+import { phasesOf } from "../../host/phases";
+import { formatReport } from "../../host/report";
+import type { Phase } from "../../host/steps";
+import { secretsOf } from "../../spec/mask";
+import { noticesOf } from "../../spec/notices";
+import type { TenantSpec } from "../../spec/types";
+import { History } from "../../state/history";
+import { recordIntent, recordOutcome, stepFailure } from "../../state/journal";
+import { auditSummary, refuseMixedLog } from "../audit/verify";
+import { describeTenant } from "../shared/describe-tenant";
+import { type Session, progressOf } from "../shared/session";
+import { type StoredResource, TenantState } from "../stack/state";
+import type { CommonOptions, TenantResult } from "../types";
+import { dryRunWarnings } from "../up/enrollment-checks";
+import type { FakeExecutor } from "./fake-executor";
+import { MOCK_HOST_KEY, mockCall, mockOutputs } from "./mock-outputs";
+
+/** Plays Commands through the executor. Neither hooks nor dynamic providers run under mocks, so it keeps the log too. */
+class Player {
+  private hasFailed = false;
+  wasInterrupted = false;
+  /** An error of our own. Thrown into the mock monitor, it would come back as an unhandled rejection. */
+  crash: unknown;
+
+  constructor(
+    private readonly executor: FakeExecutor,
+    private readonly log: AuditLog,
+    private readonly run: string,
+    private readonly emit: Session["emit"],
+    private readonly signal?: AbortSignal,
+  ) {}
+
+  /** Once a phase has failed, or the signal has aborted, no other starts. */
+  async play(server: string, phase: Phase): Promise<void> {
+    this.wasInterrupted ||= this.signal?.aborted === true;
+    if (this.hasFailed || this.wasInterrupted) return;
+    try {
+      this.log.addSecrets(phase.secrets.map((secret) => secret.reveal()));
+      this.emit({ type: "phase", state: "started", server, phase: phase.name });
+      await recordIntent(this.log, server, phase);
+      const steps = this.executor.run(server, phase);
+      const error = stepFailure(steps);
+      this.hasFailed ||= error !== undefined;
+      await recordOutcome(this.log, { server, phase: phase.name, steps, error, run: this.run });
+      this.emit({ type: "phase", state: error ? "failed" : "ok", server, phase: phase.name });
+    } catch (error) {
+      this.hasFailed = true;
+      this.crash ??= error;
+    }
+  }
+}
+
+/** All that the program needs of a Command's output. The result is read from the log. */
+const HOST_KEY_REPORT = formatReport([
+  {
+    step: "mock",
+    status: "ok",
+    exitCode: 0,
+    durationMs: 0,
+    output: "",
+    facts: { hostKey: MOCK_HOST_KEY },
+    warnings: [],
+  },
+]);
+
+/** Declares the same Tenant as a real run does, to Pulumi's mock monitor. */
+async function declareToMocks(spec: TenantSpec, player: Player): Promise<TenantState> {
+  const resources: StoredResource[] = [];
+  const labels = new Map(
+    spec.servers.flatMap((server) =>
+      phasesOf(server).map((phase) => [phaseName(DEFAULT_TENANT_NAME, server.label, phase), server.label]),
+    ),
+  );
+  const newResource = async (args: pulumi.runtime.MockResourceArgs): Promise<pulumi.runtime.MockResourceResult> => {
+    const id = `${resources.length + 1}`;
+    const state = { ...args.inputs, ...mockOutputs(args, resources.length) };
+    const phase = args.type === COMMAND_TYPE ? tenant.plannedPhases.get(args.name) : undefined;
+    if (phase) await player.play(`${labels.get(args.name)}`, phase);
+    else
+      resources.push({
+        urn: `urn:pulumi:dry-run::hiveforge::${args.type}::${args.name}`,
+        type: args.type,
+        id,
+        outputs: state,
+      });
+    return { id, state: phase ? { ...state, stdout: HOST_KEY_REPORT } : state };
+  };
+  const tenant: Tenant = underOwnMocks(
+    { newResource, call: mockCall },
+    () => new Tenant(DEFAULT_TENANT_NAME, spec as TenantArgs),
+  );
+  await new Promise((resolve) => tenant.audit.apply(resolve));
+  return new TenantState({ deployment: { resources } });
+}
+
+export async function dryRun(
+  spec: TenantSpec,
+  executor: FakeExecutor,
+  options: CommonOptions & { rollback?: boolean },
+  warnings: readonly string[],
+): Promise<TenantResult> {
+  const run = randomUUID();
+  const progress = progressOf({ ...options, slug: spec.slug }, run);
+  [...warnings, ...noticesOf(spec)].forEach(progress.warn);
+  throwIfAborted(options.signal);
+  const env = options.env ?? process.env;
+  (await dryRunWarnings(spec, env)).forEach(progress.warn);
+  const database = Database.of(env, { connections: 1 });
+  if (database) await settleAuditKey(database, env);
+  const log = openTenantLog(spec.slug, env, { run, dryRun: true, secrets: secretsOf(spec), database });
+  await refuseMixedLog(log, true);
+  const started = await log.append({ kind: "run", event: "started" });
+  const player = new Player(executor, log, run, progress.emit, options.signal);
+  const state = await declareToMocks(spec, player);
+  if (player.crash !== undefined) throw player.crash;
+
+  const history = await History.since(log, started.seq, run);
+  const error = history.failure ?? (player.wasInterrupted ? { message: INTERRUPTED } : null);
+  const status = !error ? "ACTIVE" : options.rollback === false ? "FAILED" : "ROLLED_BACK";
+  await log.append({ kind: "run", event: "finished", status, error: error?.message });
+  return {
+    status,
+    ...describeTenant(spec, state, history),
+    error,
+    leftovers: [],
+    warnings: progress.warnings,
+    audit: await auditSummary(log),
+  };
+}

@@ -1,0 +1,100 @@
+import { type Anchor, openAnchoredLog } from "../audit/anchored-log";
+import { InputError } from "../core/errors";
+import { credentialsOf } from "../host/credentials";
+import { holderOf } from "../spec/hostnames";
+import type { ServerSpec, TenantSpec } from "../spec/types";
+import { type Login, firstWorking } from "../ssh/client";
+import { opsLogin, possibleLogins } from "../ssh/logins";
+import { type Session, openTenant, withSession } from "./shared/session";
+import type { TenantState } from "./stack/state";
+import type { CommonOptions, Credentials } from "./types";
+
+export interface TenantLogin {
+  label: string;
+  host: string;
+  port: number;
+  user: string;
+  privateKey: string;
+  hostKey: string;
+  /** Every secret of the tenant's, to keep out of its log. */
+  secrets: string[];
+  /** The head that its log must hold. */
+  anchor?: Anchor;
+}
+
+function notBuilt(slug: string): InputError {
+  return InputError.at("tenant", `${slug} did not get that far. \`hiveforge status ${slug}\` shows where it stopped.`);
+}
+
+/** The app admin's and the registry's logins. */
+export function tenantCredentials(slug: string, options: CommonOptions = {}): Promise<Credentials> {
+  return withSession(options, async (session) => {
+    const { spec, keyring } = (await openTenant(session, slug)).state;
+    if (!spec || !keyring) throw notBuilt(slug);
+    return credentialsOf(spec, keyring);
+  });
+}
+
+/** The server of that label, or without one the app's. */
+export function chooseServer(spec: TenantSpec, label: string | undefined): ServerSpec {
+  const server =
+    label === undefined
+      ? (holderOf(spec, "app") ?? spec.servers[0])
+      : spec.servers.find((each) => each.label === label);
+  if (server) return server;
+  throw InputError.at(
+    "server",
+    `${spec.slug} has no server "${label}". It has: ${spec.servers.map((each) => each.label).join(", ")}.`,
+  );
+}
+
+/** The way into a server that works now. Where there is only one, it is not tried. */
+export async function loginTo(state: TenantState, server: ServerSpec, hostKey?: string): Promise<Login> {
+  const where = state.sshTarget(server.label, hostKey);
+  if (!where) throw notBuilt(`${state.outline?.slug}`);
+  const [wanted = 22] = where.ports;
+  if (state.command(server.label, "hardening") && state.isHealthy && !where.retiredKeys?.length)
+    return opsLogin(where, wanted);
+  return firstWorking(possibleLogins(server, where));
+}
+
+/** A first boot that failed pins no key in the stack, just when an operator most wants in. The log has the one it saw. */
+async function unpinnedHostKey({ env }: Session, state: TenantState, label: string): Promise<string | undefined> {
+  if (state.sshTarget(label) || !state.outline) return undefined;
+  const log = await openAnchoredLog(state.outline.slug, state.anchor, env);
+  const last = await log.findLast(
+    ({ kind, server, phase }) => server === label && phase === "ready" && kind !== "phase",
+  );
+  return (last?.facts as Record<string, string> | undefined)?.hostKey;
+}
+
+/** What an SSH client needs to reach a server with the tenant's key and the pinned host key. */
+export function tenantLogin(
+  slug: string,
+  label: string | undefined,
+  options: CommonOptions = {},
+): Promise<TenantLogin> {
+  return withSession(options, async (session) => {
+    const { state } = await openTenant(session, slug);
+    if (!state.spec || !state.keyring) throw notBuilt(slug);
+    // After a failed edit, the stack may hold servers that the latest spec has dropped.
+    const isDropped = label !== undefined && !state.spec.servers.some((each) => each.label === label);
+    const server = chooseServer((isDropped && state.healthySpec) || state.spec, label);
+    const { host, port, user, privateKey, hostKey } = await loginTo(
+      state,
+      server,
+      await unpinnedHostKey(session, state, server.label),
+    );
+    if (!privateKey || !hostKey) throw notBuilt(slug);
+    return {
+      label: server.label,
+      host,
+      port,
+      user,
+      privateKey,
+      hostKey,
+      secrets: state.keyring.values,
+      anchor: state.anchor,
+    };
+  });
+}

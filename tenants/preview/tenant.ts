@@ -1,0 +1,165 @@
+import type { Redactor } from "../../audit/redact";
+import { createdServers } from "../../clouds";
+import { clashesWithAdded } from "../../components/dynamic/vpn-peers";
+import { DEFAULT_TENANT_NAME } from "../../components/resource-names";
+import { InputError, messageOf, throwIfAborted } from "../../core/errors";
+import { checkUserData } from "../../host/cloud-init";
+import { type SpecRequest, keepDefaults, parseRequest, withoutDefaults } from "../../spec/defaults";
+import { secretsOf } from "../../spec/mask";
+import { noticesOf } from "../../spec/notices";
+import type { TenantInput } from "../../spec/parse";
+import type { TenantSpec } from "../../spec/types";
+import { PriceList } from "../cost";
+import { type Session, refuseIfShared, runOwner, withSession } from "../shared/session";
+import { TenantState, nameOf } from "../stack/state";
+import { admit } from "../up/enrollment-checks";
+import { editProblems, problemsForReview } from "../up/preflight";
+import { findVanished } from "../up/reconcile";
+import { costChange } from "./cost";
+import { dangersOf, destruction, unforeseenDangers } from "./dangers";
+import { phaseChanges } from "./phases";
+import { plan } from "./planned-steps";
+import { actionsOf, inOrder, resourceChanges } from "./resources";
+import { masked, redactorFor } from "./secrets";
+import type { PreviewOptions, TenantPreview } from "./types";
+import { withdrawnSecrets } from "./withdrawn";
+
+export const NOTHING = { refusals: [], error: null, dangers: [], resources: [], phases: [], cost: null, warnings: [] };
+
+/** Has `fill` complete a preview. Whatever it had found out when it failed, such as a danger, is kept. */
+function assemble(
+  { slug, name }: Pick<TenantSpec, "slug" | "name">,
+  options: PreviewOptions,
+  fill: (session: Session, preview: TenantPreview, redactor: Redactor) => Promise<void>,
+): Promise<TenantPreview> {
+  return withSession({ ...options, slug }, async (session) => {
+    const preview: TenantPreview = { slug, name, status: "unchanged", ...structuredClone(NOTHING) };
+    const redactor = redactorFor(session.env);
+    try {
+      await fill(session, preview, redactor);
+      const owner = await runOwner(slug, session.env, session.database);
+      if (owner) preview.warnings.push(`${owner} is changing this tenant now. Preview it again afterwards.`);
+    } catch (error) {
+      throwIfAborted(session.signal);
+      if (error instanceof InputError) preview.refusals.push(...error.problems);
+      else preview.error = messageOf(error);
+    }
+    const servers = [preview.cost?.before, preview.cost?.after].flatMap((cost) => cost?.servers ?? []);
+    preview.warnings.push(
+      ...new Set(servers.flatMap(({ reason }) => (reason ? `A price is not known. ${reason}` : []))),
+    );
+    if (preview.error) preview.status = "failed";
+    else if (preview.refusals.length > 0) preview.status = "refused";
+    return masked(preview, redactor);
+  });
+}
+
+/**
+ * Previews a spec that is already checked.
+ * @param amongOthers Whether `allowReplace` may also name the servers of other tenants.
+ */
+export function previewSpec(
+  { spec: given, defaulted }: SpecRequest,
+  options: PreviewOptions,
+  amongOthers = false,
+): Promise<TenantPreview> {
+  return assemble(given, options, async (session, preview, redactor) => {
+    redactor.add(secretsOf(given));
+    const stack = await session.backend.find(given.slug);
+    const state = (await stack?.read()) ?? new TenantState();
+    const built = state.builtPlacement?.servers ?? [];
+    const spec = keepDefaults(given, defaulted, built);
+    for (const old of [state.spec, state.healthySpec]) if (old) redactor.add(secretsOf(old));
+    redactor.add(state.keyring?.values ?? []);
+    if (stack) refuseIfShared(stack, state);
+
+    const isOwn = (label: string): boolean => [...spec.servers, ...built].some((server) => server.label === label);
+    const named = (options.allowReplace ?? []).filter((label) => !amongOthers || isOwn(label));
+    const intentions = { allowReplace: named, rename: options.rename ?? false };
+    preview.refusals.push(...editProblems(spec, state, intentions));
+    // The stack may be another customer's, and a diff against it would mislead.
+    if (preview.refusals.some(({ path }) => path === "slug")) return;
+    preview.dangers = dangersOf(spec, state);
+    preview.cost = await costChange(state, createdServers(spec), options.prices ?? new PriceList(session.env));
+    preview.warnings.push(...checkUserData(spec), ...withdrawnSecrets(spec, state));
+    if (!state.healthySpec) preview.warnings.push(...noticesOf(spec));
+    // A window is opened for the run, and a reviewer's machine may not know the nodes, so these refuse nothing yet.
+    for (const { message } of (await admit(spec, state, intentions.allowReplace, session.env)).problems) {
+      preview.warnings.push(`From this machine, the run would be refused now: ${message}`);
+    }
+
+    const obstacles = [
+      ...clashesWithAdded(spec.vpn.peers, state.dynamic("Peers")?.added ?? []),
+      ...(await problemsForReview(spec, state, session.env, session.signal, {
+        allowReplace: intentions.allowReplace,
+        isUntrusted: options.confineTo !== undefined,
+      })),
+    ];
+    if (obstacles.length > 0) throw new InputError(obstacles);
+    const vanished = await findVanished(session, spec, state, intentions.allowReplace);
+    // A replacement that lacks only its flag is shown in full, since that is what a reviewer has to decide on.
+    const allowReplace = preview.dangers.flatMap(({ kind, server }) => (kind !== "moved" && server ? server : []));
+    if (editProblems(spec, state, { ...intentions, allowReplace }).length > 0) return;
+
+    const run = { allowReplace, refresh: vanished.length > 0, signal: session.signal };
+    const steps = await plan(session, stack, withoutDefaults({ spec, defaulted }, state.spec?.servers ?? []), run);
+    preview.resources = resourceChanges(steps, state.name ?? DEFAULT_TENANT_NAME);
+    preview.dangers.push(...unforeseenDangers(preview.resources, preview.dangers));
+    const isNew = (server: string): boolean =>
+      preview.resources.some(
+        ({ kind, label, action }) => kind === "instance" && label === server && action !== "update",
+      );
+    preview.phases = phaseChanges(steps, spec, state, isNew, redactor);
+    if (actionsOf(steps).size > 0) preview.status = stack ? "update" : "create";
+  });
+}
+
+/**
+ * What `provisionTenant` would do with a spec, by the engine's own preview. It stores nothing, takes no lock, and needs
+ * neither SSH nor the audit log. An edit that would be refused resolves too, as does a preview that fails.
+ * @throws InputError if the spec itself is bad, and AbortError.
+ */
+export async function previewTenant(
+  input: TenantInput | unknown,
+  options: PreviewOptions = {},
+): Promise<TenantPreview> {
+  const { folder, env, confineTo } = options;
+  return previewSpec(parseRequest(input, { folder, env, confineTo }), options);
+}
+
+/** What `destroyTenant` would do. It reads the stack alone, since all that is in it goes. */
+export function previewRemoval(
+  tenant: Pick<TenantSpec, "slug" | "name">,
+  options: PreviewOptions,
+): Promise<TenantPreview> {
+  return assemble(tenant, options, async (session, preview) => {
+    const { slug } = tenant;
+    // Said first, in case the stack cannot be read.
+    preview.dangers = [
+      { kind: "destroyed", message: `No file has the tenant ${slug} any more. Destroying it deletes its data.` },
+    ];
+    const state = await session.backend.state(slug);
+    if (!state) {
+      preview.dangers = [];
+      preview.warnings.push("Its file is gone, and it has no stack, so there is nothing to destroy.");
+      return;
+    }
+    preview.status = "destroy";
+    preview.dangers = [destruction(slug, state)];
+    preview.resources = inOrder(
+      state.tracked.map(({ cloud, kind, label, urn }) => ({
+        ...{ action: "delete", cloud, kind, diff: "" },
+        label: kind === "record" ? label : nameOf(urn).slice(`${state.name}`.length + 1),
+      })),
+    );
+    preview.cost = await costChange(state, [], options.prices ?? new PriceList(session.env));
+    if (state.isShared)
+      throw InputError.at("slug", "Its stack holds other resources too. Destroy it with the program that made it.");
+    if (state.isProtected) {
+      throw InputError.at(
+        "protect",
+        `${slug} is protected. Apply \`protect: false\` first, and delete the file after that.`,
+      );
+    }
+  });
+}

@@ -1,0 +1,92 @@
+import { withAdvice } from "../../clouds";
+import { manualRecordsNotice } from "../../clouds/dns/parking";
+import { messageOf } from "../../core/errors";
+import type { TenantStack } from "../../engine/stack";
+import { BusyError } from "../../engine/stack-locks";
+import { EventReader } from "../stack/progress";
+import type { TenantState } from "../stack/state";
+import type { Leftover } from "../types";
+import { dismissMembers } from "../up/enrollment-checks";
+import { asLeftover, takeInventory, vanishedFrom, without } from "./cloud-inventory";
+import { parkRecords } from "./park-dns-records";
+import { type Session, confirmLock } from "./session";
+
+/**
+ * Deletes what carries the tenant's mark but never reached its stack: a create that was in flight when the engine
+ * died, or whose reply was lost. No phase has run on such a server.
+ */
+export async function deleteUntracked(session: Session, stack: TenantStack, state: TenantState): Promise<void> {
+  // This takes the stack's lock, so it fails if those operations belong to a run that is still going.
+  if (state.wasInterrupted) await stack.edit((deployment) => delete deployment.pending_operations);
+  const { owned, copies } = await takeInventory(state, session.env);
+  for (const { cloud, kind, label } of copies) {
+    session.warn(
+      `The ${cloud} ${kind} ${label} has this tenant's tag, but hiveforge did not make it and leaves it alone.`,
+    );
+  }
+  for (const stray of without(owned, state.tracked)) {
+    // To a run that has lost its lock, what its successor is creating looks like a stray.
+    await confirmLock(session.lock);
+    const what = `${stray.cloud} ${stray.kind} ${stray.label}`;
+    await stray.remove().then(
+      () => session.note(`Deleted the ${what}, which an interrupted run had left outside the stack.`),
+      (error: unknown) => session.warn(`Could not delete the ${what}: ${withAdvice(messageOf(error))}`),
+    );
+  }
+}
+
+/** Has the engine delete these resources. A failure is a warning, since what it left is named afterwards. */
+export async function deleteResources(
+  session: Session,
+  stack: TenantStack,
+  state: TenantState,
+  urns: string[],
+): Promise<void> {
+  const events = new EventReader(session, state.name);
+  try {
+    const inventory = await takeInventory(state, session.env);
+    const going = state.tracked.filter(({ urn }) => urns.includes(urn));
+    await parkRecords(state, inventory, going);
+    // The plugins fail to delete what is already gone, as after a delete in the console or one whose reply was lost.
+    const vanished = vanishedFrom(state, inventory).filter(({ urn }) => urns.includes(urn));
+    if (vanished.length > 0) await stack.refresh({ target: vanished.map(({ urn }) => urn) });
+    const { resources } = vanished.length > 0 ? await stack.read() : state;
+    const target = urns.filter((urn) => resources.some((resource) => resource.urn === urn));
+    if (target.length > 0) await stack.destroy({ target, onEvent: events.read });
+    const released = state.addressesOf(going);
+    if (state.spec?.dns === "manual" && released.length > 0) session.warn(manualRecordsNotice(released));
+  } catch (error) {
+    if (error instanceof BusyError) throw error;
+    for (const message of events.errors.length > 0 ? events.errors : [messageOf(error)])
+      session.warn(withAdvice(message));
+  }
+}
+
+/** What is still there, by the clouds' own listings, apart from what is meant to stay. */
+export async function findLeftovers(
+  session: Session,
+  stack: TenantStack,
+  staying: readonly Leftover[] = [],
+): Promise<Leftover[]> {
+  const state = await stack.read();
+  const { owned, silent } = await takeInventory(state, session.env);
+  const unconfirmed = silent
+    .filter(({ service }) => !without(state.tracked, staying).some(({ cloud }) => cloud === service))
+    .map(({ service, reason }) => ({ cloud: service, kind: "unconfirmed", id: `${state.tenantId}`, label: reason }));
+  return [...without([...owned, ...without(state.tracked, owned)], staying).map(asLeftover), ...unconfirmed];
+}
+
+/**
+ * Deletes all that a tenant has in the clouds, DNS first, without SSH. The charter and the secrets stay in the stack,
+ * so that whatever could not be deleted can still be found by the tenant's id.
+ */
+export async function emptyClouds(session: Session, stack: TenantStack, state: TenantState): Promise<Leftover[]> {
+  if (state.resources.some(({ protect }) => protect)) {
+    await stack.edit(({ resources = [] }) => resources.forEach((resource) => delete resource.protect));
+  }
+  await deleteUntracked(session, stack, state);
+  const urns = state.tracked.map(({ urn }) => urn);
+  await deleteResources(session, stack, state, urns);
+  await dismissMembers(session, state);
+  return findLeftovers(session, stack);
+}

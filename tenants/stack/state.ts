@@ -1,0 +1,300 @@
+import type { Anchor } from "../../audit/anchored-log";
+import { CLOUDS, createdServers } from "../../clouds";
+import type { Addresses } from "../../clouds/cloud";
+import type { Owned } from "../../clouds/owned";
+import type { DerivedOf, InputsOf } from "../../components/dynamic/declare";
+import type { Kind } from "../../components/dynamic/handlers";
+import * as names from "../../components/resource-names";
+import { isMapping, mapValues } from "../../core/data";
+import { type KeyPair, keyPairFromSeed, seedFromPassword } from "../../core/key-pair";
+import { type Keyring, type SecretValues, keyringOf } from "../../host/keyring";
+import { type StepResult, parseReport } from "../../host/report";
+import type { Defaulted } from "../../spec/defaults";
+import { namesOf } from "../../spec/hostnames";
+import { EXISTING, type TenantPlacement, type ServerPlacement } from "../../spec/placement";
+import type { CloudName, TenantSpec } from "../../spec/types";
+import type { SshTarget } from "../../ssh/logins";
+import { factsOf } from "../../ssh/run-phase";
+import type { Leftover } from "../types";
+
+export interface StoredResource {
+  urn: string;
+  type: string;
+  id?: string;
+  custom?: boolean;
+  parent?: string;
+  inputs?: Record<string, unknown>;
+  outputs?: Record<string, unknown>;
+  dependencies?: string[];
+  propertyDependencies?: Record<string, string[] | null>;
+  protect?: boolean;
+  pendingReplacement?: boolean;
+}
+
+/** What `pulumi stack export` gives. */
+export interface Checkpoint {
+  deployment: { resources?: StoredResource[]; pending_operations?: { resource?: { urn?: string } }[] };
+}
+
+/** Something in a cloud that the stack knows of. */
+export interface Tracked extends Leftover {
+  kind: Owned["kind"];
+  urn: string;
+}
+
+export const SECRET_SIGNATURE = "4dabf18193072939515e22adb298388d";
+
+const CLOUD_TYPES = new Map<string, Pick<Tracked, "cloud" | "kind">>([
+  [names.RECORD_TYPE, { cloud: "cloudflare", kind: "record" }],
+  ...Object.entries(CLOUDS).flatMap(([cloud, { types }]) =>
+    Object.entries(types).map(([kind, type]) => [type, { cloud, kind: kind as Owned["kind"] }] as const),
+  ),
+]);
+
+export const cloudKindOf = (type: string): Pick<Tracked, "cloud" | "kind"> | undefined => CLOUD_TYPES.get(type);
+const isOurType = (type: string): boolean =>
+  CLOUD_TYPES.has(type) ||
+  type === names.COMMAND_TYPE ||
+  /^(hiveforge|random|pulumi-nodejs:dynamic\/hiveforge):/.test(type);
+export const nameOf = (urn: string): string => urn.split("::").slice(3).join("::");
+
+function revealed(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(revealed);
+  if (!isMapping(value)) return value;
+  if (!(SECRET_SIGNATURE in value)) return mapValues(value, revealed);
+  // An export has the first form and the mock monitor the second. One that is still encrypted has neither.
+  return revealed(typeof value.plaintext === "string" ? JSON.parse(value.plaintext) : value.value);
+}
+
+/** A tenant as its stack has it. It reads resources, not stack outputs, because a run that fails registers none. */
+export class TenantState {
+  readonly resources: StoredResource[];
+  readonly wasInterrupted: boolean;
+  /** The URNs that an engine was changing when it died. */
+  readonly unsettled: string[];
+  /** The component's name, which prefixes its resources' names. */
+  readonly name: string | undefined;
+
+  constructor({ deployment }: Checkpoint = { deployment: {} }) {
+    this.resources = revealed(deployment.resources ?? []) as StoredResource[];
+    this.wasInterrupted = (deployment.pending_operations?.length ?? 0) > 0;
+    this.unsettled = (deployment.pending_operations ?? []).flatMap(({ resource }) => resource?.urn ?? []);
+    const component = this.ofType(names.TENANT_TYPE)[0];
+    this.name = component && nameOf(component.urn);
+  }
+
+  ofType(type: string): StoredResource[] {
+    return this.resources.filter((resource) => resource.type === type);
+  }
+
+  find(type: string, name: string): StoredResource | undefined {
+    return this.ofType(type).find(({ urn }) => nameOf(urn) === name);
+  }
+
+  dynamic<K extends Kind>(kind: K, name = `${this.name}`): (InputsOf<K> & DerivedOf<K>) | undefined {
+    return this.find(names.dynamicType(kind), name)?.outputs as (InputsOf<K> & DerivedOf<K>) | undefined;
+  }
+
+  /** A stack that holds anything besides one tenant is somebody's own program, which ours would cut down. */
+  get isShared(): boolean {
+    const isOurs = ({ urn, type }: StoredResource): boolean =>
+      type.startsWith("pulumi:") ||
+      (`${urn.split("::")[2]}`.startsWith(names.TENANT_TYPE) &&
+        nameOf(urn).startsWith(`${this.name}`) &&
+        isOurType(type));
+    return this.ofType(names.TENANT_TYPE).length > 1 || !this.resources.every(isOurs);
+  }
+
+  get slugs(): string[] {
+    return this.ofType(names.dynamicType("Charter")).map(({ outputs }) => (outputs?.outline as TenantPlacement).slug);
+  }
+
+  get outline(): TenantPlacement | undefined {
+    return this.dynamic("Charter")?.outline;
+  }
+
+  /** The outline with the servers that really exist, which after a failed run are not those of any one spec. */
+  get builtPlacement(): TenantPlacement | undefined {
+    const { outline } = this;
+    const described = [...(outline?.servers ?? []), ...(this.healthySpec?.servers ?? [])];
+    const built = (urn: string, rest: Omit<ServerPlacement, "label" | "role">): ServerPlacement => {
+      const label = this.labelOf(urn);
+      return { label, role: described.find((server) => server.label === label)?.role ?? "all-in-one", ...rest };
+    };
+    const created = this.tracked
+      .filter(({ kind }) => kind === "instance")
+      .map(({ urn, cloud }) => {
+        const { inputs = {} } = this.resources.find((resource) => resource.urn === urn) ?? {};
+        const { placement } = CLOUDS[cloud as CloudName];
+        const [region, image] = [`${inputs[placement.region]}`, `${inputs[placement.image]}`];
+        const planned = createdServers({
+          servers: [this.healthySpec, this.spec].flatMap((spec) => spec?.servers ?? []),
+        });
+        const plan = planned.find((server) => server.label === this.labelOf(urn) && server.cloud === cloud)?.plan;
+        return built(urn, { cloud, region, plan, image });
+      });
+    const existing = this.ofType(names.dynamicType("Contact")).map(({ urn }) => built(urn, { cloud: EXISTING }));
+    return outline && { ...outline, protect: this.isProtected, servers: [...created, ...existing] };
+  }
+
+  /** Healthy does not count: it loses its protection only in a run that passes, which a dead tenant has none of. */
+  get isProtected(): boolean {
+    return this.resources.some(({ protect, type }) => protect && type !== names.dynamicType("Healthy"));
+  }
+
+  /** What a run that passed its health checks should then have deleted, and did not. */
+  get unwanted(): Tracked[] {
+    const spec = this.dynamic("Healthy")?.revision === this.dynamic("Charter")?.revision ? this.healthySpec : undefined;
+    if (!spec) return [];
+    const dnsNames = spec.dns === "cloudflare" ? spec.servers.flatMap((server) => namesOf(spec, server)) : [];
+    return this.tracked.filter(({ urn, kind, cloud, label }) => {
+      if (kind === "record") return !dnsNames.includes(`${label.split(" ")[1]}`);
+      return !createdServers(spec).some(
+        (server) => server.cloud === cloud && (kind === "key" || server.label === this.labelOf(urn)),
+      );
+    });
+  }
+
+  private labelOf(urn: string): string {
+    return nameOf(urn).slice(`${this.name}`.length + 1);
+  }
+
+  get tenantId(): string | undefined {
+    return this.dynamic("Charter")?.tenantId;
+  }
+
+  /** The spec that was tried last. */
+  get spec(): TenantSpec | undefined {
+    return JSON.parse(this.dynamic("Charter")?.spec ?? "null") ?? undefined;
+  }
+
+  /** The spec that was healthy last, if one ever was. */
+  get healthySpec(): TenantSpec | undefined {
+    return JSON.parse(this.dynamic("Healthy")?.spec ?? "null") ?? undefined;
+  }
+
+  /** Whether a tenant that was healthy has since accepted a spec that has not become so. */
+  get isMidEdit(): boolean {
+    const healthy = this.dynamic("Healthy");
+    return healthy !== undefined && healthy.revision !== this.dynamic("Charter")?.revision;
+  }
+
+  get isHealthy(): boolean {
+    const healthy = this.dynamic("Healthy");
+    const commands = this.ofType(names.COMMAND_TYPE);
+    return (
+      healthy !== undefined &&
+      healthy.revision === this.dynamic("Charter")?.revision &&
+      !this.wasInterrupted &&
+      this.unwanted.length === 0 &&
+      !this.resources.some(({ pendingReplacement }) => pendingReplacement) &&
+      healthy.executions.every((execution) => commands.some(({ id }) => id === execution))
+    );
+  }
+
+  get anchor(): Anchor | undefined {
+    const holders = [...this.ofType(names.dynamicType("Charter")), ...this.ofType(names.dynamicType("AuditEntry"))];
+    return holders.map(({ outputs }) => outputs?.anchor as Anchor).sort((a, b) => b.seq - a.seq)[0];
+  }
+
+  get keyring(): Keyring | undefined {
+    return this.keyringFor(this.spec);
+  }
+
+  /** The generated secrets, with those that `spec` gives in their place. */
+  keyringFor(spec: TenantSpec | undefined): Keyring | undefined {
+    const generated = mapValues(names.GENERATED, (secret) => this.password(`${this.name}-${secret}`));
+    const seed = this.seed ?? this.exposedSeed;
+    if (!spec || !seed || Object.values(generated).includes(undefined)) return undefined;
+    return keyringOf(spec, generated as SecretValues, seed);
+  }
+
+  private password(name: string): string | undefined {
+    return this.find(names.PASSWORD_TYPE, name)?.outputs?.result as string | undefined;
+  }
+
+  /** The seed of the SSH key. A stack of release 0.1.0 has none until its next `up`. */
+  get seed(): string | undefined {
+    const password = this.password(names.sshKeyName(`${this.name}`));
+    return password && seedFromPassword(password);
+  }
+
+  private get exposedSeed(): string | undefined {
+    return this.find(names.EXPOSED_SEED_TYPE, names.sshKeyName(`${this.name}`))?.outputs?.base64 as string | undefined;
+  }
+
+  /** The SSH keys that were the tenant's, and that a server may still accept in the place of the keyring's. */
+  get retiredKeys(): KeyPair[] {
+    const seeds = [...(this.dynamic("RetiredKeys")?.seeds ?? []), this.seed && this.exposedSeed];
+    return seeds.flatMap((seed) => (seed ? [keyPairFromSeed(Buffer.from(seed, "base64"))] : []));
+  }
+
+  /** The keys that the last spec left out. */
+  get defaulted(): Defaulted {
+    return this.dynamic("Charter")?.defaulted ?? {};
+  }
+
+  /** That of a phase which has passed. Unlike `command`, it stays while the phase runs again. */
+  auditEntry(label: string, phase: string): { anchor: Anchor } | undefined {
+    return this.dynamic("AuditEntry", names.phaseName(`${this.name}`, label, phase));
+  }
+
+  get tracked(): Tracked[] {
+    return this.resources.flatMap(({ urn, type, id, outputs = {}, pendingReplacement }) => {
+      const kind = cloudKindOf(type);
+      const label = kind?.kind === "record" ? `${outputs.type} ${outputs.name}` : `${outputs.label ?? outputs.name}`;
+      // One that waits for its replacement is already gone.
+      return kind && !pendingReplacement ? [{ ...kind, urn, id: `${id}`, label }] : [];
+    });
+  }
+
+  /** The addresses of the servers among these. */
+  addressesOf(items: readonly Tracked[]): string[] {
+    return items.flatMap((item) => {
+      const server = item.kind === "instance" && this.withAddresses(item);
+      return server ? [server.ipv4, server.ipv6] : [];
+    });
+  }
+
+  private withAddresses(instance: Tracked): (Tracked & Addresses) | undefined {
+    const outputs = this.resources.find(({ urn }) => urn === instance.urn)?.outputs;
+    return outputs && { ...instance, ...CLOUDS[instance.cloud as CloudName].addressesOf(outputs) };
+  }
+
+  instance(label: string): (Tracked & Addresses) | undefined {
+    const name = names.serverName(`${this.name}`, label);
+    // A server that is moving to another cloud has two for a while.
+    const instances = this.tracked.filter(({ kind, urn }) => kind === "instance" && nameOf(urn) === name);
+    const wanted = this.outline?.servers.find((server) => server.label === label)?.cloud;
+    const instance = instances.find(({ cloud }) => cloud === wanted) ?? instances[0];
+    return instance && this.withAddresses(instance);
+  }
+
+  /** What its DNS names point at. */
+  address(label: string): string | undefined {
+    return this.dynamic("Contact", names.serverName(`${this.name}`, label))?.address ?? this.instance(label)?.ipv4;
+  }
+
+  /** The Command of a phase that has passed and need not run again. */
+  command(label: string, phase: string): StoredResource | undefined {
+    const command = this.find(names.COMMAND_TYPE, names.phaseName(`${this.name}`, label, phase));
+    return command?.pendingReplacement ? undefined : command;
+  }
+
+  steps(label: string, phase: string): StepResult[] | undefined {
+    const stdout = this.command(label, phase)?.outputs?.stdout;
+    return typeof stdout === "string" ? parseReport(stdout) : undefined;
+  }
+
+  /** Where a server is, once its host key is pinned. */
+  sshTarget(label: string, knownHostKey?: string): (SshTarget & { hostKey: string }) | undefined {
+    const name = names.serverName(`${this.name}`, label);
+    const contact = this.dynamic("Contact", name);
+    const host = contact?.host ?? this.instance(label)?.ipv4;
+    const hostKey = contact?.pinnedKey ?? factsOf(this.steps(label, "ready") ?? []).hostKey ?? knownHostKey;
+    const ports = this.dynamic("SshPorts", name)?.ports;
+    const tenantPrivateKey = this.keyring?.sshKey.privateKey;
+    if (!host || !hostKey || !ports || !tenantPrivateKey) return undefined;
+    return { host, hostKey, ports, nodePort: contact?.nodePort, tenantPrivateKey, retiredKeys: this.retiredKeys };
+  }
+}

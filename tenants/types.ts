@@ -1,0 +1,115 @@
+import type { DnsRecord } from "../clouds/dns/name-servers";
+import type { Environment } from "../core/home";
+import type { Credentials } from "../host/credentials";
+import type { StepResult } from "../host/report";
+import type { Role } from "../spec/roles";
+import type { AuditSummary } from "./audit/verify";
+
+export type Status = "PENDING" | "RUNNING" | "ACTIVE" | "FAILED" | "ROLLED_BACK" | "DESTROYED";
+
+export interface PhaseResult {
+  name: string;
+  /** `unchanged` did not need to run, and its steps are those of the last time that it did. */
+  status: "ok" | "failed" | "unchanged" | "pending";
+  durationMs: number;
+  steps: StepResult[];
+}
+
+export interface ProbeResult {
+  name: string;
+  ok: boolean;
+  detail: string;
+}
+
+export interface ServerResult {
+  label: string;
+  role: Role;
+  /** `existing` for a server that hiveforge did not create. */
+  cloud: string;
+  providerId?: string;
+  address?: string;
+  sshPort: number;
+  hostKey?: string;
+  /** Of the cloud-init templates and inputs that the server was onboarded with. */
+  fingerprint?: string;
+  phases: PhaseResult[];
+  probes: ProbeResult[];
+}
+
+export interface Failure {
+  message: string;
+  server?: string;
+  phase?: string;
+  step?: string;
+  /** The failing step's command and the end of its output, both redacted. */
+  command?: string;
+  output?: string;
+  /** Only where a cloud's or a CA's rate limit was the cause: when to try again, in ISO 8601. */
+  retryAt?: string;
+}
+
+/** The run that has a tenant. */
+export interface RunHolder {
+  actor: string;
+  /** Such as `up`, `destroy` or `backup`; `pulumi` for plain Pulumi. */
+  doing: string;
+  host: string;
+  pid: number;
+  /** In ISO 8601. */
+  since: string;
+  /** The id that its audit records and progress events carry. Plain Pulumi has none. */
+  run?: string;
+}
+
+/** Something that should have been deleted and was not. */
+export interface Leftover {
+  cloud: string;
+  kind: string;
+  id: string;
+  label: string;
+}
+
+export type { Credentials, DnsRecord };
+
+export interface TenantResult {
+  status: Status;
+  slug: string;
+  name?: string;
+  /** The Pulumi stack, while there is one. */
+  stack?: string;
+  /** The app's address, or else the registry's; null for a tenant with neither. */
+  url: string | null;
+  /** When a control plane tears it down, in ISO 8601. */
+  expiresAt?: string;
+  servers: ServerResult[];
+  /** With `dns: manual`, the records that the operator has to make. */
+  manualRecords?: DnsRecord[];
+  /** Who is running it, while `RUNNING`. */
+  owner?: string;
+  error: Failure | null;
+  leftovers: Leftover[];
+  warnings: string[];
+  audit: AuditSummary;
+}
+
+export type Progress =
+  | { type: "note" | "warning"; message: string }
+  | { type: "resource"; state: "started" | "done" | "failed"; action: string; what: string }
+  | { type: "phase"; state: "started" | "ok" | "failed" | "unchanged"; server: string; phase: string };
+
+export type ProgressEvent = Progress & {
+  /** Null in a call that is about no one tenant, such as a listing. */
+  slug: string | null;
+  /** The call's id, which its audit records carry too. */
+  run: string;
+  /** In ISO 8601. */
+  at: string;
+};
+
+export interface CommonOptions {
+  /** Tokens, endpoints, `HIVEFORGE_HOME` and the rest. @default process.env */
+  env?: Environment;
+  onProgress?: (event: ProgressEvent) => void;
+  /** Stops the run, on the servers too. What follows a failure, such as rollback, still happens. */
+  signal?: AbortSignal;
+}

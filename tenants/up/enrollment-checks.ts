@@ -1,0 +1,79 @@
+/* What `enrollment` and `node` ask of a run before it starts. */
+import { pinnedIdentity } from "../../components/dynamic/existing-server";
+import { serverName, dynamicType } from "../../components/resource-names";
+import { InputError, type Problem } from "../../core/errors";
+import type { Environment } from "../../core/home";
+import { enrollment, requireWindow } from "../../enrollment/client";
+import type { NodeIdentity } from "../../enrollment/tenants";
+import { type SpecRequest, keepDefaults } from "../../spec/defaults";
+import { type ServerIdentity, type TenantIdentities, identityOf, windowNeeds } from "../../spec/enrollment-window";
+import { EXISTING } from "../../spec/placement";
+import type { TenantSpec } from "../../spec/types";
+import type { Session } from "../shared/session";
+import { TenantState } from "../stack/state";
+
+/** The servers that really exist, which after a failed run are not those of any one spec. */
+function identitiesOf(state: TenantState): TenantIdentities | undefined {
+  const identities = (state.builtPlacement?.servers ?? []).map(({ label, cloud, region, image }): ServerIdentity => {
+    if (cloud !== EXISTING) return { label, cloud, region, image };
+    const contact = state.dynamic("Contact", serverName(`${state.name}`, label));
+    return { label, node: contact?.enrolled?.node, host: contact?.host, hostKey: contact?.pinnedKey };
+  });
+  return state.spec && { enrollment: state.spec.enrollment, identities };
+}
+
+interface Admission {
+  /** Where each server that is a node is, by its label. */
+  nodes: Map<string, NodeIdentity>;
+  problems: Problem[];
+}
+
+/** Whether the window that an edit needs is open and its nodes are fit. It asks no cloud and no server. */
+export async function admit(
+  spec: TenantSpec,
+  state: TenantState,
+  allowReplace: readonly string[],
+  env: Environment,
+): Promise<Admission> {
+  const { nodes, problems }: Admission = { nodes: new Map(), problems: [] };
+  const report = (error: unknown): void => {
+    if (!(error instanceof InputError)) throw error;
+    problems.push(...error.problems);
+  };
+  for (const { label, node, ssh } of spec.servers) {
+    if (node === undefined) continue;
+    const pinned = pinnedIdentity(state.dynamic("Contact", serverName(`${state.name}`, label)), node);
+    const seating = (await enrollment()).identityOfNode(env, { label, node, host: ssh.host }, pinned);
+    await seating.then((identity) => nodes.set(label, identity), report);
+  }
+  const wanted = spec.servers.map((server) => ({ ...identityOf(server), ...nodes.get(server.label) }));
+  await requireWindow(env, windowNeeds(identitiesOf(state), spec, allowReplace, wanted)).catch(report);
+  return { nodes, problems };
+}
+
+/** Refuses before the engine is looked for, where the stack can be read without it. */
+export async function refuseUnadmitted(
+  { backend, env }: Session,
+  { spec, defaulted }: SpecRequest,
+  allowReplace: readonly string[],
+): Promise<void> {
+  if (spec.enrollment !== "required" && spec.servers.every(({ node }) => node === undefined)) return;
+  const state = (await backend.state(spec.slug)) ?? new TenantState();
+  const kept = keepDefaults(spec, defaulted, state.builtPlacement?.servers ?? []);
+  const { problems } = await admit(kept, state, allowReplace, env);
+  if (problems.length > 0) throw new InputError(problems);
+}
+
+/** A dry run creates nothing, so it needs neither a window nor its nodes. It plays every tenant as a new one. */
+export async function dryRunWarnings(spec: TenantSpec, env: Environment): Promise<string[]> {
+  const { problems } = await admit(spec, new TenantState(), [], env);
+  return problems.map(({ message }) => `As a new tenant, this would be refused now: ${message}`);
+}
+
+/** Revokes the nodes of a tenant's created servers. What cannot be done is a warning. */
+export async function dismissMembers({ env, warn }: Session, state: TenantState): Promise<void> {
+  for (const { outputs } of state.ofType(dynamicType("Membership"))) {
+    const undone = await (await enrollment()).dismiss(env, `${outputs?.node}`);
+    if (undone) warn(undone);
+  }
+}

@@ -1,0 +1,81 @@
+import type { AuditLog } from "../../audit/log";
+import { phaseName } from "../../components/resource-names";
+import { messageOf } from "../../core/errors";
+import { phasesOf } from "../../host/phases";
+import { transcriptPhase } from "../../host/phases/control";
+import { type StepResult, parseReport } from "../../host/report";
+import type { ServerSpec } from "../../spec/types";
+import { firstWorking } from "../../ssh/client";
+import { possibleLogins } from "../../ssh/logins";
+import { factsOf, runPhase } from "../../ssh/run-phase";
+import { History } from "../../state/history";
+import { recordHelperScript, recordOutcome } from "../../state/journal";
+import type { Session } from "../shared/session";
+import type { TenantState } from "../stack/state";
+import type { Failure } from "../types";
+import { withRetryAt } from "./rate-limits";
+import type { EngineFailure } from "./run-engine";
+
+/** The engine replaces a command's output with the complaint that its hook has gone, but the server keeps a copy. */
+async function stepsOnServer(
+  log: AuditLog,
+  state: TenantState,
+  server: ServerSpec,
+  phase: string,
+): Promise<StepResult[]> {
+  const where = state.sshTarget(server.label);
+  if (!where?.hostKey) return [];
+  const errand = transcriptPhase();
+  const answer = await firstWorking(possibleLogins(server, where))
+    .then((login) => runPhase(login, errand))
+    .catch(() => []);
+  if (answer.length === 0) return [];
+  const withoutTranscript = answer.map((step) => ({ ...step, facts: {} }));
+  await recordHelperScript(log, { server: server.label, phase }, errand, withoutTranscript);
+  const [header, ...report] = Buffer.from(factsOf(answer).transcript ?? "", "base64")
+    .toString()
+    .split("\n");
+  return header === phase ? parseReport(report.join("\n")) : [];
+}
+
+/** An interrupt ends the program and its hooks first, so the phases then running have their results elsewhere. */
+async function recordUnfinished(
+  log: AuditLog,
+  history: History,
+  state: TenantState,
+  failure: EngineFailure,
+): Promise<void> {
+  for (const server of state.spec?.servers ?? []) {
+    for (const phase of phasesOf(server).filter((name) => history.phase(server.label, name)?.status === "pending")) {
+      const passed = state.steps(server.label, phase);
+      const printed = parseReport(failure.errorsOf?.get(phaseName(`${state.name}`, server.label, phase)) ?? "");
+      const result = passed
+        ? { steps: passed, execution: state.command(server.label, phase)?.id }
+        : {
+            steps: printed.length > 0 ? printed : await stepsOnServer(log, state, server, phase),
+            error: failure.message,
+          };
+      await recordOutcome(log, { server: server.label, phase, ...result });
+    }
+  }
+}
+
+/** Completes the log of a run that failed, and reads from it which step did. */
+export async function explainFailure(
+  session: Session,
+  log: AuditLog,
+  startedAt: number,
+  state: TenantState,
+  failure: EngineFailure,
+): Promise<Failure> {
+  const { message } = failure;
+  try {
+    await recordUnfinished(log, await History.since(log, startedAt), state, failure);
+    const recorded = (await History.since(log, startedAt)).failure;
+    return session.signal?.aborted ? { ...recorded, message } : withRetryAt(recorded ?? { message });
+  } catch (error) {
+    // A log that has become unwritable must not stand in the way of the rollback.
+    session.warn(messageOf(error));
+    return { message };
+  }
+}

@@ -1,0 +1,24 @@
+import { messageOf } from "../../core/errors";
+import type { TenantSpec } from "../../spec/types";
+import { connect } from "../../ssh/client";
+import { opsLogin } from "../../ssh/logins";
+import type { TenantState } from "../stack/state";
+import type { Failure } from "../types";
+
+/** Logs in to every created server with the operator's own key. Answers why that failed, if it did. */
+export async function proveOperatorKey(
+  spec: TenantSpec,
+  state: TenantState,
+  privateKey: string,
+): Promise<Failure | undefined> {
+  for (const { label, ssh } of spec.servers) {
+    const where = state.sshTarget(label);
+    if (ssh || !where) continue;
+    try {
+      (await connect({ ...opsLogin(where, spec.sshPort), privateKey })).end();
+    } catch (error) {
+      return { message: `The key given with --ssh-key does not log in to ${label}. ${messageOf(error)}` };
+    }
+  }
+  return undefined;
+}

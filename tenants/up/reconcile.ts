@@ -1,0 +1,90 @@
+import { COMMAND_TYPE, serverName } from "../../components/resource-names";
+import { InputError, type Problem } from "../../core/errors";
+import type { TenantStack } from "../../engine/stack";
+import type { TenantSpec } from "../../spec/types";
+import { type Inventory, takeInventory, vanishedFrom, without } from "../shared/cloud-inventory";
+import { parkRecords, restoreRecords } from "../shared/park-dns-records";
+import type { Session } from "../shared/session";
+import { deleteUntracked } from "../shared/teardown";
+import { type TenantState, type Tracked, nameOf } from "../stack/state";
+import { aboutToResize, storeColdResizes, startStoppedServers } from "./resizes";
+import { stopServers } from "./run-engine";
+
+/**
+ * A refresh with another account's token drops a running server from the stack. It would then pass for a stray, on which
+ * no phase has run, and be deleted.
+ */
+function droppedProblems(state: TenantState, { owned }: Inventory): Problem[] {
+  const worked = state
+    .ofType(COMMAND_TYPE)
+    .map(({ inputs }) => (inputs?.triggers as [{ server?: string }?])?.[0]?.server);
+  return without(owned, state.tracked)
+    .filter(({ kind, cloud, id }) => kind === "instance" && worked.includes(`${cloud} ${id}`))
+    .map(({ cloud, id, label }) => ({
+      path: "tenant",
+      message:
+        `${cloud} lists the instance ${id} (${label}), which this tenant was running on, but the stack no longer does. ` +
+        "Bring back an earlier state with `pulumi stack import`, or delete the instance in the cloud's console if its data is not needed.",
+    }));
+}
+
+/** What the stack lists and its cloud no longer does. A server is only built anew on request. */
+export async function findVanished(
+  session: Session,
+  spec: TenantSpec,
+  state: TenantState,
+  allowReplace: readonly string[],
+): Promise<Tracked[]> {
+  const inventory = await takeInventory(state, session.env, session.signal);
+  const vanished = vanishedFrom(state, inventory);
+  const problems = spec.servers.flatMap(({ label }) => {
+    const instance = vanished.find(
+      ({ kind, urn }) => kind === "instance" && nameOf(urn) === serverName(`${state.name}`, label),
+    );
+    if (!instance || allowReplace.includes(label)) return [];
+    const message =
+      `${instance.cloud} no longer lists the instance ${instance.id} (${instance.label}) as this tenant's. If it was deleted, ` +
+      `--allow-replace ${label} builds it anew, with an empty disk. If not, check that the token is for the right account.`;
+    return [{ path: `servers[${label}]`, message }];
+  });
+  problems.push(...droppedProblems(state, inventory));
+  if (problems.length > 0) throw new InputError(problems);
+  return vanished;
+}
+
+/** Brings the stack in line with the clouds, and with `repair` has every phase look at its server again. */
+export async function reconcile(
+  session: Session,
+  stack: TenantStack,
+  state: TenantState,
+  spec: TenantSpec,
+  vanished: Tracked[],
+  repair: boolean,
+): Promise<void> {
+  if (!state.isHealthy) await deleteUntracked(session, stack, state);
+  if (state.wasInterrupted) await restoreRecords(session, state);
+  if (vanished.some(({ kind }) => kind === "instance")) {
+    await parkRecords(state, await takeInventory(state, session.env), vanished);
+  }
+  // A phase outlives the engine that started it, and may be stuck. What cannot be stopped, the next phase waits for.
+  if (state.wasInterrupted && state.spec) await stopServers(session, state, state.spec);
+  await startStoppedServers(session, state);
+  await storeColdResizes(stack, state);
+  // A change that failed may have taken effect all the same, which the engine would miss if the edit is taken back.
+  const stale = state.tracked.filter(
+    ({ urn, kind }) =>
+      state.isMidEdit ||
+      vanished.some((gone) => gone.urn === urn) ||
+      state.unsettled.includes(urn) ||
+      aboutToResize(state, spec).includes(urn) ||
+      (repair && kind !== "instance"),
+  );
+  if (stale.length > 0) await stack.refresh({ target: stale.map(({ urn }) => urn) });
+  if (!repair) return;
+  // The engine's own --replace would reuse each Command's stored connection and script.
+  await stack.edit(({ resources = [] }) => {
+    for (const resource of resources) {
+      if (resource.type === COMMAND_TYPE && !resource.urn.endsWith("-ready")) resource.pendingReplacement = true;
+    }
+  });
+}

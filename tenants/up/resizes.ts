@@ -1,0 +1,80 @@
+import { CLOUDS, clientOf, createdServers } from "../../clouds";
+import type { RunningServer } from "../../clouds/checks";
+import { RESIZE_HOURS } from "../../clouds/cloud";
+import { poll } from "../../clouds/images";
+import { serverName } from "../../components/resource-names";
+import { messageOf } from "../../core/errors";
+import type { TenantStack } from "../../engine/stack";
+import type { CloudName, TenantSpec } from "../../spec/types";
+import { type Session, confirmLock } from "../shared/session";
+import { type TenantState, nameOf } from "../stack/state";
+
+/** The instances that the stack has, whichever spec they came from. */
+export function runningServers(state: TenantState): (RunningServer & { urn: string })[] {
+  return (state.builtPlacement?.servers ?? []).flatMap(({ label, cloud, region = "", plan = "", image = "" }) => {
+    const instance = state.tracked.find(
+      (each) =>
+        each.kind === "instance" && each.cloud === cloud && nameOf(each.urn) === serverName(`${state.name}`, label),
+    );
+    return instance
+      ? [{ label, cloud: cloud as CloudName, region, plan, image, id: instance.id, urn: instance.urn }]
+      : [];
+  });
+}
+
+/** The URNs of the instances that get a new plan. A plugin resizes one by what the stack says, so they need a refresh first. */
+export function aboutToResize(state: TenantState, spec: TenantSpec): string[] {
+  return runningServers(state)
+    .filter(({ label, plan }) => createdServers(spec).some((server) => server.label === label && server.plan !== plan))
+    .map(({ urn }) => urn);
+}
+
+/** Release 0.1.0 stored `warm`. It means nothing to the cloud until a resize, so it is changed without updating the server. */
+export async function storeColdResizes(stack: TenantStack, state: TenantState): Promise<void> {
+  const warm = state.ofType(CLOUDS.linode.types.instance).filter(({ inputs }) => inputs?.migrationType === "warm");
+  if (warm.length === 0) return;
+  await stack.edit(({ resources = [] }) => {
+    for (const { inputs, outputs } of resources.filter(({ urn }) => warm.some((each) => each.urn === urn))) {
+      for (const values of [inputs, outputs]) if (values) values.migrationType = "cold";
+    }
+  });
+}
+
+/** Waits for each resize that goes on though its plugin has given up, and refreshes the stack. Says whether there was one. */
+export async function awaitResizes(session: Session, stack: TenantStack, spec: TenantSpec): Promise<boolean> {
+  const state = await stack.read();
+  const resized = aboutToResize(state, spec);
+  const waits = runningServers(state).map(async ({ label, cloud, id = "", urn }) => {
+    const client = clientOf(CLOUDS[cloud], session.env, session.signal);
+    const isResizing = async (): Promise<boolean> => Boolean(client && (await CLOUDS[cloud].isResizing?.(client, id)));
+    if (!client || !resized.includes(urn) || !(await isResizing())) return [];
+    session.note(`${CLOUDS[cloud].title} is still resizing ${label}. Waiting for it.`);
+    await poll(client, { what: `resize ${label}`, minutes: RESIZE_HOURS * 60 }, async () => !(await isResizing()));
+    return [urn];
+  });
+  try {
+    const target = (await Promise.all(waits)).flat();
+    if (target.length > 0) await stack.refresh({ target });
+    return target.length > 0;
+  } catch (error) {
+    session.warn(messageOf(error));
+    return false;
+  }
+}
+
+/** A plugin turns a server off to change its plan, and leaves it off if the change then fails or is cut short. */
+export async function startStoppedServers(session: Session, state: TenantState): Promise<void> {
+  const { spec, healthySpec } = state;
+  if (!spec || !healthySpec) return;
+  for (const { label, cloud, plan } of createdServers(spec)) {
+    const oldPlan = createdServers(healthySpec).find((server) => server.label === label)?.plan ?? plan;
+    const instance = state.instance(label);
+    const client = clientOf(CLOUDS[cloud], session.env);
+    if (oldPlan === plan || instance?.cloud !== cloud || !client) continue;
+    await confirmLock(session.lock);
+    await CLOUDS[cloud].powerOn(client, instance.id).then(
+      (wasOff) => wasOff && session.note(`Started ${label}, which a change of its plan had left off.`),
+      (error: unknown) => session.warn(`${label} may be off; the next \`up\` starts it. ${messageOf(error)}`),
+    );
+  }
+}

@@ -1,0 +1,108 @@
+import { withAdvice } from "../../clouds";
+import { RESIZE_HOURS } from "../../clouds/cloud";
+import { INTERRUPTED, messageOf } from "../../core/errors";
+import type { TenantStack } from "../../engine/stack";
+import { BusyError } from "../../engine/stack-locks";
+import { deadlinePhase } from "../../host/phases/control";
+import type { TenantSpec } from "../../spec/types";
+import { firstWorking } from "../../ssh/client";
+import { possibleLogins } from "../../ssh/logins";
+import { runPhase } from "../../ssh/run-phase";
+import { type Session, confirmLock } from "../shared/session";
+import { EventReader } from "../stack/progress";
+import type { TenantState } from "../stack/state";
+import { awaitResizes } from "./resizes";
+
+const FIRST_BOOT_MS = 15 * 60_000;
+const RESIZE_MS = RESIZE_HOURS * 3_600_000;
+/** The servers keep the cap themselves. This much later, one is taken to be hanging. */
+const CAP_GRACE_MS = 60_000;
+/** Long enough for dpkg to finish what it is installing. */
+const STOP_GRACE_MS = 180_000;
+
+/** Tells every server that can be reached that its time is up. The engine cannot stop a command. */
+export async function stopServers(session: Session, state: TenantState, spec: TenantSpec): Promise<void> {
+  const stopping = spec.servers.map(async (server) => {
+    const where = state.sshTarget(server.label);
+    if (!where) return;
+    const login = await firstWorking(possibleLogins(server, where));
+    await confirmLock(session.lock);
+    await runPhase(login, deadlinePhase(0));
+  });
+  await Promise.allSettled(stopping);
+}
+
+export interface EngineFailure {
+  message: string;
+  errorsOf?: EventReader["errorsOf"];
+  /** Whether the engine failed by itself after it had begun to update a server. */
+  mayBeResizing?: boolean;
+}
+
+/** Runs `pulumi up` within the limits of time. Answers why it failed, if it did. */
+export async function runUp(
+  session: Session,
+  stack: TenantStack,
+  spec: TenantSpec,
+  tenantName?: string,
+): Promise<EngineFailure | undefined> {
+  const failure = await runEngine(session, stack, spec, tenantName);
+  if (!failure?.mayBeResizing || !(await awaitResizes(session, stack, spec))) return failure;
+  return runEngine(session, stack, spec, tenantName);
+}
+
+async function runEngine(
+  session: Session,
+  stack: TenantStack,
+  spec: TenantSpec,
+  tenantName?: string,
+): Promise<EngineFailure | undefined> {
+  const interrupt = new AbortController();
+  let stopped: { reason: string; done: Promise<unknown> } | undefined;
+  let hasResized = false;
+  let timer: NodeJS.Timeout | undefined;
+  const after = (delayMs: number, act: () => void): void => {
+    clearTimeout(timer);
+    timer = setTimeout(act, delayMs);
+  };
+  const stop = (reason: string): void => {
+    if (stopped) return;
+    interrupt.abort();
+    const stopping = stack.read().then((state) => stopServers(session, state, spec));
+    stopped = { reason, done: stopping.catch(() => undefined) };
+    after(STOP_GRACE_MS, () => stack.abandon());
+  };
+  const onAbort = (): void => stop(INTERRUPTED);
+  const cap = spec.wallClockCapSeconds;
+  const events = new EventReader(session, tenantName, {
+    onReady(servers) {
+      if (servers < spec.servers.length || stopped) return;
+      stack.prepareRead();
+      after(cap * 1000 + CAP_GRACE_MS, () => stop(`The cap of ${cap} s ran out.`));
+    },
+    onResize() {
+      hasResized = true;
+      if (!stopped) after(RESIZE_MS, () => stop(`The cloud took more than ${RESIZE_HOURS} hours to change a server.`));
+    },
+  });
+
+  if (session.signal?.aborted) return { message: INTERRUPTED };
+  session.signal?.addEventListener("abort", onAbort);
+  after(FIRST_BOOT_MS, () => stop("Creation and first boot took more than 15 minutes."));
+  try {
+    await stack.up({ onEvent: events.read, signal: interrupt.signal });
+    return undefined;
+  } catch (error) {
+    if (error instanceof BusyError) throw error;
+    await confirmLock(session.lock);
+    return {
+      message: stopped?.reason ?? (events.errors.map(withAdvice).join("\n") || messageOf(error)),
+      errorsOf: events.errorsOf,
+      mayBeResizing: hasResized && !stopped,
+    };
+  } finally {
+    clearTimeout(timer);
+    session.signal?.removeEventListener("abort", onAbort);
+    await stopped?.done;
+  }
+}

@@ -1,0 +1,103 @@
+/* The probes run on the servers, and only after a change. So every run ends by asking the sites from here. */
+import { get } from "node:https";
+import { rootCertificates } from "node:tls";
+import type { AuditLog } from "../../audit/log";
+import { messageOf } from "../../core/errors";
+import { type Keyring, planOf } from "../../host/keyring";
+import { planPhase } from "../../host/phases";
+import { holderOf, serviceHost } from "../../spec/hostnames";
+import type { ServerSpec, TenantSpec } from "../../spec/types";
+import { runPhase } from "../../ssh/run-phase";
+import type { History } from "../../state/history";
+import { recordIntent, recordOutcome, stepFailure } from "../../state/journal";
+import { loginTo } from "../logins";
+import type { Session } from "../shared/session";
+import type { TenantState } from "../stack/state";
+import type { Failure } from "../types";
+
+const FETCH_TIMEOUT_MS = 10_000;
+
+interface Site {
+  server: ServerSpec;
+  url: string;
+  /** The refusal that it gives to anyone who has no password. */
+  expected?: number;
+}
+
+interface Trouble {
+  site: Site;
+  /** Absent where there was no answer. */
+  status?: number;
+  message: string;
+}
+
+function sitesOf(spec: TenantSpec): Site[] {
+  const paths = { app: { path: spec.app.healthPath, expected: undefined }, registry: { path: "/v2/", expected: 401 } };
+  return (["app", "registry"] as const).flatMap((service) => {
+    const server = holderOf(spec, service);
+    const { path, expected } = paths[service];
+    return server ? [{ server, url: `https://${serviceHost(spec, service)}${path}`, expected }] : [];
+  });
+}
+
+async function troublesOf(spec: TenantSpec, sites: readonly Site[]): Promise<Trouble[]> {
+  const ca = spec.tls.trustedCa === undefined ? undefined : [...rootCertificates, spec.tls.trustedCa];
+  const ask = (site: Site): Promise<Trouble[]> =>
+    new Promise((resolve) => {
+      get(site.url, { ca, agent: false, signal: AbortSignal.timeout(FETCH_TIMEOUT_MS) }, (response) => {
+        response.destroy();
+        const status = response.statusCode ?? 0;
+        const isWell = status < 400 || status === site.expected;
+        resolve(isWell ? [] : [{ site, status, message: `${site.url} answers ${status}.` }]);
+      }).on("error", (error) => {
+        resolve([{ site, message: `${site.url} cannot be reached from here: ${messageOf(error) || error.name}.` }]);
+      });
+    });
+  return (await Promise.all(sites.map(ask))).flat();
+}
+
+/** Runs a server's probes once, as part of this run. Answers why they failed, if they did. */
+async function probe(
+  { signal }: Session,
+  log: AuditLog,
+  { spec, state }: { spec: TenantSpec; state: TenantState },
+  { site: { server }, message }: Trouble,
+): Promise<string | undefined> {
+  const phase = planPhase("healthcheck", planOf(spec, server, state.keyring as Keyring, []));
+  await recordIntent(log, server.label, phase);
+  const { steps, cause } = await loginTo(state, server)
+    .then((login) => runPhase(login, phase, { mode: "check", signal }))
+    .then(
+      (results) => ({ steps: results, cause: stepFailure(results) }),
+      (error: unknown) => ({ steps: [], cause: messageOf(error) }),
+    );
+  const error = cause && `${message} ${cause} \`hiveforge up --repair\` puts right what has drifted on a server.`;
+  await recordOutcome(log, { server: server.label, phase: phase.name, steps, error });
+  return error;
+}
+
+/**
+ * Fails if a site's probes do, or if it answers with a server's error. Any other trouble may lie with this machine's
+ * network or with the app's own access rules, and is a warning.
+ * @param history Of this run so far.
+ */
+export async function verifySites(
+  session: Session,
+  log: AuditLog,
+  tenant: { spec: TenantSpec; state: TenantState },
+  history: History | undefined,
+): Promise<Failure | undefined> {
+  const suspects = await troublesOf(tenant.spec, sitesOf(tenant.spec));
+  const byServer = new Map(suspects.toReversed().map((trouble) => [trouble.site.server.label, trouble]));
+  for (const [label, trouble] of byServer) {
+    const message = history?.phase(label, "healthcheck") ? undefined : await probe(session, log, tenant, trouble);
+    if (message) return { message };
+  }
+  // One bad answer may have met a restart.
+  const answered = suspects.filter(({ status }) => status !== undefined).map(({ site }) => site);
+  const troubles = [...(await troublesOf(tenant.spec, answered)), ...suspects.filter(({ status }) => !status)];
+  const failing = troubles.find(({ status = 0 }) => status >= 500);
+  if (failing) return { message: `${failing.message} Its probes pass on the server, so look at what is in between.` };
+  for (const { message } of troubles) session.warn(`${message} It is healthy on the server.`);
+  return undefined;
+}

@@ -1,0 +1,182 @@
+/** Every scenario of the campaign. The seed decides the rest of a case; see plan.ts. */
+import type { PhaseName } from "../../host/phases";
+import { REQUESTS, type RequestName } from "./requests";
+import {
+  API_FAULTS,
+  type Activity,
+  type FaultName,
+  type Moment,
+  type Operation,
+  SIGNALS,
+  type Scenario,
+} from "./types";
+
+const OUTSET: Moment = { at: "outset" };
+const after = (phase: PhaseName): Moment => ({ at: "after", phase });
+const within = (phase: PhaseName, activity?: Activity): Moment => ({ at: "within", phase, activity });
+const request = (name: RequestName): Moment => ({ at: "request", request: name });
+const requests = (pattern: RegExp): Moment[] =>
+  (Object.keys(REQUESTS) as RequestName[]).filter((name) => pattern.test(name)).map(request);
+
+function scenarios(onGuest: boolean) {
+  return (operation: Operation, faults: readonly FaultName[], moments: Moment[]): Scenario[] =>
+    faults.flatMap((fault) =>
+      moments.map((moment) => {
+        const service = moment.at === "request" ? REQUESTS[moment.request].service : undefined;
+        const cloud = service === "linode" || service === "hetzner" ? service : undefined;
+        return { onGuest, operation, fault, moment, cloud };
+      }),
+    );
+}
+const [guestless, onGuest] = [scenarios(false), scenarios(true)];
+
+/** A server without a guest has the role `vpn`, which has no `tls` phase. */
+const AFTER_READY: PhaseName[] = ["system", "packages", "hardening", "services", "healthcheck"];
+const BEFORE_ANOTHER: PhaseName[] = ["ready", "system", "packages", "hardening", "services"];
+const KILLS: FaultName[] = ["sigkill-command", "sigkill-engine"];
+const INTERRUPTS: FaultName[] = ["sigint-command", "sigint-engine"];
+
+export const GUESTLESS: Scenario[] = [
+  ...guestless("create", SIGNALS, [{ at: "engine" }, within("ready"), after("ready"), ...AFTER_READY.map(after)]),
+  ...guestless("create", SIGNALS, requests(/create-(instance|record)/)),
+  ...guestless("create", KILLS, requests(/create-(firewall|key)/)),
+  ...guestless("create", API_FAULTS, requests(/create-/)),
+  ...guestless("create", ["api-500"], requests(/check-token|read-instance|cloudflare-list/)),
+  ...guestless("create", ["cut-ssh"], [within("ready"), within("packages"), within("healthcheck")]),
+  ...guestless("create", ["cut-ssh"], BEFORE_ANOTHER.map(after)),
+  ...guestless("create", ["full-local-disk"], [OUTSET, after("ready"), ...requests(/create-instance/)]),
+  ...guestless("create", ["full-audit-disk"], [within("ready"), after("system"), after("hardening")]),
+  ...guestless("create", ["full-state-disk"], [after("packages"), after("services"), after("healthcheck")]),
+  ...guestless("create", ["full-state-disk"], requests(/create-instance/)),
+
+  ...guestless(
+    "repair",
+    SIGNALS,
+    AFTER_READY.map((phase) => within(phase)),
+  ),
+  ...guestless("repair", ["cut-ssh"], [within("system"), within("hardening"), within("services")]),
+  ...guestless("repair", ["full-local-disk", "full-audit-disk", "full-state-disk"], [within("system")]),
+  ...guestless("repair", ["full-audit-disk"], [within("packages"), within("healthcheck")]),
+  ...guestless("repair", ["full-state-disk"], [within("hardening"), within("services")]),
+  ...guestless("open-port", [...API_FAULTS, "sigkill-engine"], requests(/set-rules/)),
+  ...guestless("resize", [...API_FAULTS, "sigkill-command"], requests(/resize/)),
+  ...guestless("replace", ["lost-reply"], requests(/(create|delete)-instance/)),
+  ...guestless("replace", ["sigkill-engine"], requests(/delete-instance/)),
+  ...guestless("replace", API_FAULTS, requests(/change-record/)),
+
+  ...guestless("destroy", API_FAULTS, requests(/delete-/)),
+  ...guestless("destroy", ["api-500"], requests(/-list/)),
+  ...guestless("destroy", KILLS, requests(/delete-(instance|record)/)),
+  ...guestless("destroy", INTERRUPTS, requests(/delete-instance/)),
+  ...guestless("destroy", ["full-local-disk"], [OUTSET, request("cloudflare-delete-record")]),
+  ...guestless("destroy", ["full-state-disk"], requests(/delete-instance/)),
+];
+
+const FIRST_BOOT = within("ready", "dpkg");
+const INSTALLING = within("packages", "dpkg");
+const MOVING = within("hardening", "sshd-move");
+
+/** Each list is the life of one tenant. */
+export const ON_GUESTS: { role: "vpn" | "all-in-one"; scenarios: Scenario[] }[] = [
+  {
+    role: "vpn",
+    scenarios: [
+      ...onGuest("create", ["sigkill-command"], [FIRST_BOOT]),
+      ...onGuest("move-sshd", ["reboot", "cut-ssh", "sigkill-engine"], [MOVING]),
+      ...onGuest("destroy", ["lost-reply"], [request("linode-delete-instance")]),
+    ],
+  },
+  {
+    role: "all-in-one",
+    scenarios: [
+      ...onGuest("create", ["acme-429"], [OUTSET]),
+      ...onGuest("new-env", ["reboot", "full-server-disk"], [within("services")]),
+      ...onGuest("recertify", ["cut-ssh"], [within("tls")]),
+      ...onGuest("destroy", ["sigkill-engine"], [request("hetzner-delete-instance")]),
+    ],
+  },
+  {
+    role: "vpn",
+    scenarios: [
+      ...onGuest("create", ["apt-lock"], [after("ready")]),
+      ...onGuest("reinstall", ["reboot", "full-server-disk", "cut-ssh", "sigint-command"], [INSTALLING]),
+      ...onGuest("destroy", ["api-500"], [request("hetzner-delete-instance")]),
+    ],
+  },
+  {
+    role: "all-in-one",
+    scenarios: [
+      ...onGuest("create", ["slow-dns"], [after("services")]),
+      ...onGuest("recertify", ["sigint-command", "sigkill-engine"], [within("tls")]),
+      ...onGuest("repair", ["reboot"], [after("tls")]),
+      ...onGuest("destroy", ["sigkill-command"], [request("linode-delete-instance")]),
+    ],
+  },
+  {
+    role: "vpn",
+    scenarios: [
+      ...onGuest("create", ["reboot"], [FIRST_BOOT]),
+      ...onGuest("move-sshd", ["sigint-command", "full-server-disk"], [MOVING]),
+      ...onGuest("move-sshd", ["reboot"], [after("hardening")]),
+      ...onGuest("destroy", ["sigint-engine"], [request("hetzner-delete-instance")]),
+    ],
+  },
+  {
+    role: "all-in-one",
+    scenarios: [
+      ...onGuest("create", ["sigkill-command"], [after("tls")]),
+      ...onGuest("recertify", ["acme-500"], [OUTSET]),
+      ...onGuest("new-env", ["sigint-engine"], [within("services")]),
+      ...onGuest("destroy", ["api-429"], [request("linode-delete-instance")]),
+    ],
+  },
+  {
+    role: "vpn",
+    scenarios: [
+      ...onGuest("create", ["lost-reply"], [request("hetzner-create-instance")]),
+      ...onGuest("reinstall", ["apt-lock"], [after("system")]),
+      ...onGuest("repair", ["reboot"], [within("system"), after("packages")]),
+      ...onGuest("move-sshd", ["sigkill-command"], [MOVING]),
+      ...onGuest("destroy", ["full-local-disk"], [request("hetzner-delete-instance")]),
+    ],
+  },
+  {
+    role: "vpn",
+    scenarios: [
+      ...onGuest("create", ["full-server-disk"], [FIRST_BOOT]),
+      ...onGuest("move-sshd", ["full-local-disk"], [MOVING]),
+      ...onGuest("reinstall", ["sigkill-engine"], [INSTALLING]),
+      ...onGuest("repair", ["cut-ssh"], [within("hardening")]),
+      ...onGuest("destroy", ["sigint-command"], [request("linode-delete-instance")]),
+    ],
+  },
+  {
+    role: "all-in-one",
+    scenarios: [
+      ...onGuest("create", ["sigint-command"], [after("tls")]),
+      ...onGuest("repair", ["sigint-engine", "sigkill-engine", "cut-ssh", "full-local-disk"], [after("tls")]),
+      ...onGuest("recertify", ["sigkill-command", "sigint-engine", "reboot", "full-local-disk"], [within("tls")]),
+      ...onGuest("destroy", ["lost-reply"], [request("hetzner-delete-instance")]),
+    ],
+  },
+  {
+    role: "all-in-one",
+    scenarios: [
+      ...onGuest("create", ["reboot"], [after("ready")]),
+      ...onGuest("new-env", ["reboot"], [after("services")]),
+      ...onGuest("repair", ["reboot"], [after("system"), within("healthcheck"), after("healthcheck")]),
+      ...onGuest("reinstall", ["apt-lock"], [within("system")]),
+      ...onGuest("destroy", ["api-500"], [request("linode-delete-instance")]),
+    ],
+  },
+  {
+    role: "all-in-one",
+    scenarios: [
+      ...onGuest("create", ["full-server-disk"], [after("ready")]),
+      ...onGuest("reinstall", ["full-server-disk"], [within("system"), after("system")]),
+      ...onGuest("recertify", ["full-server-disk"], [after("packages"), after("hardening"), after("services")]),
+      ...onGuest("recertify", ["full-server-disk"], [within("tls")]),
+      ...onGuest("destroy", ["api-429"], [request("hetzner-delete-instance")]),
+    ],
+  },
+];

@@ -1,0 +1,106 @@
+import { messageOf } from "../../core/errors";
+import { listClouds } from "./clouds";
+import { applyEdit } from "./edits";
+import { arm } from "./faults";
+import { judgeGone, judgeLive, lockOut } from "./judge";
+import { LeakFinder } from "./leaks";
+import { Tenant } from "./tenant";
+import { type Case, type CaseResult, LOCAL_DISKS } from "./types";
+import type { World } from "./worlds/world";
+
+export interface Verdict extends Omit<CaseResult, "seed"> {
+  /** What the case's commands printed. */
+  transcript: string;
+}
+
+/** A fault, one command to recover, and the judge. */
+async function tryCase(
+  tenant: Tenant,
+  leaks: LeakFinder,
+  each: Case,
+  stop: AbortSignal,
+): Promise<[struck: boolean, problems: string[]]> {
+  const { operation, recovery } = each;
+  const isEdit = operation !== "create" && operation !== "destroy";
+  const keepsDisk = isEdit && operation !== "replace";
+  const keptInstance = keepsDisk ? (await listClouds(tenant)).instances[0]?.id : undefined;
+  const oldShape = tenant.shape;
+  const flags = isEdit ? await applyEdit(tenant, operation) : [];
+
+  const fault = await arm(tenant, each, () => leaks.noteState());
+  // Where no moment is waited for, this is the only sight of secrets that a rollback then deletes.
+  const watch = setInterval(() => tenant.storedState() && leaks.noteState(), 2000);
+  let struck: boolean;
+  try {
+    await (operation === "destroy"
+      ? tenant.destroy()
+      : tenant.up([...flags, ...(each.rollback ? [] : ["--no-rollback"])]));
+  } finally {
+    clearInterval(watch);
+    struck = await fault.lift();
+  }
+  stop.throwIfAborted();
+  leaks.noteState();
+  const meanwhile = keepsDisk ? await lockOut(tenant, [...new Set([oldShape.sshPort, tenant.shape.sshPort])]) : [];
+
+  if (recovery === "destroy") {
+    await tenant.destroy();
+    return [struck, await judgeGone(tenant, leaks)];
+  }
+  if (recovery === "undo") tenant.shape = oldShape;
+  // A repair that was cut short has left its phases marked, so it need not be asked for again.
+  await tenant.up(flags.filter((flag) => flag !== "--repair"));
+  return [struck, [...meanwhile, ...(await judgeLive(tenant, leaks, keptInstance))]];
+}
+
+async function discard(tenant: Tenant, isLive: boolean): Promise<void> {
+  tenant.disks.free();
+  // A guestless world goes with all that is in it.
+  if (isLive && tenant.world.console) await tenant.destroy().catch(() => undefined);
+  tenant.disks.remove();
+}
+
+/**
+ * Runs cases one after the other, each on the tenant that the last has left. Where that one is not fit, as after a
+ * failure or a case that was left out, a new tenant is brought up first.
+ */
+export async function runChain(
+  world: World,
+  cases: Case[],
+  report: (verdict: Verdict) => void,
+  stop: AbortSignal,
+): Promise<void> {
+  const fillable = cases.some(({ fault }) => LOCAL_DISKS.some((name) => name === fault));
+  let current: { tenant: Tenant; leaks: LeakFinder } | undefined;
+  for (const each of cases) {
+    if (stop.aborted) break;
+    const startedAt = performance.now();
+    const needsSetUp = !current && each.operation !== "create";
+    const tenant = current?.tenant ?? new Tenant(world, { ...each, fillable });
+    current ??= { tenant, leaks: new LeakFinder(tenant) };
+    let [struck, problems]: [boolean, string[]] = [false, []];
+    try {
+      if (needsSetUp && (await tenant.up()).code !== 0) throw new Error("The tenant did not come up before the case.");
+      tenant.runs.length = 0;
+      [struck, problems] = await tryCase(tenant, current.leaks, each, stop);
+    } catch (error) {
+      problems = [messageOf(error)];
+    }
+    report({
+      id: each.id,
+      onGuest: each.onGuest,
+      outcome: problems.length > 0 ? "failed" : struck ? "passed" : "not-struck",
+      problems,
+      exits: tenant.runs.map(({ code }) => code),
+      seconds: Math.round((performance.now() - startedAt) / 1000),
+      transcript: tenant.runs
+        .map(({ args, code, stderr }) => `$ hiveforge ${args.join(" ")}\n${stderr}exit ${code}\n`)
+        .join("\n"),
+    });
+    if (problems.length > 0 || each.recovery === "destroy") {
+      await discard(tenant, problems.length > 0);
+      current = undefined;
+    }
+  }
+  if (current) await discard(current.tenant, true);
+}

@@ -1,0 +1,92 @@
+import type { Fault } from "../../lab";
+import { NEW_ORDER_PATH } from "../../lab/tls/pebble";
+import { type DiskName, Disks } from "./disks";
+import { engineOf, schedule } from "./moments";
+import { REQUESTS } from "./requests";
+import type { Tenant } from "./tenant";
+import type { API_FAULTS, Case, FaultName } from "./types";
+import type { Injected } from "./worlds/world";
+
+/** A 429 outlasts the retries of Cloudflare's plugin and not those of the others. A 500 lasts for the whole run. */
+const API_EFFECTS: Record<(typeof API_FAULTS)[number], Omit<Fault, "service">> = {
+  "api-429": { effect: "throttle", seconds: 0, times: 3 },
+  "api-500": { effect: "fail", status: 500 },
+  "lost-reply": { effect: "lose-reply", times: 1 },
+};
+
+const isApiFault = (fault: FaultName): fault is keyof typeof API_EFFECTS => fault in API_EFFECTS;
+
+function signal(pid: number | undefined, name: NodeJS.Signals): Injected {
+  const wasSent = pid !== undefined && process.kill(pid, name);
+  return { lift: async () => wasSent };
+}
+
+function fill(tenant: Tenant, disks: readonly DiskName[]): Injected {
+  for (const disk of disks) tenant.disks.fill(disk);
+  return {
+    async lift() {
+      tenant.disks.free();
+      return tenant.lastRunSaid(/ENOSPC|no space left/i);
+    },
+  };
+}
+
+async function inject(tenant: Tenant, fault: Exclude<FaultName, keyof typeof API_EFFECTS>): Promise<Injected> {
+  const { world } = tenant;
+  switch (fault) {
+    case "sigint-command":
+      return signal(tenant.command?.pid, "SIGINT");
+    case "sigkill-command":
+      return signal(tenant.command?.pid, "SIGKILL");
+    case "sigint-engine":
+      return signal(engineOf(tenant), "SIGINT");
+    case "sigkill-engine":
+      return signal(engineOf(tenant), "SIGKILL");
+    case "full-local-disk":
+      return fill(tenant, Disks.ALL);
+    case "full-audit-disk":
+      return fill(tenant, ["audit"]);
+    case "full-state-disk":
+      return fill(tenant, ["state"]);
+    case "acme-429":
+      return world.addFault(tenant, { service: "acme", effect: "throttle", seconds: 3600 });
+    case "acme-500":
+      return world.addFault(tenant, { service: "acme", path: NEW_ORDER_PATH, effect: "fail", times: 2 });
+    case "slow-dns":
+      // Longer than the product waits for an answer.
+      return world.addFault(tenant, { service: "dns", effect: "stall", seconds: 3, times: 10 });
+    default:
+      return world.harm(tenant, fault);
+  }
+}
+
+/**
+ * Sets a case's fault for the tenant's next run.
+ * @param onStrike Called just before a fault that waits for its moment.
+ */
+export async function arm(
+  tenant: Tenant,
+  { fault, moment }: Pick<Case, "fault" | "moment">,
+  onStrike: () => void,
+): Promise<Injected> {
+  if (isApiFault(fault)) {
+    if (moment.at !== "request") throw new Error(`The fault ${fault} needs a request.`);
+    return tenant.world.addFault(tenant, { ...REQUESTS[moment.request], ...API_EFFECTS[fault] });
+  }
+  const over = new AbortController();
+  let injected: Promise<Injected> | undefined;
+  const strike = (): void => {
+    onStrike();
+    injected = inject(tenant, fault);
+    // `lift` reports it.
+    injected.catch(() => undefined);
+  };
+  await schedule(tenant, moment, strike, over.signal);
+  await injected;
+  return {
+    async lift() {
+      over.abort();
+      return (await (await injected)?.lift()) ?? false;
+    },
+  };
+}

@@ -1,0 +1,46 @@
+import { readdirSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { ifPresent } from "../../core/files";
+import { REQUESTS } from "./requests";
+import type { Tenant } from "./tenant";
+import type { Moment } from "./types";
+
+/** Polls until `holds`. Rejects once the run is `over`. */
+export async function until(holds: () => boolean | Promise<boolean>, over: AbortSignal, everyMs = 20): Promise<void> {
+  while (!(await holds())) await sleep(everyMs, undefined, { signal: over });
+  over.throwIfAborted();
+}
+
+export function stackLocks({ disks }: Tenant): string[] {
+  const files = ifPresent(() => readdirSync(disks.path("state", ".pulumi", "locks"), { recursive: true })) ?? [];
+  return files.map(String).filter((file) => file.endsWith(".json"));
+}
+
+export function engineOf(tenant: Tenant): number | undefined {
+  const isEngine = ([program = "", ...args]: string[]): boolean =>
+    /(^|\/)pulumi$/.test(program) && args.some((arg) => arg === "up" || arg === "destroy");
+  return tenant.processes().find(({ argv }) => isEngine(argv))?.pid;
+}
+
+function hasPassed(tenant: Tenant, phase: string): boolean {
+  const fields = ['"kind":"phase"', `"phase":"${phase}"`, '"status":"ok"'];
+  const lines = tenant.command ? tenant.newLog().split("\n") : [];
+  return lines.some((line) => fields.every((field) => line.includes(field)));
+}
+
+/** Has `strike` called when the next run reaches the moment, unless it is `over` first. */
+export async function schedule(tenant: Tenant, moment: Moment, strike: () => void, over: AbortSignal): Promise<void> {
+  const when = (reached: Promise<void>): void => void reached.then(strike, () => undefined);
+  switch (moment.at) {
+    case "outset":
+      return strike();
+    case "engine":
+      return when(until(() => stackLocks(tenant).length > 0 && engineOf(tenant) !== undefined, over));
+    case "request":
+      return tenant.world.atRequest(tenant, REQUESTS[moment.request], strike, over);
+    case "within":
+      return when(tenant.world.within(tenant, moment, over));
+    case "after":
+      return when(until(() => hasPassed(tenant, moment.phase), over));
+  }
+}

@@ -1,0 +1,141 @@
+import type { ChildProcess } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { ifPresent } from "../../core/files";
+import type { Environment } from "../../core/home";
+import { keyPairFromSeed } from "../../core/key-pair";
+import type { Outcome } from "../../lab";
+import { capture } from "../../lab/system/run";
+import type { CloudName } from "../../spec/types";
+import { Disks } from "./disks";
+import { type Process, processesWith } from "./processes";
+import type { Case } from "./types";
+import type { World } from "./worlds/world";
+
+const COMMAND = join(__dirname, "..", "..", "cli", "main.js");
+/** A command that takes longer has hung, even on a busy machine. */
+const HUNG_MS = 10 * 60_000;
+
+/** What edits change of a tenant's spec. */
+export interface Shape {
+  sshPort: number;
+  openPorts: number[];
+  plan: string;
+  image: string;
+  /** A variable of the app's. */
+  greeting: string;
+}
+
+export const CATALOGUES: Record<CloudName, { plans: [string, string]; images: [string, string] }> = {
+  linode: { plans: ["g6-standard-1", "g6-standard-2"], images: ["linode/debian12", "linode/debian13"] },
+  hetzner: { plans: ["cx23", "cx33"], images: ["debian-12", "debian-13"] },
+};
+
+const randomText = (bytes: number): string => randomBytes(bytes).toString("hex");
+
+/** A tenant with one server, and an operator who has nothing else: a home, a backend, a zone and keys of their own. */
+export class Tenant {
+  readonly slug = `fc${randomText(3)}`;
+  readonly baseDomain = `${this.slug}.test`;
+  /** How the names of its things in a cloud begin. */
+  readonly prefix = `hf-${this.slug}-`;
+  readonly operatorKey = keyPairFromSeed(randomBytes(32));
+  readonly cloud: CloudName;
+  readonly role: Case["role"];
+  readonly disks: Disks;
+  readonly env: Environment;
+  shape: Shape;
+  /** The command that is running. */
+  command?: ChildProcess;
+  /** The commands so far. */
+  readonly runs: (Outcome & { args: string[] })[] = [];
+  private logBeforeLastRun = 0;
+
+  constructor(
+    readonly world: World,
+    { cloud, role, fillable }: Pick<Case, "cloud" | "role"> & { fillable: boolean },
+  ) {
+    this.cloud = cloud;
+    this.role = role;
+    this.disks = new Disks(fillable);
+    const { plans, images } = CATALOGUES[cloud];
+    this.shape = { sshPort: world.sshPort, openPorts: [], plan: plans[0], image: images[0], greeting: "hello" };
+    this.env = {
+      ...world.env,
+      HIVEFORGE_HOME: this.disks.path("audit"),
+      PULUMI_BACKEND_URL: `file://${this.disks.path("state")}`,
+      TMPDIR: this.disks.path("scratch"),
+      PULUMI_CONFIG_PASSPHRASE: randomText(16),
+      PULUMI_CONFIG_PASSPHRASE_FILE: undefined,
+      HIVEFORGE_AUDIT_KEY: randomText(32),
+      HIVEFORGE_AUDIT_LOG: undefined,
+      HIVEFORGE_DATABASE_URL: undefined,
+    };
+  }
+
+  get logPath(): string {
+    return this.disks.path("audit", "audit", `${this.slug}.jsonl`);
+  }
+
+  get lastRun(): Outcome | undefined {
+    return this.runs.at(-1);
+  }
+
+  /** The stack as it is stored. */
+  storedState(): string | undefined {
+    const path = this.disks.path("state", ".pulumi", "stacks", "hiveforge", `${this.slug}.json`);
+    return ifPresent(() => readFileSync(path, "utf8"));
+  }
+
+  /** What the run that began last has added to the audit log. */
+  newLog(): string {
+    return this.log().slice(this.logBeforeLastRun);
+  }
+
+  lastRunSaid(pattern: RegExp): boolean {
+    return pattern.test(`${this.lastRun?.stdout}${this.lastRun?.stderr}${this.newLog()}`);
+  }
+
+  /** All that this tenant's commands have started, and that still runs. */
+  processes(): Process[] {
+    return processesWith(`HIVEFORGE_HOME=${this.env.HIVEFORGE_HOME}`);
+  }
+
+  up(flags: string[] = []): Promise<Outcome> {
+    const { sshPort, openPorts, plan, image, greeting } = this.shape;
+    const spec = {
+      name: this.slug,
+      baseDomain: this.baseDomain,
+      authorizedKey: this.operatorKey.publicKey,
+      sshPort,
+      servers: [{ role: this.role, cloud: this.cloud, plan, image, openPorts }],
+      ...(this.role !== "vpn" && { app: { env: { GREETING: greeting } } }),
+    };
+    const file = join(this.disks.folder, "tenant.json");
+    writeFileSync(file, JSON.stringify(spec));
+    return this.run(["up", file, ...flags]);
+  }
+
+  destroy(): Promise<Outcome> {
+    return this.run(["destroy", this.slug, "--yes"]);
+  }
+
+  private log(): string {
+    return ifPresent(() => readFileSync(this.logPath, "utf8")) ?? "";
+  }
+
+  private async run(args: string[]): Promise<Outcome> {
+    this.logBeforeLastRun = this.log().length;
+    let hung = false;
+    const timer = setTimeout(() => (hung = this.command?.kill("SIGKILL") ?? false), HUNG_MS);
+    const outcome = await capture(
+      { file: process.execPath, args: [COMMAND, ...args, "--json"] },
+      { env: this.env, cwd: this.disks.folder, onSpawn: (child) => (this.command = child) },
+    ).finally(() => clearTimeout(timer));
+    this.command = undefined;
+    this.runs.push({ ...outcome, args });
+    if (hung) throw new Error(`\`${args[0]}\` hung.`);
+    return outcome;
+  }
+}
