@@ -1,4 +1,3 @@
-import type * as pulumi from "@pulumi/pulumi";
 import type { Problem } from "../core/errors";
 import type { Environment } from "../core/home";
 import type { PortRange } from "../spec/ports";
@@ -19,51 +18,7 @@ export interface FirewallRule {
   sources: string[];
 }
 
-/** What all of one tenant's servers on a cloud share. */
-export interface CloudTenant {
-  /** The prefix of resource names. */
-  name: string;
-  spec: TenantSpec;
-  /** Marks everything made for the tenant, so that `owned` finds it without the stack. */
-  id: pulumi.Output<string>;
-  /** Marks it for `tagged` too, unless it is "". */
-  installation: pulumi.Output<string>;
-  options: pulumi.CustomResourceOptions & { parent: pulumi.Resource };
-}
-
 export type Placement = Pick<CloudServerSpec, "region" | "plan" | "image">;
-
-export interface ServerRequest {
-  name: string;
-  server: CloudServerSpec;
-  /** Where the server is and what it is. A key that the spec leaves out keeps the value that the server was created with. */
-  placement: pulumi.Output<Placement>;
-  /** Whether the spec names no plan, so that one chosen in the cloud's console stays. */
-  keepsPlan: boolean;
-  /** All other inbound traffic is dropped. */
-  rules: pulumi.Output<FirewallRule[]>;
-  userData: pulumi.Output<string>;
-  hasSecretUserData?: boolean;
-  /** Runs when all else is ready, and before the server that this one replaces is deleted. If it throws, that one stays. */
-  beforeReplace?(oldAddresses: string[]): Promise<void>;
-  /** Runs in the place of `beforeReplace` once Pulumi's own `--replace` has deleted the server. */
-  afterUnforeseenDelete?(oldAddresses: string[]): Promise<void>;
-  /** Runs just before the server is ordered. */
-  beforeCreate?(): Promise<void>;
-  /** Whether a new region or image may destroy the disk. */
-  mayReplace: boolean;
-  options: pulumi.CustomResourceOptions;
-}
-
-export interface Addresses {
-  ipv4: string;
-  ipv6: string;
-}
-
-export interface CloudServer {
-  id: pulumi.Output<string>;
-  addresses: pulumi.Output<Addresses>;
-}
 
 /** So much a month, before tax. */
 export interface Price {
@@ -72,25 +27,13 @@ export interface Price {
   currency: string;
 }
 
-/** Everything that hiveforge needs from a cloud. docs/clouds.md shows how to add one. */
+/** A cloud's API, as far as hiveforge calls it itself. docs/clouds.md shows how to add one. */
 export interface Cloud {
   title: string;
   /** The variables that may hold the token, the preferred first. The plugin reads the last. */
   tokenVariables: readonly [string, ...string[]];
-  /** The Pulumi type of each kind of thing that `declare` makes in the cloud. */
-  types: { instance: string } & Partial<Record<Owned["kind"], string>>;
-  /** What a server's inputs call its region and its image. */
-  placement: { region: string; image: string };
-  /** The same for its plan. */
-  planInput: string;
-  /** The names under which `declare` makes things for this spec. The cloud keeps them unique, so no copy has one. */
+  /** The names of what a tenant has in the cloud for this server. The cloud keeps them unique, so a copy has other names. */
   labels(spec: TenantSpec, server: CloudServerSpec): string[];
-  /** Declares what the tenant's servers share, and returns a function that declares one of them. */
-  declare(tenant: CloudTenant): (request: ServerRequest) => CloudServer;
-  /** Reads a server's addresses from its outputs, as the stack stores them. */
-  addressesOf(outputs: Record<string, unknown>): Addresses;
-  /** The outputs from which `addressesOf` would read these. */
-  mockOutputs(addresses: Addresses): Record<string, unknown>;
   client(token: string, env: Environment): ApiClient;
   /** Proves the token, or throws the API's refusal. Gives what the token may not do but must. */
   checkToken(client: ApiClient): Promise<string[]>;

@@ -8,6 +8,7 @@ import { keyringOf } from "../host/keyring";
 import { type SpecRequest, parseRequest } from "../spec/defaults";
 import { type ParseOptions, parseSpec } from "../spec/parse";
 import { placementOf } from "../spec/placement";
+import { configuredTokens } from "./clouds";
 import { type TenantContext, isRealUpdate, refuse, underMocks } from "./context";
 import { declareDynamic, declareDynamicProvider } from "./dynamic/declare";
 import { ALLOW_REPLACE_VARIABLE, isManagedRun } from "./dynamic/handler";
@@ -71,10 +72,7 @@ export function declareAcceptedSpec(
   const specJson = spec.apply((known) => JSON.stringify(known));
   const allowReplace = allowedReplacements();
   const cloudflareToken = new pulumi.Config("cloudflare").getSecret("apiToken");
-  const cloudTokens = pulumi.output({
-    LINODE_API_TOKEN: new pulumi.Config("linode").getSecret("token"),
-    HCLOUD_TOKEN: new pulumi.Config("hcloud").getSecret("token"),
-  });
+  const cloudTokens = configuredTokens();
   const charter = declareDynamic(
     "Charter",
     name,

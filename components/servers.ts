@@ -1,11 +1,12 @@
 import * as pulumi from "@pulumi/pulumi";
 import { isIPv6 } from "node:net";
-import { CLOUDS, cloudsOf, createdServers } from "../clouds";
-import type { CloudServer, ServerRequest } from "../clouds/cloud";
+import { cloudsOf, createdServers } from "../clouds";
 import type { DnsRecord } from "../clouds/dns/name-servers";
 import { renderCloudInit } from "../host/cloud-init";
 import { defaultedKeys, keepDefaults } from "../spec/defaults";
 import type { CloudServerSpec, ExistingServerSpec, ServerSpec } from "../spec/types";
+import { CLOUD_RESOURCES } from "./clouds";
+import type { CloudServer, ServerRequest } from "./clouds/types";
 import { type TenantContext, refuse } from "./context";
 import { declareDynamic } from "./dynamic/declare";
 import { firewallRules } from "./firewall-rules";
@@ -133,7 +134,7 @@ export function declareServers(context: TenantContext, park: Park): DeclaredServ
   const declarers = new Map(
     cloudsOf(publicSpec).map((cloud) => [
       cloud,
-      CLOUDS[cloud].declare({ name, spec: publicSpec, id, installation, options }),
+      CLOUD_RESOURCES[cloud].declare({ name, spec: publicSpec, id, installation, options }),
     ]),
   );
 

@@ -1,30 +1,55 @@
 import * as pulumi from "@pulumi/pulumi";
-import type { Cloud, CloudTenant, ServerRequest } from "../../clouds/cloud";
 import type { ApiClient } from "../../clouds/http";
 import { mapValues } from "../../core/data";
 import { messageOf } from "../../core/errors";
+import { valueOf } from "../../engine/output-value";
 import { isRealUpdate, refuse, underMocks } from "../context";
-import { valueOf } from "./console";
+import type { CloudResources, CloudTenant, ServerRequest } from "./types";
 
 /** A server as its cloud lists it. */
 export interface ListedServer {
+  id: number;
+  name: string;
   addresses: string[];
   region: string;
   /** Each id by which a spec can name its image. */
   images: string[];
 }
 
+/** A tenant's instances, as the cloud lists them. */
+interface ServerListing {
+  /** Asked once, for all servers. No instance changes before its own server has read this. */
+  beforeChanges(): Promise<ListedServer[]>;
+  now(): Promise<ListedServer[]>;
+}
+
+export function serverListing(
+  client: Promise<ApiClient | undefined>,
+  tenantId: pulumi.Output<string>,
+  list: (client: ApiClient, tenantId: string) => Promise<ListedServer[]>,
+): ServerListing {
+  let first: Promise<ListedServer[]> | undefined;
+  const now = async (): Promise<ListedServer[]> => {
+    const api = await client;
+    return api ? list(api, `${await valueOf(tenantId)}`) : [];
+  };
+  return { now, beforeChanges: () => (first ??= now()) };
+}
+
 /** What a cloud tells about its kind of server. */
 export interface ServerTraits {
   client: Promise<ApiClient | undefined>;
-  /** Asks the cloud for the instance that this server has now. */
-  find(client: ApiClient): Promise<ListedServer | undefined>;
+  listing: ServerListing;
+  /** The instance's name in the cloud. */
+  name: string;
+  /** The ids of the instances that the server's firewall applies to. They identify one that an operator has renamed. */
+  behindFirewall: pulumi.Output<number[]>;
   /** What the instance needs of other resources, such as its firewall's id. */
   needs: pulumi.Output<string>[];
   /** The inputs whose change would make the plugin replace the server. */
   firstBoot: [userData: string, ...others: string[]];
   /** The inputs that the plugin would reset, though they can be set in the cloud's console and not in a spec. */
-  console: string[];
+  operatorInputs: string[];
   /** Why the plugin may not update the server from these stored outputs, if it may not. */
   updateObstacle?(client: ApiClient, id: string, stored: Record<string, unknown>): Promise<string | undefined>;
 }
@@ -37,7 +62,7 @@ async function revealed(values: Record<string, unknown>): Promise<Record<string,
 }
 
 /** A plugin stops a server before it finds out that it cannot finish an update, and plain Pulumi has no other check. */
-function updateCheck(cloud: Cloud, request: ServerRequest, traits: ServerTraits): pulumi.ResourceHook {
+function updateCheck(cloud: CloudResources, request: ServerRequest, traits: ServerTraits): pulumi.ResourceHook {
   return new pulumi.ResourceHook(`${request.name}-check-update`, async ({ id, oldOutputs = {}, newInputs = {} }) => {
     const client = await traits.client;
     if (!client) return;
@@ -45,7 +70,7 @@ function updateCheck(cloud: Cloud, request: ServerRequest, traits: ServerTraits)
     const plan = inputs[cloud.planInput];
     const isResize = !request.keepsPlan && plan !== stored[cloud.planInput];
     const obstacle =
-      (isResize ? await cloud.checkResize(client, id, plan as string) : undefined)?.[0]?.message ??
+      (isResize ? await cloud.api.checkResize(client, id, plan as string) : undefined)?.[0]?.message ??
       (await traits.updateObstacle?.(client, id, stored));
     if (obstacle) throw new Error(`${request.server.label} is left as it is. ${obstacle}`);
   });
@@ -60,15 +85,15 @@ function replacementOptions(
   request: ServerRequest,
   traits: ServerTraits,
 ): { dependsOn: pulumi.Output<pulumi.Resource[]>; beforeCreate: pulumi.ResourceHook } {
-  const find = async (): Promise<ListedServer | undefined> => {
-    const client = await traits.client;
-    return client && traits.find(client);
+  const find = async (list: () => Promise<ListedServer[]>): Promise<ListedServer | undefined> => {
+    const [all, ids] = await Promise.all([list(), valueOf(traits.behindFirewall)]);
+    return all.find(({ name }) => name === traits.name) ?? all.find(({ id }) => ids?.includes(id));
   };
   // The server that is expected to stay, once `beforeReplace` has run for one that is not.
   const staying = pulumi
     .all([request.placement, request.userData, pulumi.all(traits.needs)])
     .apply(async ([{ region, image }]) => {
-      const old = await find().catch(refuse);
+      const old = await find(traits.listing.beforeChanges).catch(refuse);
       if (!old || !request.mayReplace || (old.region === region && old.images.includes(image))) return old;
       await request
         .beforeReplace?.(old.addresses)
@@ -81,7 +106,7 @@ function replacementOptions(
     >,
     beforeCreate: new pulumi.ResourceHook(`${request.name}-before-create`, async () => {
       const old = await valueOf(staying);
-      if (old && !(await find())) await request.afterUnforeseenDelete?.(old.addresses);
+      if (old && !(await find(traits.listing.now))) await request.afterUnforeseenDelete?.(old.addresses);
       await request.beforeCreate?.();
     }),
   };
@@ -89,7 +114,7 @@ function replacementOptions(
 
 /** Options under which no edit replaces a server, apart from a `placement` input of one that may be replaced. */
 export function serverOptions(
-  cloud: Cloud,
+  cloud: CloudResources,
   tenant: CloudTenant,
   request: ServerRequest,
   traits: ServerTraits,
@@ -112,7 +137,7 @@ export function serverOptions(
     protect: tenant.spec.protect || undefined,
     ignoreChanges: [
       ...traits.firstBoot,
-      ...traits.console,
+      ...traits.operatorInputs,
       ...(mayReplace ? [] : placement),
       ...(keepsPlan ? [cloud.planInput] : []),
     ],

@@ -1,7 +1,7 @@
 import type * as pulumi from "@pulumi/pulumi";
 import { randomBytes } from "node:crypto";
 import { isIP } from "node:net";
-import { CLOUDS } from "../../clouds";
+import { CLOUD_RESOURCES } from "../../components/clouds";
 import { ID_TYPE, PASSWORD_TYPE, dynamicType } from "../../components/resource-names";
 import { PLACEHOLDER_PUBLIC_KEY } from "../../components/tenant-args";
 
@@ -39,7 +39,7 @@ export function mockOutputs(
       };
     default:
       return (
-        Object.values(CLOUDS)
+        Object.values(CLOUD_RESOURCES)
           .find(({ types }) => types.instance === type)
           ?.mockOutputs(addresses(serial)) ?? {}
       );

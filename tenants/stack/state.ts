@@ -1,7 +1,8 @@
 import type { Anchor } from "../../audit/anchored-log";
-import { CLOUDS, createdServers } from "../../clouds";
-import type { Addresses } from "../../clouds/cloud";
+import { createdServers } from "../../clouds";
 import type { Owned } from "../../clouds/owned";
+import { CLOUD_RESOURCES } from "../../components/clouds";
+import type { Addresses } from "../../components/clouds/types";
 import type { DerivedOf, InputsOf } from "../../components/dynamic/declare";
 import type { Kind } from "../../components/dynamic/handlers";
 import * as names from "../../components/resource-names";
@@ -46,7 +47,7 @@ export const SECRET_SIGNATURE = "4dabf18193072939515e22adb298388d";
 
 const CLOUD_TYPES = new Map<string, Pick<Tracked, "cloud" | "kind">>([
   [names.RECORD_TYPE, { cloud: "cloudflare", kind: "record" }],
-  ...Object.entries(CLOUDS).flatMap(([cloud, { types }]) =>
+  ...Object.entries(CLOUD_RESOURCES).flatMap(([cloud, { types }]) =>
     Object.entries(types).map(([kind, type]) => [type, { cloud, kind: kind as Owned["kind"] }] as const),
   ),
 ]);
@@ -125,7 +126,7 @@ export class TenantState {
       .filter(({ kind }) => kind === "instance")
       .map(({ urn, cloud }) => {
         const { inputs = {} } = this.resources.find((resource) => resource.urn === urn) ?? {};
-        const { placement } = CLOUDS[cloud as CloudName];
+        const { placement } = CLOUD_RESOURCES[cloud as CloudName];
         const [region, image] = [`${inputs[placement.region]}`, `${inputs[placement.image]}`];
         const planned = createdServers({
           servers: [this.healthySpec, this.spec].flatMap((spec) => spec?.servers ?? []),
@@ -258,7 +259,7 @@ export class TenantState {
 
   private withAddresses(instance: Tracked): (Tracked & Addresses) | undefined {
     const outputs = this.resources.find(({ urn }) => urn === instance.urn)?.outputs;
-    return outputs && { ...instance, ...CLOUDS[instance.cloud as CloudName].addressesOf(outputs) };
+    return outputs && { ...instance, ...CLOUD_RESOURCES[instance.cloud as CloudName].addressesOf(outputs) };
   }
 
   instance(label: string): (Tracked & Addresses) | undefined {

@@ -2,6 +2,7 @@ import { CLOUDS, clientOf, createdServers } from "../../clouds";
 import type { RunningServer } from "../../clouds/checks";
 import { RESIZE_HOURS } from "../../clouds/cloud";
 import { poll } from "../../clouds/images";
+import { CLOUD_RESOURCES } from "../../components/clouds";
 import { serverName } from "../../components/resource-names";
 import { messageOf } from "../../core/errors";
 import type { TenantStack } from "../../engine/stack";
@@ -31,7 +32,9 @@ export function aboutToResize(state: TenantState, spec: TenantSpec): string[] {
 
 /** Release 0.1.0 stored `warm`. It means nothing to the cloud until a resize, so it is changed without updating the server. */
 export async function storeColdResizes(stack: TenantStack, state: TenantState): Promise<void> {
-  const warm = state.ofType(CLOUDS.linode.types.instance).filter(({ inputs }) => inputs?.migrationType === "warm");
+  const warm = state
+    .ofType(CLOUD_RESOURCES.linode.types.instance)
+    .filter(({ inputs }) => inputs?.migrationType === "warm");
   if (warm.length === 0) return;
   await stack.edit(({ resources = [] }) => {
     for (const { inputs, outputs } of resources.filter(({ urn }) => warm.some((each) => each.urn === urn))) {

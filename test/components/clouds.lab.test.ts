@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
 import { CLOUDS, clientOf } from "../../clouds";
 import { isRefusedToken } from "../../clouds/http";
+import { CLOUD_RESOURCES } from "../../components/clouds";
 import { keyPairFromSeed } from "../../core/key-pair";
 import type { CloudName, CloudServerSpec } from "../../spec/types";
 import type { MemoryClouds } from "../support/memory-world";
@@ -70,7 +71,7 @@ describe.each(Object.keys(CLOUDS) as CloudName[])("the %s cloud", (name) => {
     const client = clientOf(cloud, env)!;
     expect(await cloud.owned(client, "ffffffffffffffff")).toEqual([]);
     const owned = await cloud.owned(client, "0123456789abcdef");
-    expect(owned.map(({ kind }) => kind)).toEqual(Object.keys(cloud.types));
+    expect(owned.map(({ kind }) => kind)).toEqual(Object.keys(CLOUD_RESOURCES[name].types));
     expect(await cloud.tagged(client, "ffffffffffffffff")).toEqual([]);
     expect(await cloud.tagged(client, "fedcba9876543210")).toMatchObject(
       owned.map(({ kind, id }) => ({ kind, id, tenantId: "0123456789abcdef" })),

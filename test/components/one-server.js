@@ -1,13 +1,13 @@
 // A Pulumi program of one cloud's server and nothing else, for the contract test.
 /* eslint-disable @typescript-eslint/no-require-imports */
 const pulumi = require("@pulumi/pulumi");
-const { CLOUDS } = require("../../dist/clouds");
+const { CLOUD_RESOURCES } = require("../../dist/components/clouds");
 const { firewallRules } = require("../../dist/components/firewall-rules");
 
 const { spec, sshPorts, userData, mayReplace = false, keepsPlan = false } = JSON.parse(process.env.REQUEST);
 const [server] = spec.servers;
 const options = { parent: new pulumi.ComponentResource("test:index:Parent", "parent") };
-const declare = CLOUDS[server.cloud].declare({
+const declare = CLOUD_RESOURCES[server.cloud].declare({
   name: "tenant",
   spec,
   id: pulumi.output("0123456789abcdef"),

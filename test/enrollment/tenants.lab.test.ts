@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { CLOUDS } from "../../clouds";
+import { CLOUD_RESOURCES } from "../../components/clouds";
 import { charter } from "../../components/dynamic/accepted-spec";
 import { contact } from "../../components/dynamic/existing-server";
 import { dynamicType } from "../../components/resource-names";
@@ -114,7 +114,7 @@ describe("a created server", () => {
     const resource = (type: string, name: string) => ({ urn: `urn:pulumi:s::p::${type}::${name}`, type, custom: true });
     const stateOf = (...resources: ReturnType<typeof resource>[]) => new TenantState({ deployment: { resources } });
     const member = (name: string) => resource(dynamicType("Membership"), name);
-    const server = resource(CLOUDS.linode.types.instance, "tenant-vpn");
+    const server = resource(CLOUD_RESOURCES.linode.types.instance, "tenant-vpn");
     const added = [member("tenant-vpn-hetzner"), member("tenant-app-linode")];
     const after = stateOf(server, member("tenant-vpn-linode"), ...added);
     expect(addedBy(stateOf(server), after)).toEqual(added.map(({ urn }) => urn));

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { afterEach, beforeEach, describe, expect, it, vi } from "vitest";
 import { tenantAuditLog } from "../../audit/locate";
 import { CLOUDS, clientOf } from "../../clouds";
+import { CLOUD_RESOURCES } from "../../components/clouds";
 import { keyPairFromSeed } from "../../core/key-pair";
 import { formatReport } from "../../host/report";
 import { withScopes } from "../../lab/clouds/linode/scopes";
@@ -160,7 +161,7 @@ describe.each(NAMES)("a bake on %s", (cloud) => {
           ? { region: "us-east", plan: "g6-nanode-1", image: "linode/debian12" }
           : { region: "fsn1", plan: "cx23", image: "debian-12" }),
       });
-    const parts = Object.keys(CLOUDS[cloud].types);
+    const parts = Object.keys(CLOUD_RESOURCES[cloud].types);
     await forget("1".repeat(16));
     expect((await json("sweep", "--yes")).result.deleted).toHaveLength(parts.length);
 

@@ -3,19 +3,14 @@
  * cloud's console. So the program reads those lists from the cloud's API, and changes only its own part of them.
  */
 import * as pulumi from "@pulumi/pulumi";
+import { clientOf } from "../../clouds";
 import type { Cloud } from "../../clouds/cloud";
 import type { ApiClient } from "../../clouds/http";
+import { valueOf } from "../../engine/output-value";
 import { isCloudLabel } from "../../spec/slug";
 import { isRealUpdate, refuse, underMocks } from "../context";
 
 type Setting = pulumi.Output<string | undefined> | string | undefined;
-
-/** The value itself, or undefined if it is unknown. In a preview, `apply` would never run for a setting that is left out. */
-export async function valueOf<Value>(value: pulumi.Output<Value> | Value): Promise<Value | undefined> {
-  return pulumi.Output.isInstance(value)
-    ? (value as unknown as { promise(): Promise<Value> }).promise()
-    : (value as Value);
-}
 
 /**
  * A client for the account that the plugin uses. There is none under mocks, or without a token.
@@ -25,8 +20,7 @@ export async function programClient(cloud: Cloud, settings: Record<string, Setti
   if (underMocks()) return undefined;
   const env = { ...process.env };
   for (const [variable, setting] of Object.entries(settings)) env[variable] = (await valueOf(setting)) || env[variable];
-  const token = cloud.tokenVariables.map((variable) => env[variable]).find(Boolean);
-  return token ? cloud.client(token, env) : undefined;
+  return clientOf(cloud, env);
 }
 
 /** What the cloud lists for the tenant as the run begins. */

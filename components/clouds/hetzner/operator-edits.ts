@@ -1,10 +1,10 @@
-/** What hiveforge shares with an operator on Hetzner: names, labels, and firewalls. See console.ts. */
+/** What hiveforge shares with an operator on Hetzner: names, labels, and firewalls. See ../operator-edits.ts. */
 import type * as hcloud from "@pulumi/hcloud";
 import { isDeepStrictEqual } from "node:util";
-import { INSTALLATION_LABEL, TENANT_LABEL, listLabelled } from "../../clouds/hetzner/api";
-import type { ApiClient } from "../../clouds/http";
-import { nameToKeep } from "./console";
-import type { ListedServer } from "./server-options";
+import { INSTALLATION_LABEL, TENANT_LABEL, listLabelled } from "../../../clouds/hetzner/api";
+import type { ApiClient } from "../../../clouds/http";
+import { nameToKeep } from "../operator-edits";
+import type { ListedServer } from "../server-options";
 
 interface Rule {
   direction: string;
@@ -37,31 +37,22 @@ export function outboundOf(firewall?: ListedFirewall): hcloud.types.input.Firewa
     }));
 }
 
-/** A server's instance, by its name or, if an operator has renamed it, by its firewall. */
-export async function listedServer(
-  client: ApiClient,
-  tenantId: string,
-  name: string,
-  firewall?: ListedFirewall,
-): Promise<ListedServer | undefined> {
+export async function listServers(client: ApiClient, tenantId: string): Promise<ListedServer[]> {
   type Instance = Marks & {
     id: number;
     location: { name: string };
     image: { id: number; name: string | null } | null;
     public_net: Record<"ipv4" | "ipv6", { ip: string } | null>;
   };
-  const all = await listLabelled<Instance>(client, "servers", TENANT_LABEL, tenantId);
-  const found =
-    all.find((each) => each.name === name) ??
-    all.find((each) => firewall?.applied_to?.some(({ server }) => server?.id === each.id));
-  if (!found) return undefined;
-  const { location, image, public_net: net } = found;
-  return {
+  const instances = await listLabelled<Instance>(client, "servers", TENANT_LABEL, tenantId);
+  return instances.map(({ id, name, location, image, public_net: net }) => ({
+    id,
+    name,
     // A server has the first address of its IPv6 network.
     addresses: [net.ipv4?.ip ?? [], net.ipv6?.ip.replace(/\/\d+$/, "1") ?? []].flat(),
     region: location.name,
     images: image ? [`${image.id}`, image.name ?? []].flat() : [],
-  };
+  }));
 }
 
 /** Brings our marks on one thing up to date. */

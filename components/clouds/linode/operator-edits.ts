@@ -1,10 +1,10 @@
-/** What hiveforge shares with an operator on Linode: labels, tags, and a firewall's rules. See console.ts. */
+/** What hiveforge shares with an operator on Linode: labels, tags, and a firewall's rules. See ../operator-edits.ts. */
 import type * as linode from "@pulumi/linode";
 import { createHash } from "node:crypto";
-import type { ApiClient } from "../../clouds/http";
-import { instancePath, listAll, listTagged, tenantTag } from "../../clouds/linode/api";
-import { nameToKeep } from "./console";
-import type { ListedServer } from "./server-options";
+import type { ApiClient } from "../../../clouds/http";
+import { instancePath, listAll, listTagged, tenantTag } from "../../../clouds/linode/api";
+import { nameToKeep } from "../operator-edits";
+import type { ListedServer } from "../server-options";
 
 const MAX_TAG = 50;
 /** The tags of ours that a later run may have to take off. */
@@ -56,25 +56,16 @@ export function outboundOf(firewall?: ListedFirewall): {
   return { policy: firewall?.rules.outbound_policy ?? "ACCEPT", rules: unlessEmpty(rules) };
 }
 
-/** A server's instance, by its label or, if an operator has renamed it, by its firewall. */
-export async function listedServer(
-  client: ApiClient,
-  tenantId: string,
-  label: string,
-  firewall?: ListedFirewall,
-): Promise<ListedServer | undefined> {
-  type Instance = Marks & { id: number; region: string; image: string | null; ipv4: string[]; ipv6: string };
-  const all = await listTagged<Instance>(client, "/linode/instances", tenantTag(tenantId));
-  const found =
-    all.find((each) => each.label === label) ??
-    all.find((each) => firewall?.entities?.some(({ id, type }) => type === "linode" && id === each.id));
-  return (
-    found && {
-      addresses: [...found.ipv4, found.ipv6.replace(/\/\d+$/, "")],
-      region: found.region,
-      images: found.image ? [found.image] : [],
-    }
-  );
+export async function listServers(client: ApiClient, tenantId: string): Promise<ListedServer[]> {
+  type Instance = Marks & { id: number; region: string; image: string | null; ipv4: string[]; ipv6: string | null };
+  const instances = await listTagged<Instance>(client, "/linode/instances", tenantTag(tenantId));
+  return instances.map(({ id, label, region, image, ipv4, ipv6 }) => ({
+    id,
+    name: label,
+    addresses: ipv4.concat(ipv6?.replace(/\/\d+$/, "") ?? []),
+    region,
+    images: image ? [image] : [],
+  }));
 }
 
 async function mark<Item extends Marks>(client: ApiClient, path: string, wanted: Marks): Promise<Item | undefined> {

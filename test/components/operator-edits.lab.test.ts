@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { CLOUDS } from "../../clouds";
+import { CLOUD_RESOURCES } from "../../components/clouds";
 import { withScopes } from "../../lab/clouds/linode/scopes";
 import type { CloudName } from "../../spec/types";
 import { OPERATORS, consoleOf } from "../support/console";
@@ -57,7 +58,7 @@ describe.each(Object.keys(CLOUDS) as CloudName[])("what is set in %s's console, 
     expect(off).toBeUndefined();
     expect(JSON.parse(await stack.pulumi(["stack", "output", "--json"])).addresses.ipv4).toBe(ipv4);
     const { resources } = JSON.parse(await stack.pulumi(["stack", "export"])).deployment;
-    const instance = resources.find(({ type }: { type: string }) => type === CLOUDS[cloud].types.instance);
+    const instance = resources.find(({ type }: { type: string }) => type === CLOUD_RESOURCES[cloud].types.instance);
     expect(instance.customTimeouts).toEqual({ linode: { update: 6 * 3600 }, hetzner: undefined }[cloud]);
     await stack.pulumi(["preview", "--expect-no-changes"], edited(larger));
   });
