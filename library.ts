@@ -24,7 +24,7 @@ export { previewTenant } from "./tenants/preview/tenant";
 export type * from "./tenants/preview/types";
 export { type ProvisionOptions, provisionTenant } from "./tenants/provision";
 export { type RestartLogOptions, type RestartLogResult, restartAuditLog } from "./tenants/audit/restart";
-export { BusyError, LockLostError } from "./engine/stack-locks";
+export { BusyError, LockLostError, type RunHolder } from "./state/tenant-lock";
 export { listTenants, tenantStatus } from "./tenants/status";
 export { prepareStorage } from "./tenants/prepare-storage";
 export { sweepClouds } from "./tenants/sweep";

@@ -2,7 +2,7 @@
  * A log and its checkpoint can be replaced together, so two heads are kept apart from them. The stack's resources hold
  * an anchor, which only the engine can move. Every append also saves its head in the backend, beside the stack.
  */
-import { parseObject } from "./canonical";
+import { parseObject } from "../core/data";
 import { type Chain, ORIGIN } from "./chain";
 import { BRING_THE_KEY, restartAdvice } from "./errors";
 import type { AuditRecord, Head } from "./records";

@@ -46,12 +46,3 @@ export function afterFirstObject(json: string): string | undefined {
   }
   return undefined;
 }
-
-export function parseObject(json: string): Record<string, unknown> | undefined {
-  try {
-    const value: unknown = JSON.parse(json);
-    return value && typeof value === "object" && !Array.isArray(value) ? (value as Record<string, unknown>) : undefined;
-  } catch {
-    return undefined;
-  }
-}

@@ -1,5 +1,5 @@
+import { parseObject } from "../core/data";
 import { InputError } from "../core/errors";
-import { parseObject } from "./canonical";
 import { AuditError } from "./errors";
 import type { AuditFields, AuditRecord, Head } from "./records";
 import { Signer, deriveKey } from "./signer";

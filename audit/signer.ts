@@ -1,6 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { type KeyObject, createHmac, createSecretKey, hkdfSync, timingSafeEqual } from "node:crypto";
-import { canonicalJson, countMembers, parseObject } from "./canonical";
+import { parseObject } from "../core/data";
+import { canonicalJson, countMembers } from "./canonical";
 
 const SIGNATURE = /^[0-9a-f]{64}$/;
 const SIGNED_ENDING = /^,"sig":"([0-9a-f]{64})"\}$/;

@@ -10,6 +10,16 @@ export function isMapping(value: unknown): value is Mapping {
   return prototype === null || Object.getPrototypeOf(prototype) === null;
 }
 
+/** The object that a text holds as JSON, or undefined if it holds anything else. */
+export function parseObject(json: string): Mapping | undefined {
+  try {
+    const value: unknown = JSON.parse(json);
+    return isMapping(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 export function isAbsent(value: unknown): value is null | undefined {
   return value === undefined || value === null;
 }

@@ -5,48 +5,20 @@
  */
 import { randomUUID } from "node:crypto";
 import { readFileSync, readdirSync, renameSync, rmSync, rmdirSync, statSync, utimes, writeFileSync } from "node:fs";
-import { hostname } from "node:os";
 import { join, resolve } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
-import { parseObject } from "../audit/canonical";
+import { parseObject } from "./data";
 import { InputError, hasCode } from "./errors";
 import { ifPresent } from "./files";
 import { privateFolder } from "./home";
 import { HEARTBEAT_MS, type ProcessMark, isAlive, ownMark } from "./liveness";
-
-/** The process that holds a lock, since when (ISO 8601), and the fields that it gave. */
-export interface LockHolder {
-  pid: number;
-  host: string;
-  since: string;
-  [field: string]: string | number;
-}
-
-export interface Lock {
-  release(): Promise<void>;
-}
+import { type Lock, LockHeldError, type LockHolder, type Locks, ownHolder } from "./lock";
+import { retry } from "./retry";
 
 export interface LockOptions {
   /** Shown to whoever is refused, such as the actor and the operation. */
   holder?: Record<string, string>;
   /** How long to wait for a live holder. 0 refuses at once. */
   waitMs: number;
-}
-
-export class LockHeldError extends Error {
-  override name = "LockHeldError";
-
-  constructor(
-    readonly path: string,
-    readonly holder: LockHolder,
-  ) {
-    const { pid, host, since, ...fields } = holder;
-    const details = Object.entries(fields).map(([name, value]) => `, ${name} ${value}`);
-    super(
-      `${path} is held by process ${pid} on ${host} since ${since}${details.join("")}. ` +
-        "Wait for that process or stop it; the lock then frees itself.",
-    );
-  }
 }
 
 interface Claim {
@@ -63,36 +35,63 @@ const GRACE_MS = 2_000;
 const isBusy = (error: unknown): boolean => BUSY.some((code) => hasCode(error, code));
 
 /** @throws LockHeldError if a live process still holds the lock after `waitMs`. */
-export async function acquireLock(path: string, { holder: fields = {}, waitMs }: LockOptions): Promise<Lock> {
+export function acquireLock(path: string, { holder: fields = {}, waitMs }: LockOptions): Promise<Lock> {
   const folder = resolve(path);
   const deadline = performance.now() + waitMs;
-  for (let attempt = 1; ; attempt++) {
-    try {
-      const { holder, dead } = await inspect(folder);
-      if (!holder) {
-        vacate(folder, dead);
-        return take(folder, fields);
-      }
-      if (performance.now() >= deadline) throw new LockHeldError(folder, holder);
-    } catch (error) {
-      if (!isBusy(error) || performance.now() > deadline + GRACE_MS) throw error;
-    }
-    await sleep(1 + Math.random() * Math.min(4 * attempt, 40));
+  const attempt = (): Lock => {
+    const { holder, dead } = inspect(folder);
+    if (holder) throw new LockHeldError(folder, holder);
+    removeClaims(folder, dead);
+    return take(folder, fields);
+  };
+  return retry(attempt, {
+    retryIf: (error) => (error instanceof LockHeldError ? performance.now() < deadline : isBusy(error)),
+    timeoutMs: waitMs + GRACE_MS,
+    delayMs: (attempts) => 1 + Math.random() * Math.min(4 * attempts, 40),
+  });
+}
+
+/** Does `work` under the lock. @throws LockHeldError */
+export async function withLock<T>(path: string, options: LockOptions, work: () => T | Promise<T>): Promise<T> {
+  const lock = await acquireLock(path, options);
+  try {
+    return await work();
+  } finally {
+    await lock.release();
   }
+}
+
+/** The locks in one folder. */
+export function fileLocks(folder: string): Locks {
+  return {
+    acquire: (name, holder) => acquireLock(join(privateFolder(folder), name), { holder, waitMs: 0 }),
+    holder: (name) => lockHolder(join(folder, name)),
+    async holders() {
+      const entries = ifPresent(() => readdirSync(folder, { withFileTypes: true })) ?? [];
+      // A name with a dot is the draft of a lock that is being taken.
+      const names = entries.filter((entry) => entry.isDirectory() && !entry.name.includes(".")).map(({ name }) => name);
+      return new Map(
+        names.flatMap((name) => {
+          const { holder } = inspect(join(folder, name));
+          return holder ? [[name, holder] as const] : [];
+        }),
+      );
+    },
+  };
 }
 
 /** Who holds the lock, if a live process does. It changes nothing. */
 export async function lockHolder(path: string): Promise<LockHolder | undefined> {
-  return (await inspect(path)).holder;
+  return inspect(path).holder;
 }
 
 /** The id by which the lock's live holder can be signalled. One in another container or on another machine has none. */
 export async function holderPid(path: string): Promise<number | undefined> {
-  const { mark } = await inspect(path);
-  return mark?.space === ownMark().space ? mark.pid : undefined;
+  const { mark } = inspect(path);
+  return mark && mark.space === ownMark().space ? mark.pid : undefined;
 }
 
-async function inspect(folder: string): Promise<Partial<Claim> & { dead: string[] }> {
+function inspect(folder: string): Partial<Claim> & { dead: string[] } {
   const names = ifPresent(() => readdirSync(folder)) ?? [];
   const claims = names.filter((name) => CLAIM_NAME.test(name));
   if (claims.length === 0 && names.length > 0) {
@@ -101,9 +100,9 @@ async function inspect(folder: string): Promise<Partial<Claim> & { dead: string[
   for (const name of claims) {
     const file = join(folder, name);
     const heardAt = ifPresent(() => statSync(file).mtimeMs);
-    // A claim is whole before it appears, so one that does not parse is left from a power cut.
+    // A claim is whole before it appears, so one that does not parse was left by a power cut.
     const claim = ifPresent(() => parseObject(readFileSync(file, "utf8"))) as Claim | undefined;
-    if (heardAt !== undefined && Number.isInteger(claim?.mark?.pid) && claim && (await isAlive(claim.mark, heardAt))) {
+    if (heardAt !== undefined && Number.isInteger(claim?.mark?.pid) && claim && isAlive(claim.mark, heardAt)) {
       return { ...claim, dead: [] };
     }
   }
@@ -113,8 +112,7 @@ async function inspect(folder: string): Promise<Partial<Claim> & { dead: string[
 function take(folder: string, fields: Record<string, string>): Lock {
   const id = randomUUID();
   const name = `holder-${id}.json`;
-  const holder = { ...fields, pid: process.pid, host: hostname(), since: new Date().toISOString() };
-  const claim: Claim = { holder, mark: ownMark() };
+  const claim: Claim = { holder: ownHolder(fields), mark: ownMark() };
   const draft = privateFolder(`${folder}.${id}`);
   try {
     writeFileSync(join(draft, name), JSON.stringify(claim), { mode: 0o600 });
@@ -128,12 +126,12 @@ function take(folder: string, fields: Record<string, string>): Lock {
   return {
     async release() {
       clearInterval(heartbeat);
-      vacate(folder, [name]);
+      removeClaims(folder, [name]);
     },
   };
 }
 
-function vacate(folder: string, claims: readonly string[]): void {
+function removeClaims(folder: string, claims: readonly string[]): void {
   for (const name of claims) rmSync(join(folder, name), { force: true });
   try {
     ifPresent(() => rmdirSync(folder));

@@ -1,8 +1,8 @@
-import { execFile } from "node:child_process";
+/* The one test of whether a process that left a mark, such as a lock, still runs. */
 import { readFileSync, readlinkSync } from "node:fs";
 import { hostname, uptime } from "node:os";
-import { promisify } from "node:util";
 import { hasCode } from "./errors";
+import { runSync } from "./process";
 
 /** How often a holder shows that it is still there. */
 export const HEARTBEAT_MS = 5_000;
@@ -15,10 +15,12 @@ const TICK_MS = 10;
 
 export interface ProcessMark {
   pid: number;
-  /** Where that id means this process: one boot's pid namespace on Linux, one machine elsewhere. */
-  space: string;
+  /** Where the pid is valid: one boot's pid namespace on Linux, one machine elsewhere. @default here */
+  space?: string;
   /** On Linux, when it started in clock ticks since boot, which tells it from a later owner of its id. */
   ticks?: string;
+  /** For a program that is not ours, and so records no `ticks` and sends no heartbeats: how its name begins. */
+  program?: string;
 }
 
 export function ownMark(): ProcessMark {
@@ -34,38 +36,31 @@ export function ownMark(): ProcessMark {
 }
 
 /** Whether the process that made `mark`, last heard from at `heardAt`, still runs. */
-export async function isAlive(mark: ProcessMark, heardAt: number): Promise<boolean> {
+export function isAlive(mark: ProcessMark, heardAt: number): boolean {
   const own = ownMark();
   const silence = Date.now() - heardAt;
-  if (mark.space !== own.space) return silence < GIVE_UP_MS;
+  if (mark.space !== undefined && mark.space !== own.space) return silence < GIVE_UP_MS;
   try {
     process.kill(mark.pid, 0);
   } catch (error) {
     if (hasCode(error, "ESRCH")) return false;
   }
-  const status = mark.ticks && own.ticks ? linuxStatus(mark.pid) : undefined;
-  if (status) return status.ticks === mark.ticks && status.state !== "Z";
+  const status = own.ticks ? linuxStatus(mark.pid) : undefined;
+  // A killed process stays a zombie for good in a container whose first process reaps no orphans.
+  if (status?.state === "Z") return false;
 
+  // The pid is in use, but perhaps by a later process, as is likely after a reboot or a container's restart.
+  if (status && mark.ticks) return status.ticks === mark.ticks;
+  const isLater = (startedAt: number): boolean => startedAt > heardAt + 1_000;
+  if (mark.program) {
+    // The name is asked too, because a clock that was set forward makes every process look young.
+    if (!status || status.name.startsWith(mark.program)) return true;
+    return !isLater(Date.now() - uptime() * 1000 + Number(status.ticks) * TICK_MS);
+  }
   // Asking the system is slow, so it waits until heartbeats have been missed.
   if (silence < 2 * HEARTBEAT_MS) return true;
-  const startedAt = await startOf(mark.pid);
-  return Number.isNaN(startedAt) ? silence < GIVE_UP_MS : startedAt <= heardAt + 1_000;
-}
-
-/** A killed process stays one for good in a container whose first process reaps no orphans. */
-export function isZombie(pid: number): boolean {
-  return ownMark().ticks !== undefined && linuxStatus(pid)?.state === "Z";
-}
-
-/**
- * Whether `pid` has gone to something else since `program` had it at `time`, as is likely after a reboot or a
- * container's restart. The name is asked too, because a clock that was set forward makes every process look young.
- */
-export function isReused(pid: number, program: string, time: number): boolean {
-  const status = ownMark().ticks === undefined ? undefined : linuxStatus(pid);
-  if (!status || status.name.startsWith(program)) return false;
-  const bootedAt = Date.now() - uptime() * 1000;
-  return bootedAt + Number(status.ticks) * TICK_MS > time + 1_000;
+  const startedAt = startOf(mark.pid);
+  return Number.isNaN(startedAt) ? silence < GIVE_UP_MS : !isLater(startedAt);
 }
 
 function linuxStatus(pid: number): { name: string; state?: string; ticks?: string } | undefined {
@@ -80,16 +75,14 @@ function linuxStatus(pid: number): { name: string; state?: string; ticks?: strin
 }
 
 /** When a process started, or NaN if the system does not say. */
-async function startOf(pid: number): Promise<number> {
-  const run = promisify(execFile);
-  const options = { env: { ...process.env, LC_ALL: "C", TZ: "UTC" }, timeout: 10_000, windowsHide: true };
+function startOf(pid: number): number {
+  const options = { env: { ...process.env, LC_ALL: "C", TZ: "UTC" }, timeoutMs: 10_000 };
   try {
     if (process.platform !== "win32") {
-      const { stdout } = await run("ps", ["-o", "lstart=", "-p", String(pid)], options);
-      return Date.parse(`${stdout.trim()} UTC`);
+      return Date.parse(`${runSync(["ps", "-o", "lstart=", "-p", String(pid)], options).trim()} UTC`);
     }
     const script = `(Get-Process -Id ${pid}).StartTime.ToUniversalTime().ToString('o')`;
-    return Date.parse((await run("powershell.exe", ["-NoProfile", "-Command", script], options)).stdout.trim());
+    return Date.parse(runSync(["powershell.exe", "-NoProfile", "-Command", script], options).trim());
   } catch {
     return NaN;
   }

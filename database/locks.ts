@@ -4,6 +4,7 @@
  * another machine counts. Writes name the token, and fail once the row has another (see schema.ts).
  */
 import { randomUUID } from "node:crypto";
+import { type Lock, LockHeldError, type LockHolder, type Locks, ownHolder, serialQueue } from "../core/lock";
 import type { Database } from "./database";
 import type { Sql } from "./sql";
 
@@ -19,38 +20,38 @@ const GIVE_UP_SECONDS = 60;
 const IS_ALIVE = `(heard_at > clock_timestamp() - interval '${GIVE_UP_SECONDS} seconds'
   AND NOT pg_try_advisory_xact_lock_shared(hashtextextended(token, 0)))`;
 
-export interface Lease<Holder> {
-  token: string;
-  /** The dead holder that it was taken from. */
-  predecessor?: Holder;
-  /** Aborts, with the cause as its reason, when the lock is lost. */
-  lost: AbortSignal;
-  /** Asks the database now, in place of waiting for the next heartbeat. It never rejects: see `lost`. */
-  renew(): Promise<void>;
-  release(): Promise<void>;
+interface Row {
+  tenant: string;
+  holder: LockHolder;
+  alive: boolean;
 }
 
-/** Who holds a tenant's lock, if a live process does. It changes nothing. */
-export async function liveHolder<Holder>(sql: Sql, tenant: string): Promise<Holder | undefined> {
-  const query = `SELECT holder, ${IS_ALIVE} AS alive FROM tenant_locks WHERE tenant = $1`;
-  const [row] = (await sql.query<{ holder: Holder; alive: boolean }>(query, [tenant])).rows;
-  return row?.alive ? row.holder : undefined;
+const SELECT_ROWS = `SELECT tenant, holder, ${IS_ALIVE} AS alive FROM tenant_locks`;
+
+/** The tenants' locks, each named by its slug. */
+export function databaseLocks(database: Database): Locks {
+  return {
+    acquire: (tenant, fields) => acquire(database, tenant, ownHolder(fields)),
+    async holder(tenant) {
+      const [row] = (await database.query<Row>(`${SELECT_ROWS} WHERE tenant = $1`, [tenant])).rows;
+      return row?.alive ? row.holder : undefined;
+    },
+    async holders() {
+      const { rows } = await database.query<Row>(SELECT_ROWS);
+      return new Map(rows.filter(({ alive }) => alive).map(({ tenant, holder }) => [tenant, holder]));
+    },
+  };
 }
 
-/** Takes a tenant's lock, or answers with its live holder. */
-export async function takeLease<Holder>(
-  database: Database,
-  tenant: string,
-  holder: Holder,
-): Promise<{ lease: Lease<Holder> } | { heldBy: Holder }> {
+async function acquire(database: Database, tenant: string, holder: LockHolder): Promise<Lock> {
   const token = randomUUID();
   const loss = new AbortController();
   const connection = await database.dedicated((error) => loss.abort(error));
-  let predecessor: Holder | undefined;
+  let predecessor: LockHolder | undefined;
   try {
     await connection.query("SELECT pg_advisory_lock(hashtextextended($1, 0))", [token]);
     const previous = await database.transaction((sql) => claim(sql, tenant, token, holder));
-    if (previous?.alive) return await connection.close().then(() => ({ heldBy: previous.holder }));
+    if (previous?.alive) throw new LockHeldError(tenant, previous.holder);
     predecessor = previous?.holder;
   } catch (error) {
     await connection.close();
@@ -68,35 +69,25 @@ export async function takeLease<Holder>(
     }
     clearTimeout(timer);
   };
-  let renewing = Promise.resolve();
-  const renewInTurn = (): Promise<void> => (renewing = renewing.then(renew));
-  const heartbeat = setInterval(() => void renewInTurn(), HEARTBEAT_MS).unref();
+  const inTurn = serialQueue();
+  const heartbeat = setInterval(() => void inTurn(renew), HEARTBEAT_MS).unref();
   let closing: Promise<void> | undefined;
   const close = (): Promise<void> => (closing ??= connection.close());
   // This also fails a heartbeat that is still waiting for its answer.
   loss.signal.addEventListener("abort", () => void close());
   const release = async (): Promise<void> => {
     clearInterval(heartbeat);
-    await renewing;
     // A row that stays is a dead holder's as soon as the connection has ended.
-    await connection.query("DELETE FROM tenant_locks WHERE token = $1", [token]).catch(() => undefined);
+    await inTurn(() => connection.query("DELETE FROM tenant_locks WHERE token = $1", [token])).catch(() => undefined);
     await close();
   };
-  return { lease: { token, predecessor, lost: loss.signal, renew: renewInTurn, release } };
+  return { token, predecessor, lost: loss.signal, renew: () => inTurn(renew), release };
 }
 
 /** Writes the row unless its holder lives, and answers with what was there. */
-async function claim<Holder>(
-  sql: Sql,
-  tenant: string,
-  token: string,
-  holder: Holder,
-): Promise<{ holder: Holder; alive: boolean } | undefined> {
+async function claim(sql: Sql, tenant: string, token: string, holder: LockHolder): Promise<Row | undefined> {
   await sql.query("SELECT pg_advisory_xact_lock(hashtextextended(current_schema() || ' lock ' || $1, 0))", [tenant]);
-  const { rows } = await sql.query<{ holder: Holder; alive: boolean }>(
-    `SELECT holder, ${IS_ALIVE} AS alive FROM tenant_locks WHERE tenant = $1 FOR NO KEY UPDATE`,
-    [tenant],
-  );
+  const { rows } = await sql.query<Row>(`${SELECT_ROWS} WHERE tenant = $1 FOR NO KEY UPDATE`, [tenant]);
   if (rows[0]?.alive) return rows[0];
   await sql.query(
     `INSERT INTO tenant_locks (tenant, token, holder, heard_at) VALUES ($1, $2, $3, clock_timestamp())

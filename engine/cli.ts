@@ -1,11 +1,10 @@
-import { type ChildProcess, spawn } from "node:child_process";
 import { delimiter, dirname } from "node:path";
 import { SemVer } from "semver";
 import { HiveforgeError } from "../core/errors";
 import type { Environment } from "../core/home";
+import { type Child, start } from "../core/process";
 import { tlsAdvice } from "../database/client";
 import type { Engine } from "./install/find";
-import { startWarden } from "./watchdog";
 
 export class EngineError extends HiveforgeError {
   override name = "EngineError";
@@ -40,7 +39,7 @@ const NEEDLESS: Record<string, string> = { "stack select": "", "stack output": "
 export class PulumiCli {
   readonly command: string;
   readonly version: SemVer;
-  private readonly running = new Set<ChildProcess>();
+  private readonly running = new Set<Child>();
 
   /** @param lost Aborts when the run has lost its lock. The engine is then killed, and not launched again. */
   constructor(
@@ -73,44 +72,28 @@ export class PulumiCli {
   ): Promise<Finished> {
     this.lost?.throwIfAborted();
     const env = { ...this.env(), ...options.env };
-    const child = spawn(this.command, ["--non-interactive", ...args.filter((arg) => arg !== "--non-interactive")], {
+    const child = start([this.command, "--non-interactive", ...args.filter((arg) => arg !== "--non-interactive")], {
       cwd: options.cwd,
       env: { ...env, PATH: [dirname(this.command), env.PATH, dirname(process.execPath)].join(delimiter) },
-      // Out of the terminal's reach: Ctrl-C and our own signal would make two, and the second abandons running steps.
-      detached: process.platform !== "win32",
+      signal: options.signal,
+      // This also detaches it: Ctrl-C and our own signal would make two, and the second abandons running steps.
+      dieWithParent: true,
     });
-    const warden = child.pid === undefined ? undefined : startWarden(child);
-    const kill = (): void => warden?.strike();
+    const kill = (): void => child.kill();
     this.lost?.addEventListener("abort", kill);
-    const interrupt = (): void => void child.kill("SIGINT");
-    if (options.signal?.aborted) interrupt();
-    options.signal?.addEventListener("abort", interrupt);
     this.running.add(child);
-
-    let [stdout, stderr] = ["", ""];
-    child.stdout.setEncoding("utf8").on("data", (text: string) => (stdout += text));
-    child.stderr.setEncoding("utf8").on("data", (text: string) => (stderr += text));
-    child.stdin.on("error", () => undefined).end(options.input);
-    return new Promise<Finished>((resolve, reject) => {
-      const finish = (code: number | null): void =>
-        code === 0 ? resolve({ stdout, stderr, code }) : reject(new EngineError(stdout, stderr));
-      child.on("error", reject).on("close", finish);
-      // The plugins of an engine that was killed would hold its pipes open for good.
-      child.on("exit", (_code, signal) => {
-        if (!signal) return;
-        kill();
-        reject(new EngineError(stdout, `${stderr}\nPulumi was ended by ${signal}.`));
-      });
-    }).finally(() => {
-      warden?.dismiss();
+    try {
+      const { stdout, stderr, code, signal } = await child.output({ input: options.input });
+      if (code !== 0) throw new EngineError(stdout, signal ? `${stderr}\nPulumi was ended by ${signal}.` : stderr);
+      return { stdout, stderr, code };
+    } finally {
       this.lost?.removeEventListener("abort", kill);
-      options.signal?.removeEventListener("abort", interrupt);
       this.running.delete(child);
-    });
+    }
   }
 
   /** After a first interrupt, makes the engine stop waiting for its running steps. */
   abandon(): void {
-    for (const child of this.running) child.kill("SIGINT");
+    for (const child of this.running) child.process.kill("SIGINT");
   }
 }

@@ -1,12 +1,11 @@
 import { readFileSync, readdirSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
-import { parseObject } from "../audit/canonical";
-import { HiveforgeError, hasCode } from "../core/errors";
+import { parseObject } from "../core/data";
 import { ifPresent } from "../core/files";
 import type { Environment } from "../core/home";
-import { isReused, isZombie } from "../core/liveness";
-import type { RunHolder } from "../tenants/types";
+import { isAlive } from "../core/liveness";
+import type { RunHolder } from "../state/tenant-lock";
 import { backendFolder } from "./settings";
 
 /** An engine that holds a stack's lock. */
@@ -15,25 +14,6 @@ export interface EngineHolder {
   hostname: string;
   pid: number;
   timestamp: string;
-}
-
-/** Another run has the tenant. Nothing was changed. */
-export class BusyError extends HiveforgeError {
-  override name = "BusyError";
-  readonly code = "busy";
-
-  constructor(
-    message: string,
-    readonly holder: RunHolder,
-  ) {
-    super(message);
-  }
-}
-
-/** The run lost its lock, so it stopped where it was and rolled nothing back. The next run takes over from there. */
-export class LockLostError extends HiveforgeError {
-  override name = "LockLostError";
-  readonly code = "lock-lost";
 }
 
 export function asRunHolder({ username, hostname, pid, timestamp }: EngineHolder): RunHolder {
@@ -46,13 +26,7 @@ export function describeHolder({ username, hostname, pid }: EngineHolder): strin
 
 /** Only a process of this machine can be known to be dead. */
 export function mayBeAlive({ hostname: host, pid, timestamp }: EngineHolder): boolean {
-  if (host !== hostname()) return true;
-  try {
-    process.kill(pid, 0);
-  } catch (error) {
-    if (hasCode(error, "ESRCH")) return false;
-  }
-  return !isZombie(pid) && !isReused(pid, "pulumi", Date.parse(timestamp));
+  return host !== hostname() || isAlive({ pid, program: "pulumi" }, Date.parse(timestamp));
 }
 
 /** The holders that the engine names when it refuses a locked stack. Its message is all that it gives. */

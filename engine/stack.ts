@@ -7,12 +7,13 @@ import { RECORD_TYPE } from "../components/resource-names";
 import { ifPresent } from "../core/files";
 import { secretsOf } from "../spec/mask";
 import type { TenantSpec } from "../spec/types";
+import { BusyError } from "../state/tenant-lock";
 import { type Checkpoint, type StoredResource, TenantState } from "../tenants/stack/state";
 import { EngineError, type PulumiCli } from "./cli";
 import { type Diagnostic, describeErrors } from "./diagnostics";
 import { fitsInConfig, writeLargeSpec } from "./large-config";
 import { type PlannedStep, type PreviewRun, explained, stepsIn } from "./plan";
-import { BusyError, asRunHolder, describeHolder, holdersIn, mayBeAlive } from "./stack-locks";
+import { asRunHolder, describeHolder, holdersIn, mayBeAlive } from "./stack-locks";
 import type { StackGuard } from "./storage/full-disk";
 
 export const PROJECT = "hiveforge";

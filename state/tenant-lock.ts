@@ -1,16 +1,52 @@
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { actorOf } from "../audit/author";
-import { InputError } from "../core/errors";
-import { LockHeldError, acquireLock, lockHolder } from "../core/file-lock";
-import { type Environment, homeOf, privateFolder } from "../core/home";
+import { InputError, HiveforgeError } from "../core/errors";
+import { fileLocks } from "../core/file-lock";
+import { type Environment, homeOf } from "../core/home";
+import { LockHeldError, type Lock, type Locks } from "../core/lock";
 import { Database } from "../database/database";
-import { type Lease, liveHolder, takeLease } from "../database/locks";
-import { BusyError } from "../engine/stack-locks";
-import type { RunHolder } from "../tenants/types";
+import { databaseLocks } from "../database/locks";
 
-/** A lock in a folder cannot be lost, so it has `release` alone. */
-export type TenantLock = Partial<Lease<RunHolder>> & Pick<Lease<RunHolder>, "release">;
+/** The run that has a tenant. */
+export interface RunHolder {
+  actor: string;
+  /** Such as `up`, `destroy` or `backup`; `pulumi` for plain Pulumi. */
+  doing: string;
+  host: string;
+  pid: number;
+  /** In ISO 8601. */
+  since: string;
+  /** The id that its audit records and progress events carry. Plain Pulumi has none. */
+  run?: string;
+}
+
+/** Another run has the tenant. Nothing was changed. */
+export class BusyError extends HiveforgeError {
+  override name = "BusyError";
+  readonly code = "busy";
+
+  constructor(
+    message: string,
+    readonly holder: RunHolder,
+  ) {
+    super(message);
+  }
+}
+
+/** The run lost its lock, so it stopped where it was and rolled nothing back. The next run takes over from there. */
+export class LockLostError extends HiveforgeError {
+  override name = "LockLostError";
+  readonly code = "lock-lost";
+}
+
+export type TenantLock = Lock<RunHolder>;
+
+function locksOf(env: Environment, database: Database | undefined): Locks<RunHolder> {
+  const locks = database ? databaseLocks(database) : fileLocks(join(homeOf(env), "locks"));
+  // `lockTenant` gives every holder the fields of a run.
+  return locks as unknown as Locks<RunHolder>;
+}
 
 function checked(slug: string): string {
   if (/^[a-z0-9][a-z0-9-]{0,62}$/.test(slug)) return slug;
@@ -30,8 +66,12 @@ export async function runHolder(
   env: Environment,
   database = Database.of(env),
 ): Promise<RunHolder | undefined> {
-  if (database) return liveHolder(database, checked(slug));
-  return (await lockHolder(join(homeOf(env), "locks", checked(slug)))) as RunHolder | undefined;
+  return locksOf(env, database).holder(checked(slug));
+}
+
+/** Every live run, by its tenant's slug. */
+export async function runHolders(env: Environment, database = Database.of(env)): Promise<Map<string, RunHolder>> {
+  return locksOf(env, database).holders();
 }
 
 /** @throws BusyError if a live run has the tenant. */
@@ -41,19 +81,12 @@ export async function lockTenant(
   env: Environment,
   database: Database | undefined,
 ): Promise<TenantLock> {
-  checked(slug);
-  const busy = (holder: RunHolder): BusyError =>
-    new BusyError(`${slug} is in use by ${describeRun(holder)}. Wait for that run to end.`, holder);
-  const own = { actor: actorOf(env), doing, run: `${env.HIVEFORGE_RUN}` };
-  if (database) {
-    const holder: RunHolder = { ...own, host: hostname(), pid: process.pid, since: new Date().toISOString() };
-    const outcome = await takeLease(database, slug, holder);
-    if ("heldBy" in outcome) throw busy(outcome.heldBy);
-    return outcome.lease;
+  try {
+    const fields = { actor: actorOf(env), doing, run: `${env.HIVEFORGE_RUN}` };
+    return await locksOf(env, database).acquire(checked(slug), fields);
+  } catch (error) {
+    if (!(error instanceof LockHeldError)) throw error;
+    const holder = error.holder as unknown as RunHolder;
+    throw new BusyError(`${slug} is in use by ${describeRun(holder)}. Wait for that run to end.`, holder);
   }
-  return acquireLock(join(privateFolder(homeOf(env), "locks"), slug), { holder: own, waitMs: 0 }).catch(
-    (error: unknown) => {
-      throw error instanceof LockHeldError ? busy(error.holder as unknown as RunHolder) : error;
-    },
-  );
 }

@@ -48,19 +48,6 @@ export interface Failure {
   retryAt?: string;
 }
 
-/** The run that has a tenant. */
-export interface RunHolder {
-  actor: string;
-  /** Such as `up`, `destroy` or `backup`; `pulumi` for plain Pulumi. */
-  doing: string;
-  host: string;
-  pid: number;
-  /** In ISO 8601. */
-  since: string;
-  /** The id that its audit records and progress events carry. Plain Pulumi has none. */
-  run?: string;
-}
-
 /** Something that should have been deleted and was not. */
 export interface Leftover {
   cloud: string;

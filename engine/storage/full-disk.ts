@@ -15,7 +15,7 @@ import {
   watch,
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { parseObject } from "../../audit/canonical";
+import { parseObject } from "../../core/data";
 import { ifPresent } from "../../core/files";
 
 const keptPath = (path: string): string => `${path}.whole`;

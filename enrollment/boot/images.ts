@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import { z } from "zod";
-import { parseObject } from "../../audit/canonical";
+import { parseObject } from "../../core/data";
 import { InputError, messageOf } from "../../core/errors";
 
 export const CATALOGUE_FILE = "catalogue.json";

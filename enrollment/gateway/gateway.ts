@@ -1,6 +1,7 @@
 import { InputError, messageOf } from "../../core/errors";
-import { LockHeldError, acquireLock } from "../../core/file-lock";
+import { acquireLock } from "../../core/file-lock";
 import { privateFolder } from "../../core/home";
+import { LockHeldError } from "../../core/lock";
 import { servedImages } from "../boot/served";
 import { formatEndpoint } from "../endpoint";
 import { deliver, maintainerSocket } from "../maintainer/deliver";

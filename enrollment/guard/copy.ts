@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { parseObject } from "../../audit/canonical";
+import { parseObject } from "../../core/data";
 import { ifPresent, replaceFile } from "../../core/files";
 import { privateFolder } from "../../core/home";
 import { type MemberList, verifyList } from "../trust/list";

@@ -1,6 +1,6 @@
 /** What a guard needs to know of the nodes. It holds no secret, only their digests. */
 import { z } from "zod";
-import { parseObject } from "../../audit/canonical";
+import { parseObject } from "../../core/data";
 import type { Organisation } from "../organisation/record";
 import { hashOf, isLive, listNodes, NODE_NAME, type NodeRecord } from "../state";
 import { isAdminRemoved } from "../state/admins";

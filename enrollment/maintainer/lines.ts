@@ -1,5 +1,5 @@
 import type { Readable } from "node:stream";
-import { parseObject } from "../../audit/canonical";
+import { parseObject } from "../../core/data";
 
 const MAX_LINE = 64 * 1024;
 

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { z } from "zod";
-import { canonicalJson, parseObject } from "../../audit/canonical";
+import { canonicalJson } from "../../audit/canonical";
+import { parseObject } from "../../core/data";
 import { InputError } from "../../core/errors";
 import { fingerprintOf, isSignedBy } from "../token/certificates";
 import { type Admin, type Organisation, type OrganisationRecord, type Revision, recordSchema } from "./record";

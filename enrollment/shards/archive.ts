@@ -1,6 +1,6 @@
 /* A release's files as one run of bytes: a line of JSON that lists their names and sizes, and then their contents. */
 import { z } from "zod";
-import { parseObject } from "../../audit/canonical";
+import { parseObject } from "../../core/data";
 
 export type Files = Map<string, Buffer>;
 

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { parseObject } from "../../audit/canonical";
+import { parseObject } from "../../core/data";
 import { InputError } from "../../core/errors";
 import { ifPresent, replaceFile } from "../../core/files";
 import { nodeRecord, notice } from "./records";

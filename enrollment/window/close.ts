@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type LockHolder, lockHolder } from "../../core/file-lock";
+import { lockHolder } from "../../core/file-lock";
 import type { Environment } from "../../core/home";
+import type { LockHolder } from "../../core/lock";
 import { windowFolder } from "../paths";
 import { clearCrashedWindow, killHolder, lockOf, signalHolder } from "./lock";
 import { NoWindowError, callWindow } from "./socket";

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { chmodSync, closeSync, existsSync, openSync, rmSync } from "node:fs";
 import { type Socket, connect, createServer } from "node:net";
 import { join } from "node:path";
-import { parseObject } from "../../audit/canonical";
+import { parseObject } from "../../core/data";
 import { InputError, type Problem, hasCode, messageOf } from "../../core/errors";
 import type { WindowControls } from "./types";
 

@@ -2,7 +2,7 @@ import { withAdvice } from "../../clouds";
 import { manualRecordsNotice } from "../../clouds/dns/parking";
 import { messageOf } from "../../core/errors";
 import type { TenantStack } from "../../engine/stack";
-import { BusyError } from "../../engine/stack-locks";
+import { BusyError } from "../../state/tenant-lock";
 import { EventReader } from "../stack/progress";
 import type { TenantState } from "../stack/state";
 import type { Leftover } from "../types";

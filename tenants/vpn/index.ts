@@ -2,11 +2,11 @@ import { rmSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { COMMAND_TYPE, phaseName } from "../../components/resource-names";
 import { InputError, hasCode, messageOf } from "../../core/errors";
-import { BusyError } from "../../engine/stack-locks";
 import { parseReport } from "../../host/report";
 import { holderOf, hostOf } from "../../spec/hostnames";
 import type { ServerSpec, TenantSpec } from "../../spec/types";
 import { factsOf } from "../../ssh/run-phase";
+import { BusyError } from "../../state/tenant-lock";
 import { Operation } from "../shared/operation";
 import { withSession, withTenantLock } from "../shared/session";
 import {

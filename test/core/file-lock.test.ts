@@ -1,8 +1,9 @@
-import { mkdirSync, readFileSync, readdirSync, utimesSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, readdirSync, renameSync, utimesSync, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { dirname, join } from "node:path";
 import { expect, it } from "vitest";
-import { LockHeldError, acquireLock, lockHolder } from "../../core/file-lock";
+import { acquireLock, fileLocks, lockHolder } from "../../core/file-lock";
+import { LockHeldError } from "../../core/lock";
 import { scratch } from "../audit/support";
 
 const newPath = () => join(scratch(), "run.lock");
@@ -71,4 +72,14 @@ it("never clears a folder that holds other files", async () => {
   writeFileSync(join(path, "notes.txt"), "mine");
   await expect(acquireLock(path, { waitMs: 0 })).rejects.toThrow(/other files/);
   expect(readdirSync(path)).toEqual(["notes.txt"]);
+});
+
+it("lists the live holders in a folder, and not the dead or the released", async () => {
+  const folder = dirname(await lockMarked({ pid: 2 ** 30 }));
+  renameSync(join(folder, "run.lock"), join(folder, "dead"));
+  const locks = fileLocks(folder);
+  await locks.acquire("held", { doing: "up" });
+  await (await locks.acquire("released", {})).release();
+  expect([...(await locks.holders())]).toEqual([["held", expect.objectContaining({ doing: "up", pid: process.pid })]]);
+  expect(await fileLocks(join(folder, "absent")).holders()).toEqual(new Map());
 });
