@@ -1,5 +1,6 @@
 /** What the API answers. These schemas make the OpenAPI document and the types of the code that fills them. */
 import { z } from "zod";
+import type { FormField } from "../spec/key";
 
 export const STATUSES = ["PENDING", "RUNNING", "ACTIVE", "FAILED", "ROLLED_BACK", "DESTROYED"] as const;
 
@@ -125,6 +126,15 @@ export const problemDetails = z.object({
   detail: z.string(),
   problems: z.array(problem).optional(),
 });
+
+/** A field of the page's form. */
+export interface FieldSpec extends FormField {
+  /** As the API gives it in a problem with the field. */
+  path: string;
+  /** The first is the spec's default. */
+  options?: string[];
+  isRequired?: boolean;
+}
 
 export type Failure = z.infer<typeof failure>;
 export type Job = z.infer<typeof job>;

@@ -1,7 +1,8 @@
 import { isAbsent, isMapping, pathTo, repeats, withoutUndefined } from "../core/data";
-import { checkCompose, quoteForComposeV1 } from "./compose";
-import { boolean, document, exactText, matching, nested, port, text } from "./fields";
-import type { Keys, Reader } from "./reader";
+import { checkCompose } from "./compose";
+import { exactText } from "./fields";
+import type { Reader } from "./reader";
+import { APP } from "./schema";
 import type { AppSpec } from "./types";
 
 /** The variables that hiveforge gives every app, each with what to do instead of setting it. */
@@ -27,35 +28,8 @@ const variableValue = exactText.refine(
   `is over the limit of ${MAX_VALUE_BYTES} bytes for a variable. Put large data in the image or a volume.`,
 );
 
-const image = matching(
-  text,
-  /^(?=.{1,512}$)([A-Za-z0-9][A-Za-z0-9.-]*(:\d+)?\/)?[a-z0-9][a-z0-9._-]*(\/[a-z0-9][a-z0-9._-]*)*(:\w[\w.-]{0,127})?(@sha256:[a-f0-9]{64})?$/,
-  "a container image, such as nginx:1.27 or ghcr.io/acme/app:2",
-);
-
-const healthPath = matching(
-  text,
-  /^\/[^\s\p{C}]{0,2000}$/u,
-  'a path that starts with "/" and has no spaces or control characters, such as /healthz',
-);
-
-export function appKeys(
-  reader: Reader,
-): Keys<Omit<AppSpec, "env" | "secretEnv"> & { env: unknown; secretEnv: unknown }> {
-  const compose = document(reader, "compose").transform(quoteForComposeV1);
-  return {
-    compose,
-    image,
-    port,
-    env: nested,
-    secretEnv: nested,
-    healthPath: healthPath.default("/"),
-    vpnAccess: boolean,
-  };
-}
-
 export function readApp(input: unknown, reader: Reader): Partial<AppSpec> {
-  const app = reader.section(appKeys(reader), input, "app");
+  const app = reader.section(APP, input, "app");
   if (app.values.compose) checkCompose(app.values.compose, reader);
   if (app.has("image") && app.has("compose")) app.report("image", "cannot be given with compose. Keep one.");
   else if (app.has("image")) app.require("port", "Give the port that the image listens on.");

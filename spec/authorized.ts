@@ -1,7 +1,7 @@
 import { isAbsent } from "../core/data";
 import { text } from "./fields";
-import { isKeyText, publicKeysIn } from "./keys";
 import type { Reader } from "./reader";
+import { isKeyText, publicKeysIn } from "./ssh-keys";
 
 const PATH = "authorizedKey";
 const MAX_ENTRIES = 100;
@@ -17,7 +17,7 @@ export function readAuthorizedKeys(input: unknown, reader: Reader, isOptional: b
   const keys =
     given.length > 0
       ? given.flatMap(([value, path]) => reader.read(schema, value, path) ?? [])
-      : (reader.readVariable(schema, "HIVEFORGE_AUTHORIZED_KEY", PATH) ?? []);
+      : (reader.readVariable({ schema }, "HIVEFORGE_AUTHORIZED_KEY", PATH) ?? []);
   if (keys.length === 0 && !isOptional && reader.problems.length === problemsBefore) {
     const advice = "Give your SSH public key or its path (~/.ssh/id_ed25519.pub), here or with --authorized-key.";
     reader.report(PATH, `is required. ${advice}`);

@@ -1,6 +1,6 @@
 /** A server's defaults are fixed when it is created, so a release with other defaults changes no server. */
+import { PLACEMENT_KEYS, type PlacementKey } from "./clouds";
 import { type ParseOptions, parseSpec } from "./parse";
-import { PLACEMENT_KEYS, type PlacementKey } from "./servers";
 import type { TenantSpec } from "./types";
 
 /** By a server's label, the keys that its spec leaves out. */
@@ -12,7 +12,7 @@ export interface SpecRequest {
   defaulted: Defaulted;
 }
 
-/** A server of a spec or of an outline. */
+/** A server of a spec or of a placement. */
 export type Placed = { label: string; cloud?: string } & Partial<Record<PlacementKey, string>>;
 
 export function parseRequest(input: unknown, options: ParseOptions = {}): SpecRequest {
@@ -29,7 +29,7 @@ function sameServer(server: Placed, others: readonly Placed[]): Placed | undefin
   return others.find(({ label, cloud }) => label === server.label && cloud === server.cloud);
 }
 
-/** The spec or outline, with what the `existing` servers have in the place of today's defaults. */
+/** The spec or placement, with what the `existing` servers have in the place of today's defaults. */
 export function keepDefaults<Tenant extends { servers: Placed[] }>(
   tenant: Tenant,
   defaulted: Defaulted,

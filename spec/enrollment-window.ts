@@ -57,7 +57,7 @@ export function windowNeeds(
   return wanted.flatMap((identity) => {
     const old = before?.identities.filter(({ label }) => label === identity.label) ?? [];
     const mints = identity.cloud !== undefined;
-    // Leave to replace counts as the replacement: the disk would be gone by the time that a token turned out to be needed.
+    // `allowReplace` alone needs a window. Otherwise the disk could be deleted before a token turned out to be needed.
     if (old.some((each) => isSame(each, identity)) && !(mints && allowReplace.includes(identity.label))) return [];
     const verb = !mints ? "adopting" : old.length > 0 ? "replacing" : "adding";
     return [{ what: `${verb} the server ${identity.label}`, mints, ...(verb === "replacing" && { replaces: true }) }];

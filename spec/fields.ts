@@ -1,14 +1,16 @@
+import { isIPv4, isIPv6, SocketAddress } from "node:net";
 import { domainToASCII } from "node:url";
 import { z } from "zod";
 import { isMapping, type Mapping, plainCopy, refuse } from "../core/data";
 import { cleanText } from "../core/text";
+import type { FileReader } from "./key";
 import { readMoment } from "./moment";
 import { MAX_PORT } from "./ports";
-import { maskable, nearest, type Reader } from "./reader";
+import { nearest } from "./reader";
 import { MAX_LABEL_LENGTH } from "./slug";
 import { type Dialect, parseYaml } from "./yaml";
 
-// No message here repeats the value: a secret is one slip of the cursor away from any key.
+// No message here repeats the value: the user may have pasted a secret under the wrong key.
 
 /** Text, byte for byte. A number or a boolean is taken as the text that it prints as. */
 export const exactText = z.unknown().transform((value): string => {
@@ -29,11 +31,9 @@ export const text = exactText.transform((value) => cleanText(value).trim());
 /** Text in which case means nothing, nor do the full-width letters of East Asian keyboards. */
 export const word = text.transform((value) => value.normalize("NFKC").toLowerCase());
 
-export const password = maskable(
-  exactText
-    .refine((value) => value !== "", "is empty. Give a password, or remove the key.")
-    .refine((value) => !/[\r\n]/.test(value), "holds a line break, which a login cannot take. Write it on one line."),
-);
+export const password = exactText
+  .refine((value) => value !== "", "is empty. Give a password, or remove the key.")
+  .refine((value) => !/[\r\n]/.test(value), "holds a line break, which a login cannot take. Write it on one line.");
 
 /** The pattern also goes into the JSON Schema, where it can have no flag but `u`. */
 export function matching(base: z.ZodType<string>, pattern: RegExp, rule: string): z.ZodType<string> {
@@ -87,6 +87,16 @@ export function hostName(value: string): string | undefined {
   return isSound && name.length <= MAX_NAME_LENGTH && !/(^|\.)\d+$/.test(name) ? name : undefined;
 }
 
+export const host = text.transform((value) => {
+  const bare = value.replace(/^\[(.*)\]$/, "$1");
+  if (isIPv4(bare)) return bare;
+  // An IPv6 address has many spellings, and two servers at one address must be seen as such.
+  if (isIPv6(bare) && !bare.includes("%")) return new SocketAddress({ address: bare, family: "ipv6" }).address;
+  return (
+    hostName(value) ?? refuse("must be an IP address or a host name alone. The user and port have their own keys.")
+  );
+});
+
 export const domain = text.transform((value) => {
   const name = hostName(value);
   return name?.includes(".") ? name : refuse("must be a domain such as ctfhive.us, with no scheme, port, path or *.");
@@ -99,15 +109,12 @@ export const email = text.transform((value) => {
 });
 
 /** Another program's YAML file, given as its path, its text or a mapping. Its keys are kept as they are. */
-export function document(reader: Reader, dialect: Dialect): z.ZodType<Mapping> {
+export function document(files: FileReader, dialect: Dialect): z.ZodType<Mapping> {
   const asMapping = (data: unknown): Mapping =>
     isMapping(data) ? (plainCopy(data) as Mapping) : refuse("must be a YAML mapping, or the path of a file with one.");
   const parse = (content: string): Mapping => asMapping(parseYaml(content, "", dialect));
   return z.unknown().transform((value) => {
     if (typeof value !== "string") return asMapping(value);
-    return /\n|^\{|: /.test(value.trim()) ? parse(cleanText(value)) : reader.readFile(value.trim(), parse);
+    return /\n|^\{|: /.test(value.trim()) ? parse(cleanText(value)) : files.readFile(value.trim(), parse);
   });
 }
-
-/** A key whose value is read by code of its own, being a section or a list. */
-export const nested = z.unknown();

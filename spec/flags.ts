@@ -1,10 +1,10 @@
 import { camelCase, isAbsent, isMapping, type Mapping, withoutUndefined } from "../core/data";
 import { InputError } from "../core/errors";
 import { resolvePath } from "../core/text";
+import { PLACEMENT_KEYS } from "./clouds";
 import { dnsLabel } from "./fields";
-import { isKeyText } from "./keys";
-import { PLACEMENT_KEYS } from "./servers";
 import { slugify } from "./slug";
+import { isKeyText } from "./ssh-keys";
 import type { TenantSpec } from "./types";
 
 /** The flags that set a key of the spec, as they were typed. Paths are relative to the working folder. */

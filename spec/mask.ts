@@ -1,18 +1,15 @@
-import { isMapping, mapValues } from "../core/data";
+import { isMapping, mapValues, textsIn } from "../core/data";
 import { MASK } from "../core/secret";
 import type { TenantSpec } from "./types";
+import { valuesIn } from "./walk";
 
 /** A shorter secret, such as `1` or `true`, turns up in other text by chance. */
 export const MIN_RECOGNISABLE_LENGTH = 8;
 
 /** Every secret value in a spec, once each. An empty one hides nothing, and is left out. */
 export function secretsOf(spec: TenantSpec): string[] {
-  const secrets = new Set<string>();
-  mapSecrets(spec, (secret) => {
-    if (secret) secrets.add(secret);
-    return secret;
-  });
-  return [...secrets];
+  const values = valuesIn(spec).flatMap(({ key, value }) => (key.secret ? textsIn(value, "") : []));
+  return [...new Set(values.map(([, secret]) => secret).filter(Boolean))];
 }
 
 /** A copy to print. A secret that the user repeats in `env`, the compose file or an overlay is masked there too. */
@@ -25,24 +22,10 @@ export function maskSpec(spec: TenantSpec): TenantSpec {
     if (Array.isArray(value)) return value.map(scrub);
     return isMapping(value) ? mapValues(value, scrub) : value;
   };
-  const masked = mapSecrets(spec, () => MASK);
-  const ownData = [masked.app.env, masked.app.compose, ...masked.servers.map(({ cloudInit }) => cloudInit.overlay)];
-  for (const data of ownData) if (data) Object.assign(data, scrub(data));
+  const masked = structuredClone(spec);
+  for (const { key, value, set } of valuesIn(masked)) {
+    if (key.secret) set(isMapping(value) ? mapValues(value, () => MASK) : MASK);
+    else if (key.freeForm) set(scrub(value));
+  }
   return masked;
-}
-
-/** The one list of where a spec keeps secrets. */
-function mapSecrets(spec: TenantSpec, change: (secret: string) => string): TenantSpec {
-  const copy = structuredClone(spec);
-  const changeAt = <Key extends string>(holder: Partial<Record<Key, string>>, ...keys: Key[]): void => {
-    for (const key of keys) {
-      const secret = holder[key];
-      if (secret !== undefined) holder[key] = change(secret);
-    }
-  };
-  changeAt(copy, "serverSecret", "registryPassword");
-  changeAt(copy.tls, "cloudflareToken");
-  copy.app.secretEnv = mapValues(copy.app.secretEnv, change);
-  for (const { ssh } of copy.servers) if (ssh) changeAt(ssh, "privateKey", "password");
-  return copy;
 }

@@ -1,5 +1,5 @@
+import { LETS_ENCRYPT } from "./certificates";
 import { domainOf, holderOf } from "./hostnames";
-import { LETS_ENCRYPT } from "./tls";
 import type { TenantSpec } from "./types";
 
 /** What an operator should know about a tenant that is otherwise fine. */

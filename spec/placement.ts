@@ -27,12 +27,12 @@ export interface ServerPlacement {
 export const EXISTING = "existing";
 
 export function placementOf({ name, slug, baseDomain, protect, sshPort, dns, servers }: TenantSpec): TenantPlacement {
-  const outlines = servers.map(({ label, role, ...server }): ServerPlacement => {
+  const placements = servers.map(({ label, role, ...server }): ServerPlacement => {
     if (server.ssh)
       return { label, role, cloud: EXISTING, ...(server.providerId && { providerId: server.providerId }) };
     return { label, role, cloud: server.cloud, region: server.region, plan: server.plan, image: server.image };
   });
-  return { name, slug, baseDomain, protect, sshPort, dns, servers: outlines };
+  return { name, slug, baseDomain, protect, sshPort, dns, servers: placements };
 }
 
 /** A created server whose disk an edit destroys. */
@@ -55,13 +55,13 @@ function lossOf(
     return key && { how: `Changing its ${key} from ${old[key]} to ${same[key]}`, goesFirst: key !== "cloud" };
   }
   // A label names the server's resources, and follows the role unless it is set. So this may be meant as a rename.
-  const heir = after.servers.find(
+  const successor = after.servers.find(
     ({ label, role }) =>
       !before.servers.some((server) => server.label === label) &&
       servicesOf(role).some((service) => servicesOf(old.role).includes(service)),
   );
-  const how = heir
-    ? `Putting "${heir.label}" in its place (set \`label: ${old.label}\` to keep it)`
+  const how = successor
+    ? `Putting "${successor.label}" in its place (set \`label: ${old.label}\` to keep it)`
     : "Leaving it out of the spec";
   return { how, goesFirst: false };
 }

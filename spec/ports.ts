@@ -1,6 +1,5 @@
 import { InputError } from "../core/errors";
-import { runs, SERVICE_PORTS, servesHttps } from "./roles";
-import type { ServerSpec } from "./types";
+import { type Role, runs, SERVICE_PORTS, servesHttps } from "./roles";
 
 export interface PortRange {
   from: number;
@@ -47,7 +46,7 @@ export function mergePorts(ranges: readonly PortRange[]): PortRange[] {
 }
 
 /** What a server opens to the whole internet besides SSH: its role's ports, its profile's and its `openPorts`. */
-export function publicPorts(server: Pick<ServerSpec, "role" | "openPorts" | "cloudInit">): PortRange[] {
+export function publicPorts(server: { role: Role; openPorts: string[]; cloudInit: { firewall: string } }): PortRange[] {
   const ports = [...server.openPorts];
   if (servesHttps(server.role) || server.cloudInit.firewall === "web") {
     ports.push(`${SERVICE_PORTS.http}/tcp`, `${SERVICE_PORTS.https}/tcp`);

@@ -5,27 +5,15 @@ import { InputError, type Problem } from "../core/errors";
 import type { Environment } from "../core/home";
 import { MASK } from "../core/secret";
 import { readText, resolvePath } from "../core/text";
-
-type Shape = Record<string, z.ZodType>;
-
-/** The schema of each key of a mapping. */
-export type Keys<Values> = { [Key in keyof Required<Values>]: z.ZodType<Required<Values>[Key]> };
-
-const MASKABLE = new WeakSet<z.ZodType>();
+import type { Key, Keys, Parsed } from "./key";
 
 const IS_MASK = `holds ${MASK}, which hiveforge shows in place of a secret. Give the real value.`;
 
-/** Marks the schema of a secret, so that a mask is refused as such, and not as too short or damaged. */
-export function maskable<Schema extends z.ZodType>(schema: Schema): Schema {
-  MASKABLE.add(schema);
-  return schema;
-}
-
 /** One mapping of the spec, read as far as it could be. */
-export interface Section<S extends Shape> {
+export interface Section<S extends Keys> {
   path: string;
-  /** A key is undefined if its value was bad, or if it is absent and has no default. */
-  values: { [Key in keyof S]?: z.output<S[Key]> };
+  /** A key is undefined if its value was bad, or if it is absent and has no default. One with no `schema` is as it was given. */
+  values: { [Name in keyof S]?: S[Name] extends { schema: unknown } ? Parsed<S[Name]> : unknown };
   /** Whether the key was given, with a good value or a bad one. */
   has(key: keyof S & string): boolean;
   report(key: keyof S & string, message: string): void;
@@ -35,7 +23,7 @@ export interface Section<S extends Shape> {
 
 /**
  * Runs the schemas key by key and gathers what they find. One `z.object` would skip the rules that span keys as soon
- * as any key was bad, and users would meet their mistakes in instalments.
+ * as any key was bad, and users would learn of their mistakes one run at a time.
  */
 export class Reader {
   readonly problems: Problem[] = [];
@@ -45,7 +33,7 @@ export class Reader {
     readonly env: Environment,
     private mayReadFiles = true,
     /** Told each file before it is read. It may refuse it. */
-    private vet?: (file: string) => void,
+    private checkFile?: (file: string) => void,
     /** As `accepted` of `ParseOptions`. */
     private readonly isAccepted = false,
   ) {}
@@ -62,7 +50,6 @@ export class Reader {
 
   /** Undefined if the value is bad. A schema's own code may throw an `InputError`, as `refuse` does. */
   read<T>(schema: z.ZodType<T>, value: unknown, path: string): T | undefined {
-    if (MASKABLE.has(schema) && !this.isAccepted && isMask(value)) return void this.report(path, IS_MASK);
     try {
       const result = schema.safeParse(value);
       for (const message of new Set(result.error?.issues.map((issue) => issue.message))) this.report(path, message);
@@ -74,15 +61,23 @@ export class Reader {
     }
   }
 
+  private readKey({ schema, secret }: Key, value: unknown, path: string): unknown {
+    if (!schema) return value;
+    if (value === undefined && !(schema instanceof z.ZodDefault)) return undefined;
+    // Checked first, so that a mask is refused as such, and not as too short or damaged.
+    if (secret && !this.isAccepted && isMask(value)) return void this.report(path, IS_MASK);
+    return this.read(typeof schema === "function" ? schema(this) : schema, value, path);
+  }
+
   /** The value of an environment variable that stands in for the key at `path`. An empty one counts as unset. */
-  readVariable<T>(schema: z.ZodType<T>, variable: string, path: string): T | undefined {
+  readVariable<K extends Key>(key: K, variable: string, path: string): Parsed<K> | undefined {
     const value = this.env[variable]?.trim();
     // A variable is the operator's, whoever wrote the spec.
-    const before = [this.mayReadFiles, this.vet] as const;
-    [this.mayReadFiles, this.vet] = [true, undefined];
-    const result = value ? this.read(schema, value, `${path} (from $${variable})`) : undefined;
-    [this.mayReadFiles, this.vet] = before;
-    return result;
+    const before = [this.mayReadFiles, this.checkFile] as const;
+    [this.mayReadFiles, this.checkFile] = [true, undefined];
+    const result = value ? this.readKey(key, value, `${path} (from $${variable})`) : undefined;
+    [this.mayReadFiles, this.checkFile] = before;
+    return result as Parsed<K> | undefined;
   }
 
   /** Hands the text of the file that a key names to `parse`, and names the file in whatever that refuses. */
@@ -94,7 +89,7 @@ export class Reader {
     }
     const file = resolvePath(path.trim(), this.folder, this.env);
     try {
-      this.vet?.(file);
+      this.checkFile?.(file);
       return parse(readText(file));
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
@@ -111,25 +106,19 @@ export class Reader {
     return [];
   }
 
-  section<S extends Shape>(shape: S, input: unknown, path: string): Section<S> {
-    const known = Object.keys(shape);
+  section<S extends Keys>(keys: S, input: unknown, path: string): Section<S> {
+    const known = Object.keys(keys);
     const isReadable = isAbsent(input) || isMapping(input);
     if (!isReadable) this.report(path || "tenant", `must be a mapping, with keys from: ${known.join(", ")}.`);
     const given = this.givenKeys(isMapping(input) ? input : {}, known, path);
-    const values = Object.entries(shape).map(([key, schema]) => {
-      const applies = given.has(key) || schema instanceof z.ZodDefault;
-      return [key, applies ? this.read(schema, given.get(key), pathTo(path, key)) : undefined];
-    });
+    const entries = Object.entries(keys);
+    const values = entries.map(([name, key]) => [name, this.readKey(key, given.get(name), pathTo(path, name))]);
     const report = (key: string, message: string): void => this.report(pathTo(path, key), message);
-    return {
-      path,
-      values: Object.fromEntries(values) as Section<S>["values"],
-      has: (key) => given.has(key),
-      report,
-      require: (key, advice) => {
-        if (isReadable && !given.has(key)) report(key, `is required. ${advice}`);
-      },
+    const require = (key: string, advice: string): void => {
+      if (isReadable && !given.has(key)) report(key, `is required. ${advice}`);
     };
+    for (const [name, { required }] of entries) if (required) require(name, required);
+    return { path, values: Object.fromEntries(values), has: (key) => given.has(key), report, require };
   }
 
   private givenKeys(input: Record<string, unknown>, known: string[], path: string): Map<string, unknown> {
@@ -157,12 +146,12 @@ function isMask(value: unknown): boolean {
   return typeof value === "string" && value.includes(MASK);
 }
 
-function suggestion(key: string, known: string[]): string {
+export function suggestion(key: string, known: string[]): string {
   const near = nearest(key, known);
   return near ? `Did you mean "${near}"?` : `Remove it, or use one of: ${known.join(", ")}.`;
 }
 
-/** The choice that `word` is a slip for, or a part of, if there is one. */
+/** The choice that `word` is a misspelling of, or a part of, if there is one. */
 export function nearest(word: string, choices: readonly string[]): string | undefined {
   const bare = (text: string): string => text.toLowerCase().replace(/[^a-z0-9]/g, "");
   const [typed, candidates] = [bare(word.slice(0, 64)), choices.map(bare)];

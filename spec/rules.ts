@@ -6,8 +6,10 @@ import { domainOf, holderOf, namesOf } from "./hostnames";
 import { coversTcp, DB_PORT, formatPort, parsePort } from "./ports";
 import type { Reader } from "./reader";
 import { ROLES, runs, type Service, SERVICE_PORTS } from "./roles";
+import { SERVER } from "./schema";
 import type { ServerDraft } from "./servers";
 import type { AppSpec, ServerSpec, TenantSpec, TlsSpec } from "./types";
+import { valuesIn } from "./walk";
 
 /** Let's Encrypt issues no certificate for a name with more. */
 const MAX_NAME_LABELS = 10;
@@ -39,10 +41,10 @@ function checkRepeatedNames({ app: { env = {}, compose } }: TenantDraft, reader:
   reader.report("app.env", `${size} Move what only some services need into their environment in the compose file.`);
 }
 
-/** The user's own data, in which `maskSpec` masks secrets too. */
-function checkMasks({ servers, app: { env, secretEnv, compose } }: TenantDraft, reader: Reader): void {
-  for (const { path, cloudInit } of servers) reader.reportMasks(cloudInit.overlay, `${path}.cloudInit.overlay`);
-  reader.reportMasks({ env, secretEnv, compose }, "app");
+/** `maskSpec` masks secrets inside the free-form mappings too. */
+function checkMasks({ servers, ...tenant }: TenantDraft, reader: Reader): void {
+  const values = [...servers.flatMap((server) => valuesIn(server, SERVER, server.path)), ...valuesIn(tenant)];
+  for (const { key, value, path } of values) if (key.freeForm) reader.reportMasks(value, path);
 }
 
 function checkSshPort({ sshPort, servers }: TenantDraft, reader: Reader): void {

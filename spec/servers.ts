@@ -1,19 +1,12 @@
 import { isAbsent, repeats, withoutUndefined } from "../core/data";
-import { dnsLabel, document, matching, nested, oneOf, text, word } from "./fields";
+import { CLOUD_FACTS, PLACEMENT_KEYS, type PlacementKey } from "./clouds";
+import { text } from "./fields";
 import { formatPort, mergePorts, parsePort } from "./ports";
-import type { Keys, Reader } from "./reader";
+import type { Reader } from "./reader";
 import { type Role, ROLES, servesHttps } from "./roles";
+import { CLOUD_INIT, SERVER } from "./schema";
 import { readSsh, type SshDraft } from "./ssh";
-import type { CloudName, CloudServerSpec, ServerSpec } from "./types";
-
-export const PLACEMENT_KEYS = ["region", "plan", "image"] as const;
-export type PlacementKey = (typeof PLACEMENT_KEYS)[number];
-
-/** For new servers only: see defaults.ts. */
-export const CLOUD_DEFAULTS: Record<CloudName, Pick<CloudServerSpec, PlacementKey>> = {
-  linode: { region: "us-east", plan: "g6-standard-2", image: "linode/debian13" },
-  hetzner: { region: "fsn1", plan: "cx23", image: "debian-13" },
-};
+import type { ServerSpec } from "./types";
 
 export const MAX_SERVERS = 50;
 
@@ -30,30 +23,6 @@ export interface ServerDraft {
   node?: string;
   openPorts: string[];
   cloudInit: Partial<ServerSpec["cloudInit"]>;
-}
-
-const CLOUD_ID = /^(?=.{1,64}$)[a-z0-9]+([.-][a-z0-9]+)*$/;
-
-export const SERVER = {
-  role: oneOf(ROLES).default("all-in-one"),
-  label: dnsLabel,
-  cloud: oneOf(Object.keys(CLOUD_DEFAULTS) as CloudName[]).default("linode"),
-  region: matching(word, CLOUD_ID, "the cloud's id for a region, such as us-east or fsn1"),
-  plan: matching(word, CLOUD_ID, "the cloud's id for a plan, such as g6-standard-2 or cx23"),
-  image: matching(
-    word,
-    /^([a-z]{1,16}\/)?[a-z0-9][\w.-]{0,63}$/,
-    "an image's id, such as linode/debian13 or debian-13",
-  ),
-  ssh: nested,
-  node: dnsLabel,
-  openPorts: nested,
-  providerId: matching(text, /^\w[\w.:/@-]{0,254}$/, "the id that the server's cloud gives it, such as 12345678"),
-  cloudInit: nested,
-};
-
-export function cloudInitKeys(reader: Reader): Keys<ServerSpec["cloudInit"]> {
-  return { overlay: document(reader, "overlay"), firewall: oneOf(["web", "internal", "db"]) };
 }
 
 /** Told, for a server that hiveforge creates, which of its keys took their defaults. */
@@ -87,8 +56,8 @@ function readServer(input: unknown, path: string, reader: Reader, onDefaults?: O
   // A stray "-" must not buy a server.
   if (isAbsent(input)) reader.report(path, "is empty. Give it a role, or remove it.");
   const server = reader.section(SERVER, input, path);
-  const { role, cloud, region, plan, image, providerId, node } = server.values;
-  const cloudInit = reader.section(cloudInitKeys(reader), server.values.cloudInit, `${path}.cloudInit`);
+  const { role, label: givenLabel, node, ssh, providerId, cloud, ...others } = server.values;
+  const cloudInit = reader.section(CLOUD_INIT, server.values.cloudInit, `${path}.cloudInit`);
 
   const existsBy = (["node", "ssh"] as const).find(server.has);
   if (existsBy) {
@@ -99,18 +68,17 @@ function readServer(input: unknown, path: string, reader: Reader, onDefaults?: O
     server.report("providerId", "is reported for a created server, not set. Remove it, or add ssh to use that server.");
   }
 
-  const placement = existsBy
-    ? { node, ssh: readSsh(server.values.ssh, `${path}.ssh`, reader, existsBy === "node"), providerId }
-    : { cloud, ...(cloud && CLOUD_DEFAULTS[cloud]), ...withoutUndefined({ region, plan, image }) };
+  const defaulted = existsBy ? [] : PLACEMENT_KEYS.filter((key) => server.values[key] === undefined);
   const firewall = cloudInit.values.firewall ?? (role && servesHttps(role) ? "web" : "internal");
-  const label = server.has("label") ? server.values.label : role;
-  const defaulted = PLACEMENT_KEYS.filter((key) => server.values[key] === undefined);
+  const label = server.has("label") ? givenLabel : role;
   if (label && !existsBy) onDefaults?.(label, defaulted);
   return withoutUndefined({
     path,
     role,
     label,
-    ...placement,
+    ...(existsBy ? { node, ssh: readSsh(ssh, `${path}.ssh`, reader, existsBy === "node"), providerId } : { cloud }),
+    ...others,
+    ...Object.fromEntries(defaulted.map((key) => [key, cloud && CLOUD_FACTS[cloud][key]])),
     openPorts: readOpenPorts(server.values.openPorts, `${path}.openPorts`, reader),
     cloudInit: withoutUndefined({ ...cloudInit.values, firewall }),
   });

@@ -23,8 +23,8 @@ const SYNTAX_ADVICE: Partial<Record<ErrorCode, string>> = {
 
 const FALLBACK = "this is not valid YAML or JSON. Check the quotes, brackets and indentation.";
 
-/** Slips that the parser trips over only some lines later, and then under another name. */
-const SLIPS: [RegExp, string][] = [
+/** Mistakes that the parser reports only some lines later, and as a different error. */
+const COMMON_MISTAKES: [RegExp, string][] = [
   [/^```/m, "this is a Markdown fence. Remove the lines of backticks."],
   [/^ *\/[/*]/m, 'a comment cannot start with "/". Remove it, or start it with "#".'],
   [/^ *\t[ \t]*[^\s#]/m, NO_TABS],
@@ -43,9 +43,9 @@ export function explainSyntax(
     if (!byLine.has(lineOf(pos[0])))
       byLine.set(lineOf(pos[0]), { offset: pos[0], advice: SYNTAX_ADVICE[code] ?? FALLBACK });
   }
-  for (const [pattern, advice] of SLIPS) {
+  for (const [pattern, advice] of COMMON_MISTAKES) {
     const offset = text.search(pattern);
-    // Tabs and slashes are at home in a block of text, so they are blamed only where the parser stopped.
+    // Tabs and slashes are allowed in a block of text, so they are blamed only where the parser stopped.
     if (offset === 0 || (offset > 0 && [0, -1].some((step) => byLine.has(lineOf(offset) + step))))
       return [{ offset, advice }];
   }

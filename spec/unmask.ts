@@ -1,10 +1,13 @@
 /** Lets a spec that was shown with its secrets masked be edited and sent back. */
 import { isDeepStrictEqual } from "node:util";
-import { camelCase, isMapping, pathTo, textsIn } from "../core/data";
+import { camelCase, isMapping, textsIn } from "../core/data";
 import type { Problem } from "../core/errors";
 import { MASK } from "../core/secret";
+import type { Keys } from "./key";
 import { MIN_RECOGNISABLE_LENGTH, maskSpec, secretsOf } from "./mask";
+import { TENANT } from "./schema";
 import type { TenantSpec } from "./types";
+import { valuesIn } from "./walk";
 
 /** What one place of a spec holds, and what was shown for it. */
 interface Place {
@@ -12,8 +15,6 @@ interface Place {
   shown: unknown;
 }
 
-/** Below these, keys are the user's own and have one spelling. */
-const OWN_KEYS = /^app\.(env|secretEnv|compose)\b/;
 const NOWHERE: Place = { stored: undefined, shown: undefined };
 
 function inside({ stored, shown }: Place, key: string | number): Place {
@@ -44,18 +45,19 @@ function placesOf(items: unknown[], list: Place): Place[] {
 /** `input` with each mask replaced by what `spec` has at that place. Any other mask stays, for `parseSpec` to refuse. */
 export function unmask(input: unknown, spec: TenantSpec): unknown {
   const secrets = secretsOf(spec);
-  const walk = (value: unknown, place: Place, path: string): unknown => {
+  // `keys` is undefined inside a free-form mapping, where a name has one spelling.
+  const walk = (value: unknown, place: Place, keys?: Keys): unknown => {
     if (place === NOWHERE) return value;
     if (typeof value === "string") return unmaskText(value, place, secrets);
-    if (Array.isArray(value)) return placesOf(value, place).map((each, index) => walk(value[index], each, path));
+    if (Array.isArray(value)) return placesOf(value, place).map((each, index) => walk(value[index], each, keys));
     if (!isMapping(value)) return value;
     const entries = Object.entries(value).map(([spelling, item]) => {
-      const key = OWN_KEYS.test(path) ? spelling : camelCase(spelling);
-      return [spelling, walk(item, inside(place, key), pathTo(path, key))];
+      const name = keys ? camelCase(spelling) : spelling;
+      return [spelling, walk(item, inside(place, name), keys?.[name]?.keys ?? keys?.[name]?.items)];
     });
     return Object.fromEntries(entries);
   };
-  return walk(input, { stored: spec, shown: maskSpec(spec) }, "");
+  return walk(input, { stored: spec, shown: maskSpec(spec) }, TENANT);
 }
 
 /**
@@ -68,9 +70,9 @@ export function exposedSecrets(input: unknown, before: TenantSpec, after: Tenant
   const gone = secretsOf(before).filter(
     (secret) => !kept.has(secret) && !sent.some(([, text]) => text.includes(secret)),
   );
-  const { env, compose } = maskSpec(after).app;
   const message = `holds ${MASK} for a secret that this spec changes or drops. Give the whole value.`;
-  return textsIn({ env, compose }, "app")
+  return valuesIn(maskSpec(after))
+    .flatMap(({ key, path, value }) => (key.freeForm ? textsIn(value, path) : []))
     .filter(([, text]) => gone.some((secret) => secret.length >= MIN_RECOGNISABLE_LENGTH && text.includes(secret)))
     .map(([path]) => ({ path, message }));
 }

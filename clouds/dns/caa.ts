@@ -2,7 +2,7 @@
 import { get } from "node:https";
 import { json } from "node:stream/consumers";
 import { rootCertificates } from "node:tls";
-import { LETS_ENCRYPT } from "../../spec/tls";
+import { LETS_ENCRYPT } from "../../spec/certificates";
 import type { TlsSpec } from "../../spec/types";
 
 export interface CaaRecord {

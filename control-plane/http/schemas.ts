@@ -22,8 +22,8 @@ declare module "fastify" {
     open?: boolean;
   }
   interface FastifySchema {
-    /** A body that the route checks by itself, to give every problem with its fix. */
-    documentedBody?: z.ZodType;
+    /** The JSON Schema of a body that the route checks by itself, to give every problem with its fix. */
+    documentedBody?: object;
     /** The media type of an answer that is not JSON. */
     streams?: string;
   }
@@ -73,9 +73,9 @@ export async function useSchemas(app: FastifyInstance): Promise<App> {
       security: [{ token: [] }],
     },
     transform: ({ schema = {}, url, route }) => {
-      const { params, querystring, body, documentedBody = body, response = {}, streams, ...rest } = schema;
+      const { params, querystring, body, documentedBody, response = {}, streams, ...rest } = schema;
       const answers = Object.entries(response as object).map(([code, each]) => [code, jsonSchema(each, "output")]);
-      const requests = Object.entries({ params, querystring, body: documentedBody }).filter(([, each]) => each);
+      const requests = Object.entries({ params, querystring, body }).filter(([, each]) => each);
       const stream = streams && {
         200: { description: "Text", content: { [streams]: { schema: { type: "string" } } } },
       };
@@ -84,6 +84,7 @@ export async function useSchemas(app: FastifyInstance): Promise<App> {
         schema: {
           ...rest,
           ...Object.fromEntries(requests.map(([part, each]) => [part, jsonSchema(each, "input")])),
+          ...(documentedBody && { body: documentedBody }),
           ...(route.config?.open && { security: [] }),
           response: { ...Object.fromEntries(answers), ...stream, default: problem },
         },

@@ -7,7 +7,7 @@ import { maskSpec } from "../../spec/mask";
 import type { TenantSpec } from "../../spec/types";
 import { Arrivals } from "../fleet/arrivals";
 import { auditLogOf, auditPageOf } from "../fleet/audit";
-import { readRemoteRequest, remoteSpec } from "../fleet/intake";
+import { readRemoteRequest, remoteSpecSchema } from "../fleet/intake";
 import { listFleet } from "../fleet/list";
 import { removeTenant, retryTenant, updateTenant } from "../fleet/requests";
 import { requireTenant, storedSpec } from "../fleet/rows";
@@ -42,8 +42,9 @@ export function changeRoutes(app: App, plane: Plane): void {
     return readRemoteRequest(body, plane.env, plane.target.mode === "dry-run", stored);
   };
 
+  const documentedBody = remoteSpecSchema();
   const arrivals = new Arrivals(plane);
-  const create = { summary: "Order a tenant", documentedBody: remoteSpec, response };
+  const create = { summary: "Order a tenant", documentedBody, response };
   app.post("/tenants", { schema: create }, async ({ body }, reply) => {
     const row = await arrivals.create(read(body));
     return reply.code(codeOf(row)).header("location", `/tenants/${row.slug}/status`).send(summaryOf(row));
@@ -55,7 +56,7 @@ export function changeRoutes(app: App, plane: Plane): void {
       .optional()
       .describe("A server that may lose its disk"),
   });
-  const update = { summary: "Give a tenant a new spec", params, querystring, documentedBody: remoteSpec, response };
+  const update = { summary: "Give a tenant a new spec", params, querystring, documentedBody, response };
   app.put(
     "/tenants/:slug",
     { schema: update, bodyLimit: MAX_PUT_BYTES },

@@ -2,7 +2,7 @@
 import { createPublicKey } from "node:crypto";
 import { isIP } from "node:net";
 import { z } from "zod";
-import { hostKeyIn } from "../../spec/keys";
+import { hostKeyIn } from "../../spec/ssh-keys";
 import { NODE_NAME } from "../state/records";
 
 /** A request is turned down. The reason is for the audit log alone. */

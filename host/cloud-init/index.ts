@@ -2,6 +2,8 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { stringify } from "yaml";
 import { InputError, type Problem } from "../../core/errors";
+import { CLOUD_FACTS } from "../../spec/clouds";
+import { secretsOf } from "../../spec/mask";
 import type { ServerSpec, TenantSpec } from "../../spec/types";
 import { type BaselineInputs, baselineOf } from "./baseline";
 import { fingerprintOf, overlayDigestOf } from "./fingerprint";
@@ -31,8 +33,6 @@ export interface RenderedCloudInit {
 
 const COMFORTABLE_BYTES = 8 * 1024;
 const LARGEST_BYTES = 16 * 1024;
-/** 16 KB once Linode's base64 is applied. */
-const LARGEST_ON_LINODE = 12_288;
 /** For the operator's keys, where they do not all fit: one RSA key of 4096 bits, or seven of ed25519. */
 const FIRST_KEYS_BYTES = 800;
 /** As long as any tenant's. */
@@ -112,7 +112,7 @@ function withoutEmptyKeys(config: CloudConfig): CloudConfig {
 }
 
 function limitOf(server: ServerSpec): number {
-  return !server.ssh && server.cloud === "linode" ? LARGEST_ON_LINODE : LARGEST_BYTES;
+  return (!server.ssh && CLOUD_FACTS[server.cloud].maxUserDataBytes) || LARGEST_BYTES;
 }
 
 /** Of the parts that the user can make smaller. */
@@ -126,14 +126,6 @@ function largestPart(inputs: BaselineInputs): string {
   const sized = parts.map(([name, value]) => ({ name, bytes: Buffer.byteLength(toYaml(value)) }));
   const largest = sized.reduce((most, part) => (part.bytes > most.bytes ? part : most));
   return `${largest.name} (${largest.bytes} bytes)`;
-}
-
-function secretsOf(spec: TenantSpec): string[] {
-  const logins = spec.servers.flatMap(({ ssh }) => [ssh?.password, ssh?.privateKey]);
-  const { serverSecret, registryPassword, tls, app } = spec;
-  return [serverSecret, registryPassword, tls.cloudflareToken, ...Object.values(app.secretEnv), ...logins].filter(
-    (value) => value !== undefined,
-  );
 }
 
 function writeOnce(outPath: string, text: string): string {

@@ -2,8 +2,8 @@
 import { z } from "zod";
 import { InputError } from "../../core/errors";
 import { KINDS } from "../../host/backup/places";
+import { readPeers } from "../../spec/peers";
 import { Reader } from "../../spec/reader";
-import { readPeers } from "../../spec/vpn";
 
 export const MANIFEST_FILE = "manifest.json";
 const VERSION = 1;
@@ -24,7 +24,7 @@ const peersSchema = z
   .array(z.object({ name: z.string(), publicKey: z.string(), address: z.string() }))
   .refine((peers) => {
     const reader = new Reader(process.cwd(), {});
-    readPeers({ peers }, reader);
+    readPeers(peers, reader);
     return reader.problems.length === 0;
   });
 

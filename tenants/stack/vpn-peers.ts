@@ -1,9 +1,10 @@
 import { sharedBy } from "../../components/dynamic/vpn-peers";
 import { dynamicType } from "../../components/resource-names";
 import { InputError } from "../../core/errors";
+import { readPeers } from "../../spec/peers";
 import { Reader } from "../../spec/reader";
 import type { TenantSpec, VpnPeer } from "../../spec/types";
-import { PEER_ADDRESSES, readPeers } from "../../spec/vpn";
+import { PEER_ADDRESSES } from "../../spec/vpn";
 import type { StoredResource, TenantState } from "./state";
 
 export interface ListedPeer extends VpnPeer {
@@ -42,7 +43,7 @@ export function peersOf(spec: TenantSpec, state: TenantState): ListedPeer[] {
 /** Holds a peer to the spec's rules, and gives it the address that its name does. */
 export function readPeer(name: string, publicKey: string): VpnPeer {
   const reader = new Reader(process.cwd(), {});
-  const [peer] = readPeers({ peers: [{ name, publicKey }] }, reader);
+  const [peer] = readPeers([{ name, publicKey }], reader);
   if (reader.problems.length === 0) return peer as VpnPeer;
   throw new InputError(
     reader.problems.map(({ path, message }) => ({ path: path.endsWith(".name") ? "name" : "--public-key", message })),

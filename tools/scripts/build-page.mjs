@@ -2,6 +2,8 @@
 import { buildSync } from "esbuild";
 import { readFileSync, rmSync } from "node:fs";
 
+const { formFields } = await import("../../dist/control-plane/form-fields.js");
+
 const source = "control-plane/page";
 const outdir = `dist/${source}`;
 
@@ -10,6 +12,7 @@ buildSync({
   entryPoints: ["main.tsx", "main.css", "index.html", "icon.svg"].map((file) => `${source}/${file}`),
   outdir,
   loader: { ".html": "copy", ".svg": "copy" },
+  define: { FORM_FIELDS: JSON.stringify(formFields()) },
   bundle: true,
   minify: true,
   format: "esm",

@@ -1,27 +1,17 @@
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { TenantPage, TenantSummary } from "../../views";
+import type { FieldSpec, TenantPage, TenantSummary } from "../../views";
 import { type Problem, api } from "../data/api";
 import { useAction } from "../data/hooks";
 import { go, linkTo, tenantLink } from "../data/route";
 import { counted } from "../format";
 import { Icon } from "../parts/icon";
 import { Heading, Notice } from "../parts/states";
-import {
-  APP_FIELDS,
-  type Draft,
-  type FieldSpec,
-  LIFETIME_FIELDS,
-  TENANT_FIELDS,
-  fieldAt,
-  fieldsOf,
-  serverFields,
-  specOf,
-  withoutServer,
-} from "./draft";
+import { type Draft, fieldAt, fieldsIn, fieldsOf, serverFields, specOf, withoutServer } from "./draft";
 import { Field } from "./field";
 
 const JSON_FIELD: FieldSpec = {
+  group: "Tenant",
   path: "json",
   label: "Spec",
   kind: "lines",
@@ -50,15 +40,15 @@ function Form({ draft, problems, onChange }: FormProps): VNode {
       onChange={(value) => onChange({ ...draft, values: { ...draft.values, [field.path]: value } })}
     />
   );
-  const group = (title: string, fields: FieldSpec[]): VNode => (
+  const group = (title: FieldSpec["group"]): VNode => (
     <fieldset>
       <legend>{title}</legend>
-      <div class="fields">{fields.map(show)}</div>
+      <div class="fields">{fieldsIn(title).map(show)}</div>
     </fieldset>
   );
   return (
     <>
-      {group("Tenant", TENANT_FIELDS)}
+      {group("Tenant")}
       {Array.from({ length: draft.servers }, (_, index) => (
         <fieldset key={index}>
           <legend>Server {index + 1}</legend>
@@ -77,8 +67,8 @@ function Form({ draft, problems, onChange }: FormProps): VNode {
           </div>
         </fieldset>
       ))}
-      {group("App", APP_FIELDS)}
-      {group("Lifetime", LIFETIME_FIELDS)}
+      {group("App")}
+      {group("Lifetime")}
     </>
   );
 }

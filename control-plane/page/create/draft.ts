@@ -1,64 +1,21 @@
-/** The form's fields, each under the path that the API gives in a problem with it. */
-export interface FieldSpec {
-  path: string;
-  label: string;
-  hint?: string;
-  placeholder?: string;
-  /** The first is the spec's default. */
-  options?: string[];
-  kind?: "lines" | "number" | "date" | "checkbox";
-  isRequired?: boolean;
-}
+import type { FieldSpec } from "../../views";
+
+/** What `formFields` makes of spec/schema.ts. The build defines it. */
+declare const FORM_FIELDS: FieldSpec[];
 
 export interface Draft {
   values: Record<string, string>;
   servers: number;
 }
 
-export const TENANT_FIELDS: FieldSpec[] = [
-  { path: "name", label: "Name", isRequired: true },
-  { path: "baseDomain", label: "Base domain", hint: "At or below one of your Cloudflare zones.", isRequired: true },
-  { path: "slug", label: "Slug", placeholder: "Made from the name", hint: "The tenant is served at SLUG.BASE." },
-  {
-    path: "tier",
-    label: "Tier",
-    options: ["standard", "solo", "pro"],
-    hint: "A tag. The servers below decide the cost.",
-  },
-  {
-    path: "authorizedKey",
-    label: "SSH public keys",
-    kind: "lines",
-    placeholder: "The service's HIVEFORGE_AUTHORIZED_KEY",
-  },
-];
+export const fieldsIn = (name: FieldSpec["group"]): FieldSpec[] => FORM_FIELDS.filter(({ group }) => group === name);
 
-export const APP_FIELDS: FieldSpec[] = [
-  { path: "app.image", label: "Container image", placeholder: "CTFd" },
-  { path: "app.port", label: "Port", kind: "number", hint: "Where that image listens." },
-];
-
-export const LIFETIME_FIELDS: FieldSpec[] = [
-  {
-    path: "expiresAt",
-    label: "Expires on",
-    kind: "date",
-    hint: "It is backed up and torn down at the start of that day, in UTC.",
-  },
-  { path: "protect", label: "Protect it from being destroyed", kind: "checkbox" },
-];
-
-export const serverFields = (index: number): FieldSpec[] => [
-  { path: `servers[${index}].role`, label: "Role", options: ["all-in-one", "app", "edge", "registry", "vpn"] },
-  { path: `servers[${index}].label`, label: "Label", placeholder: "The role" },
-  { path: `servers[${index}].cloud`, label: "Cloud", options: ["linode", "hetzner"] },
-  { path: `servers[${index}].region`, label: "Region", placeholder: "Default" },
-  { path: `servers[${index}].plan`, label: "Plan", placeholder: "Default" },
-];
+export const serverFields = (index: number): FieldSpec[] =>
+  fieldsIn("Server").map((field) => ({ ...field, path: field.path.replace("[]", `[${index}]`) }));
 
 export function fieldsOf({ servers }: Draft): FieldSpec[] {
   const ofServers = Array.from({ length: servers }, (_, index) => serverFields(index)).flat();
-  return [...TENANT_FIELDS, ...ofServers, ...APP_FIELDS, ...LIFETIME_FIELDS];
+  return [...fieldsIn("Tenant"), ...ofServers, ...fieldsIn("App"), ...fieldsIn("Lifetime")];
 }
 
 /** The field that a problem is with, or with a part of. */

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
+import type { FieldSpec } from "../../views";
 import type { Problem } from "../data/api";
-import type { FieldSpec } from "./draft";
 
 interface Props {
   field: FieldSpec;

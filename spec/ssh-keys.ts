@@ -1,3 +1,4 @@
+// Public keys are parsed here by hand: ssh2 is slow to load, which every command would pay, and knows no FIDO (sk-) keys.
 import { createPublicKey } from "node:crypto";
 import { refuse } from "../core/data";
 
