@@ -3,9 +3,9 @@ import { basename, extname, join, resolve } from "node:path";
 import { InputError } from "../core/errors";
 import { ifPresent, replaceFile } from "../core/files";
 import { type Environment, homeOf, privateFolder } from "../core/home";
+import { managedRunOf, runIdOf } from "../core/managed-run";
 import { Database } from "../database/database";
 import { isOurBackend } from "../database/engine";
-import { LOCK_VARIABLE } from "../database/locks";
 import { DATABASE_VARIABLE } from "../database/settings";
 import { type Anchor, savedHeadKey } from "./anchor";
 import { actorOf } from "./author";
@@ -51,9 +51,7 @@ export function storeOf(slug: string, env: Environment, options: TenantLogOption
   }
   if (!database || (dryRun && env.HIVEFORGE_AUDIT_LOG)) {
     if (dryRun) return fileStore(logPath(slug, { ...env, HIVEFORGE_HOME: join(homeOf(env), "dry-run") }));
-    // Only the engine can write to a bucket or to Pulumi Cloud, so their tenants' heads are saved on this machine.
-    const backend = backendFolder(env) ?? join(homeOf(env), "stacks");
-    return fileStore(logPath(slug, env), join(backend, savedHeadKey(checked(slug))));
+    return fileStore(logPath(slug, env), savedHeadPath(slug, env));
   }
   if (env.HIVEFORGE_AUDIT_LOG) {
     throw InputError.at(
@@ -62,7 +60,12 @@ export function storeOf(slug: string, env: Environment, options: TenantLogOption
         "HIVEFORGE_AUDIT_LOG; `hiveforge audit export` writes the log to a file.",
     );
   }
-  return new DatabaseStore(database, [checked(slug), dryRun], env[LOCK_VARIABLE]);
+  return new DatabaseStore(database, [checked(slug), dryRun], managedRunOf(env)?.lock);
+}
+
+/** Only the engine can write to a bucket or to Pulumi Cloud, so their tenants' heads are saved on this machine. */
+export function savedHeadPath(slug: string, env: Environment): string {
+  return join(backendFolder(env) ?? join(homeOf(env), "stacks"), savedHeadKey(checked(slug)));
 }
 
 export function logPath(slug: string, env: Environment): string {
@@ -109,7 +112,7 @@ export function openTenantLog(slug: string, env: Environment, options: TenantLog
     store: storeOf(slug, env, options),
     key: requireAuditKey(env, { create: createKey, tenant: dryRun ? undefined : slug }),
     tenant: slug,
-    run: run || env.HIVEFORGE_RUN,
+    run: run || runIdOf(env),
     actor: actorOf(env),
     secrets,
     dryRun,
@@ -126,7 +129,7 @@ export async function openLogFile(
   const key = requireAuditKey(env, { create: false });
   const tenant = await withSnapshot(FileSnapshot.take(resolve(path)), (snapshot) => tenantOf(snapshot, key));
   const anchor = anchorOf && (() => anchorOf(tenant));
-  return new AuditLog({ path, key, tenant, anchor, run: env.HIVEFORGE_RUN, actor: actorOf(env) });
+  return new AuditLog({ path, key, tenant, anchor, run: runIdOf(env), actor: actorOf(env) });
 }
 
 /** Of the tenants that the files name, the one whose signature holds. An edit may have put a false name anywhere. */

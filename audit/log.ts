@@ -140,6 +140,21 @@ export class AuditLog {
     }
   }
 
+  /** The records after number `after` whose signatures hold, in order. One that is out of its place is left out. */
+  async *signedRecords(after = ORIGIN.seq): AsyncIterable<AuditRecord> {
+    const snapshot = await this.#store.snapshot();
+    try {
+      for await (const line of this.#onwardFrom(snapshot, after + 1)) {
+        const record = this.#chain.open(line);
+        if (!record || record.seq <= after) continue;
+        after = record.seq;
+        yield record;
+      }
+    } finally {
+      await snapshot.close();
+    }
+  }
+
   /** Whether the log is there, and its checkpoint's text. Read before `lines`, that is never ahead of them. */
   traces(): Promise<{ exists: boolean; checkpoint?: string }> {
     return withSnapshot(this.#store.snapshot(), async ({ exists, checkpoint }) => ({

@@ -2,14 +2,14 @@ import { statSync } from "node:fs";
 import { camelCase, isMapping } from "../core/data";
 import { InputError, type Problem } from "../core/errors";
 import type { Environment } from "../core/home";
+import { type SpecRequest, parseRequest } from "../spec/defaults";
 import { text } from "../spec/fields";
 import { type SpecFlags, applyFlagsToStored } from "../spec/flags";
-import { parseSpec } from "../spec/parse";
 import { Reader } from "../spec/reader";
 import { privateKeyIn } from "../spec/ssh-keys";
 import type { TenantSpec } from "../spec/types";
 import type { LabFlag } from "./options";
-import { type SpecInput, readSpecInput } from "./spec-input";
+import { readSpecInput } from "./spec-input";
 
 export interface UpFlags extends SpecFlags, LabFlag {
   dryRun?: boolean;
@@ -22,8 +22,8 @@ export interface UpFlags extends SpecFlags, LabFlag {
   token?: string;
 }
 
-export interface UpInput extends SpecInput {
-  spec: TenantSpec;
+export interface UpInput {
+  request: SpecRequest;
   operatorKey: string | undefined;
 }
 
@@ -41,9 +41,9 @@ export function checkUpInput(
     ? { input: applyFlagsToStored(stored, flags), folder: process.cwd() }
     : readSpecInput(file, flags);
   const reader = new Reader(process.cwd(), env);
-  let spec: TenantSpec | undefined;
+  let request: SpecRequest | undefined;
   try {
-    spec = parseSpec(input, { folder, env, keyOptional: flags.dryRun || entering });
+    request = parseRequest(input, { folder, env, keyOptional: flags.dryRun || entering });
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     reader.problems.push(...error.problems);
@@ -56,11 +56,11 @@ export function checkUpInput(
     reader.report(file, "is a pipe, which cannot be read again inside the lab. Save the spec to a file.");
   }
   if (flags.auditLog?.trim() === "") reader.report("--audit-log", "is empty. Give a file's path, or leave it out.");
-  if (flags.destroy && spec?.protect) {
+  if (flags.destroy && request?.spec.protect) {
     reader.report("--destroy", "cannot tear down a tenant that has `protect: true`. Remove one of the two.");
   }
-  if (!spec || reader.problems.length > 0) throw new InputError(reader.problems);
-  return { input, folder, spec, operatorKey };
+  if (!request || reader.problems.length > 0) throw new InputError(reader.problems);
+  return { request, operatorKey };
 }
 
 /** Looks at the input, not the spec, so that this is reported along with any other problem. */

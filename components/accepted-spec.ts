@@ -3,81 +3,89 @@ import { RandomId } from "@pulumi/random";
 import { openAnchoredLog } from "../audit/anchored-log";
 import type { AuditLog } from "../audit/log";
 import { domainNeedsOf } from "../clouds/dns/domain-checks";
+import { type ManagedRun, managedRunOf } from "../core/managed-run";
+import { underMocks } from "../engine/sdk-internals";
 import { checkUserData } from "../host/cloud-init";
 import { keyringOf } from "../host/keyring";
 import { type SpecRequest, parseRequest } from "../spec/defaults";
-import { type ParseOptions, parseSpec } from "../spec/parse";
 import { placementOf } from "../spec/placement";
+import type { TenantSpec } from "../spec/types";
 import { configuredTokens } from "./clouds";
-import { type TenantContext, isRealUpdate, refuse, underMocks } from "./context";
+import { type TenantContext, isRealUpdate, refuse } from "./context";
 import { declareDynamic, declareDynamicProvider } from "./dynamic/declare";
-import { ALLOW_REPLACE_VARIABLE, isManagedRun } from "./dynamic/handler";
 import { withAddedPeers } from "./dynamic/vpn-peers";
 import { declareSecrets } from "./generated-secrets";
-import { DRY_RUN_STACK } from "./resource-names";
 import { declareRetiredKeys, declareSeed } from "./ssh-key";
 import { type TenantArgs, withPlaceholders } from "./tenant-args";
 
-function parseOptions(): ParseOptions {
-  // A dry run's spec is complete, and its caller may have given another environment than this process's.
-  const env = underMocks() && pulumi.getStack() === DRY_RUN_STACK ? {} : process.env;
-  return {
-    folder: pulumi.runtime.getRootDirectory() || process.cwd(),
-    env,
-    keyOptional: underMocks(),
-    accepted: isManagedRun(),
-  };
+/** A spec that this process has parsed already, which a dry run gives to `Tenant` in the place of arguments. */
+export class CheckedSpec {
+  constructor(readonly request: SpecRequest) {}
 }
 
-/** Checks all that can be known of the arguments before any resource is declared. */
-export function publicSpecOf(args: TenantArgs): SpecRequest {
+function parse(args: unknown, run: ManagedRun | undefined): SpecRequest {
+  const folder = pulumi.runtime.getRootDirectory() || process.cwd();
   try {
-    const request = parseRequest(withPlaceholders(args), parseOptions());
-    checkUserData(request.spec);
-    return request;
+    return parseRequest(args, { folder, env: process.env, keyOptional: underMocks(), accepted: run !== undefined });
   } catch (error) {
     refuse(error);
   }
 }
 
-/** One label, several with commas, or a list. */
-function allowedReplacements(): string[] {
-  const labels = isManagedRun()
-    ? process.env[ALLOW_REPLACE_VARIABLE]
-    : new pulumi.Config("hiveforge").get("allowReplace");
-  return labels?.match(/[\w-]+/g) ?? [];
+function hasOutputs(value: unknown): boolean {
+  if (pulumi.Output.isInstance(value) || value instanceof Promise) return true;
+  return typeof value === "object" && value !== null && Object.values(value).some(hasOutputs);
 }
 
-/** Declares what every other resource of a tenant waits for: its secrets, its id and the charter. */
+/** What a tenant's arguments ask for. */
+export interface Arguments extends SpecRequest {
+  /** The spec with its true secrets. Only where some of those are Outputs is it parsed again, once they are known. */
+  secretSpec: pulumi.Output<TenantSpec>;
+  run: ManagedRun | undefined;
+}
+
+/** Checks all that can be known of the arguments, before any resource is declared. */
+export function readArguments(args: TenantArgs | CheckedSpec): Arguments {
+  const run = managedRunOf(process.env);
+  if (args instanceof CheckedSpec) return { ...args.request, secretSpec: pulumi.secret(args.request.spec), run };
+  try {
+    const request = parse(withPlaceholders(args), run);
+    checkUserData(request.spec);
+    const late = hasOutputs(args) && pulumi.secret(args as object).apply((known) => parse(known, run).spec);
+    return { ...request, secretSpec: late || pulumi.secret(request.spec), run };
+  } catch (error) {
+    refuse(error);
+  }
+}
+
+/** The config takes one label, several with commas, or a list. */
+function allowedReplacements(run: ManagedRun | undefined): string[] {
+  if (run) return [...(run.allowReplace ?? [])];
+  return new pulumi.Config("hiveforge").get("allowReplace")?.match(/[\w-]+/g) ?? [];
+}
+
+/** Declares what every other resource of a tenant waits for: its secrets, its id and its accepted spec. */
 export function declareAcceptedSpec(
   parent: pulumi.Resource,
   name: string,
-  args: TenantArgs,
-  { spec: publicSpec, defaulted }: SpecRequest,
+  { spec: publicSpec, secretSpec: given, defaulted, run }: Arguments,
 ): TenantContext & { specJson: pulumi.Output<string> } {
   const declaredAt = Date.now();
-  const options = parseOptions();
-  const given = pulumi.secret(args as object).apply((known) => {
-    try {
-      return parseSpec(known, options);
-    } catch (error) {
-      refuse(error);
-    }
-  });
   declareDynamicProvider(name, parent);
   const { added } = declareDynamic("Peers", name, { listed: publicSpec.vpn.peers }, { parent });
   const spec = pulumi.all([given, added]).apply(([known, peers]) => withAddedPeers(known, peers));
   const kept = { parent, protect: publicSpec.protect || undefined };
   const id = new RandomId(name, { byteLength: 8 }, kept).hex;
   const specJson = spec.apply((known) => JSON.stringify(known));
-  const allowReplace = allowedReplacements();
+  const allowReplace = allowedReplacements(run);
   const cloudflareToken = new pulumi.Config("cloudflare").getSecret("apiToken");
   const cloudTokens = configuredTokens();
-  const charter = declareDynamic(
+  const accepted = declareDynamic(
     "Charter",
     name,
     {
       outline: placementOf(publicSpec),
+      expiresAt: publicSpec.expiresAt ?? "",
       tenantId: id,
       spec: specJson,
       defaulted,
@@ -92,30 +100,31 @@ export function declareAcceptedSpec(
   );
 
   let log: AuditLog | undefined;
-  const accepted = pulumi.all([charter.anchor, charter.run, charter.at]).apply(async ([anchor, run, at]) => {
-    if (!isRealUpdate()) return [charter];
-    // A charter that was updated just now has already named this run.
+  const logIsOpen = pulumi.all([accepted.anchor, accepted.run, accepted.at]).apply(async ([anchor, runId, at]) => {
+    if (!isRealUpdate()) return [accepted];
+    // A spec that was accepted just now has given this run its id already.
     log = await openAnchoredLog(publicSpec.slug, anchor, process.env, {
-      run: at >= declaredAt ? run : undefined,
+      run: at >= declaredAt ? runId : undefined,
     }).catch(refuse);
-    return [charter];
+    return [accepted];
   });
 
   return {
     name,
+    run,
     publicSpec,
     id,
     installation: declareDynamic("Installation", name, {}, { parent }).tag,
-    specJson: charter.spec,
-    outline: charter.outline,
+    specJson: accepted.spec,
+    placement: accepted.outline,
     defaulted,
-    retiredKeys: declareRetiredKeys(name, parent, charter.exposedKey),
+    retiredKeys: declareRetiredKeys(name, parent, accepted.exposedKey),
     allowReplace,
-    revision: charter.revision,
+    revision: accepted.revision,
     secretSpec: pulumi
       .all([spec, declareSecrets(name, publicSpec, { parent }), declareSeed(name, parent)])
       .apply(([known, generated, seed]) => ({ spec: known, keyring: keyringOf(known, generated, seed) })),
-    options: { parent, dependsOn: isRealUpdate() ? accepted : [charter] },
+    options: { parent, dependsOn: isRealUpdate() ? logIsOpen : [accepted] },
     log: () => log ?? refuse("The audit log is not open."),
   };
 }

@@ -1,8 +1,9 @@
 import * as pulumi from "@pulumi/pulumi";
-import { MockMonitor } from "@pulumi/pulumi/runtime/mocks";
 import type { AuditLog } from "../audit/log";
 import { messageOf } from "../core/errors";
 import type { KeyPair } from "../core/key-pair";
+import type { ManagedRun } from "../core/managed-run";
+import { underMocks } from "../engine/sdk-internals";
 import type { Keyring } from "../host/keyring";
 import type { Defaulted } from "../spec/defaults";
 import type { TenantPlacement } from "../spec/placement";
@@ -12,6 +13,8 @@ import type { TenantSpec } from "../spec/types";
 export interface TenantContext {
   /** The prefix of resource names. */
   name: string;
+  /** Only where the library drives this run. */
+  run: ManagedRun | undefined;
   /** The spec as far as it decides which resources there are. Secrets that are still Outputs have placeholders. */
   publicSpec: TenantSpec;
   /** The true spec and the tenant's secrets. */
@@ -19,21 +22,17 @@ export interface TenantContext {
   /** The SSH keys that servers may still accept in the place of the keyring's. */
   retiredKeys: pulumi.Output<KeyPair[]>;
   /** Unlike `publicSpec`, it has the defaults that each server was created with. */
-  outline: pulumi.Output<TenantPlacement>;
+  placement: pulumi.Output<TenantPlacement>;
   defaulted: Defaulted;
   id: pulumi.Output<string>;
   /** The id of the installation, or "" for a stack in a backend that has none. */
   installation: pulumi.Output<string>;
   revision: pulumi.Output<number>;
   allowReplace: readonly string[];
-  /** Holds a resource back until the charter has accepted the spec and the audit log. */
+  /** Holds a resource back until the spec and the audit log have been accepted. */
   options: pulumi.CustomResourceOptions & { parent: pulumi.Resource };
   /** Only in a real update. */
   log(): AuditLog;
-}
-
-export function underMocks(): boolean {
-  return (pulumi.runtime.getMonitor() as unknown) instanceof MockMonitor;
 }
 
 /** Whether the program may touch servers and the audit log: not in a preview, and not under Pulumi's mocks. */

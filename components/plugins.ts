@@ -1,13 +1,8 @@
 import { cloudsOf } from "../clouds";
 import { mapValues } from "../core/data";
+import type { Plugin } from "../engine/install/plugins";
 import type { CloudName, TenantSpec } from "../spec/types";
 import { CLOUD_RESOURCES } from "./clouds";
-
-/** A resource plugin, as `pulumi plugin install resource NAME VERSION` names it. */
-export interface Plugin {
-  name: string;
-  version: string;
-}
 
 /** Each version is that of the plugin's SDK in package.json, unless its cloud says otherwise. */
 export const PLUGINS = {

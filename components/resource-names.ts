@@ -41,6 +41,3 @@ export function recordName(tenant: string, domain: string, name: string, type: s
   const prefix = name === domain ? "@" : name.slice(0, -domain.length - 1);
   return `${tenant}-${prefix}-${type}`;
 }
-
-/** The stack that the library's dry runs are declared in. */
-export const DRY_RUN_STACK = "dry-run";

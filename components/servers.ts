@@ -89,8 +89,8 @@ function createdServer(
   const { id, addresses } = declare({
     name: serverName(context.name, server.label),
     server,
-    placement: context.outline.apply(
-      (outline) => keepDefaults({ servers: [server] }, context.defaulted, outline.servers).servers[0] ?? server,
+    placement: context.placement.apply(
+      ({ servers }) => keepDefaults({ servers: [server] }, context.defaulted, servers).servers[0] ?? server,
     ),
     keepsPlan: defaultedKeys(context.defaulted, server.label).includes("plan"),
     rules: pulumi

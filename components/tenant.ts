@@ -5,7 +5,7 @@ import { type Credentials, credentialsOf } from "../host/credentials";
 import type { Phase } from "../host/steps";
 import { serviceHost, urlOf } from "../spec/hostnames";
 import { noticesOf } from "../spec/notices";
-import { declareAcceptedSpec, publicSpecOf } from "./accepted-spec";
+import { type CheckedSpec, declareAcceptedSpec, readArguments } from "./accepted-spec";
 import { isRealUpdate } from "./context";
 import { declareRecords, findZone, parkRecords } from "./dns/records";
 import { declareDynamic } from "./dynamic/declare";
@@ -50,11 +50,11 @@ export class Tenant extends pulumi.ComponentResource {
   /** What each Command would run, by its name, as soon as that is known. A dry run plays these. */
   readonly plannedPhases = new Map<string, Phase>();
 
-  constructor(name: string, args: TenantArgs, options?: pulumi.ComponentResourceOptions) {
-    const request = publicSpecOf(args);
+  constructor(name: string, args: TenantArgs | CheckedSpec, options?: pulumi.ComponentResourceOptions) {
+    const read = readArguments(args);
     super(TENANT_TYPE, name, {}, options);
 
-    const context = declareAcceptedSpec(this, name, args, request);
+    const context = declareAcceptedSpec(this, name, read);
     const { publicSpec } = context;
     // Nothing billable is made for a tenant whose zone, or one of whose plugins, is not there.
     const zone = loadPlugins(context).then(() => findZone(context));

@@ -8,9 +8,6 @@ import { type Lock, LockHeldError, type LockHolder, type Locks, ownHolder, seria
 import type { Database } from "./database";
 import type { Sql } from "./sql";
 
-/** Names the lock that a run and the processes it starts write under. */
-export const LOCK_VARIABLE = "HIVEFORGE_RUN_LOCK";
-
 const HEARTBEAT_MS = 5_000;
 /** A holder gives up when a heartbeat has had no answer for this long, which is before anyone gives up on it. */
 const UNANSWERED_MS = 40_000;

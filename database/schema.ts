@@ -41,4 +41,14 @@ const MIGRATIONS: MigrationPlan["migrations"] = [
     `CREATE TRIGGER fence BEFORE INSERT OR UPDATE OR DELETE ON pulumi_state FOR EACH STATEMENT
       WHEN (current_setting('${FENCE_SETTING}', true) <> '') EXECUTE FUNCTION fence()`,
   ],
+  [
+    "CREATE TABLE tenant_records (tenant text PRIMARY KEY, record text NOT NULL)",
+    // A record holds the verdict on its tenant's log, which an edit of that log makes void.
+    `CREATE FUNCTION forget_record() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+    BEGIN
+      DELETE FROM tenant_records WHERE tenant = OLD.tenant;
+      RETURN NULL;
+    END $$`,
+    "CREATE TRIGGER forget_record AFTER UPDATE OR DELETE ON audit_records FOR EACH ROW EXECUTE FUNCTION forget_record()",
+  ],
 ];

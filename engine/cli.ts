@@ -1,81 +1,72 @@
 import { delimiter, dirname } from "node:path";
-import { SemVer } from "semver";
-import { HiveforgeError } from "../core/errors";
+import { HiveforgeError, messageOf } from "../core/errors";
 import type { Environment } from "../core/home";
 import { type Child, start } from "../core/process";
 import { tlsAdvice } from "../database/client";
-import type { Engine } from "./install/find";
+import { nameOf } from "./checkpoint";
+import { type Diagnostic, textOf } from "./diagnostics";
 
+/** The engine ended with an error. */
 export class EngineError extends HiveforgeError {
   override name = "EngineError";
   readonly code = "engine";
+  readonly stdout: string;
+  readonly stderr: string;
+  /** Each of its errors, as a user should read it. */
+  readonly messages: string[];
+  private readonly diagnostics: readonly Diagnostic[];
 
   constructor(
-    readonly stdout: string,
-    readonly stderr: string,
+    { stdout = "", stderr }: { stdout?: string; stderr: string },
+    { messages = [], diagnostics = [] }: { messages?: string[]; diagnostics?: readonly Diagnostic[] } = {},
   ) {
-    const message = (stderr.trim() || stdout.trim() || "Pulumi was stopped.").replace(/^error: /, "").slice(-4000);
-    const advice = message.includes("failed to ping PostgreSQL") && tlsAdvice(message);
-    super(advice ? `${message}\n${advice}` : message);
+    const printed = (stderr.trim() || stdout.trim() || "Pulumi was stopped.").replace(/^error: /, "").slice(-4000);
+    const advice = printed.includes("failed to ping PostgreSQL") && tlsAdvice(printed);
+    const all = messages.length > 0 ? messages : [advice ? `${printed}\n${advice}` : printed];
+    super(all.join("\n"));
+    [this.stdout, this.stderr, this.messages, this.diagnostics] = [stdout, stderr, all, diagnostics];
+  }
+
+  /** The engine's own words about one resource. Those about a command that failed hold its output. */
+  errorsAbout(resourceName: string): string {
+    const errors = this.diagnostics.filter(
+      ({ severity, urn = "" }) => severity === "error" && nameOf(urn) === resourceName,
+    );
+    return errors.map((error) => `${textOf(error)}\n`).join("");
   }
 }
 
-interface Finished {
-  stdout: string;
-  stderr: string;
-  code: number;
+export function messagesOf(error: unknown): string[] {
+  return error instanceof EngineError ? error.messages : [messageOf(error)];
 }
 
-/**
- * The SDK selects a stack before an update and reads its outputs and history after it, in four launches of the engine.
- * Every launch here names its stack, and results are read from the state, so these are answered with nothing.
- */
-const NEEDLESS: Record<string, string> = { "stack select": "", "stack output": "{}", "stack history": "[]" };
+export interface Launch {
+  cwd: string;
+  /** The engine's whole environment, so that nothing passes from one tenant's run to another's. */
+  env: Environment;
+  input?: string;
+  signal?: AbortSignal;
+  /** Gets each line of standard output as it comes. */
+  onLine?(line: string): void;
+}
 
-/**
- * Launches the engine for the Automation API. Unlike the SDK's own launcher, it gives the engine exactly one
- * environment, so that nothing leaks between tenants, and can hand it a secret on standard input.
- */
+/** Launches the `pulumi` program. Its Automation API is not used, as that puts secrets on command lines. */
 export class PulumiCli {
-  readonly command: string;
-  readonly version: SemVer;
   private readonly running = new Set<Child>();
 
   /** @param lost Aborts when the run has lost its lock. The engine is then killed, and not launched again. */
   constructor(
-    engine: Engine,
-    private readonly env: () => Environment,
+    private readonly path: string,
     private readonly lost?: AbortSignal,
-  ) {
-    this.command = engine.path;
-    this.version = new SemVer(engine.version);
-  }
+  ) {}
 
-  /** As the SDK calls it. */
-  run(
-    args: string[],
-    cwd: string,
-    env: Environment,
-    _onOutput?: unknown,
-    _onError?: unknown,
-    signal?: AbortSignal,
-  ): Promise<Finished> {
-    const stdout = NEEDLESS[args.slice(0, 2).join(" ")];
-    return stdout === undefined
-      ? this.launch(args, { cwd, env, signal })
-      : Promise.resolve({ stdout, stderr: "", code: 0 });
-  }
-
-  async launch(
-    args: string[],
-    options: { cwd: string; env?: Environment; input?: string; signal?: AbortSignal },
-  ): Promise<Finished> {
+  /** Answers with its standard output. @throws EngineError */
+  async launch(args: string[], { cwd, env, input, signal, onLine }: Launch): Promise<string> {
     this.lost?.throwIfAborted();
-    const env = { ...this.env(), ...options.env };
-    const child = start([this.command, "--non-interactive", ...args.filter((arg) => arg !== "--non-interactive")], {
-      cwd: options.cwd,
-      env: { ...env, PATH: [dirname(this.command), env.PATH, dirname(process.execPath)].join(delimiter) },
-      signal: options.signal,
+    const child = start([this.path, "--non-interactive", ...args], {
+      cwd,
+      env: { ...env, PATH: [dirname(this.path), env.PATH, dirname(process.execPath)].join(delimiter) },
+      signal,
       // This also detaches it: Ctrl-C and our own signal would make two, and the second abandons running steps.
       dieWithParent: true,
     });
@@ -83,9 +74,13 @@ export class PulumiCli {
     this.lost?.addEventListener("abort", kill);
     this.running.add(child);
     try {
-      const { stdout, stderr, code, signal } = await child.output({ input: options.input });
-      if (code !== 0) throw new EngineError(stdout, signal ? `${stderr}\nPulumi was ended by ${signal}.` : stderr);
-      return { stdout, stderr, code };
+      const result = await child.output({
+        input,
+        onLine: onLine && ((line, stream) => stream === "stdout" && onLine(line)),
+      });
+      if (result.code === 0) return result.stdout;
+      const ending = result.signal ? `\nPulumi was ended by ${result.signal}.` : "";
+      throw new EngineError({ stdout: result.stdout, stderr: result.stderr + ending });
     } finally {
       this.lost?.removeEventListener("abort", kill);
       this.running.delete(child);

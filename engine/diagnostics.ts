@@ -1,6 +1,5 @@
 /** Reads the engine's errors as a user should: each once, and without what Pulumi's bridge to Terraform wraps them in. */
-import { COMMAND_TYPE, DEFAULT_TENANT_NAME } from "../components/resource-names";
-import { cloudKindOf, nameOf } from "../tenants/stack/state";
+import { typeOf } from "./checkpoint";
 
 export interface Diagnostic {
   severity?: string;
@@ -40,8 +39,14 @@ function unwrapped(message: string): string {
   return withoutEnvelope(text).replace(/\s*\n\t\* /g, "\n");
 }
 
-/** The errors among the diagnostics. One about a cloud's resource begins with its name. */
-export function describeErrors(diagnostics: readonly Diagnostic[], tenantName = DEFAULT_TENANT_NAME): string[] {
+/**
+ * The errors among the diagnostics.
+ * @param subjectOf What to call the resource that one is about, if that is worth saying.
+ */
+export function describeErrors(
+  diagnostics: readonly Diagnostic[],
+  subjectOf: (urn: string) => string | undefined,
+): string[] {
   const errors = diagnostics
     .filter(({ severity }) => severity === "error")
     .map((diagnostic) => ({ urn: diagnostic.urn ?? "", message: textOf(diagnostic) }))
@@ -50,12 +55,10 @@ export function describeErrors(diagnostics: readonly Diagnostic[], tenantName = 
   const described = errors
     .filter(({ urn, message }) => !(LOGGED.test(message) && returned.has(urn)))
     .map(({ urn, message }) => {
-      const type = urn.split("::")[2]?.split("$").at(-1) ?? "";
-      // It holds a server's output, in which nothing is the bridge's.
-      if (type === COMMAND_TYPE) return message;
-      const subject = cloudKindOf(type);
-      const name = subject ? `${subject.cloud} ${subject.kind} ${nameOf(urn).slice(tenantName.length + 1)}: ` : "";
-      return name + unwrapped(message);
+      // A command's error holds a server's output, in which nothing is the bridge's.
+      if (typeOf(urn).startsWith("command:")) return message;
+      const subject = subjectOf(urn);
+      return subject ? `${subject}: ${unwrapped(message)}` : unwrapped(message);
     });
   return [...new Set(described)];
 }

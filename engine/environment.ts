@@ -1,8 +1,7 @@
 import { join, resolve } from "node:path";
-import { MANAGED_VARIABLE } from "../components/dynamic/handler";
 import type { Environment } from "../core/home";
+import { managedRunOf } from "../core/managed-run";
 import { clientVariables } from "../database/engine";
-import { LOCK_VARIABLE } from "../database/locks";
 import { databaseSettings } from "../database/settings";
 import { pulumiSettings } from "./settings";
 
@@ -10,7 +9,7 @@ const PATH_VARIABLES = ["HIVEFORGE_AUDIT_LOG", "HIVEFORGE_AUDIT_KEY_FILE"];
 /** The spec that the engine gets is complete, so these could only add what its caller left out. */
 const SPEC_DEFAULTS = ["HIVEFORGE_AUTHORIZED_KEY", "HIVEFORGE_TRUSTED_CA", "CF_API_TOKEN"];
 
-const LEAN_START = join(__dirname, "lazy-loading.js");
+const LAZY_LOADING = join(__dirname, "lazy-loading.js");
 
 /** All that the engine, the program and the plugins get. */
 export function engineEnvironment(env: Environment): Environment {
@@ -20,14 +19,14 @@ export function engineEnvironment(env: Environment): Environment {
     ...Object.fromEntries(PATH_VARIABLES.map((name) => [name, env[name] && resolve(env[name])])),
     ...Object.fromEntries(SPEC_DEFAULTS.map((name) => [name, undefined])),
     ...pulumiSettings(env),
-    [MANAGED_VARIABLE]: "true",
     ...(env.HIVEFORGE_NO_DOWNLOADS === "1" && { PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION: "true" }),
-    NODE_OPTIONS: `${env.NODE_OPTIONS ?? ""} --require ${JSON.stringify(LEAN_START)}`.trim(),
-    ...(database && clientVariables(database, Object.keys(env), env[LOCK_VARIABLE])),
+    NODE_OPTIONS: `${env.NODE_OPTIONS ?? ""} --require ${JSON.stringify(LAZY_LOADING)}`.trim(),
+    ...(database && clientVariables(database, Object.keys(env), managedRunOf(env)?.lock)),
     // Pulumi takes an empty passphrase as given, and would then pass over the file.
     PULUMI_CONFIG_PASSPHRASE: env.PULUMI_CONFIG_PASSPHRASE || undefined,
     // The command plugin dials the agent even when it has a key, and fails if the agent has gone.
     SSH_AUTH_SOCK: undefined,
+    PULUMI_ENABLE_STREAMING_JSON_PREVIEW: undefined,
     // Our settings file is new on every run, and must not bring a new salt with it.
     PULUMI_FALLBACK_TO_STATE_SECRETS_MANAGER: "true",
   };

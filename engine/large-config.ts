@@ -1,6 +1,6 @@
 /**
  * Pulumi hands a program its whole config in one environment variable, and Linux starts no program with one over
- * 128 KiB. So the library hands a larger spec over in an encrypted file, and the config holds its path and key.
+ * 128 KiB. So the library hands a larger value over in an encrypted file, and the config holds its path and key.
  */
 import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
@@ -9,24 +9,24 @@ import { readFileSync, writeFileSync } from "node:fs";
 const LARGEST_IN_CONFIG = 120_000;
 const CIPHER = "aes-256-gcm";
 
-export type SpecFile = Record<"path" | "key" | "iv" | "tag", string>;
+export type ConfigFile = Record<"path" | "key" | "iv" | "tag", string>;
 
-export function fitsInConfig(spec: object): boolean {
+export function fitsInConfig(value: object): boolean {
   // The engine writes these characters as escapes, and the language host writes the result as a JSON string.
-  const escaped = JSON.stringify(spec).replace(/[<>&\u2028\u2029]/g, "\\u0000");
+  const escaped = JSON.stringify(value).replace(/[<>&\u2028\u2029]/g, "\\u0000");
   return Buffer.byteLength(JSON.stringify(escaped)) <= LARGEST_IN_CONFIG;
 }
 
 /** What it answers is a secret. */
-export function writeLargeSpec(path: string, spec: object): SpecFile {
+export function writeLargeConfig(path: string, value: object): ConfigFile {
   const [key, iv] = [randomBytes(32), randomBytes(12)];
   const cipher = createCipheriv(CIPHER, key, iv);
-  writeFileSync(path, Buffer.concat([cipher.update(JSON.stringify(spec)), cipher.final()]), { mode: 0o600 });
+  writeFileSync(path, Buffer.concat([cipher.update(JSON.stringify(value)), cipher.final()]), { mode: 0o600 });
   return { path, key: key.toString("hex"), iv: iv.toString("hex"), tag: cipher.getAuthTag().toString("hex") };
 }
 
-export function readLargeSpec<Spec>({ path, key, iv, tag }: SpecFile): Spec {
+export function readLargeConfig<Value>({ path, key, iv, tag }: ConfigFile): Value {
   const decipher = createDecipheriv(CIPHER, Buffer.from(key, "hex"), Buffer.from(iv, "hex"));
   decipher.setAuthTag(Buffer.from(tag, "hex"));
-  return JSON.parse(Buffer.concat([decipher.update(readFileSync(path)), decipher.final()]).toString()) as Spec;
+  return JSON.parse(Buffer.concat([decipher.update(readFileSync(path)), decipher.final()]).toString()) as Value;
 }

@@ -1,6 +1,11 @@
+import * as pulumi from "@pulumi/pulumi";
 import { MockMonitor, type Mocks } from "@pulumi/pulumi/runtime/mocks";
 import * as sdkState from "@pulumi/pulumi/runtime/state";
-import { DRY_RUN_STACK } from "../components/resource-names";
+
+/** Whether the program runs against mocks, its own tests' or a dry run's. The SDK has no function that tells. */
+export function underMocks(): boolean {
+  return (pulumi.runtime.getMonitor() as unknown) instanceof MockMonitor;
+}
 
 /** What the Automation API uses to give an inline program state of its own. The SDK's types leave it out. */
 const { withLocalStorage, getStore } = sdkState as unknown as {
@@ -17,7 +22,7 @@ export function underOwnMocks<T>(mocks: Mocks, program: () => T): T {
     const store = getStore();
     const options = {
       project: "hiveforge",
-      stack: DRY_RUN_STACK,
+      stack: "dry-run",
       organization: "",
       monitorAddr: "mock",
       dryRun: false,

@@ -39,6 +39,21 @@ export function generatePassphrase(env: Environment): void {
   createFileOnce(passphrasePath(env), `${randomBytes(32).toString("base64url")}\n`);
 }
 
+export function passphraseError(problem: string, env: Environment): InputError {
+  const file = passphrasePath({ HIVEFORGE_HOME: homeOf(env) });
+  const fix = `Set it, or PULUMI_CONFIG_PASSPHRASE_FILE, or copy the file ${file} from the machine that made the stacks.`;
+  return InputError.at("PULUMI_CONFIG_PASSPHRASE", `${problem} ${fix}`);
+}
+
+/** Makes sure that a new stack can be encrypted. Pulumi Cloud needs no passphrase. */
+export function requirePassphrase(env: Environment, backend: { isEmpty: boolean; isDatabase: boolean }): void {
+  if (hasPassphrase(env)) return;
+  if (backend.isDatabase) throw passphraseError("No passphrase is set.", env);
+  if (/^https?:/.test(env.PULUMI_BACKEND_URL ?? "")) return;
+  if (!backend.isEmpty) throw passphraseError("This backend holds stacks, and no passphrase is set.", env);
+  generatePassphrase(env);
+}
+
 /** Whether the backend is known to be empty without asking the engine. */
 export function hasNoStacks(env: Environment): boolean {
   const folder = backendFolder(env);

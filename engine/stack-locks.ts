@@ -1,12 +1,6 @@
-import { readFileSync, readdirSync } from "node:fs";
 import { hostname } from "node:os";
-import { join } from "node:path";
-import { parseObject } from "../core/data";
-import { ifPresent } from "../core/files";
-import type { Environment } from "../core/home";
 import { isAlive } from "../core/liveness";
-import type { RunHolder } from "../state/tenant-lock";
-import { backendFolder } from "./settings";
+import { BusyError } from "../state/tenant-lock";
 
 /** An engine that holds a stack's lock. */
 export interface EngineHolder {
@@ -16,8 +10,10 @@ export interface EngineHolder {
   timestamp: string;
 }
 
-export function asRunHolder({ username, hostname, pid, timestamp }: EngineHolder): RunHolder {
-  return { actor: `${username}@${hostname}`, doing: "pulumi", host: hostname, pid, since: timestamp };
+export function stackIsBusy(holder: EngineHolder, advice = ""): BusyError {
+  const { username, hostname: host, pid, timestamp: since } = holder;
+  const message = `The stack is in use by ${describeHolder(holder)}. Wait for it to end.${advice}`;
+  return new BusyError(message, { actor: `${username}@${host}`, doing: "pulumi", host, pid, since });
 }
 
 export function describeHolder({ username, hostname, pid }: EngineHolder): string {
@@ -29,7 +25,10 @@ export function mayBeAlive({ hostname: host, pid, timestamp }: EngineHolder): bo
   return host !== hostname() || isAlive({ pid, program: "pulumi" }, Date.parse(timestamp));
 }
 
-/** The holders that the engine names when it refuses a locked stack. Its message is all that it gives. */
+/**
+ * The holders that the engine names when it refuses a locked stack. No exit code or event says so, and in a bucket
+ * only the engine can read the lock. Without this, a refusal would be taken for a failed run and rolled back.
+ */
 export function holdersIn(refusal: string): EngineHolder[] {
   return [...refusal.matchAll(/created by (\S*)@(\S+) \(pid (\d+)\)(?: at (\S+))?/g)].map(
     ([, username = "", hostname = "", pid, timestamp = ""]) => ({
@@ -39,18 +38,4 @@ export function holdersIn(refusal: string): EngineHolder[] {
       timestamp,
     }),
   );
-}
-
-/** Who is running plain Pulumi on a stack of a file backend. */
-export function engineHolder(env: Environment, stack: string): EngineHolder | undefined {
-  const backend = backendFolder(env);
-  if (backend === undefined) return undefined;
-  const folder = join(backend, ".pulumi", "locks", stack);
-  return (ifPresent(() => readdirSync(folder)) ?? [])
-    .filter((name) => name.endsWith(".json"))
-    .flatMap(
-      (name) =>
-        (ifPresent(() => parseObject(readFileSync(join(folder, name), "utf8"))) as EngineHolder | undefined) ?? [],
-    )
-    .find(mayBeAlive);
 }

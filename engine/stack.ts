@@ -1,173 +1,104 @@
-import { type EngineEvent, LocalWorkspace, type PulumiCommand, Stack } from "@pulumi/pulumi/automation";
-import { readFileSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "yaml";
-import { ALLOW_REPLACE_VARIABLE, ZONE_VARIABLE } from "../components/dynamic/handler";
-import { RECORD_TYPE } from "../components/resource-names";
 import { ifPresent } from "../core/files";
-import { secretsOf } from "../spec/mask";
-import type { TenantSpec } from "../spec/types";
-import { BusyError } from "../state/tenant-lock";
-import { type Checkpoint, type StoredResource, TenantState } from "../tenants/stack/state";
-import { EngineError, type PulumiCli } from "./cli";
+import type { ManagedRun } from "../core/managed-run";
+import type { Backend } from "./backend";
+import { type StackContents, contentsOf, nameOf } from "./checkpoint";
+import { CheckpointEditor } from "./checkpoint-editor";
+import { EngineError, type Launch } from "./cli";
 import { type Diagnostic, describeErrors } from "./diagnostics";
-import { fitsInConfig, writeLargeSpec } from "./large-config";
-import { type PlannedStep, type PreviewRun, explained, stepsIn } from "./plan";
-import { asRunHolder, describeHolder, holdersIn, mayBeAlive } from "./stack-locks";
-import type { StackGuard } from "./storage/full-disk";
+import { type EngineEvent, type PlannedStep, eventIn, previewIn } from "./events";
+import { fitsInConfig, writeLargeConfig } from "./large-config";
+import { holdersIn, mayBeAlive, stackIsBusy } from "./stack-locks";
+import { partsOf } from "./storage/storage";
 
-export const PROJECT = "hiveforge";
 const PROGRAM = join(__dirname, "..", "index.js");
 
-export interface EngineRun {
+export interface UpdateOptions {
   onEvent?: (event: EngineEvent) => void;
+  /** Interrupts the engine, which then waits for the steps that are running. */
   signal?: AbortSignal;
   /** The URNs to keep to. */
   target?: string[];
 }
 
-const lacksId = ({ type, outputs }: StoredResource): boolean => type === RECORD_TYPE && !outputs?.id;
+/** What the program gets, in `up` and in a preview. */
+export interface ProgramInput {
+  config: Record<string, unknown>;
+  /** One more value of the config. If it is too large for that, `KEYFile` names an encrypted file with it instead. */
+  main: { key: string; value: object; isSecret: boolean };
+  run: Partial<ManagedRun>;
+}
 
-/** One tenant's stack, driven through the Automation API from a folder that lasts for one run. */
-export class TenantStack {
-  private automated?: Promise<Stack>;
-  private resourceName?: string;
-  private lacksRecordIds = false;
+/** One stack, and all that hiveforge has the engine do to it. It works from a folder that lasts for one run. */
+export class Stack {
+  /** Without its organisation and project. */
+  readonly shortName: string;
+  private readonly folder: string;
+  private run: Partial<ManagedRun> = {};
 
   /** @param name `organization/project/stack`, or the last part alone for a stack that does not exist yet. */
   constructor(
-    private readonly cli: PulumiCli,
-    private readonly folder: string,
+    protected readonly backend: Backend,
     readonly name: string,
     public exists: boolean,
-    private readonly exported: () => Promise<Checkpoint>,
-    /** Starts stretching the passphrase, so that a later `read` need not wait for that. */
-    readonly prepareRead: () => void,
-    /** Where the backend itself can tell a dead engine's lock: removes those, and says whether there was one. */
-    private readonly clearDeadLocks?: () => Promise<boolean>,
-    /** Only in a file backend. */
-    private readonly guard?: StackGuard,
   ) {
+    const { project, stack } = partsOf(name);
+    this.shortName = stack;
+    this.folder = mkdtempSync(join(backend.scratchFolder(), "stack-"));
     // A stack of somebody's own project keeps that project's name, which is part of every URN.
-    const project = {
-      name: this.project,
-      runtime: { name: "nodejs", options: { typescript: false } },
-      main: PROGRAM,
-    };
-    writeFileSync(join(folder, "Pulumi.yaml"), JSON.stringify(project));
+    const settings = { name: project, runtime: { name: "nodejs", options: { typescript: false } }, main: PROGRAM };
+    writeFileSync(join(this.folder, "Pulumi.yaml"), JSON.stringify(settings));
   }
 
-  private get project(): string {
-    return this.name.split("/").at(-2) ?? PROJECT;
+  async contents(): Promise<StackContents> {
+    return contentsOf(this.exists ? await this.backend.export(this.name, true, this.folder) : { deployment: {} });
   }
 
-  get shortName(): string {
-    return this.name.split("/").at(-1) ?? this.name;
-  }
-
-  async read(): Promise<TenantState> {
-    const state = new TenantState(this.exists ? await this.exported() : undefined);
-    this.resourceName ??= state.name;
-    this.lacksRecordIds = state.resources.some(lacksId);
-    return state;
-  }
-
-  /** Sets what the next `up` builds. */
-  async configure(spec: TenantSpec, allowReplace: readonly string[] = [], zone = ""): Promise<void> {
-    const { workspace } = await this.stack();
-    // Not in the config, which the backend keeps and `pulumi config refresh` would hand to every later run.
-    workspace.envVars[ALLOW_REPLACE_VARIABLE] = allowReplace.join(",");
-    workspace.envVars[ZONE_VARIABLE] = zone;
-    await this.writeConfig(spec);
-  }
-
-  /** The steps that `up` would take. It takes no lock and stores nothing, except that it makes a stack that is missing. */
-  async preview(spec: TenantSpec, run: PreviewRun): Promise<PlannedStep[]> {
+  /** Sets what the next `up` or preview is given, and makes the stack if it is missing. */
+  async setInput({ config, main: { key, value, isSecret }, run }: ProgramInput): Promise<void> {
     await this.makeIfMissing();
-    await this.writeConfig(spec);
-    const args = [
-      "preview",
-      "--json",
-      "--show-replacement-steps",
-      `--refresh=${run.refresh ?? false}`,
-      "--stack",
-      this.name,
-    ];
-    const env = {
-      [ALLOW_REPLACE_VARIABLE]: run.allowReplace?.join(","),
-      PULUMI_ENABLE_STREAMING_JSON_PREVIEW: undefined,
-    };
+    this.run = run;
+    const file = fitsInConfig(value) ? undefined : writeLargeConfig(join(this.folder, "large-config"), value);
+    const isEncrypted = isSecret || file !== undefined;
+    const path = join(this.folder, `Pulumi.${this.shortName}.yaml`);
+    const settings = parse(ifPresent(() => readFileSync(path, "utf8")) ?? "{}") as object;
+    writeFileSync(path, JSON.stringify({ ...settings, config: { ...config, ...(!isEncrypted && { [key]: value }) } }));
+    // On standard input, since other users can read a command line.
+    const input = JSON.stringify(file ?? value);
+    if (isEncrypted) await this.pulumi(["config", "set", "--secret", file ? `${key}File` : key], { input });
+  }
+
+  /** The steps that `up` would take. It takes no lock and stores nothing. */
+  async preview({ refresh = false, signal }: { refresh?: boolean; signal?: AbortSignal }): Promise<PlannedStep[]> {
     try {
-      return stepsIn((await this.cli.launch(args, { cwd: this.folder, env, signal: run.signal })).stdout);
+      const args = ["preview", "--json", "--show-replacement-steps", `--refresh=${refresh}`];
+      return previewIn(await this.pulumi(args, { signal })).steps;
     } catch (error) {
-      throw explained(error, this.resourceName);
+      throw error instanceof EngineError ? this.explained(error, previewIn(error.stdout).diagnostics) : error;
     }
   }
 
-  private async makeIfMissing(): Promise<void> {
-    // The Automation API would select the stack, which leaves a file in the user's Pulumi home.
-    if (!this.exists) await this.pulumi(["stack", "init", "--no-select"]);
-    this.exists = true;
-  }
-
-  private async writeConfig(spec: TenantSpec): Promise<void> {
-    const path = join(this.folder, `Pulumi.${this.shortName}.yaml`);
-    const file = fitsInConfig(spec) ? undefined : writeLargeSpec(join(this.folder, "spec"), spec);
-    const holdsSecrets = file !== undefined || secretsOf(spec).length > 0;
-    const config = {
-      "hiveforge:tenant": holdsSecrets ? undefined : spec,
-      "hiveforge:resourceName": this.resourceName,
-    };
-    const settings: unknown = parse(ifPresent(() => readFileSync(path, "utf8")) ?? "{}");
-    writeFileSync(path, JSON.stringify({ ...(settings as object), config }));
-    // The SDK's setConfig would put the secrets on a command line.
-    const key = file ? "hiveforge:tenantFile" : "hiveforge:tenant";
-    if (holdsSecrets) await this.pulumi(["config", "set", "--secret", key], JSON.stringify(file ?? spec));
-  }
-
-  async up(run: EngineRun): Promise<void> {
-    await this.addRecordIds();
-    await this.underLock((stack) => stack.up({ ...run, color: "never" }));
+  up(options: UpdateOptions): Promise<void> {
+    return this.update(["up"], options);
   }
 
   /** Deletes the targets and all that depends on them, and goes on past a delete that fails. */
-  async destroy(run: EngineRun): Promise<void> {
-    await this.addRecordIds();
-    await this.underLock((stack) =>
-      stack.destroy({ ...run, targetDependents: true, continueOnError: true, color: "never" }),
-    );
+  destroy(options: UpdateOptions): Promise<void> {
+    return this.update(["destroy", "--target-dependents", "--continue-on-error"], options);
   }
 
-  async refresh(run: EngineRun): Promise<void> {
-    await this.addRecordIds();
-    const diagnostics: Diagnostic[] = [];
-    const onEvent = (event: EngineEvent): void => {
-      if (event.diagnosticEvent) diagnostics.push(event.diagnosticEvent);
-      run.onEvent?.(event);
-    };
-    try {
-      await this.underLock((stack) => stack.refresh({ ...run, onEvent, color: "never" }));
-    } catch (error) {
-      const errors = error instanceof EngineError ? describeErrors(diagnostics, this.resourceName) : [];
-      throw errors.length > 0 ? new EngineError("", errors.join("\n")) : error;
-    }
+  refresh(options: UpdateOptions): Promise<void> {
+    return this.update(["refresh"], options);
   }
 
-  /** Cloudflare's plugin takes a record's id from its outputs, where the lab of 0.1.0 did not store it. */
-  private async addRecordIds(): Promise<void> {
-    if (!this.lacksRecordIds) return;
-    await this.edit(({ resources = [] }) => {
-      for (const record of resources.filter(lacksId)) record.outputs = { ...record.outputs, id: record.id };
-    });
-    this.lacksRecordIds = false;
-  }
-
-  /** Changes the stored state. Its secrets are in the clear in between, but never on disk. */
-  async edit(change: (deployment: Checkpoint["deployment"]) => void): Promise<void> {
-    await this.underLock(async () => {
-      const checkpoint = await this.exported();
-      change(checkpoint.deployment);
-      await this.pulumi(["stack", "import"], JSON.stringify(checkpoint));
+  /** Changes the stored state in one step. Its secrets are in the clear in between, but never on disk. */
+  edit(change: (editor: CheckpointEditor) => void): Promise<void> {
+    return this.underLock(async () => {
+      const checkpoint = await this.backend.export(this.name, true, this.folder);
+      change(new CheckpointEditor(checkpoint.deployment));
+      await this.pulumi(["stack", "import"], { input: JSON.stringify(checkpoint) });
     });
   }
 
@@ -177,44 +108,61 @@ export class TenantStack {
     this.exists = false;
   }
 
-  abandon(): void {
-    this.cli.abandon();
+  /** What to call a resource in an error about it. */
+  protected subjectOf(urn: string): string | undefined {
+    return urn ? nameOf(urn) : undefined;
   }
 
-  private async pulumi(args: string[], input?: string): Promise<void> {
-    await this.cli.launch([...args, "--stack", this.name], { cwd: this.folder, input });
+  private async makeIfMissing(): Promise<void> {
+    this.backend.fullDiskGuard(this.name)?.repair();
+    // Selecting the stack would leave a file in the user's Pulumi home.
+    if (!this.exists) await this.pulumi(["stack", "init", "--no-select"]);
+    this.exists = true;
   }
 
-  /** Takes over the lock of an engine that has died, and of no other. */
-  private async underLock(work: (stack: Stack) => Promise<unknown>): Promise<void> {
-    const stack = await this.stack();
-    const attempt = (): Promise<unknown> => this.guard?.during(() => work(stack)) ?? work(stack);
+  private update(command: string[], { onEvent, signal, target = [] }: UpdateOptions): Promise<void> {
+    const args = [...command, "--yes", "--skip-preview", "--json", ...target.map((urn) => `--target=${urn}`)];
+    return this.underLock(async () => {
+      const diagnostics: Diagnostic[] = [];
+      const onLine = (line: string): void => {
+        const event = eventIn(line);
+        if (event?.kind === "diagnostic") diagnostics.push(event);
+        if (event) onEvent?.(event);
+      };
+      await this.pulumi([...args, "--color=never"], { signal, onLine }).catch((error: unknown) => {
+        throw error instanceof EngineError ? this.explained(error, diagnostics) : error;
+      });
+    });
+  }
+
+  private explained({ stderr }: EngineError, diagnostics: readonly Diagnostic[]): EngineError {
+    return new EngineError(
+      { stderr },
+      { diagnostics, messages: describeErrors(diagnostics, (urn) => this.subjectOf(urn)) },
+    );
+  }
+
+  private pulumi(args: string[], options: Partial<Launch> = {}): Promise<string> {
+    return this.backend.launch([...args, "--stack", this.name], { ...options, cwd: this.folder }, this.run);
+  }
+
+  /** Takes over the stack's lock from an engine that has died, and from no other. */
+  private async underLock(work: () => Promise<unknown>): Promise<void> {
+    await this.makeIfMissing();
+    const attempt = (): Promise<unknown> => this.backend.fullDiskGuard(this.name)?.during(work) ?? work();
     try {
       await attempt();
     } catch (error) {
       const holders = error instanceof EngineError ? holdersIn(error.stderr) : [];
       if (holders.length === 0) throw error;
-      const live = this.clearDeadLocks ? !(await this.clearDeadLocks()) && holders[0] : holders.find(mayBeAlive);
+      // PostgreSQL knows whose lock is dead. Elsewhere, only a process of this machine can be known to be.
+      const { rows } = this.backend;
+      const live = rows ? !(await rows.clearDeadLocks()) && holders[0] : holders.find(mayBeAlive);
       if (live) {
-        const fix = `If that run is dead, release it with \`pulumi cancel --stack ${this.name}\`.`;
-        const message = `The stack is in use by ${describeHolder(live)}. Wait for it to end. ${fix}`;
-        throw new BusyError(message, asRunHolder(live));
+        throw stackIsBusy(live, ` If that run is dead, release it with \`pulumi cancel --stack ${this.name}\`.`);
       }
-      if (!this.clearDeadLocks) await this.pulumi(["cancel", "--yes"]);
+      if (!rows) await this.pulumi(["cancel", "--yes"]);
       await attempt();
     }
-  }
-
-  private stack(): Promise<Stack> {
-    const open = async (): Promise<Stack> => {
-      this.guard?.mend();
-      // The SDK loads while the engine makes the stack.
-      const [, workspace] = await Promise.all([
-        this.makeIfMissing(),
-        LocalWorkspace.create({ workDir: this.folder, pulumiCommand: this.cli as unknown as PulumiCommand }),
-      ]);
-      return Stack.select(this.name, workspace);
-    };
-    return (this.automated ??= open());
   }
 }

@@ -1,14 +1,15 @@
 import { type Service, runs, servicesOf } from "./roles";
 import type { ServerSpec, TenantSpec } from "./types";
 
-type Named = Pick<TenantSpec, "slug" | "baseDomain" | "servers">;
+type NamedServer = Pick<ServerSpec, "label" | "role">;
+type Named<Server = NamedServer> = Pick<TenantSpec, "slug" | "baseDomain"> & { servers: readonly Server[] };
 
 export function domainOf(spec: Pick<TenantSpec, "slug" | "baseDomain">): string {
   return `${spec.slug}.${spec.baseDomain}`;
 }
 
 /** The server that holds a service's own name: the first in role order that runs it. */
-export function holderOf(spec: Named, service: Service): ServerSpec | undefined {
+export function holderOf<Server extends NamedServer>(spec: Named<Server>, service: Service): Server | undefined {
   return spec.servers.find((server) => runs(server.role, service));
 }
 
@@ -19,13 +20,13 @@ export function serviceHost(spec: Named, service: Service): string | undefined {
 }
 
 /** The name at which one server's `service` answers. */
-export function hostOf(spec: Named, server: ServerSpec, service: Service): string {
+export function hostOf(spec: Named, server: NamedServer, service: Service): string {
   if (holderOf(spec, service)?.label !== server.label) return `${server.label}.${domainOf(spec)}`;
   return service === "app" ? domainOf(spec) : `${service}.${domainOf(spec)}`;
 }
 
 /** Every DNS name that points at a server. */
-export function namesOf(spec: Named, server: ServerSpec): string[] {
+export function namesOf(spec: Named, server: NamedServer): string[] {
   const names = servicesOf(server.role).map((service) => hostOf(spec, server, service));
   if (holderOf(spec, "app")?.label === server.label) names.push(`*.${domainOf(spec)}`);
   return [...new Set(names)];

@@ -55,10 +55,10 @@ export function recordIntent(log: AuditLog, server: string, phase: Phase): Promi
   return log.append({ kind: "intent", server, phase: phase.name, steps: plannedSteps(phase) } satisfies IntentFields);
 }
 
-/** Records the steps of an errand, such as setting the deadline, under the phase that it served. */
-export function recordHelperScript(log: AuditLog, place: Place, errand: Phase, steps: StepResult[]): Promise<Head> {
+/** Records the steps of a helper script, such as setting the deadline, under the phase that it served. */
+export function recordHelperScript(log: AuditLog, place: Place, script: Phase, steps: StepResult[]): Promise<Head> {
   return log.append(
-    ...commandRecords(place, steps, plannedSteps(errand)).map((record) => ({ ...record, errand: true })),
+    ...commandRecords(place, steps, plannedSteps(script)).map((record) => ({ ...record, errand: true })),
   );
 }
 
@@ -85,16 +85,4 @@ export async function recordOutcome(log: AuditLog, outcome: PhaseOutcome): Promi
   };
   const records = [...commandRecords(outcome, steps, intent?.steps ?? []), { ...summary, execution }];
   return log.append(...records.map((record) => ({ ...record, run: intent?.run, actor: intent?.actor })));
-}
-
-/** The one port on which a server's sshd was last proved to listen, unless anything since may have moved it. */
-export async function confirmedSshPort(log: AuditLog, server: string): Promise<number | undefined> {
-  const portOf = (record: AuditRecord): unknown => (record.facts as CommandFields["facts"])?.sshPort;
-  const unsettles = (record: AuditRecord): boolean =>
-    record.kind === "intent" && (record.phase === "ready" || record.phase === "hardening");
-  const last = await log.findLast(
-    (record) =>
-      record.kind === "destroy" || (record.server === server && (unsettles(record) || portOf(record) !== undefined)),
-  );
-  return last && portOf(last) !== undefined ? Number(portOf(last)) : undefined;
 }

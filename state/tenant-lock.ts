@@ -1,10 +1,11 @@
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { actorOf } from "../audit/author";
-import { InputError, HiveforgeError } from "../core/errors";
+import { HiveforgeError, InputError } from "../core/errors";
 import { fileLocks } from "../core/file-lock";
 import { type Environment, homeOf } from "../core/home";
-import { LockHeldError, type Lock, type Locks } from "../core/lock";
+import { type Lock, LockHeldError, type Locks } from "../core/lock";
+import { runIdOf } from "../core/managed-run";
 import { Database } from "../database/database";
 import { databaseLocks } from "../database/locks";
 
@@ -48,7 +49,7 @@ function locksOf(env: Environment, database: Database | undefined): Locks<RunHol
   return locks as unknown as Locks<RunHolder>;
 }
 
-function checked(slug: string): string {
+export function requireSlug(slug: string): string {
   if (/^[a-z0-9][a-z0-9-]{0,62}$/.test(slug)) return slug;
   throw InputError.at(
     "tenant",
@@ -56,7 +57,7 @@ function checked(slug: string): string {
   );
 }
 
-export function describeRun({ actor, host, pid, doing, since }: RunHolder): string {
+export function describeRunHolder({ actor, host, pid, doing, since }: RunHolder): string {
   return `${actor} (${doing}, pid ${pid}${host === hostname() ? "" : ` on ${host}`}, since ${since})`;
 }
 
@@ -66,7 +67,7 @@ export async function runHolder(
   env: Environment,
   database = Database.of(env),
 ): Promise<RunHolder | undefined> {
-  return locksOf(env, database).holder(checked(slug));
+  return locksOf(env, database).holder(requireSlug(slug));
 }
 
 /** Every live run, by its tenant's slug. */
@@ -82,11 +83,11 @@ export async function lockTenant(
   database: Database | undefined,
 ): Promise<TenantLock> {
   try {
-    const fields = { actor: actorOf(env), doing, run: `${env.HIVEFORGE_RUN}` };
-    return await locksOf(env, database).acquire(checked(slug), fields);
+    const fields = { actor: actorOf(env), doing, run: `${runIdOf(env)}` };
+    return await locksOf(env, database).acquire(requireSlug(slug), fields);
   } catch (error) {
     if (!(error instanceof LockHeldError)) throw error;
     const holder = error.holder as unknown as RunHolder;
-    throw new BusyError(`${slug} is in use by ${describeRun(holder)}. Wait for that run to end.`, holder);
+    throw new BusyError(`${slug} is in use by ${describeRunHolder(holder)}. Wait for that run to end.`, holder);
   }
 }

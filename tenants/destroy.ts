@@ -1,11 +1,12 @@
 import { openAnchoredLog } from "../audit/anchored-log";
+import { auditSummary } from "../audit/summary";
 import { protectionProblems } from "../clouds/checks";
 import { InputError, throwIfAborted } from "../core/errors";
-import { auditSummary } from "./audit/verify";
 import { noticesOfAdopted } from "./shared/adopted-servers";
 import { missingTokens, servicesInUse, takeInventory } from "./shared/cloud-inventory";
 import { type Session, noSuchTenant, refuseIfShared, withTenantLock } from "./shared/session";
 import { emptyClouds } from "./shared/teardown";
+import { CurrentRecords } from "./stack/current-records";
 import type { TenantState } from "./stack/state";
 import { statusOf } from "./status";
 import type { CommonOptions, TenantResult } from "./types";
@@ -28,15 +29,15 @@ async function refuseWrongAccount(session: Session, state: TenantState): Promise
   throw InputError.at("tenant", message);
 }
 
-/** A tenant that was rolled back is as gone as one that was destroyed, and how its run failed is no failure of this one. */
+/** For a tenant with no stack. One that was rolled back is recorded as destroyed, and its old failure is not reported. */
 async function destroyStackless(session: Session, slug: string): Promise<TenantResult> {
-  const gone = await statusOf(session, slug);
+  const gone = statusOf(await CurrentRecords.reread(session, slug));
   if (gone.status === "PENDING") throw noSuchTenant(slug, gone.warnings[0]);
   // With leftovers a rollback keeps the stack, which must then be in another backend.
   if (gone.status === "DESTROYED" || gone.leftovers.length > 0) return gone;
   const log = await openAnchoredLog(slug, undefined, session.env, { database: session.database });
   await log.append({ kind: "destroy", event: "finished", status: "DESTROYED", leftovers: [] });
-  return statusOf(session, slug);
+  return statusOf(await CurrentRecords.reread(session, slug));
 }
 
 /**
@@ -45,7 +46,7 @@ async function destroyStackless(session: Session, slug: string): Promise<TenantR
  */
 export function destroyTenant(slug: string, options: DestroyOptions = {}): Promise<TenantResult> {
   return withTenantLock(slug, "destroy", options, async (session) => {
-    const stack = (await session.backend.find(slug)) ?? (await session.backend.unfinished(slug));
+    const stack = (await session.stacks.find(slug)) ?? (await session.stacks.unfinished(slug));
     if (!stack) return destroyStackless(session, slug);
     const state = await stack.read();
     refuseIfShared(stack, state);
@@ -58,6 +59,7 @@ export function destroyTenant(slug: string, options: DestroyOptions = {}): Promi
     // A cloud that cannot be asked is named among the leftovers.
     const protections = await protectionProblems(runningServers(state), session.env, session.signal).catch(() => []);
     if (protections.length > 0) throw new InputError(protections);
+    await session.backend.requireEngine();
     // From here on it finishes: half a teardown would leave servers to be billed.
     throwIfAborted(session.signal);
 
@@ -74,7 +76,7 @@ export function destroyTenant(slug: string, options: DestroyOptions = {}): Promi
     return {
       status,
       slug,
-      name: state.outline?.name,
+      name: state.placement?.name,
       stack: stack.exists ? stack.shortName : undefined,
       url: null,
       servers: [],

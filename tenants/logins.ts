@@ -5,7 +5,9 @@ import { holderOf } from "../spec/hostnames";
 import type { ServerSpec, TenantSpec } from "../spec/types";
 import { type Login, firstWorking } from "../ssh/client";
 import { opsLogin, possibleLogins } from "../ssh/logins";
-import { type Session, openTenant, withSession } from "./shared/session";
+import { serverIn } from "../state/history";
+import { historyOf } from "../state/record";
+import { type Session, tenantState, withSession } from "./shared/session";
 import type { TenantState } from "./stack/state";
 import type { CommonOptions, Credentials } from "./types";
 
@@ -29,7 +31,7 @@ function notBuilt(slug: string): InputError {
 /** The app admin's and the registry's logins. */
 export function tenantCredentials(slug: string, options: CommonOptions = {}): Promise<Credentials> {
   return withSession(options, async (session) => {
-    const { spec, keyring } = (await openTenant(session, slug)).state;
+    const { spec, keyring } = await tenantState(session, slug);
     if (!spec || !keyring) throw notBuilt(slug);
     return credentialsOf(spec, keyring);
   });
@@ -51,21 +53,22 @@ export function chooseServer(spec: TenantSpec, label: string | undefined): Serve
 /** The way into a server that works now. Where there is only one, it is not tried. */
 export async function loginTo(state: TenantState, server: ServerSpec, hostKey?: string): Promise<Login> {
   const where = state.sshTarget(server.label, hostKey);
-  if (!where) throw notBuilt(`${state.outline?.slug}`);
+  if (!where) throw notBuilt(`${state.placement?.slug}`);
   const [wanted = 22] = where.ports;
   if (state.command(server.label, "hardening") && state.isHealthy && !where.retiredKeys?.length)
     return opsLogin(where, wanted);
   return firstWorking(possibleLogins(server, where));
 }
 
-/** A first boot that failed pins no key in the stack, just when an operator most wants in. The log has the one it saw. */
-async function unpinnedHostKey({ env }: Session, state: TenantState, label: string): Promise<string | undefined> {
-  if (state.sshTarget(label) || !state.outline) return undefined;
-  const log = await openAnchoredLog(state.outline.slug, state.anchor, env);
-  const last = await log.findLast(
-    ({ kind, server, phase }) => server === label && phase === "ready" && kind !== "phase",
-  );
-  return (last?.facts as Record<string, string> | undefined)?.hostKey;
+/** A first boot that failed pins no key in the stack, just when an operator most wants in. The tenant's record has the one that it saw. */
+async function unpinnedHostKey(
+  { env, database }: Session,
+  state: TenantState,
+  label: string,
+): Promise<string | undefined> {
+  if (state.sshTarget(label) || !state.placement) return undefined;
+  const log = await openAnchoredLog(state.placement.slug, state.anchor, env);
+  return serverIn(await historyOf(log, env, database), label)?.hostKey;
 }
 
 /** What an SSH client needs to reach a server with the tenant's key and the pinned host key. */
@@ -75,7 +78,7 @@ export function tenantLogin(
   options: CommonOptions = {},
 ): Promise<TenantLogin> {
   return withSession(options, async (session) => {
-    const { state } = await openTenant(session, slug);
+    const state = await tenantState(session, slug);
     if (!state.spec || !state.keyring) throw notBuilt(slug);
     // After a failed edit, the stack may hold servers that the latest spec has dropped.
     const isDropped = label !== undefined && !state.spec.servers.some((each) => each.label === label);

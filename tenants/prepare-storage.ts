@@ -13,6 +13,7 @@ import { libraryTables } from "../database/schema";
 import { describeDatabase } from "../database/settings";
 import type { Sql } from "../database/sql";
 import { generatePassphrase, hasPassphrase, pulumiSettings, readPassphrase } from "../engine/settings";
+import { holdsStacks } from "../engine/storage/rows";
 
 const PASSPHRASE_CHECK = "passphrase";
 
@@ -23,7 +24,7 @@ async function checkOf(passphrase: string, salt: string): Promise<string> {
   return `v1:${salt}:${hash.toString("hex")}`;
 }
 
-function passphraseError({ settings }: Database, finding: string): InputError {
+function otherPassphrase({ settings }: Database, finding: string): InputError {
   return InputError.at(
     "PULUMI_CONFIG_PASSPHRASE",
     `${finding} the passphrase that ${describeDatabase(settings)} was set up with. Set it, or ` +
@@ -32,15 +33,14 @@ function passphraseError({ settings }: Database, finding: string): InputError {
 }
 
 async function refuseOtherPassphrase(database: Database, check: string, env: Environment): Promise<void> {
-  if (!hasPassphrase(env)) throw passphraseError(database, "This machine lacks");
+  if (!hasPassphrase(env)) throw otherPassphrase(database, "This machine lacks");
   const own = await checkOf(readPassphrase(env), `${check.split(":")[1]}`);
-  if (own !== check) throw passphraseError(database, "This is not");
+  if (own !== check) throw otherPassphrase(database, "This is not");
 }
 
 async function ownPassphraseCheck(database: Database, sql: Sql, env: Environment): Promise<string> {
   if (!hasPassphrase(env)) {
-    const stacks = await sql.query("SELECT FROM pulumi_state WHERE key LIKE '.pulumi/stacks/%.json' LIMIT 1");
-    if (stacks.rows.length > 0) throw passphraseError(database, "This machine lacks");
+    if (await holdsStacks(sql)) throw otherPassphrase(database, "This machine lacks");
     generatePassphrase(env);
   }
   return checkOf(readPassphrase(env), randomBytes(16).toString("hex"));

@@ -1,17 +1,14 @@
 import { resolve } from "node:path";
-import { InputError, messageOf } from "../core/errors";
-import { checkUserData } from "../host/cloud-init";
-import { parseRequest } from "../spec/defaults";
-import { expiryProblems } from "../spec/expiry";
+import { messageOf } from "../core/errors";
+import { type SpecRequest, parseRequest } from "../spec/defaults";
 import type { TenantInput } from "../spec/parse";
 import { FakeExecutor } from "./dry-run/fake-executor";
-import { progressOf, withTenantLock } from "./shared/session";
+import { progressOf } from "./shared/session";
 import type { CommonOptions, TenantResult } from "./types";
-import { type ConvergeOptions, converge } from "./up";
-import { refuseUnadmitted } from "./up/enrollment-checks";
-import { checkOperatorKey } from "./up/preflight";
+import { up } from "./up";
+import type { UpOptions } from "./up/options";
 
-export interface ProvisionOptions extends CommonOptions, ConvergeOptions {
+export interface ProvisionOptions extends CommonOptions, UpOptions {
   /** Where relative paths in the spec start from. @default the working folder */
   folder?: string;
   /** Plays every phase through a fake executor. It needs no engine, token or network, and creates nothing. */
@@ -33,26 +30,22 @@ export async function provisionTenant(
   input: TenantInput | unknown,
   options: ProvisionOptions = {},
 ): Promise<TenantResult> {
+  const { folder, env = process.env } = options;
+  const keyOptional = options.dryRun || options.executor !== undefined;
+  return provision(parseRequest(input, { folder, env, keyOptional }), options);
+}
+
+/** The same for a spec that is already parsed. */
+export async function provision(request: SpecRequest, options: ProvisionOptions): Promise<TenantResult> {
+  const { spec } = request;
   const executor = options.executor ?? (options.dryRun ? new FakeExecutor() : undefined);
   const env = {
     ...(options.env ?? process.env),
     ...(options.auditLog && { HIVEFORGE_AUDIT_LOG: resolve(options.auditLog) }),
   };
-  const request = parseRequest(input, { folder: options.folder, env, keyOptional: executor !== undefined });
-  const { spec, defaulted } = request;
-  // A dry run plays every tenant as a new one.
-  const expired = executor && options.checkExpiry !== false ? expiryProblems(undefined, spec.expiresAt) : [];
-  if (expired.length > 0) throw new InputError(expired);
-  const sizeWarnings = checkUserData(spec);
-  if (options.operatorKey !== undefined) checkOperatorKey(spec, options.operatorKey);
-
   const result = executor
-    ? await (await import("./dry-run/index.js")).dryRun(spec, executor, { ...options, env }, sizeWarnings)
-    : await withTenantLock(spec.slug, "up", { ...options, env }, async (session) => {
-        await refuseUnadmitted(session, request, options.allowReplace ?? []);
-        sizeWarnings.forEach(session.warn);
-        return converge(session, spec, { ...options, defaulted });
-      });
+    ? await (await import("./dry-run/index.js")).dryRun(spec, executor, { ...options, env })
+    : await up(request, { ...options, env });
   if (result.status === "ROLLED_BACK") {
     try {
       await options.onRollback?.(result);

@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { redactText } from "../audit/redact";
 import { messageOf } from "../core/errors";
+import { poll } from "../core/retry";
 import { planPhase } from "../host/phases";
 import type { StepResult } from "../host/report";
 import { type Phase, type Step, run } from "../host/steps";
@@ -57,7 +57,7 @@ const FIREWALL = run(
 );
 const POLL_MS = 2000;
 
-function errand(...steps: Step[]): Phase {
+function rebootPhase(...steps: Step[]): Phase {
   return { name: "reboot", steps, secrets: [], ownSeconds: 30 };
 }
 
@@ -74,20 +74,22 @@ async function awaitNewBoot(
   seconds: number,
 ): Promise<string> {
   const { signal } = operation.session;
-  const asking = errand(BOOT_ID);
+  const asking = rebootPhase(BOOT_ID);
   let last = "";
-  for (const giveUpAt = Date.now() + seconds * 1000; Date.now() < giveUpAt;) {
-    await sleep(POLL_MS, undefined, { signal });
+  const newBootId = async (): Promise<string | undefined> => {
     const steps = await runPhase(login, asking, { mode: "check", signal }).catch((error: unknown) => {
       if (error instanceof SshError && error.reason === "host-key") throw error;
       last = messageOf(error);
       return [];
     });
     const id = bootIdIn(steps);
-    if (id === undefined) continue;
+    if (id === undefined) return undefined;
     if (id !== oldId) return operation.recordSteps(server, asking, steps).then(() => id);
     last = "It answers, but has not restarted.";
-  }
+    return undefined;
+  };
+  const id = await poll(newBootId, { delayMs: POLL_MS, timeoutMs: seconds * 1000, signal });
+  if (id !== undefined) return id;
   throw new Error(`${server.label} did not come back within ${seconds} s. ${last} Look at its console.`);
 }
 
@@ -103,7 +105,7 @@ async function rebootServer(
     return failed ? { message: `${stepFailure(steps)}`, step: failed.step, output: failed.output } : null;
   };
   const login = await loginTo(operation.state, server);
-  const leaving = await operation.run(server, login, errand(BOOT_ID, RESTART));
+  const leaving = await operation.run(server, login, rebootPhase(BOOT_ID, RESTART));
   result.bootIdBefore = bootIdIn(leaving);
   if (failedStep(leaving)) return failureIn(leaving);
   result.bootIdAfter = await awaitNewBoot(operation, server, login, result.bootIdBefore, waitSeconds);

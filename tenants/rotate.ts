@@ -5,8 +5,7 @@ import { holderOf } from "../spec/hostnames";
 import type { TenantSpec } from "../spec/types";
 import { Operation } from "./shared/operation";
 import { type Session, withTenantLock } from "./shared/session";
-import { newSecret, putSecrets } from "./stack/edits";
-import { replaceSshKey } from "./stack/ssh-key";
+import { newSecret, replaceSshKey, setSecrets } from "./stack/edits";
 import type { CommonOptions, TenantResult } from "./types";
 import { amend, openForAmending } from "./up/amend";
 
@@ -44,7 +43,7 @@ async function rotateSshKey(session: Session, slug: string): Promise<TenantResul
     if (result.error || !seed) return result;
     operation = await Operation.open("rotate", session, slug, await stack.read());
   }
-  return amend(operation, stack, { details, change: (resources) => replaceSshKey(resources, operation.state) });
+  return amend(operation, stack, { details, change: (editor) => replaceSshKey(editor, operation.state) });
 }
 
 /**
@@ -65,7 +64,7 @@ export async function rotateSecret(
     const values = { [secret]: newSecret(operation.state, secret) };
     return amend(operation, stack, {
       details: { rotated: which },
-      change: (resources) => putSecrets(resources, `${operation.state.name}`, values),
+      change: (editor) => setSecrets(editor, operation.state, values),
     });
   });
 }

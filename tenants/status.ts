@@ -1,112 +1,107 @@
-import { noAuditKey } from "../audit/key";
-import { auditKey, openTenantLog, storeOf, tenantsWithLogs } from "../audit/locate";
-import type { AuditLog, AuditRecord } from "../audit/log";
+import { storeOf, tenantsWithLogs } from "../audit/locate";
+import { unverifiedLog } from "../audit/summary";
 import { messageOf, throwIfAborted } from "../core/errors";
 import type { Environment } from "../core/home";
 import { describeHolder } from "../engine/stack-locks";
+import { partsOf } from "../engine/storage/storage";
 import { BAKE_LOG, SWEEP_LOG } from "../spec/slug";
-import { History } from "../state/history";
-import { type AuditSummary, auditSummary } from "./audit/verify";
+import { type RunEvent, failureOfLastRun } from "../state/history";
+import type { StackSummary, TenantRecord } from "../state/record";
+import { describeRunHolder, requireSlug, runHolders } from "../state/tenant-lock";
 import { describeTenant } from "./shared/describe-tenant";
-import { type Session, runOwner, withSession } from "./shared/session";
-import type { TenantState } from "./stack/state";
-import { stateOfTenant } from "./stack/user-programs";
-import type { CommonOptions, Leftover, Status, TenantResult } from "./types";
-
-/** The record that began or ended the last run or destroy that did anything. */
-async function lastMilestone(log: AuditLog): Promise<AuditRecord | undefined> {
-  const refused = new Set<string>();
-  return log.findLast((record) => {
-    if (record.kind === "run" && record.event === "refused") refused.add(record.run);
-    return (record.kind === "run" || record.kind === "destroy") && !refused.has(record.run);
-  });
-}
-
-/** The stack says whether a tenant is healthy. Only the log knows how its last run ended, or that it is gone. */
-function settledStatus(state: TenantState | undefined, last: AuditRecord | undefined): Status {
-  if (state?.isHealthy) return last?.kind === "run" && last.status === "FAILED" ? "FAILED" : "ACTIVE";
-  if (last?.status === "ROLLED_BACK") return "ROLLED_BACK";
-  if (state) return "FAILED";
-  return last?.status === "DESTROYED" ? "DESTROYED" : "PENDING";
-}
+import { type Session, withSession } from "./shared/session";
+import { type CurrentRecord, CurrentRecords, historyIn } from "./stack/current-records";
+import { isWhole } from "./stack/summary";
+import type { CommonOptions, Status, TenantResult } from "./types";
 
 const ELSEWHERE =
   "Its audit log does not say that it was destroyed, but this backend has no stack for it, so its servers may still " +
   "be running. Check that PULUMI_BACKEND_URL is the one that it was built with.";
+const ENCRYPTED =
+  "Its expiry or some of its steps are not shown: they are only in its stack, which the passphrase here does not open.";
 
-function withoutKey(slug: string, env: Environment): AuditSummary {
-  const detail = noAuditKey(env, slug).message;
-  return { path: storeOf(slug, env).name, ok: false, records: 0, verdict: "missing", detail };
+/** The stack says whether a tenant is healthy. Only the log knows how its last run ended, or that it is gone. */
+function statusAtRest(stack: StackSummary | undefined, last: RunEvent | undefined): Status {
+  if (stack?.isHealthy) return last?.kind === "run" && last.status === "FAILED" ? "FAILED" : "ACTIVE";
+  if (last?.status === "ROLLED_BACK") return "ROLLED_BACK";
+  if (stack) return "FAILED";
+  return last?.status === "DESTROYED" ? "DESTROYED" : "PENDING";
 }
 
-/** A tenant's status, as if no run had it. */
-export async function statusOf({ env, backend, database }: Session, slug: string): Promise<TenantResult> {
-  const stack = await backend.find(slug);
-  const state = stack && stateOfTenant(await stack.read(), slug);
-  const hasKey = auditKey(env, { create: false }) !== undefined;
-  const found = hasKey ? openTenantLog(slug, env, { database, anchor: async () => state?.anchor }) : undefined;
-  const audit = found ? await auditSummary(found) : withoutKey(slug, env);
-  // Another chain says nothing of how this tenant's last run ended.
-  const log = state && audit.verdict === "replaced" ? undefined : found;
-  const last = log && (await lastMilestone(log));
-  const started = await log?.findLast((record) => record.kind === "run" && record.event === "started");
-  const history = log && started && (await History.since(log, started.seq));
-  const plain = stack && (await backend.plainHolder(stack.name));
-  const status = plain ? "RUNNING" : settledStatus(state, last);
+/** @param owner Who is running the tenant now, if anyone is. */
+export function statusOf(record: CurrentRecord, owner?: string): TenantResult {
+  const [{ slug, stack }, history] = [record, historyIn(record)];
+  const last = history.lastEvent;
+  const status = owner ? "RUNNING" : statusAtRest(stack, last);
   const hasFailed = status === "FAILED" || status === "ROLLED_BACK";
-  const message = `${last?.error ?? "The last run did not finish."}`;
-  const failure = (last?.kind === "run" && history?.failure) || { message };
+  const message = last?.error ?? "The last run did not finish.";
+  const failure = (last?.kind === "run" && failureOfLastRun(history)) || { message };
   return {
     status,
     slug,
     url: null,
     servers: [],
-    ...(state?.spec && describeTenant(state.spec, state, history)),
-    stack: stack?.shortName,
-    owner: plain && describeHolder(plain),
-    error: hasFailed ? { ...failure, ...(typeof last?.retry_at === "string" && { retryAt: last.retry_at }) } : null,
-    leftovers: hasFailed ? ((last?.leftovers ?? []) as Leftover[]) : [],
-    warnings: status === "PENDING" && last ? [ELSEWHERE] : [],
-    audit,
+    ...(stack && describeTenant(stack, history)),
+    stack: stack && partsOf(stack.stackName).stack,
+    owner,
+    error: hasFailed ? { ...failure, ...(last?.retryAt && { retryAt: last.retryAt }) } : null,
+    leftovers: hasFailed ? (last?.leftovers ?? []) : [],
+    warnings:
+      status === "PENDING" && last ? [ELSEWHERE] : stack && !owner && !isWhole(stack, history) ? [ENCRYPTED] : [],
+    audit: record.audit.summary,
   };
 }
 
-async function currentStatus(session: Session, slug: string): Promise<TenantResult> {
-  const owner = await runOwner(slug, session.env, session.database);
-  const result = await statusOf(session, slug);
-  return owner ? { ...result, status: "RUNNING", owner, error: null, leftovers: [], warnings: [] } : result;
+/** Tells who is running a tenant, be it the library or plain Pulumi. */
+async function owners({ env, database, backend }: Session): Promise<(record: TenantRecord) => string | undefined> {
+  const [runs, engines] = [await runHolders(env, database), await backend.plainHolders()];
+  return ({ slug, stack }) => {
+    const [run, engine] = [runs.get(slug), stack && engines.get(stack.stackName)];
+    return run ? describeRunHolder(run) : engine && describeHolder(engine);
+  };
 }
 
-/** Reads a tenant's stack and audit log; it asks no server and no cloud. An unknown tenant is `PENDING`. */
+/** Reads a tenant's stack and verifies its audit log; it asks no server and no cloud. An unknown tenant is `PENDING`. */
 export function tenantStatus(slug: string, options: CommonOptions = {}): Promise<TenantResult> {
-  return withSession({ ...options, slug }, (session) => currentStatus(session, slug));
+  return withSession({ ...options, slug }, async (session) => {
+    // Asked first, since a run that ends in between must not look like one that died.
+    const ownerOf = await owners(session);
+    const record = await CurrentRecords.reread(session, requireSlug(slug));
+    return statusOf(record, ownerOf(record));
+  });
 }
 
 function unreadable(slug: string, env: Environment, error: unknown): TenantResult {
   const message = messageOf(error);
-  const audit = { path: storeOf(slug, env).name, ok: false, records: 0, verdict: "unverified", detail: message };
+  const audit = unverifiedLog(storeOf(slug, env).name, "unverified", message);
   return { status: "FAILED", slug, url: null, servers: [], error: { message }, leftovers: [], warnings: [], audit };
 }
 
-/** Every tenant that has a stack or an audit log, by slug. One that cannot be read is `FAILED`, with the cause. */
+/**
+ * Every tenant that has a stack or an audit log, by slug, from their records. One that cannot be read is `FAILED`,
+ * with the cause.
+ */
 export function listTenants(options: CommonOptions = {}): Promise<TenantResult[]> {
   // One tenant's log, named for a single run, says nothing of the others.
   const env = { ...(options.env ?? process.env), HIVEFORGE_AUDIT_LOG: undefined };
   return withSession({ ...options, env }, async (session) => {
-    const results: TenantResult[] = [];
-    const slugs = [...(await session.backend.slugs()), ...(await tenantsWithLogs(env, session.database))];
-    const errors: unknown[] = [];
-    for (const slug of [...new Set(slugs)].filter((each) => each !== SWEEP_LOG && each !== BAKE_LOG).sort()) {
+    const ownerOf = await owners(session);
+    const found = new Set([...(await session.stacks.slugs()), ...(await tenantsWithLogs(env, session.database))]);
+    const slugs = [...found].filter((slug) => slug !== SWEEP_LOG && slug !== BAKE_LOG).sort();
+    const records = await CurrentRecords.open(session, slugs);
+    const [results, errors]: [TenantResult[], unknown[]] = [[], []];
+    for (const slug of slugs) {
       throwIfAborted(session.signal);
       try {
-        results.push(await currentStatus(session, slug));
+        const record = await records.of(slug);
+        results.push(statusOf(record, ownerOf(record)));
       } catch (error) {
         errors.push(error);
         results.push(unreadable(slug, env, error));
       }
     }
     throwIfAborted(session.signal);
-    // A missing passphrase or engine is the caller's to mend, and no finding about a tenant.
+    // A cause that all share, such as a missing engine, is the caller's to mend and no finding about a tenant.
     if (errors.length > 0 && errors.length === results.length) throw errors[0];
     return results;
   });

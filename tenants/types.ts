@@ -1,19 +1,11 @@
+import type { AuditSummary } from "../audit/summary";
 import type { DnsRecord } from "../clouds/dns/name-servers";
 import type { Environment } from "../core/home";
 import type { Credentials } from "../host/credentials";
-import type { StepResult } from "../host/report";
 import type { Role } from "../spec/roles";
-import type { AuditSummary } from "./audit/verify";
+import type { Failure, Leftover, PhaseResult } from "../state/results";
 
 export type Status = "PENDING" | "RUNNING" | "ACTIVE" | "FAILED" | "ROLLED_BACK" | "DESTROYED";
-
-export interface PhaseResult {
-  name: string;
-  /** `unchanged` did not need to run, and its steps are those of the last time that it did. */
-  status: "ok" | "failed" | "unchanged" | "pending";
-  durationMs: number;
-  steps: StepResult[];
-}
 
 export interface ProbeResult {
   name: string;
@@ -36,27 +28,7 @@ export interface ServerResult {
   probes: ProbeResult[];
 }
 
-export interface Failure {
-  message: string;
-  server?: string;
-  phase?: string;
-  step?: string;
-  /** The failing step's command and the end of its output, both redacted. */
-  command?: string;
-  output?: string;
-  /** Only where a cloud's or a CA's rate limit was the cause: when to try again, in ISO 8601. */
-  retryAt?: string;
-}
-
-/** Something that should have been deleted and was not. */
-export interface Leftover {
-  cloud: string;
-  kind: string;
-  id: string;
-  label: string;
-}
-
-export type { Credentials, DnsRecord };
+export type { Credentials, DnsRecord, Failure, Leftover, PhaseResult };
 
 export interface TenantResult {
   status: Status;

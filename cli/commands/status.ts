@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { AuditSummary } from "../../tenants/audit/verify";
+import type { AuditSummary } from "../../audit/summary";
 import type { TenantResult } from "../../tenants/types";
 import { aboutLab, mustEnterLab, rerunInLab } from "../in-lab";
 import { EXIT, type Invocation } from "../invocation";

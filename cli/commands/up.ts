@@ -47,7 +47,8 @@ async function up(invocation: Invocation, file: string | undefined, flags: UpFla
 
   const { checkUpInput } = await import("../up-input.js");
   const stored = file === undefined && !flags.dryRun ? await storedInputFor(invocation, flags, entering) : undefined;
-  const { input, folder, spec, operatorKey } = checkUpInput(file, flags, { env: invocation.env, entering, stored });
+  const { request, operatorKey } = checkUpInput(file, flags, { env: invocation.env, entering, stored });
+  const { spec } = request;
   const token = tokenSettings(invocation, flags.token, spec);
   if (entering) {
     // A lab that is down has no window and no tenant, and starting it may take minutes.
@@ -68,7 +69,7 @@ async function up(invocation: Invocation, file: string | undefined, flags: UpFla
     : `Servers may be left and billed: see \`${suggest(place, "status", spec.slug)}\`, then run the same \`up\` ` +
       `to carry on, or \`${suggest(place, "destroy", spec.slug)}\`.`;
 
-  const { provisionTenant } = await import("../../tenants/provision.js");
+  const { provision } = await import("../../tenants/provision.js");
   const precondition = (found: TenantSpec | undefined): void => {
     if (flags.destroy && found) {
       const message = `is for a trial, and ${spec.slug} exists already. Use another --slug, or \`${suggest(place, "destroy", spec.slug)}\` if you mean to delete it.`;
@@ -84,8 +85,8 @@ async function up(invocation: Invocation, file: string | undefined, flags: UpFla
   const run = await watchRun(invocation, afterwards, async ({ onProgress, signal }) => {
     const { dryRun, rollback, allowReplace, rename, repair } = flags;
     const auditLog = flags.auditLog && resolve(flags.auditLog);
-    const result = await provisionTenant(input, {
-      ...{ folder, env, onProgress, signal, dryRun, rollback },
+    const result = await provision(request, {
+      ...{ env, onProgress, signal, dryRun, rollback },
       ...{ auditLog, operatorKey, allowReplace, rename, repair, precondition },
     });
     if (!flags.destroy || result.status !== "ACTIVE" || result.error) return result;

@@ -1,4 +1,4 @@
-import type { AuditSummary } from "../../tenants/audit/verify";
+import type { AuditSummary } from "../../audit/summary";
 import type { Failure, ServerResult, Status, TenantResult } from "../../tenants/types";
 import { type Line, type Span, bold, cyan, dim, green, indented, red, table, yellow } from "../output/text";
 

@@ -7,8 +7,9 @@ import { clientOf } from "../../clouds";
 import type { Cloud } from "../../clouds/cloud";
 import type { ApiClient } from "../../clouds/http";
 import { valueOf } from "../../engine/output-value";
+import { underMocks } from "../../engine/sdk-internals";
 import { isCloudLabel } from "../../spec/slug";
-import { isRealUpdate, refuse, underMocks } from "../context";
+import { isRealUpdate, refuse } from "../context";
 
 type Setting = pulumi.Output<string | undefined> | string | undefined;
 

@@ -3,7 +3,8 @@ import type { ApiClient } from "../../clouds/http";
 import { mapValues } from "../../core/data";
 import { messageOf } from "../../core/errors";
 import { valueOf } from "../../engine/output-value";
-import { isRealUpdate, refuse, underMocks } from "../context";
+import { underMocks } from "../../engine/sdk-internals";
+import { isRealUpdate, refuse } from "../context";
 import type { CloudResources, CloudTenant, ServerRequest } from "./types";
 
 /** A server as its cloud lists it. */

@@ -6,10 +6,10 @@ import { manualRecordsNotice } from "../../clouds/dns/parking";
 import { ownerComment, ownerOf, withMark } from "../../clouds/dns/record-mark";
 import { bestZone, noZoneMessage, zonesAround } from "../../clouds/dns/zones";
 import { valueOf } from "../../engine/output-value";
+import { underMocks } from "../../engine/sdk-internals";
 import { domainOf, hostOf, namesOf } from "../../spec/hostnames";
 import { runs } from "../../spec/roles";
-import { type TenantContext, isRealUpdate, refuse, underMocks } from "../context";
-import { ZONE_VARIABLE, isManagedRun } from "../dynamic/handler";
+import { type TenantContext, isRealUpdate, refuse } from "../context";
 import { RECORD_TYPE, recordName } from "../resource-names";
 import type { DeclaredServer } from "../servers";
 import { RecordParking } from "./record-parking";
@@ -22,10 +22,10 @@ export interface TenantZone {
   parking: RecordParking;
 }
 
-type ZoneContext = Pick<TenantContext, "publicSpec" | "options">;
+type ZoneContext = Pick<TenantContext, "publicSpec" | "options" | "run">;
 
-async function zoneIdOf({ publicSpec, options }: ZoneContext): Promise<string> {
-  if (isManagedRun() && process.env[ZONE_VARIABLE]) return process.env[ZONE_VARIABLE];
+async function zoneIdOf({ publicSpec, options, run }: ZoneContext): Promise<string> {
+  if (run?.zone) return run.zone;
   const zones = await zonesAround(
     publicSpec.baseDomain,
     async (name) => (await cloudflare.getZones({ name }, { parent: options.parent })).results,
@@ -46,7 +46,7 @@ async function apiOfStack({ options }: ZoneContext): Promise<CloudflareApi | und
   });
 }
 
-/** The zone that holds the base domain, or undefined with `dns: manual`. The charter decides whether it will do. */
+/** The zone that holds the base domain, or undefined with `dns: manual`. Whether it will do is checked with the spec. */
 export async function findZone(context: ZoneContext): Promise<TenantZone | undefined> {
   if (context.publicSpec.dns === "manual") return undefined;
   const id = await zoneIdOf(context);

@@ -1,11 +1,11 @@
 import { lookup } from "node:dns/promises";
 import { isIP } from "node:net";
-import { enrollment, requireWindow } from "../../enrollment/client";
+import { enrollment } from "../../enrollment/client";
 import type { NodeIdentity } from "../../enrollment/tenants";
 import { firstAnswering } from "../../ssh/client";
-import { type Handler, isManagedRun } from "./handler";
+import type { Handler } from "./handler";
 
-export interface ContactInputs {
+export interface ExistingServerInputs {
   /** A node's record gives it otherwise. */
   host?: string;
   /** Where to ask for the host key. They do not matter once it is pinned. */
@@ -15,14 +15,14 @@ export interface ContactInputs {
   enrolled?: { label: string; node?: string; needsWindow: boolean };
 }
 
-export interface ContactDerived {
+export interface ExistingServerDerived {
   host: string;
   address: string;
   pinnedKey: string;
   nodePort?: number;
 }
 
-type Stored = ContactInputs & ContactDerived;
+type Stored = ExistingServerInputs & ExistingServerDerived;
 
 async function addressOf(host: string): Promise<string> {
   if (isIP(host)) return host;
@@ -37,7 +37,10 @@ export function pinnedIdentity(stored: Stored | undefined, node: string): NodeId
   return { host: stored.host, nodePort: stored.nodePort ?? 22, hostKey: stored.pinnedKey };
 }
 
-async function wanted({ host, hostKey, enrolled }: ContactInputs, stored?: Stored): Promise<Partial<NodeIdentity>> {
+async function wanted(
+  { host, hostKey, enrolled }: ExistingServerInputs,
+  stored?: Stored,
+): Promise<Partial<NodeIdentity>> {
   if (!enrolled?.node) return { host, hostKey };
   const { label, node } = enrolled;
   return (await enrollment()).identityOfNode(process.env, { label, node, host }, pinnedIdentity(stored, node));
@@ -47,18 +50,19 @@ function isAnother(stored: Stored, { host, hostKey }: Partial<NodeIdentity>): bo
   return stored.host !== host || (hostKey !== undefined && hostKey !== stored.pinnedKey);
 }
 
-/** Pins the host key of a server that already exists, so that not even its owner's password goes out before then. */
-export const contact: Handler<ContactInputs, ContactDerived> = {
+/** Whether the stack has pinned this very server. */
+export async function isPinned(inputs: ExistingServerInputs, stored: Stored | undefined): Promise<boolean> {
+  return stored !== undefined && !isAnother(stored, await wanted(inputs, stored));
+}
+
+/** Stored as a `Contact`. Pins the host key of a server that already exists, before any password is sent to it. */
+export const existingServer: Handler<ExistingServerInputs, ExistingServerDerived> = {
   isStale: async (stored, inputs) =>
-    stored.enrolled?.node !== inputs.enrolled?.node || isAnother(stored, await wanted(inputs, stored)),
+    stored.enrolled?.node !== inputs.enrolled?.node || !(await isPinned(inputs, stored)),
 
   async derive(inputs, stored) {
     const identity = await wanted(inputs, stored);
     const kept = stored && !isAnother(stored, identity) ? stored.pinnedKey : undefined;
-    // The charter passes a spec that it has accepted before, though the run that adopted by it may have failed.
-    if (!kept && inputs.enrolled?.needsWindow && !isManagedRun()) {
-      await requireWindow(process.env, [{ what: `adopting the server ${inputs.enrolled.label}`, mints: false }]);
-    }
     const host = `${identity.host}`;
     return {
       host,

@@ -15,17 +15,3 @@ export interface Handler<Inputs, Derived> {
   /** Must not fail: nothing may stand in the way of a destroy. */
   deleted?(stored: Stored<Inputs, Derived>): Promise<void>;
 }
-
-/** Set by the library alone. A run's id does not tell, since a user may give one to plain Pulumi for the audit log. */
-export const MANAGED_VARIABLE = "HIVEFORGE_RUN_MANAGED";
-
-/** Whether the library drives this run. It has then checked the edit, and records the start and the end itself. */
-export function isManagedRun(): boolean {
-  return Boolean(process.env.HIVEFORGE_RUN && process.env[MANAGED_VARIABLE]);
-}
-
-/** Stands for the config key `hiveforge:allowReplace` in a run that the library drives. */
-export const ALLOW_REPLACE_VARIABLE = "HIVEFORGE_RUN_MAY_REPLACE";
-
-/** The id of the zone, if the library has just looked it up. Cloudflare's plugin can then start while the servers boot. */
-export const ZONE_VARIABLE = "HIVEFORGE_RUN_ZONE";

@@ -1,23 +1,25 @@
 import type { dynamic } from "@pulumi/pulumi";
 import { randomUUID } from "node:crypto";
-import { charter } from "./accepted-spec";
+import { managedRunOf } from "../../core/managed-run";
+import { acceptedSpec } from "./accepted-spec";
 import { auditEntry } from "./audit-entry";
-import { contact } from "./existing-server";
+import { existingServer } from "./existing-server";
 import type { Handler } from "./handler";
 import { healthy } from "./healthy";
 import { installation } from "./installation";
 import { membership } from "./membership";
+import { PLAIN_PULUMI_HANDLERS } from "./plain-pulumi";
 import { retiredKeys } from "./retired-keys";
 import { sshPorts } from "./ssh-ports";
 import { peers } from "./vpn-peers";
 
-/** The keys are part of the resources' types, and so of every stored stack. */
+/** The keys, such as `Charter`, are part of the resources' types, and so of every stored stack. */
 export const HANDLERS = {
   Peers: peers,
   RetiredKeys: retiredKeys,
-  Charter: charter,
+  Charter: acceptedSpec,
   Installation: installation,
-  Contact: contact,
+  Contact: existingServer,
   Membership: membership,
   SshPorts: sshPorts,
   AuditEntry: auditEntry,
@@ -27,7 +29,8 @@ export type Kind = keyof typeof HANDLERS;
 
 /** The stub that is stored with each resource calls this. */
 export function providerOf(kind: Kind): dynamic.ResourceProvider<object, object> {
-  const handler = HANDLERS[kind] as unknown as Handler<object, object>;
+  const handlers = managedRunOf(process.env) ? HANDLERS : { ...HANDLERS, ...PLAIN_PULUMI_HANDLERS };
+  const handler = handlers[kind] as unknown as Handler<object, object>;
   // Outputs travel as a protobuf Struct, which has no `undefined`.
   const outputs = async (inputs: object, stored?: object): Promise<object> =>
     JSON.parse(JSON.stringify({ ...inputs, ...(await handler.derive(inputs, stored)) }));

@@ -1,12 +1,13 @@
 import { openTenantLog } from "../../audit/locate";
-import { REVOCATION } from "../../audit/records";
+import { type AuditFields, REVOCATION } from "../../audit/records";
 import type { TenantSpec } from "../../spec/types";
+import { historyOf } from "../../state/record";
 import { GENERATED } from "../resource-names";
-import { type Handler, isManagedRun } from "./handler";
+import type { Handler } from "./handler";
 
 export interface HealthyInputs {
   slug: string;
-  /** The charter's revision and spec at the time. */
+  /** The accepted spec and its revision at the time. */
   revision: number;
   spec: string;
   /** The ids of the health checks that passed. */
@@ -21,6 +22,12 @@ function replacedSecrets(before: string, after: string): string[] {
   );
 }
 
+/** Under plain Pulumi, each process makes up a run's id of its own. This one takes that of the phases before it. */
+export async function appendToLastRun(slug: string, entry: AuditFields): Promise<void> {
+  const log = openTenantLog(slug, process.env, { createKey: false });
+  await log.append({ ...entry, run: (await historyOf(log, process.env)).run });
+}
+
 /** A tenant's last resource. That it exists says that the tenant was once healthy, whatever failed since. */
 export const healthy: Handler<HealthyInputs, object> = {
   isStale: (stored, inputs) =>
@@ -29,15 +36,7 @@ export const healthy: Handler<HealthyInputs, object> = {
     `${stored.executions}` !== `${inputs.executions}`,
   async derive({ slug, spec }, stored) {
     const replaced = stored ? replacedSecrets(stored.spec, spec) : [];
-    const entries = [
-      ...(replaced.length > 0 ? [{ kind: REVOCATION, replaced }] : []),
-      ...(isManagedRun() ? [] : [{ kind: "run", event: "finished", status: "ACTIVE" }]),
-    ];
-    if (entries.length > 0) {
-      const log = openTenantLog(slug, process.env, { createKey: false });
-      const last = await log.findLast(() => true);
-      await log.append(...entries.map((entry) => ({ ...entry, run: last?.run })));
-    }
+    if (replaced.length > 0) await appendToLastRun(slug, { kind: REVOCATION, replaced });
     return {};
   },
 };

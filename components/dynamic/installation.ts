@@ -1,5 +1,5 @@
 import { messageOf } from "../../core/errors";
-import { canBeInstallation, createInstallation, installationsOf } from "../../engine/installation";
+import { canBeInstallation, createInstallation, currentInstallations } from "../../engine/installation";
 import type { Handler } from "./handler";
 
 /**
@@ -8,9 +8,7 @@ import type { Handler } from "./handler";
  */
 export const installation: Handler<object, { tag: string }> = {
   async isStale({ tag }) {
-    const known = canBeInstallation(process.env)
-      ? await installationsOf(process.env).catch(() => undefined)
-      : undefined;
+    const known = canBeInstallation(process.env) ? await currentInstallations().catch(() => undefined) : undefined;
     return known !== undefined && !known.includes(tag);
   },
 
@@ -18,7 +16,7 @@ export const installation: Handler<object, { tag: string }> = {
     const { env } = process;
     try {
       return {
-        tag: canBeInstallation(env) ? ((await installationsOf(env))[0] ?? (await createInstallation(env))) : "",
+        tag: canBeInstallation(env) ? ((await currentInstallations())[0] ?? (await createInstallation(env))) : "",
       };
     } catch (error) {
       console.warn(`This tenant gets no tag of its installation, so sweep will not see it. ${messageOf(error)}`);

@@ -1,5 +1,6 @@
 import { openTenantLog } from "../../audit/locate";
-import { confirmedSshPort } from "../../state/journal";
+import { serverIn } from "../../state/history";
+import { historyOf } from "../../state/record";
 import type { Handler } from "./handler";
 
 export interface SshPortsInputs {
@@ -10,11 +11,12 @@ export interface SshPortsInputs {
   firewalled: boolean;
 }
 
-/** The firewall comes before the phase that moves sshd, so it learns of a confirmed move from the log, a run later. */
+/** The firewall comes before the phase that moves sshd, so it learns of a confirmed move from the tenant's record, a run later. */
 async function stillPossible({ slug, server }: SshPortsInputs, ports: number[]): Promise<number[]> {
   if (ports.length < 2) return ports;
   try {
-    const confirmed = await confirmedSshPort(openTenantLog(slug, process.env, { createKey: false }), server);
+    const log = openTenantLog(slug, process.env, { createKey: false });
+    const confirmed = serverIn(await historyOf(log, process.env), server)?.sshPort;
     return confirmed !== undefined && ports.includes(confirmed) ? [confirmed] : ports;
   } catch {
     // A reviewer's preview has no log. Without proof, every port stays.

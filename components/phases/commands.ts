@@ -5,6 +5,7 @@ import type { Anchor } from "../../audit/anchored-log";
 import { redactText } from "../../audit/redact";
 import type { DnsRecord } from "../../clouds/dns/name-servers";
 import { messageOf } from "../../core/errors";
+import { underMocks } from "../../engine/sdk-internals";
 import { planOf } from "../../host/keyring";
 import { type PhaseName, phasesOf, planPhase } from "../../host/phases";
 import { LAUNCHER, manifestOf } from "../../host/render";
@@ -14,11 +15,11 @@ import type { ServerSpec, TenantSpec } from "../../spec/types";
 import { type Login, firstAnswering, firstWorking } from "../../ssh/client";
 import { type SshTarget, opsLogin, possibleLogins } from "../../ssh/logins";
 import { factsOf, inputFor } from "../../ssh/run-phase";
-import { type TenantContext, isRealUpdate, refuse, underMocks } from "../context";
+import { type TenantContext, isRealUpdate, refuse } from "../context";
 import { declareDynamic } from "../dynamic/declare";
 import { phaseName } from "../resource-names";
 import type { DeclaredServer } from "../servers";
-import { type Assignment, PhaseHooks } from "./hooks";
+import { PhaseHooks, type PhaseRun } from "./hooks";
 import type { TimeLimit } from "./time-limit";
 import type { UnloggedResults } from "./unlogged-results";
 
@@ -49,8 +50,8 @@ function serverIn(spec: TenantSpec, label: string): ServerSpec {
   return spec.servers.find((server) => server.label === label) ?? refuse(`The spec has no server "${label}".`);
 }
 
-/** The way in that works now. A created server with no move or rotation under way has only one, which is not tried. */
-async function wayIn(server: ServerSpec, where: SshTarget): Promise<Pick<Assignment, "login" | "obstacle">> {
+/** The login that works now. A created server with no move or rotation under way has only one, which is not tried. */
+async function workingLogin(server: ServerSpec, where: SshTarget): Promise<Pick<PhaseRun, "login" | "loginError">> {
   const logins = possibleLogins(server, where);
   const wanted = opsLogin(where, where.ports[0] as number);
   const isRotating = Boolean(where.retiredKeys?.length);
@@ -58,7 +59,7 @@ async function wayIn(server: ServerSpec, where: SshTarget): Promise<Pick<Assignm
   if (server.ssh) {
     return firstWorking(logins).then(
       (login) => ({ login }),
-      (error: unknown) => ({ login: wanted, obstacle: messageOf(error) }),
+      (error: unknown) => ({ login: wanted, loginError: messageOf(error) }),
     );
   }
   // Its host key may not be pinned yet, so nothing is run. One that is still booting will come up as it is wanted.
@@ -69,7 +70,7 @@ async function wayIn(server: ServerSpec, where: SshTarget): Promise<Pick<Assignm
 }
 
 /** Whether a login is by the tenant's key of today or by a retired one, as opposed to an owner's. */
-function isTenants({ privateKey }: Login, where: SshTarget): boolean {
+function usesTenantKey({ privateKey }: Login, where: SshTarget): boolean {
   return (
     privateKey === where.tenantPrivateKey || (where.retiredKeys ?? []).some((key) => key.privateKey === privateKey)
   );
@@ -90,9 +91,9 @@ export function declarePhases(context: TenantContext, request: ChainRequest): Ma
       tenantPrivateKey: context.secretSpec.keyring.sshKey.privateKey,
       retiredKeys: context.retiredKeys,
     });
-  const way = pulumi
+  const working = pulumi
     .all([context.secretSpec, where(machine.hostKey)])
-    .apply(([{ spec }, known]) => wayIn(serverIn(spec, label), known));
+    .apply(([{ spec }, known]) => workingLogin(serverIn(spec, label), known));
   const { publicKey } = context.secretSpec.keyring.sshKey;
   let hostKey = machine.hostKey;
 
@@ -109,21 +110,22 @@ export function declarePhases(context: TenantContext, request: ChainRequest): Ma
 
     const firstContact = name === "ready" ? machine.firstContact : undefined;
     const records = name === "tls" ? request.records : undefined;
-    let assignment: Assignment;
-    const assigned = pulumi
-      .output({ planned, way, where: where(firstContact?.hostKey ?? hostKey), records, firstContact, publicKey })
+    let phaseRun: PhaseRun;
+    const prepared = pulumi
+      .output({ planned, working, where: where(firstContact?.hostKey ?? hostKey), records, firstContact, publicKey })
       .apply((known) => {
         const settled = opsLogin(known.where, context.publicSpec.sshPort);
         const { retiredKeys: retired = [], tenantPrivateKey: privateKey } = known.where;
         const isEarly = BEFORE_THE_MOVE.includes(name);
         // A new key always runs hardening again, so a hook of one of these phases is sure to install it.
-        const rotates = isEarly && name !== "ready" && retired.length > 0 && isTenants(known.way.login, known.where);
+        const rotates =
+          isEarly && name !== "ready" && retired.length > 0 && usesTenantKey(known.working.login, known.where);
         const login = isEarly
-          ? { ...known.way.login, hostKey: known.where.hostKey, ...(rotates && { privateKey }) }
+          ? { ...known.working.login, hostKey: known.where.hostKey, ...(rotates && { privateKey }) }
           : settled;
         const movesTo = name === "hardening" && !isDeepStrictEqual(login, settled) ? settled : undefined;
-        assignment = {
-          ...known.way,
+        phaseRun = {
+          ...known.working,
           phase: known.planned.phase(),
           login,
           movesTo,
@@ -132,7 +134,7 @@ export function declarePhases(context: TenantContext, request: ChainRequest): Ma
           records: known.records,
           secrets: known.planned.secrets,
         };
-        return { login, stdin: inputFor(login, assignment.phase, "apply") };
+        return { login, stdin: inputFor(login, phaseRun.phase, "apply") };
       });
 
     const triggers: pulumi.Input<unknown>[] = [{ server: machine.identity }];
@@ -145,14 +147,14 @@ export function declarePhases(context: TenantContext, request: ChainRequest): Ma
     const command = new remote.Command(
       resourceName,
       {
-        connection: assigned.apply(({ login }) => ({
+        connection: prepared.apply(({ login }) => ({
           ...login,
           password: login.privateKey ? undefined : login.password,
           dialErrorLimit,
           perDialTimeout: 10,
         })),
         create: LAUNCHER,
-        stdin: pulumi.secret(assigned.stdin),
+        stdin: pulumi.secret(prepared.stdin),
         triggers,
         addPreviousOutputInEnv: false,
         logging: "none",
@@ -169,7 +171,7 @@ export function declarePhases(context: TenantContext, request: ChainRequest): Ma
         // A phase that fails stays marked in the stack, so it runs again even if the edit is taken back.
         deleteBeforeReplace: true,
         additionalSecretOutputs: ["stdout", "stderr"],
-        hooks: underMocks() ? undefined : hooks.hooks(resourceName, () => assignment),
+        hooks: underMocks() ? undefined : hooks.hooks(resourceName, () => phaseRun),
       },
     );
 

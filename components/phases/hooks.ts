@@ -1,8 +1,8 @@
 import * as pulumi from "@pulumi/pulumi";
-import { setTimeout as sleep } from "node:timers/promises";
 import { type DnsRecord, describeRecords, waitForRecords } from "../../clouds/dns/name-servers";
 import { messageOf } from "../../core/errors";
 import type { KeyPair } from "../../core/key-pair";
+import { pause, poll } from "../../core/retry";
 import {
   addKeyPhase,
   awaitMovePhase,
@@ -27,11 +27,11 @@ export interface KeyRotation {
 }
 
 /** What a Command is about to run, known once its inputs are. */
-export interface Assignment {
+export interface PhaseRun {
   phase: Phase;
   login: Login;
   /** Why no login works, if none does. It only matters if the phase has to run. */
-  obstacle?: string;
+  loginError?: string;
   /** Throws unless the machine is the one that enrolled. */
   verify?: FirstContact["verify"];
   /** The login that this phase moves sshd to, if it comes in by another. */
@@ -44,21 +44,21 @@ export interface Assignment {
 }
 
 /** A plan change reboots the server just before the health check. */
-const RESTART_PATIENCE_MS = 60_000;
-const KNOCK_INTERVAL_MS = 1000;
+const RESTART_WAIT_MS = 60_000;
+const CONFIRM_INTERVAL_MS = 1000;
 /** Cloudflare publishes a record within seconds. */
-const BLIND_DNS_WAIT_MS = 15_000;
+const UNCHECKED_DNS_WAIT_MS = 15_000;
 
 /**
  * Does, from resource hooks, what a Command cannot: records its intent and its failure, tells the server its deadline,
- * finishes a rotation of the SSH key, waits for DNS, and comes in by sshd's new port while the old one is still open.
+ * finishes a rotation of the SSH key, waits for DNS, and logs in by sshd's new port while the old one is still open.
  */
 export class PhaseHooks {
   /** The phases that this run has started. */
   readonly started = new Set<string>();
   private toldFinalDeadline = false;
   private hasNewKey = false;
-  private knocking?: { stop: AbortController; done: Promise<void> };
+  private confirming?: { stop: AbortController; done: Promise<void> };
 
   constructor(
     private readonly context: TenantContext,
@@ -67,30 +67,30 @@ export class PhaseHooks {
     private readonly unlogged: UnloggedResults,
   ) {}
 
-  hooks(name: string, assignment: () => Assignment): pulumi.ResourceHookBinding {
+  hooks(name: string, phaseRun: () => PhaseRun): pulumi.ResourceHookBinding {
     const onError = async ({ errors }: pulumi.ErrorHookArgs): Promise<boolean> => {
-      await this.failed(assignment().phase, errors[0] ?? "The command failed.");
+      await this.failed(phaseRun().phase, errors[0] ?? "The command failed.");
       return false;
     };
     return {
-      beforeCreate: [new pulumi.ResourceHook(`${name}-before`, () => this.before(assignment()))],
-      afterCreate: [new pulumi.ResourceHook(`${name}-after`, (args) => this.passed(assignment().phase, args))],
+      beforeCreate: [new pulumi.ResourceHook(`${name}-before`, () => this.before(phaseRun()))],
+      afterCreate: [new pulumi.ResourceHook(`${name}-after`, (args) => this.passed(phaseRun().phase, args))],
       onError: [new pulumi.ErrorHook(`${name}-failed`, onError)],
     };
   }
 
-  private async before(assignment: Assignment): Promise<void> {
-    const { phase, login, obstacle, movesTo, rotation, records, secrets } = assignment;
+  private async before(phaseRun: PhaseRun): Promise<void> {
+    const { phase, login, loginError, movesTo, rotation, records, secrets } = phaseRun;
     const log = this.context.log();
     log.addSecrets(secrets);
     await recordIntent(log, this.server, phase);
     this.started.add(phase.name);
     try {
-      if (obstacle) throw new Error(obstacle);
+      if (loginError) throw new Error(loginError);
       // The first boot is still upgrading, and may restart sshd at any moment.
-      const patiently = { patienceMs: RESTART_PATIENCE_MS };
-      await assignment.verify?.(
-        async () => factsOf(await this.errand(phase, login, enrollmentPhase(), patiently)).nodeId,
+      const waitForSshd = { patienceMs: RESTART_WAIT_MS };
+      await phaseRun.verify?.(
+        async () => factsOf(await this.runHelper(phase, login, enrollmentPhase(), waitForSshd)).nodeId,
       );
       if (phase.name === "ready") return;
       if (rotation && !this.hasNewKey) await this.rotateKey(phase, login, rotation);
@@ -98,7 +98,7 @@ export class PhaseHooks {
       if (this.cap.secondsLeft === 0) throw new Error(`The cap of ${this.cap.seconds} s ran out before this phase.`);
       if (!this.toldFinalDeadline) {
         const isFinal = this.cap.isRunning;
-        await this.errand(phase, login, deadlinePhase(this.cap.secondsLeft), { patienceMs: RESTART_PATIENCE_MS });
+        await this.runHelper(phase, login, deadlinePhase(this.cap.secondsLeft), { patienceMs: RESTART_WAIT_MS });
         this.toldFinalDeadline = isFinal;
       }
     } catch (error) {
@@ -107,14 +107,14 @@ export class PhaseHooks {
     }
     if (movesTo) {
       const stop = new AbortController();
-      // A knock that never lands is reported by the phase itself, which then undoes the move.
-      this.knocking = { stop, done: this.knock(phase, login, movesTo, stop.signal).catch(() => undefined) };
+      // If the new port is never confirmed, the phase itself reports that and undoes the move.
+      this.confirming = { stop, done: this.confirmPort(phase, login, movesTo, stop.signal).catch(() => undefined) };
     }
   }
 
-  private async errand(during: Phase, login: Login, errand: Phase, options: ExecuteOptions): Promise<StepResult[]> {
-    const steps = await runPhase(login, errand, options);
-    await recordHelperScript(this.context.log(), { server: this.server, phase: during.name }, errand, steps);
+  private async runHelper(during: Phase, login: Login, script: Phase, options: ExecuteOptions): Promise<StepResult[]> {
+    const steps = await runPhase(login, script, options);
+    await recordHelperScript(this.context.log(), { server: this.server, phase: during.name }, script, steps);
     const failed = failedStep(steps);
     if (failed) throw new Error(`${failed.step} failed: ${failed.output}`);
     return steps;
@@ -122,28 +122,27 @@ export class PhaseHooks {
 
   /** The old keys go over a connection that came in by the new one, so one of them works at every moment. */
   private async rotateKey(during: Phase, login: Login, { publicKey, retired }: KeyRotation): Promise<void> {
-    const patiently = { patienceMs: RESTART_PATIENCE_MS };
+    const waitForSshd = { patienceMs: RESTART_WAIT_MS };
     const otherKeys = retired.map(({ privateKey }) => privateKey);
-    await this.errand(during, { ...login, otherKeys }, addKeyPhase(publicKey), patiently);
-    await this.errand(during, login, revokeKeysPhase(retired.map((key) => key.publicKey)), patiently);
+    await this.runHelper(during, { ...login, otherKeys }, addKeyPhase(publicKey), waitForSshd);
+    await this.runHelper(during, login, revokeKeysPhase(retired.map((key) => key.publicKey)), waitForSshd);
     this.hasNewKey = true;
   }
 
-  private async knock(during: Phase, oldLogin: Login, newLogin: Login, signal: AbortSignal): Promise<void> {
-    // Knocking before the new login exists would look like an attack to sshd and to the owner's fail2ban.
-    await this.errand(during, oldLogin, awaitMovePhase(), { signal });
-    // Not cut short by the signal: the knock that ends the phase must still reach the log.
-    const knock = (): Promise<StepResult[]> =>
-      this.errand(during, newLogin, confirmPhase(newLogin.port), {}).catch(() => []);
-    while (!(await knock()).some(({ status }) => status === "changed")) {
-      await sleep(KNOCK_INTERVAL_MS, undefined, { signal });
-    }
+  private async confirmPort(during: Phase, oldLogin: Login, newLogin: Login, signal: AbortSignal): Promise<void> {
+    // Trying the new login before it exists would look like an attack to sshd and to the owner's fail2ban.
+    await this.runHelper(during, oldLogin, awaitMovePhase(), { signal });
+    // Not cut short by the signal: the confirmation that ends the phase must still reach the log.
+    const confirm = (): Promise<StepResult[]> =>
+      this.runHelper(during, newLogin, confirmPhase(newLogin.port), {}).catch(() => []);
+    const isConfirmed = async (): Promise<boolean> => (await confirm()).some(({ status }) => status === "changed");
+    await poll(isConfirmed, { delayMs: CONFIRM_INTERVAL_MS, signal });
   }
 
-  private async stopKnocking(): Promise<void> {
-    this.knocking?.stop.abort();
-    await this.knocking?.done;
-    this.knocking = undefined;
+  private async stopConfirming(): Promise<void> {
+    this.confirming?.stop.abort();
+    await this.confirming?.done;
+    this.confirming = undefined;
   }
 
   private async waitForDns(records: DnsRecord[]): Promise<void> {
@@ -159,12 +158,12 @@ export class PhaseHooks {
     }
     if (!asked) {
       await pulumi.log.warn(`No name server of ${baseDomain} can be asked from here, so its records are not checked.`);
-      await sleep(BLIND_DNS_WAIT_MS);
+      await pause(UNCHECKED_DNS_WAIT_MS);
     }
   }
 
   private async passed(phase: Phase, { id, newOutputs }: pulumi.ResourceHookArgs): Promise<void> {
-    await this.stopKnocking();
+    await this.stopConfirming();
     const stdout = await new Promise<string>((resolve) => pulumi.output(newOutputs?.stdout).apply(resolve));
     await this.unlogged.passed({
       server: this.server,
@@ -175,7 +174,7 @@ export class PhaseHooks {
   }
 
   private async failed(phase: Phase, message: string): Promise<void> {
-    await this.stopKnocking();
+    await this.stopConfirming();
     const steps = parseReport(message);
     const error = stepFailure(steps) ?? message.slice(-2000);
     await recordOutcome(this.context.log(), { server: this.server, phase: phase.name, steps, error });

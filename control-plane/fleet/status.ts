@@ -3,7 +3,8 @@ import { DatabaseError, type Sql } from "../../database/sql";
 import { phasesOf } from "../../host/phases";
 import { EXISTING } from "../../spec/placement";
 import type { TenantSpec } from "../../spec/types";
-import { History } from "../../state/history";
+import { type History, phaseOfLastRun } from "../../state/history";
+import { historyOf } from "../../state/record";
 import type { PhaseResult, ServerResult, TenantResult } from "../../tenants/types";
 import { firstRow } from "../db/store";
 import type { Plane } from "../plane";
@@ -41,17 +42,21 @@ function plannedServers(spec: TenantSpec, known: ServerResult[], history: Histor
     ...known.find(({ label }) => label === server.label),
     phases: phasesOf(server).map(
       (name): PhaseResult =>
-        history?.phase(server.label, name) ?? { name, status: "pending", durationMs: 0, steps: [] },
+        (history && phaseOfLastRun(history, server.label, name)) ?? {
+          name,
+          status: "pending",
+          durationMs: 0,
+          steps: [],
+        },
     ),
     probes: [],
   }));
 }
 
-/** The steps that a run in progress has finished are in the audit log. */
+/** The steps that a run in progress has finished are in the tenant's record. */
 async function historySoFar(plane: Plane, slug: string): Promise<History | undefined> {
-  const log = auditLogOf(plane, slug);
-  const last = await log.findLast(({ kind }) => kind === "run");
-  return last?.event === "started" ? History.since(log, last.seq) : undefined;
+  const history = await historyOf(auditLogOf(plane, slug), plane.env);
+  return history.isRunning ? history : undefined;
 }
 
 function withTimes(server: ServerResult, events: TenantEvent[], isRunning: boolean): ServerView {

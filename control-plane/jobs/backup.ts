@@ -1,6 +1,8 @@
 /** The backup that comes before a teardown. It runs in a job's process. */
 import { hostname } from "node:os";
-import { openTenantLog } from "../../audit/locate";
+import { openAnchoredLog } from "../../audit/anchored-log";
+import { emptyHistory } from "../../state/history";
+import { historyOf } from "../../state/record";
 import { backupTenant } from "../../tenants/backup/backup";
 import { takeInventory, vanishedFrom } from "../../tenants/shared/cloud-inventory";
 import { type Session, progressOf, withSession } from "../../tenants/shared/session";
@@ -10,9 +12,10 @@ import { mayHoldData } from "../../tenants/up/data-on-disk";
 import type { Task } from "./tasks";
 
 async function hasServed({ env, database }: Session, slug: string, state: TenantState): Promise<boolean> {
-  const log = openTenantLog(slug, env, { database });
-  const servers = state.builtPlacement?.servers ?? [];
-  return (await Promise.all(servers.map(({ label }) => mayHoldData(state, log, label)))).includes(true);
+  const log = openAnchoredLog(slug, state.anchor, env, { database });
+  // With no history, every server that got far enough counts as holding data.
+  const history = await log.then((opened) => historyOf(opened, env, database)).catch(emptyHistory);
+  return (state.builtPlacement?.servers ?? []).some(({ label }) => mayHoldData(state, history, label));
 }
 
 async function isGoneFromClouds({ env, signal }: Session, state: TenantState): Promise<boolean> {
@@ -36,7 +39,7 @@ export async function backUp(task: Task, common: CommonOptions): Promise<void> {
   const { slug } = task.spec;
   const { note } = progressOf(common);
   const { reason, wasHealthy } = await withSession({ ...common, slug }, async (session) => {
-    const state = await session.backend.state(slug);
+    const state = await session.stacks.state(slug);
     return { reason: await reasonToSkip(session, task, state), wasHealthy: state?.healthySpec !== undefined };
   });
   if (reason) return note(`${reason}, so there is nothing to back up.`);

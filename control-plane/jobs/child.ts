@@ -23,7 +23,7 @@ const prices = new PriceList();
 let running: AbortController | undefined;
 
 function stateOf(slug: string, common: CommonOptions): Promise<TenantState | undefined> {
-  return withSession({ ...common, slug }, ({ backend }) => backend.state(slug));
+  return withSession({ ...common, slug }, ({ stacks }) => stacks.state(slug));
 }
 
 /** A run that is repeated may have deleted a named server already, and the library refuses a label that it does not know. */

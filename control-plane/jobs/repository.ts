@@ -34,7 +34,7 @@ async function tryRepository(restic: Restic): Promise<void> {
   if (!(await repositoryExists(restic))) return tryNewRepository(restic);
   // This takes a lock, and so writes. Another's lock, as during `restic prune`, will pass.
   await restic.run("list", "keys").catch((error: unknown) => {
-    if (!(error instanceof ResticError && error.complaint.includes("already locked"))) throw error;
+    if (!(error instanceof ResticError && error.errorText.includes("already locked"))) throw error;
   });
 }
 

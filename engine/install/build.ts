@@ -1,13 +1,10 @@
 /** Builds Pulumi's programs from their Go modules, for machines that reach package registries only. */
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { createInterface } from "node:readline";
-import { text } from "node:stream/consumers";
 import type { Environment } from "../../core/home";
+import { capture } from "../../core/process";
 import { ENGINE_VERSION, onPath } from "./programs";
-import { installOnce, type Say } from "./staging";
+import { type Say, installOnce } from "./staging";
 
 const PULUMI = "github.com/pulumi/pulumi";
 /** The commit of the release. The language host is a module of its own, and has no tags. */
@@ -39,16 +36,13 @@ type Go = (args: string[], progress?: (lines: number) => string) => Promise<stri
 
 function goIn(cwd: string, path: string, env: Environment, say: Say): Go {
   return async (args, progress) => {
-    const child = spawn(path, args, { cwd, env: { ...env, GOWORK: "off" }, stdio: ["ignore", "pipe", "pipe"] });
     const lines: string[] = [];
-    createInterface(child.stderr).on("line", (line) => lines.push(line));
+    const onLine = (line: string, stream: string): unknown => stream === "stderr" && lines.push(line);
     const timer = progress && setInterval(() => say(progress(lines.length)), PROGRESS_EVERY_MS);
-    const [output, [code, signal]] = await Promise.all([text(child.stdout), once(child, "close")]).finally(() =>
-      clearInterval(timer),
-    );
-    if (code !== 0)
-      throw new Error([`go ${args[0]} failed (${signal ?? `exit code ${code}`})`, ...lines.slice(-5)].join("\n    "));
-    return output.trim();
+    const running = capture([path, ...args], { cwd, env: { ...env, GOWORK: "off" }, onLine });
+    const { stdout, code, signal } = await running.finally(() => clearInterval(timer));
+    if (code === 0) return stdout.trim();
+    throw new Error([`go ${args[0]} failed (${signal ?? `exit code ${code}`})`, ...lines.slice(-5)].join("\n    "));
   };
 }
 

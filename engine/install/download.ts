@@ -1,14 +1,13 @@
-import { execFile } from "node:child_process";
 import { createHash } from "node:crypto";
 import { createWriteStream, mkdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { promisify } from "node:util";
 import { messageOf } from "../../core/errors";
 import type { Environment } from "../../core/home";
+import { run } from "../../core/process";
 import { ENGINE_VERSION } from "./programs";
 import { type Archive, releaseArchive } from "./release";
-import { installOnce, type Say } from "./staging";
+import { type Say, installOnce } from "./staging";
 
 const DOWNLOAD_TIMEOUT_MS = 30 * 60_000;
 
@@ -42,7 +41,7 @@ export async function download(root: string, env: Environment, say: Say): Promis
     await fetchVerified(archive, join(scratch, "archive"));
     // Windows' own tar reads a zip file, and Git's, which may come first on the path, does not.
     const tar = process.platform === "win32" ? join(env.SystemRoot ?? "C:\\Windows", "System32", "tar.exe") : "tar";
-    await promisify(execFile)(tar, ["-x", "--no-same-owner", "-f", "archive"], { cwd: scratch });
+    await run([tar, "-x", "--no-same-owner", "-f", "archive"], { cwd: scratch });
     const made = join(scratch, "engine");
     mkdirSync(made);
     renameSync(join(scratch, archive.programs), join(made, "bin"));

@@ -1,21 +1,21 @@
 import { dirname, join } from "node:path";
-import { gte } from "semver";
+import { satisfies } from "semver";
 import { messageOf } from "../../core/errors";
 import type { Environment } from "../../core/home";
-import { buildWithGo, GO_CLI, GO_LANGUAGE_HOST } from "./build";
+import { GO_CLI, GO_LANGUAGE_HOST, buildWithGo } from "./build";
 import { download } from "./download";
 import {
-  addDynamicLauncher,
-  beside,
   CLI,
   DYNAMIC_LAUNCHER,
   ENGINE_VERSION,
-  isExecutable,
   LANGUAGE_HOST,
-  OLDEST_ENGINE,
+  TESTED_ENGINES,
+  addDynamicLauncher,
+  beside,
+  isExecutable,
   onPath,
 } from "./programs";
-import { enginesOf, type Say } from "./staging";
+import { type Say, enginesOf } from "./staging";
 import { versionOf } from "./version";
 
 export interface Engine {
@@ -29,7 +29,7 @@ export interface Engine {
 
 type Cached = Exclude<Engine["source"], "path">;
 
-const INSTALL_PULUMI = `Install Pulumi ${OLDEST_ENGINE} or newer (https://www.pulumi.com/docs/install/) and put it on the path`;
+const INSTALL_PULUMI = `Install Pulumi ${ENGINE_VERSION} (https://www.pulumi.com/docs/install/) and put it on the path`;
 
 const mayDownload = (env: Environment): boolean => env.HIVEFORGE_NO_DOWNLOADS !== "1";
 
@@ -53,7 +53,8 @@ async function fromPath(env: Environment): Promise<Engine | string> {
   if (!path) return "there is no `pulumi` on it";
   const version = await versionOf(path, env);
   if (!version) return `${path} does not tell its version`;
-  return gte(version, OLDEST_ENGINE) ? engineAt(path, version, "path") : `${path} is ${version}, which is too old`;
+  if (satisfies(version, TESTED_ENGINES)) return engineAt(path, version, "path");
+  return `${path} is ${version}, and hiveforge is tested with ${TESTED_ENGINES}`;
 }
 
 /** The engine that is there already, on the path or in the cache. It installs nothing. */
@@ -93,7 +94,7 @@ function lacking(what: string, reasons: string[], advice: string): Error {
   return new Error([what, ...reasons.map((reason) => `  ${reason}`), advice].join("\n"));
 }
 
-/** The `pulumi` on the path if it is new enough, else Pulumi's official download, else a build from its Go module. */
+/** The `pulumi` on the path if it is a tested one, else Pulumi's official download, else a build from its Go module. */
 export function findEngine(env: Environment, say: Say): Promise<Engine> {
   return find(env, say, []);
 }

@@ -1,8 +1,23 @@
-import type { Plugin } from "../../components/plugins";
-import { isInstalled } from "../../components/required-plugins";
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
 import { InputError, type Problem, messageOf, throwIfAborted } from "../../core/errors";
 import type { Environment } from "../../core/home";
 import { onPath } from "./programs";
+
+/** A resource plugin, as `pulumi plugin install resource NAME VERSION` names it. */
+export interface Plugin {
+  name: string;
+  version: string;
+}
+
+/** Whether it is whole in Pulumi's own folder of plugins. */
+export function isInstalled({ name, version }: Plugin, env: Environment): boolean {
+  const home = env.PULUMI_HOME || join(env.HOME || homedir(), ".pulumi");
+  const folder = join(home, "plugins", `resource-${name}-v${version}`);
+  const programs = ["", ".exe"].map((ending) => join(folder, `pulumi-resource-${name}${ending}`));
+  return programs.some(existsSync) && !existsSync(`${folder}.partial`);
+}
 
 const isOn = (value = ""): boolean => /^(1|true)$/i.test(value);
 

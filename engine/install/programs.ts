@@ -1,12 +1,12 @@
 /** The programs that make up an engine, and how to find one that is installed. */
-import { accessSync, chmodSync, constants, copyFileSync, realpathSync, renameSync, rmSync, statSync } from "node:fs";
 import { randomUUID } from "node:crypto";
+import { accessSync, chmodSync, constants, copyFileSync, realpathSync, renameSync, rmSync, statSync } from "node:fs";
 import { delimiter, dirname, isAbsolute, join } from "node:path";
 import type { Environment } from "../../core/home";
 
 export const ENGINE_VERSION = "3.248.0";
-/** The first that runs `onError` hooks. */
-export const OLDEST_ENGINE = "3.244.0";
+/** engine/ relies on what Pulumi does not promise, so it uses only the engines that test/engine/contract.lab.test.ts has passed on. */
+export const TESTED_ENGINES = "3.248.x";
 
 const onWindows = process.platform === "win32";
 

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { acquireLock, lockHolder } from "../../core/file-lock";
-import { cacheOf, privateFolder, type Environment } from "../../core/home";
+import { type Environment, cacheOf, privateFolder } from "../../core/home";
 
 export type Say = (line: string) => void;
 

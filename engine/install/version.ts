@@ -1,10 +1,9 @@
-import { execFile } from "node:child_process";
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { promisify } from "node:util";
 import { valid } from "semver";
 import { replaceFile } from "../../core/files";
 import { type Environment, privateFolder } from "../../core/home";
+import { run } from "../../core/process";
 import { enginesOf } from "./staging";
 
 /** Anything smaller is a version manager's shim, which can stand for another engine tomorrow. */
@@ -31,9 +30,9 @@ export async function versionOf(path: string, env: Environment): Promise<string 
   const [notedStamp, noted] = attempt(() => readFileSync(join(enginesOf(env), NOTE), "utf8").split(" ")) ?? [];
   if (stamp && stamp === notedStamp && valid(noted)) return valid(noted);
 
-  const options = { env: { ...env, PULUMI_SKIP_UPDATE_CHECK: "true" }, timeout: 60_000 };
-  const version = await promisify(execFile)(path, ["version"], options).then(
-    ({ stdout }) => valid(stdout.trim()),
+  const options = { env: { ...env, PULUMI_SKIP_UPDATE_CHECK: "true" }, timeoutMs: 60_000 };
+  const version = await run([path, "version"], options).then(
+    (stdout) => valid(stdout.trim()),
     () => null,
   );
   if (stamp && version) attempt(() => replaceFile(join(privateFolder(enginesOf(env)), NOTE), `${stamp} ${version}`));

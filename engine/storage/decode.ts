@@ -1,16 +1,15 @@
 import { createDecipheriv, pbkdf2 } from "node:crypto";
 import { promisify } from "node:util";
-import { isMapping, mapValues } from "../../core/data";
+import { isMapping, mapValues, parseObject } from "../../core/data";
 import type { Environment } from "../../core/home";
-import { type Checkpoint, SECRET_SIGNATURE } from "../../tenants/stack/state";
+import { type Checkpoint, SECRET_SIGNATURE } from "../checkpoint";
 import { readPassphrase } from "../settings";
+
+type Deployment = Checkpoint["deployment"] & { secrets_providers?: { type: string; state?: { salt?: string } } };
 
 interface StackFile {
   version: number;
-  features?: string[];
-  checkpoint: {
-    latest?: Checkpoint["deployment"] & { secrets_providers?: { type: string; state?: { salt?: string } } };
-  };
+  checkpoint: { latest?: Deployment };
 }
 
 const KNOWN_VERSIONS = [3, 4];
@@ -18,8 +17,8 @@ const ROUNDS = 1_000_000;
 const TAG_BYTES = 16;
 
 /** Opens `v1:NONCE:TEXT`, which is AES-256-GCM with the tag at the end of the text. Throws on a wrong key. */
-function decrypt(sealed: string, key: Buffer): string {
-  const [version, nonce = "", text = ""] = sealed.split(":");
+function decrypt(ciphertext: string, key: Buffer): string {
+  const [version, nonce = "", text = ""] = ciphertext.split(":");
   if (version !== "v1") throw new Error("This secret is in an unknown format.");
   const bytes = Buffer.from(text, "base64");
   const cipher = createDecipheriv("aes-256-gcm", key, Buffer.from(nonce, "base64"));
@@ -38,7 +37,14 @@ function withPlaintexts(value: unknown, open: (ciphertext: string) => string): u
   return { ...rest, plaintext: JSON.stringify(withPlaintexts(JSON.parse(open(ciphertext)), (inner) => inner)) };
 }
 
-/** Turns a stack as the engine stores it into what `pulumi stack export` gives. */
+/** A stack as the engine stores it, in the form of `pulumi stack export`. Undefined for a format that is not known. */
+export function asExport(text: string): (Checkpoint & { deployment: Deployment }) | undefined {
+  const { checkpoint, ...format } = (parseObject(text) ?? {}) as Partial<StackFile>;
+  const isKnown = checkpoint && KNOWN_VERSIONS.includes(Number(format.version));
+  return isKnown ? { ...format, deployment: checkpoint.latest ?? {} } : undefined;
+}
+
+/** Does the same and decrypts the secrets, as `--show-secrets` does. */
 export class StackDecoder {
   private readonly keys = new Map<string, Promise<Buffer>>();
 
@@ -47,12 +53,10 @@ export class StackDecoder {
   /** Undefined for whatever it cannot open: the engine says better what is wrong with a stack or its passphrase. */
   async decode(text: string, withSecrets: boolean): Promise<Checkpoint | undefined> {
     try {
-      const { checkpoint, ...format } = JSON.parse(text) as StackFile;
-      if (!KNOWN_VERSIONS.includes(format.version)) return undefined;
-      const { latest = {} } = checkpoint;
-      if (!withSecrets || !text.includes('"ciphertext"')) return { ...format, deployment: latest };
-      const key = await this.keyOf(latest.secrets_providers);
-      return { ...format, deployment: withPlaintexts(latest, (sealed) => decrypt(sealed, key)) as typeof latest };
+      const stored = asExport(text);
+      if (!stored || !withSecrets || !text.includes('"ciphertext"')) return stored;
+      const key = await this.keyOf(stored.deployment.secrets_providers);
+      return withPlaintexts(stored, (ciphertext) => decrypt(ciphertext, key)) as Checkpoint;
     } catch {
       return undefined;
     }

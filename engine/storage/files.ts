@@ -1,52 +1,75 @@
-import { readdirSync, statSync } from "node:fs";
+import { existsSync, readFileSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
-import { join, sep } from "node:path";
+import { dirname, join, posix, sep } from "node:path";
+import { backendFolder } from "../../audit/backend-folder";
+import { parseObject } from "../../core/data";
 import { ifPresent } from "../../core/files";
-import type { Environment } from "../../core/home";
-import type { Checkpoint } from "../../tenants/stack/state";
-import { backendFolder } from "../settings";
-import { StackDecoder } from "./decode";
-import { rescueOf } from "./full-disk";
+import { type Environment, privateFolder } from "../../core/home";
+import type { Checkpoint } from "../checkpoint";
+import { type EngineHolder, mayBeAlive } from "../stack-locks";
+import { StackDecoder, asExport } from "./decode";
+import { lastWholeCopy } from "./full-disk";
+import { LOCKS, type ListedStack, STACKS, type StackStorage, keyOfStack, stacksAmong } from "./storage";
 
-/**
- * Reads the stacks of a file backend from their files, which saves seconds over launching the engine. Each method
- * answers undefined for whatever it is not sure of, such as a compressed stack, and the engine is then asked.
- */
-export class StackFiles {
+/** The stacks of a file backend. For any other backend it answers as one that cannot tell. */
+export class StackFiles implements StackStorage {
   private readonly decoder: StackDecoder;
+  private readonly root: string | undefined;
 
-  constructor(private readonly env: Environment) {
+  constructor(env: Environment) {
     this.decoder = new StackDecoder(env);
+    // A query can move the stacks to another folder.
+    this.root = env.PULUMI_BACKEND_URL?.includes("prefix=") ? undefined : backendFolder(env);
   }
 
-  /** As `pulumi stack ls --all`. */
-  list(): { name: string; lastUpdate: string }[] | undefined {
-    const folder = this.folder();
-    if (folder === undefined) return undefined;
-    const files = ifPresent(() => readdirSync(folder, { recursive: true, encoding: "utf8" })) ?? [];
-    const stacks = files.filter((file) => /\.json(\.gz|\.zst)?$/.test(file)).sort();
-    if (stacks.some((file) => !file.endsWith(".json") || file.split(sep).length !== 2)) return undefined;
-    return stacks.flatMap((file) => {
-      const stats = statSync(join(folder, file), { throwIfNoEntry: false });
-      const name = ["organization", ...file.replace(/\.json$/, "").split(sep)].join("/");
-      return stats ? [{ name, lastUpdate: `${stats.mtimeMs} ${stats.size}` }] : [];
+  async list(): Promise<ListedStack[] | undefined> {
+    if (this.root === undefined) return undefined;
+    return stacksAmong(this.pathsUnder(STACKS))?.flatMap(({ name, path }) => {
+      const stats = statSync(join(`${this.root}`, STACKS, path), { throwIfNoEntry: false });
+      return stats ? [{ name, stamp: `${stats.ino} ${stats.ctimeMs} ${stats.size}` }] : [];
     });
   }
 
-  /** As `pulumi stack export`. */
-  async read(project: string, stack: string, withSecrets: boolean): Promise<Checkpoint | undefined> {
-    const folder = this.folder();
-    if (folder === undefined) return undefined;
-    const path = join(folder, project, `${stack}.json`);
-    if ([".gz", ".zst"].some((suffix) => statSync(path + suffix, { throwIfNoEntry: false }))) return undefined;
-    const text = await readFile(rescueOf(path) ?? path, "utf8").catch(() => undefined);
+  async read(name: string, withSecrets: boolean): Promise<Checkpoint | undefined> {
+    if (this.root === undefined) return undefined;
+    const path = join(this.root, keyOfStack(name));
+    if ([".gz", ".zst"].some((suffix) => existsSync(path + suffix))) return undefined;
+    const text = await readFile(lastWholeCopy(path) ?? path, "utf8").catch(() => undefined);
     return text === undefined ? undefined : this.decoder.decode(text, withSecrets);
   }
 
-  private folder(): string | undefined {
-    const backend = backendFolder(this.env);
-    // A query can move the stacks to another folder.
-    if (backend === undefined || this.env.PULUMI_BACKEND_URL?.includes("prefix=")) return undefined;
-    return join(backend, ".pulumi", "stacks");
+  async plainHolders(): Promise<Map<string, EngineHolder>> {
+    const locks = this.pathsUnder(LOCKS).filter((path) => path.endsWith(".json"));
+    return new Map(
+      locks.flatMap((path) => {
+        const holder = parseObject(this.textAt(LOCKS + path)) as EngineHolder | undefined;
+        return holder && mayBeAlive(holder) ? [[posix.dirname(path), holder]] : [];
+      }),
+    );
   }
+
+  async removed(): Promise<Checkpoint[]> {
+    const paths = new Set(this.pathsUnder(STACKS));
+    return [...paths]
+      .filter((path) => path.endsWith(".json.bak") && !paths.has(path.replace(/\.bak$/, "")))
+      .flatMap((path) => asExport(this.textAt(STACKS + path)) ?? []);
+  }
+
+  private pathsUnder(folder: string): string[] {
+    if (this.root === undefined) return [];
+    const paths = ifPresent(() => readdirSync(join(`${this.root}`, folder), { recursive: true, encoding: "utf8" }));
+    return (paths ?? []).map((path) => path.replaceAll(sep, "/"));
+  }
+
+  private textAt(key: string): string {
+    return ifPresent(() => readFileSync(join(`${this.root}`, key), "utf8")) ?? "";
+  }
+}
+
+/** Puts an exported stack into a file backend. Unlike `pulumi stack import`, this needs neither an engine nor a passphrase. */
+export function writeStackFile(root: string, name: string, { deployment, ...format }: Checkpoint): void {
+  const path = join(root, keyOfStack(name));
+  privateFolder(dirname(path));
+  writeFileSync(join(root, ".pulumi", "meta.yaml"), "version: 1\n");
+  writeFileSync(path, JSON.stringify({ ...format, checkpoint: { stack: name, latest: deployment } }));
 }

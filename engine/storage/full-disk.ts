@@ -1,6 +1,6 @@
 /*
  * When the disk fills, the engine puts the part of a checkpoint that it could write in place of the stack's file, and
- * its next try copies that over the backup. A tenant's keys would be lost. So while it runs, a second name is kept on
+ * its next try copies that over the backup. A tenant's keys would be lost. So while it runs, a hard link is kept to
  * the last whole file: the engine only ever renames over it, and neither keeping nor restoring a link takes space.
  */
 import {
@@ -17,6 +17,7 @@ import {
 import { basename, dirname, join } from "node:path";
 import { parseObject } from "../../core/data";
 import { ifPresent } from "../../core/files";
+import { LOCKS, keyOfStack, partsOf } from "./storage";
 
 const keptPath = (path: string): string => `${path}.whole`;
 
@@ -25,7 +26,7 @@ function isWhole(path: string): boolean {
 }
 
 /** The newest whole version of a stack whose file was cut off under a guard. */
-export function rescueOf(path: string): string | undefined {
+export function lastWholeCopy(path: string): string | undefined {
   // Without a kept file, the engine's backup may be of an earlier stack of that name.
   if (!existsSync(keptPath(path)) || !existsSync(path) || isWhole(path)) return undefined;
   const age = (file: string): number => statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
@@ -33,21 +34,22 @@ export function rescueOf(path: string): string | undefined {
 }
 
 /** Keeps one stack of a file backend readable through a full disk. Only the holder of the tenant's lock may use it. */
-export class StackGuard {
+export class FullDiskGuard {
   private readonly path: string;
   private readonly locks: string;
 
-  constructor(backend: string, project: string, stack: string) {
-    this.path = join(backend, ".pulumi", "stacks", project, `${stack}.json`);
-    this.locks = join(backend, ".pulumi", "locks", "organization", project, stack);
+  constructor(backend: string, name: string) {
+    const { project, stack } = partsOf(name);
+    this.path = join(backend, keyOfStack(name));
+    this.locks = join(backend, LOCKS, "organization", project, stack);
   }
 
   /** Undoes what an engine left half written. */
-  mend(): void {
-    const rescue = rescueOf(this.path);
-    if (rescue) renameSync(rescue, this.path);
+  repair(): void {
+    const copy = lastWholeCopy(this.path);
+    if (copy) renameSync(copy, this.path);
     // The engine reads a file without its attributes, but not with damaged ones.
-    if (rescue || !isWhole(`${this.path}.attrs`)) rmSync(`${this.path}.attrs`, { force: true });
+    if (copy || !isWhole(`${this.path}.attrs`)) rmSync(`${this.path}.attrs`, { force: true });
     for (const name of ifPresent(() => readdirSync(this.locks)) ?? []) {
       // An engine that could not write its lock does not hold it.
       if (name.endsWith(".json") && !isWhole(join(this.locks, name))) rmSync(join(this.locks, name), { force: true });
@@ -61,7 +63,7 @@ export class StackGuard {
       return await work();
     } finally {
       watcher?.close();
-      this.mend();
+      this.repair();
       // Left here, it would grow stale under plain Pulumi.
       rmSync(keptPath(this.path), { force: true });
     }

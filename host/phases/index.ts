@@ -26,7 +26,7 @@ const PLANNERS: Record<PhaseName, (plan: ServerPlan) => Phase> = {
   healthcheck: healthcheckPhase,
 };
 
-export function phasesOf(server: ServerSpec): PhaseName[] {
+export function phasesOf(server: Pick<ServerSpec, "role">): PhaseName[] {
   return PHASES.filter((name) => name !== "tls" || servesHttps(server.role));
 }
 

@@ -1,9 +1,10 @@
 import { join } from "node:path";
 import { replaceFile } from "../../core/files";
 import { homeOf, privateFolder } from "../../core/home";
-import { describeTenant } from "../shared/describe-tenant";
+import { emptyHistory } from "../../state/history";
+import { describeRun } from "../shared/describe-tenant";
 import { Operation } from "../shared/operation";
-import { type Session, noSuchTenant, withSession } from "../shared/session";
+import { type Session, tenantState, withSession } from "../shared/session";
 import type { CommonOptions } from "../types";
 import { type AnsibleInventory, type InventoryServer, aliasOf, inventoryOf } from "./format";
 
@@ -14,13 +15,12 @@ export interface InventoryOptions extends CommonOptions {
 
 /** Also pins their host keys, in a file for each tenant, so that one tenant's inventory does not spoil another's. */
 async function onboardedServers(session: Session, slug: string): Promise<InventoryServer[]> {
-  const state = await session.backend.state(slug);
-  if (!state) throw noSuchTenant(slug);
+  const state = await tenantState(session, slug);
   if (!state.spec || !state.keyring) return [];
   const operation = await Operation.open("inventory", session, slug, state);
   const { spec } = operation;
   const knownHosts = join(privateFolder(homeOf(session.env), "ansible"), `${slug}.known_hosts`);
-  const servers = describeTenant(spec, state).servers.flatMap(({ label, role, sshPort }) => {
+  const servers = describeRun(spec, state, emptyHistory()).servers.flatMap(({ label, role, sshPort }) => {
     const where = state.sshTarget(label);
     const wasHealthy = state.healthySpec?.servers.some((each) => each.label === label);
     if (!where || !(wasHealthy || state.command(label, "hardening"))) return [];
@@ -38,7 +38,7 @@ export function ansibleInventory({ tenant, ...options }: InventoryOptions = {}):
   const env = { ...(options.env ?? process.env), ...(tenant === undefined && { HIVEFORGE_AUDIT_LOG: undefined }) };
   return withSession({ ...options, env }, async (session) => {
     const servers: InventoryServer[] = [];
-    for (const slug of tenant === undefined ? (await session.backend.slugs()).sort() : [tenant]) {
+    for (const slug of tenant === undefined ? (await session.stacks.slugs()).sort() : [tenant]) {
       servers.push(...(await onboardedServers(session, slug)));
     }
     return inventoryOf(servers);

@@ -5,12 +5,10 @@ import { openTenantLog, rememberLogPath, storeOf } from "../../audit/locate";
 import { AuditError, type AuditLog, type Verdict } from "../../audit/log";
 import { RESTART } from "../../audit/records";
 import { withSnapshot } from "../../audit/snapshot";
-import { isMapping } from "../../core/data";
 import { InputError, throwIfAborted } from "../../core/errors";
-import type { TenantStack } from "../../engine/stack";
 import { adoptAuditKey } from "../prepare-storage";
 import { type Session, noSuchTenant, refuseIfPulumiRuns, withSession, withTenantLock } from "../shared/session";
-import { resourcesOfTenant, stateOfTenant } from "../stack/user-programs";
+import { replaceAnchors } from "../stack/edits";
 import type { CommonOptions } from "../types";
 
 export interface RestartLogOptions extends CommonOptions {
@@ -28,7 +26,7 @@ export interface RestartLogResult extends Verdict {
 }
 
 /** Whether anything is left of a log, its saved head, and the tenant that its checkpoint names. */
-async function tracesOf(
+async function remainsOf(
   { env, database }: Session,
   slug: string,
 ): Promise<{ any: boolean; savedHead?: Anchor; owner?: string }> {
@@ -40,7 +38,7 @@ async function tracesOf(
 }
 
 async function requireTenant(session: Session, slug: string): Promise<void> {
-  if ((await session.backend.slugs()).includes(slug) || (await tracesOf(session, slug)).any) return;
+  if ((await session.stacks.slugs()).includes(slug) || (await remainsOf(session, slug)).any) return;
   throw noSuchTenant(slug);
 }
 
@@ -57,37 +55,21 @@ async function refuseIfUsable(log: AuditLog, { ok, verdict, message }: Verdict):
   }
 }
 
-/** Moves every copy of the old chain's anchors, the stack's outputs among them, and leaves other tenants' alone. */
-function moveAnchors(stack: TenantStack, slug: string, anchor: Anchor): Promise<void> {
-  return stack.edit(({ resources = [] }) => {
-    const held = resourcesOfTenant(resources, slug).flatMap(({ outputs }) => (outputs?.anchor as Anchor) ?? []);
-    const visit = (value: unknown): void => {
-      if (Array.isArray(value)) return value.forEach(visit);
-      if (!isMapping(value)) return;
-      if (signatures.has(value.sig) && "keyId" in value) Object.assign(value, anchor);
-      else Object.values(value).forEach(visit);
-    };
-    // Before its first record every chain has the same head, so that one is told by its holder.
-    const signatures = new Set<unknown>(held.flatMap(({ seq, sig }) => (seq < 0 ? [] : [sig])));
-    for (const each of held) Object.assign(each, anchor);
-    for (const { outputs } of resources) visit(outputs);
-  });
-}
-
 async function restart(session: Session, slug: string, reason: string | undefined): Promise<RestartLogResult> {
-  const { env, backend, database } = session;
+  const { env, database } = session;
   await requireTenant(session, slug);
-  const stack = await backend.find(slug);
+  const stack = await session.stacks.find(slug);
   if (stack) await refuseIfPulumiRuns(session, stack);
-  const state = stack && stateOfTenant(await stack.read(), slug);
+  const state = stack && (await stack.read()).of(slug);
   let anchor = state?.anchor;
-  const { savedHead, owner } = await tracesOf(session, slug);
+  const { savedHead, owner } = await remainsOf(session, slug);
   if (env.HIVEFORGE_AUDIT_LOG && owner !== undefined && owner !== slug) {
     throw InputError.at("HIVEFORGE_AUDIT_LOG", `names the log of ${owner}. Unset it, or name a file for ${slug}.`);
   }
   const log = openTenantLog(slug, env, { database, secrets: state?.keyring?.values, anchor: async () => anchor });
   const before = await log.verifyChain();
   await refuseIfUsable(log, before);
+  if (stack) await session.backend.requireEngine();
   throwIfAborted(session.signal);
 
   // A restart that was cut short has begun the chain, and only the stack is left to do.
@@ -101,8 +83,8 @@ async function restart(session: Session, slug: string, reason: string | undefine
   if (env.HIVEFORGE_AUDIT_LOG) rememberLogPath(slug, log.path, env);
   const record = await log.findLast(({ kind }) => kind === RESTART);
   if (!record) throw new AuditError("missing", `The new log ${log.path} is gone already. Run this again.`);
-  anchor = anchorAt(log, record);
-  if (stack) await moveAnchors(stack, slug, anchor);
+  const restarted = (anchor = anchorAt(log, record));
+  if (stack && state) await stack.edit((editor) => replaceAnchors(editor, state, restarted));
   return { ...(await log.verifyChain()), tenant: slug, path: log.path, kept: record.kept as string | undefined };
 }
 

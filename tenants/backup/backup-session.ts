@@ -36,7 +36,7 @@ export function causeOf({ signal }: Session, error: unknown): string {
 const HEARTBEAT_MS = (LEASE_SECONDS / 8) * 1000;
 
 /** An operation's dealings with one server. Every step goes into the log, and one that fails is thrown. */
-export class Visit {
+export class BackupSession {
   readonly label: string;
   private readonly operation: Operation;
   private readonly stamp: string;

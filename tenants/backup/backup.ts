@@ -6,10 +6,11 @@ import type { SecretValues } from "../../host/keyring";
 import { domainOf } from "../../spec/hostnames";
 import { servicesOf } from "../../spec/roles";
 import { factsOf } from "../../ssh/run-phase";
+import { historyOf } from "../../state/record";
 import { Operation } from "../shared/operation";
 import { withTenantLock } from "../shared/session";
 import { addedPeers } from "../stack/vpn-peers";
-import { type Transfer, type Visit, causeOf, transferOf } from "./backup-session";
+import { type BackupSession, type Transfer, causeOf, transferOf } from "./backup-session";
 import { type Heading, entryOf, resticFor, storeManifest } from "./catalog";
 import type { StoredPart, StoredServer } from "./manifest";
 import { ensureRepository } from "./repository";
@@ -20,7 +21,12 @@ interface Job extends Transfer {
   heading: Heading;
 }
 
-async function storePart({ restic, heading }: Job, visit: Visit, place: Place, file: string): Promise<StoredPart> {
+async function storePart(
+  { restic, heading }: Job,
+  backupSession: BackupSession,
+  place: Place,
+  file: string,
+): Promise<StoredPart> {
   const hash = createHash("sha256");
   const part: StoredPart = { kind: place.kind, name: place.name, file, bytes: 0, sha256: "" };
   const measure = (chunk: Buffer): void => {
@@ -29,22 +35,23 @@ async function storePart({ restic, heading }: Job, visit: Visit, place: Place, f
   };
   await restic.store(entryOf(heading, file), async (input, gone) => {
     const wire = (data: Duplex): void => void data.end().on("data", measure).pipe(input, { end: false });
-    const { sha256 } = factsOf(await visit.stream(packPhase(place), wire, gone));
+    const { sha256 } = factsOf(await backupSession.stream(packPhase(place), wire, gone));
     part.sha256 = hash.digest("hex");
-    if (part.sha256 !== sha256) throw new Error(`${visit.label}: what arrived of ${place.name} is not what was sent.`);
+    if (part.sha256 !== sha256)
+      throw new Error(`${backupSession.label}: what arrived of ${place.name} is not what was sent.`);
   });
   return part;
 }
 
-async function backUpServer(job: Job, { server, visit, places, leftOut }: Source): Promise<StoredServer> {
+async function backUpServer(job: Job, { server, backupSession, places, leftOut }: Source): Promise<StoredServer> {
   const { label, role } = server;
   const hostKey = job.operation.state.sshTarget(label)?.hostKey;
   const stored = { label, hostKey, services: [...servicesOf(role)], leftOut };
-  if (!visit) return { ...stored, parts: [] };
+  if (!backupSession) return { ...stored, parts: [] };
   const parts: StoredPart[] = [];
   const copy = async (place: Place): Promise<void> => {
     const file = `${label}.${parts.length + 1}.${place.name.replace(/[^\w.]+/g, "-").slice(0, 100)}.tar`;
-    parts.push(await visit.task(`copy ${place.name}`, () => storePart(job, visit, place, file)));
+    parts.push(await backupSession.task(`copy ${place.name}`, () => storePart(job, backupSession, place, file)));
   };
 
   // A service is stopped only while its own data is copied.
@@ -54,10 +61,10 @@ async function backUpServer(job: Job, { server, visit, places, leftOut }: Source
       for (const place of group) await copy(place);
       continue;
     }
-    await visit.holding(async () => {
-      await visit.task(`stop the ${kind}`, () => visit.run(stopPhase(job.stamp, group)));
+    await backupSession.holding(async () => {
+      await backupSession.task(`stop the ${kind}`, () => backupSession.run(stopPhase(job.stamp, group)));
       for (const place of group) await copy(place);
-      await visit.run(stillStoppedPhase(job.stamp, group));
+      await backupSession.run(stillStoppedPhase(job.stamp, group));
     });
   }
   return { ...stored, parts };
@@ -104,8 +111,7 @@ export function backupTenant(slug: string, options: BackupOptions = {}): Promise
     const spec = operation.state.healthySpec ?? operation.spec;
     const { secrets } = operation.state.keyringFor(spec) ?? operation.keyring;
     const wasUsed = async (): Promise<boolean> =>
-      (await operation.log.findLast((record) => record.repository === repository && record.status === "ok")) !==
-      undefined;
+      (await historyOf(operation.log, session.env, session.database)).repositories.includes(repository);
     await ensureRepository(restic, wasUsed, session.warn);
 
     // restic keeps whole seconds of a time that it is given.

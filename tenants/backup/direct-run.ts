@@ -1,19 +1,19 @@
 /** Ends a restore in a stack of somebody's own program, over which ours must not run: the phases go over SSH alone. */
+import { auditSummary } from "../../audit/summary";
 import { withAddedPeers } from "../../components/dynamic/vpn-peers";
-import { COMMAND_TYPE } from "../../components/resource-names";
 import { messageOf } from "../../core/errors";
-import type { TenantStack } from "../../engine/stack";
 import { planOf } from "../../host/keyring";
 import { type PhaseName, phasesOf, planPhase } from "../../host/phases";
 import type { ServerSpec, TenantSpec } from "../../spec/types";
 import { runPhase } from "../../ssh/run-phase";
-import { History } from "../../state/history";
+import { failureOfLastRun } from "../../state/history";
 import { recordIntent, recordOutcome, stepFailure } from "../../state/journal";
-import { auditSummary } from "../audit/verify";
+import { historyOf } from "../../state/record";
 import { loginTo } from "../logins";
 import { describeRun } from "../shared/describe-tenant";
 import { Operation } from "../shared/operation";
-import { resourcesOfTenant } from "../stack/user-programs";
+import { markForRerun } from "../stack/edits";
+import type { TenantStack } from "../stack/tenant-stack";
 import { addedPeers, givenSpec } from "../stack/vpn-peers";
 import type { TenantResult } from "../types";
 
@@ -62,15 +62,6 @@ async function runAll(operation: Operation, spec: TenantSpec): Promise<string | 
   return undefined;
 }
 
-/** Takes back the mark of `storeChange`, now that the probes have passed. */
-function markProbed(stack: TenantStack, slug: string): Promise<void> {
-  return stack.edit(({ resources = [] }) => {
-    for (const resource of resourcesOfTenant(resources, slug)) {
-      if (resource.type === COMMAND_TYPE && resource.urn.endsWith("-healthcheck")) delete resource.pendingReplacement;
-    }
-  });
-}
-
 /** Brings the services in line with the secrets and peers that the stack now has, and probes them. */
 export async function runDirectly(before: Operation, stack: TenantStack): Promise<TenantResult> {
   const { session } = before;
@@ -79,17 +70,17 @@ export async function runDirectly(before: Operation, stack: TenantStack): Promis
   operation.hide(before.keyring.values);
   const { state, log } = operation;
   const spec = withAddedPeers(givenSpec(operation.spec, state), addedPeers(state));
-  const started = await log.append({ kind: "run", event: "started" });
+  await log.append({ kind: "run", event: "started" });
   const message = await runAll(operation, spec);
-  if (message === undefined) await markProbed(stack, slug);
+  if (message === undefined) await stack.edit((editor) => markForRerun(editor, state, ["healthcheck"], false));
   const status = message === undefined ? "ACTIVE" : "FAILED";
   await log.append({ kind: "run", event: "finished", status, leftovers: [], error: message });
-  const history = await History.since(log, started.seq);
+  const history = await historyOf(log, session.env, session.database);
   return {
     status,
     ...describeRun(spec, state, history),
     stack: stack.shortName,
-    error: message === undefined ? null : (history.failure ?? { message }),
+    error: message === undefined ? null : (failureOfLastRun(history) ?? { message }),
     leftovers: [],
     warnings: session.warnings,
     audit: await auditSummary(log),

@@ -44,10 +44,10 @@ export async function repositoryExists(restic: Restic): Promise<boolean> {
     return true;
   } catch (error) {
     if (!(error instanceof ResticError)) throw error;
-    if (WRONG_PASSWORD.test(error.complaint)) throw passwordError(restic);
-    if (!isFolder && NOT_IN_BUCKET.test(error.complaint)) return false;
+    if (WRONG_PASSWORD.test(error.errorText)) throw passwordError(restic);
+    if (!isFolder && NOT_IN_BUCKET.test(error.errorText)) return false;
     const fix = isFolder ? "" : " Check the URL, $AWS_ACCESS_KEY_ID and $AWS_SECRET_ACCESS_KEY.";
-    throw new Error(`Cannot open the repository ${address}.${fix} restic says: ${error.complaint}`);
+    throw new Error(`Cannot open the repository ${address}.${fix} restic says: ${error.errorText}`);
   }
 }
 

@@ -1,9 +1,9 @@
-import { spawn } from "node:child_process";
 import { PassThrough, type Readable, type Writable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { redactText } from "../../audit/redact";
 import { HiveforgeError, InputError } from "../../core/errors";
 import type { Environment } from "../../core/home";
+import { start } from "../../core/process";
 import { onPath } from "../../engine/install/programs";
 import { type Location, repositorySecrets, resticEnvironment } from "./settings";
 
@@ -28,9 +28,9 @@ export class ResticError extends HiveforgeError {
 
   constructor(
     verb: string,
-    readonly complaint: string,
+    readonly errorText: string,
   ) {
-    super(`restic ${verb} failed: ${complaint}`);
+    super(`restic ${verb} failed: ${errorText}`);
   }
 }
 
@@ -43,8 +43,7 @@ interface Running {
   stop(): Promise<void>;
 }
 
-const MAX_COMPLAINT_CHARACTERS = 2000;
-const STOP_GRACE_MS = 10_000;
+const MAX_ERROR_CHARACTERS = 2000;
 
 /** restic on this machine, pointed at one repository. It deletes nothing there. */
 export class Restic {
@@ -117,36 +116,30 @@ export class Restic {
 
   private start(args: string[]): Running {
     this.signal?.throwIfAborted();
-    const child = spawn(this.program, args, { env: resticEnvironment(this.location, this.env) });
+    const child = start([this.program, ...args], { env: resticEnvironment(this.location, this.env) });
+    const { stdin, stdout, stderr } = child.process as { stdin: Writable; stdout: Readable; stderr: Readable };
     // Node discards what a child has written if it ends before anyone reads.
-    const output = child.stdout.pipe(new PassThrough());
-    let complaint = "";
-    child.stderr.setEncoding("utf8").on("data", (more: string) => {
-      complaint = redactText(complaint + more, repositorySecrets(this.env)).slice(-MAX_COMPLAINT_CHARACTERS);
+    const output = stdout.pipe(new PassThrough());
+    let errorText = "";
+    stderr.setEncoding("utf8").on("data", (more: string) => {
+      errorText = redactText(errorText + more, repositorySecrets(this.env)).slice(-MAX_ERROR_CHARACTERS);
     });
-    // That it stopped reading shows in how it ends.
-    child.stdin.on("error", () => undefined);
-    const ended = new Promise<void>((resolve, reject) => {
-      child.on("error", reject).on("close", (code, signal) => {
-        if (code === 0) return resolve();
-        const failure = new ResticError(`${args[0]}`, complaint.trim() || `it ended with ${signal ?? code}.`);
-        reject(this.signal?.aborted ? this.signal.reason : failure);
-      });
+    const ended = child.ended.then(({ code, signal }) => {
+      if (code === 0) return;
+      this.signal?.throwIfAborted();
+      throw new ResticError(`${args[0]}`, errorText.trim() || `it ended with ${signal ?? code}.`);
     });
-    const exited = new Promise((resolve) => child.once("exit", resolve));
-    const stop = async (): Promise<void> => {
-      // On this signal it takes its lock out of the repository.
-      child.kill("SIGINT");
+    const exited = new Promise((resolve) => child.process.once("exit", resolve));
+    const stop = (): Promise<void> => {
       output.resume();
       // A password command that is still waiting holds this pipe, and would keep restic from counting as gone.
-      void exited.then(() => child.stderr.destroy());
-      const timer = setTimeout(() => child.kill("SIGKILL"), STOP_GRACE_MS);
-      await ended.catch(() => undefined);
-      clearTimeout(timer);
+      void exited.then(() => stderr.destroy());
+      // On this signal restic takes its lock out of the repository.
+      return child.stop("SIGINT");
     };
     const onAbort = (): void => void stop();
     this.signal?.addEventListener("abort", onAbort);
     ended.finally(() => this.signal?.removeEventListener("abort", onAbort)).catch(() => undefined);
-    return { input: child.stdin, output, ended, stop };
+    return { input: stdin, output, ended, stop };
   }
 }

@@ -6,7 +6,7 @@ import { domainOf, holderOf } from "../../spec/hostnames";
 import type { VpnPeer } from "../../spec/types";
 import { loginTo } from "../logins";
 import { peersOf } from "../stack/vpn-peers";
-import { type Transfer, Visit } from "./backup-session";
+import { BackupSession, type Transfer } from "./backup-session";
 import type { OpenedBackup } from "./catalog";
 import type { StoredServer } from "./manifest";
 import { type Move, type Target, placeParts, placePeers } from "./placement";
@@ -16,7 +16,7 @@ import type { OmittedPart } from "./types";
 
 /** What one server is to be given. */
 export interface Share {
-  visit: Visit;
+  backupSession: BackupSession;
   moves: Move[];
   places: Place[];
 }
@@ -41,11 +41,11 @@ export async function planRestore(
 ): Promise<RestorePlan> {
   const { manifest, summary } = backup;
   const { state, spec, keyring } = transfer.operation;
-  const targets: (Target & { visit: Visit; lacksContainers: boolean })[] = [];
+  const targets: (Target & { backupSession: BackupSession; lacksContainers: boolean })[] = [];
   for (const server of spec.servers) {
-    const visit = new Visit(transfer, spec, server, await loginTo(state, server));
-    const { places, unseen } = await visit.survey();
-    targets.push({ label: server.label, role: server.role, places, visit, lacksContainers: unseen.length > 0 });
+    const backupSession = new BackupSession(transfer, spec, server, await loginTo(state, server));
+    const { places, unseen } = await backupSession.survey();
+    targets.push({ label: server.label, role: server.role, places, backupSession, lacksContainers: unseen.length > 0 });
   }
   const stored = registryOnly ? manifest.servers.map(registryOf) : manifest.servers;
   const { moves, leftOut } = placeParts(stored, targets, manifest.domain === domainOf(spec));
@@ -67,9 +67,9 @@ export async function planRestore(
     );
   }
 
-  const shares = targets.flatMap(({ label, visit }) => {
+  const shares = targets.flatMap(({ label, backupSession }) => {
     const own = moves.filter(({ to }) => to === label);
-    return own.length > 0 ? [{ visit, moves: own, places: [...new Set(own.map(({ place }) => place))] }] : [];
+    return own.length > 0 ? [{ backupSession, moves: own, places: [...new Set(own.map(({ place }) => place))] }] : [];
   });
   if (registryOnly)
     return { shares, secrets: { adopted: {}, withheld: [], warnings: [] }, swap: {}, peers: [], leftOut };

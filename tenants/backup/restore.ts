@@ -1,17 +1,16 @@
 import type { Duplex } from "node:stream";
 import { GENERATED, type GeneratedSecret } from "../../components/resource-names";
 import { messageOf } from "../../core/errors";
-import type { TenantStack } from "../../engine/stack";
 import { commitPhase, stagePhase, swapPhase, tidyPhase, unpackPhase } from "../../host/backup/phases";
 import { domainOf } from "../../spec/hostnames";
 import type { TenantSpec } from "../../spec/types";
 import { Operation } from "../shared/operation";
 import { type Session, openTenant, refuseIfPulumiRuns, withSession, withTenantLock } from "../shared/session";
-import { putSecrets } from "../stack/edits";
-import { resourcesOfTenant } from "../stack/user-programs";
-import { addedPeers, setAddedPeers } from "../stack/vpn-peers";
+import { setAddedPeers, setSecrets } from "../stack/edits";
+import type { TenantStack } from "../stack/tenant-stack";
+import { addedPeers } from "../stack/vpn-peers";
 import type { TenantResult } from "../types";
-import { converge } from "../up";
+import { upUnderLock } from "../up";
 import { refuseUnsettled, specToReapply, storeChange } from "../up/amend";
 import { type Transfer, causeOf, transferOf } from "./backup-session";
 import { type OpenedBackup, chooseBackup, openBackup, resticFor } from "./catalog";
@@ -28,21 +27,23 @@ interface Job extends Transfer, RestorePlan {
 
 async function unpack(
   { restic, backup, stamp, operation: { session } }: Job,
-  { visit, moves, places }: Share,
+  { backupSession, moves, places }: Share,
 ): Promise<void> {
-  await visit.run(stagePhase(stamp, places));
+  await backupSession.run(stagePhase(stamp, places));
   for (const { part, place } of moves) {
-    await visit.task(`unpack ${place.name}`, () =>
+    await backupSession.task(`unpack ${place.name}`, () =>
       restic.fetch(`${backup.snapshots.get(part.file)}`, part.file, (archive) => {
         const wire = (data: Duplex): void => void archive.pipe(data).resume();
-        return visit.stream(unpackPhase(stamp, place, part), wire, session.signal).finally(() => archive.unpipe());
+        return backupSession
+          .stream(unpackPhase(stamp, place, part), wire, session.signal)
+          .finally(() => archive.unpipe());
       }),
     );
   }
 }
 
 function holdingAll<T>([first, ...rest]: Share[], work: () => Promise<T>): Promise<T> {
-  return first ? first.visit.holding(() => holdingAll(rest, work)) : work();
+  return first ? first.backupSession.holding(() => holdingAll(rest, work)) : work();
 }
 
 async function tidy(
@@ -50,20 +51,14 @@ async function tidy(
   old: "keep-old" | "drop-old",
 ): Promise<Set<string>> {
   const tidied = new Set<string>();
-  for (const { visit, places } of shares) {
-    await visit.finish(tidyPhase(stamp, places, old)).then(
-      () => tidied.add(visit.label),
-      (error: unknown) => session.warn(`This restore's working files are left on ${visit.label}. ${messageOf(error)}`),
+  for (const { backupSession, places } of shares) {
+    await backupSession.finish(tidyPhase(stamp, places, old)).then(
+      () => tidied.add(backupSession.label),
+      (error: unknown) =>
+        session.warn(`This restore's working files are left on ${backupSession.label}. ${messageOf(error)}`),
     );
   }
   return tidied;
-}
-
-/** The stack with nothing in it but this tenant, for edits. */
-function ownPartOf(stack: TenantStack, slug: string): Pick<TenantStack, "edit"> {
-  return {
-    edit: (change) => stack.edit(({ resources = [] }) => change({ resources: resourcesOfTenant(resources, slug) })),
-  };
 }
 
 async function restore(job: Job): Promise<RestoreResult> {
@@ -76,19 +71,23 @@ async function restore(job: Job): Promise<RestoreResult> {
     for (const share of shares) await unpack(job, share);
     // The hold lasts until the run below has brought up the app, which so never sees its data with the wrong secrets.
     tenant = await holdingAll(shares, async () => {
-      for (const { visit, places } of shares) {
-        const steps = await visit.task("swap the data", () => visit.run(swapPhase(stamp, places, job.swap)));
-        oldData.push(...steps.flatMap(({ facts }) => (facts.old ? [{ server: visit.label, path: facts.old }] : [])));
+      for (const { backupSession, places } of shares) {
+        const steps = await backupSession.task("swap the data", () =>
+          backupSession.run(swapPhase(stamp, places, job.swap)),
+        );
+        oldData.push(
+          ...steps.flatMap(({ facts }) => (facts.old ? [{ server: backupSession.label, path: facts.old }] : [])),
+        );
       }
       session.signal?.throwIfAborted();
       isCommitted = true;
-      for (const { visit, places } of shares) await visit.finish(commitPhase(stamp, places));
-      await storeChange(ownPartOf(stack, spec.slug), (resources) => {
-        putSecrets(resources, `${state.name}`, secrets.adopted);
-        if (peers.length > 0) setAddedPeers(resources, [...addedPeers(state), ...peers]);
+      for (const { backupSession, places } of shares) await backupSession.finish(commitPhase(stamp, places));
+      await storeChange(stack, state, (editor) => {
+        setSecrets(editor, state, secrets.adopted);
+        if (peers.length > 0) setAddedPeers(editor, state, [...addedPeers(state), ...peers]);
       });
       if (state.isShared) return runDirectly(job.operation, stack);
-      return converge(session, spec, { repair: true, rollback: false }, stack);
+      return upUnderLock(session, { spec }, { repair: true, rollback: false });
     });
   } catch (error) {
     await tidy(job, "keep-old");
@@ -159,6 +158,7 @@ export function restoreTenant(slug: string, options: RestoreOptions = {}): Promi
     operation.hide(Object.values(backup.manifest.secrets));
     const { registryOnly = false } = options;
     const spec = operation.state.isShared ? operation.spec : await specToReapply(operation);
+    await session.backend.requireEngine();
     const job = {
       ...transfer,
       ...(await planRestore(transfer, backup, registryOnly)),

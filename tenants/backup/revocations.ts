@@ -5,11 +5,10 @@ import { GENERATED, type GeneratedSecret } from "../../components/resource-names
 import { InputError } from "../../core/errors";
 import type { SecretValues } from "../../host/keyring";
 import type { VpnPeer } from "../../spec/types";
+import { AccessHistory } from "../../state/access-history";
 import type { Operation } from "../shared/operation";
 import type { TenantState } from "../stack/state";
-import { stateOfTenant } from "../stack/user-programs";
 import { peersOf } from "../stack/vpn-peers";
-import { AccessHistory } from "./access-history";
 import { type OpenedBackup, laterBackups, readManifest } from "./catalog";
 import type { Manifest } from "./manifest";
 import type { Restic } from "./restic";
@@ -79,11 +78,10 @@ async function originalOf(
   manifest: Manifest,
 ): Promise<{ access?: Access; history?: AccessHistory }> {
   const { slug } = manifest;
-  const stored = await session.backend.state(slug);
-  const state = stored && stateOfTenant(stored, slug);
+  const state = await session.stacks.state(slug);
   const env = { ...session.env, HIVEFORGE_AUDIT_LOG: undefined };
   const history = await openAnchoredLog(slug, state?.anchor, env, { database: session.database }).then(
-    (log) => AccessHistory.of(log, manifest),
+    (log) => AccessHistory.of(log, manifest, Object.values(GENERATED)),
     (error: unknown) => (error instanceof AuditError ? undefined : Promise.reject(error)),
   );
   return { access: accessOf(state), history };
@@ -97,7 +95,7 @@ export async function findRevocations(
   const { manifest } = backup;
   const { spec, state, keyring, session } = operation;
   const isClone = manifest.slug !== spec.slug;
-  const own = await AccessHistory.of(operation.log, isClone ? undefined : manifest);
+  const own = await AccessHistory.of(operation.log, isClone ? undefined : manifest, Object.values(GENERATED));
   if (isSameTenant(operation, manifest, own)) {
     return { isSameTenant: true, ...goneFrom({ secrets: keyring.secrets, peers: peersOf(spec, state) }, manifest) };
   }

@@ -1,14 +1,15 @@
 /** Finds what there is to back up, before anything is stopped. */
 import type { LeftOut, Place } from "../../host/backup/places";
 import type { ServerSpec, TenantSpec } from "../../spec/types";
+import { historyOf } from "../../state/record";
 import { loginTo } from "../logins";
 import { mayHoldData } from "../up/data-on-disk";
-import { type Transfer, Visit } from "./backup-session";
+import { BackupSession, type Transfer } from "./backup-session";
 
 export interface Source {
   server: ServerSpec;
   /** Absent if the server is gone. */
-  visit?: Visit;
+  backupSession?: BackupSession;
   places: Place[];
   leftOut: LeftOut[];
   /** What of `leftOut` a backup of a sound tenant would hold. */
@@ -21,14 +22,14 @@ async function sourceOf(transfer: Transfer, spec: TenantSpec, server: ServerSpec
     const gaps = [{ name: "all of its data", reason: "the stack does not have that server" }];
     return { server, places: [], leftOut: gaps, gaps };
   }
-  const visit = new Visit(transfer, spec, server, await loginTo(state, server));
-  const { places, missing, leftOut, unseen } = await visit.survey();
+  const backupSession = new BackupSession(transfer, spec, server, await loginTo(state, server));
+  const { places, missing, leftOut, unseen } = await backupSession.survey();
   const lacking = ({ name }: Place): LeftOut => ({ name, reason: "the server does not have it" });
   // Certificates can be issued again.
   const lost = missing.filter(({ kind }) => kind !== "certificates" && kind !== "wildcard");
   return {
     server,
-    visit,
+    backupSession,
     places: places.filter((place) => !missing.includes(place)),
     leftOut: [...leftOut, ...unseen, ...missing.map(lacking)],
     gaps: [...unseen, ...lost.map(lacking)],
@@ -37,19 +38,19 @@ async function sourceOf(transfer: Transfer, spec: TenantSpec, server: ServerSpec
 
 /** After an edit that failed, the data is still where the last healthy spec put it, and perhaps on new servers too. */
 export async function findSources(transfer: Transfer): Promise<Source[]> {
-  const { state, log, spec: latest } = transfer.operation;
+  const { session, state, log, spec: latest } = transfer.operation;
   const healthy = state.healthySpec;
   const added = latest.servers.filter(({ label }) => !healthy?.servers.some((server) => server.label === label));
-  const hasData = await Promise.all(added.map(({ label }) => mayHoldData(state, log, label)));
+  const history = await historyOf(log, session.env, session.database);
   const candidates = [
     ...(healthy?.servers.map((server) => ({ spec: healthy, server })) ?? []),
     ...added
-      .filter(({ label }, at) => hasData[at] || state.command(label, "services"))
+      .filter(({ label }) => mayHoldData(state, history, label) || state.command(label, "services"))
       .map((server) => ({ spec: latest, server })),
   ];
   const sources: Source[] = [];
   for (const { spec, server } of candidates) sources.push(await sourceOf(transfer, spec, server));
-  if (sources.some(({ visit }) => visit)) return sources;
+  if (sources.some(({ backupSession }) => backupSession)) return sources;
   throw new Error(`${latest.slug} has no server with data on it. Run \`hiveforge up\` first.`);
 }
 

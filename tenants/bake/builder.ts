@@ -1,7 +1,8 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { AuditLog } from "../../audit/log";
 import { untilAborted } from "../../core/abort";
 import { INTERRUPTED, messageOf } from "../../core/errors";
+import { runIdOf } from "../../core/managed-run";
+import { retry } from "../../core/retry";
 import { describeStep } from "../../host/render";
 import type { StepResult } from "../../host/report";
 import type { Phase } from "../../host/steps";
@@ -20,13 +21,8 @@ export async function awaitLogin(host: string, privateKey: string, signal?: Abor
     const { hostKey } = await firstAnswering(host, [PORT]);
     return firstWorking([{ host, port: PORT, user: "root", privateKey, hostKey }]);
   };
-  for (const giveUpAt = Date.now() + BOOT_MS; ; await sleep(500)) {
-    try {
-      return await untilAborted(attempt(), signal);
-    } catch (error) {
-      if (!(error instanceof SshError) || Date.now() >= giveUpAt) throw error;
-    }
-  }
+  const retryIf = (error: unknown): boolean => error instanceof SshError;
+  return retry(() => untilAborted(attempt(), signal), { delayMs: 500, timeoutMs: BOOT_MS, retryIf });
 }
 
 /** Runs and records a phase. It has passed only if every one of its steps has said so. */
@@ -48,7 +44,7 @@ export async function runRecorded(
   } catch (thrown) {
     error = signal?.aborted ? INTERRUPTED : messageOf(thrown);
   }
-  await recordOutcome(log, { ...place, steps, error, run: env.HIVEFORGE_RUN });
+  await recordOutcome(log, { ...place, steps, error, run: runIdOf(env) });
   emit({ type: "phase", ...place, state: error ? "failed" : "ok" });
   for (const warning of steps.flatMap(({ warnings }) => warnings)) warn(warning);
   if (!error) return undefined;

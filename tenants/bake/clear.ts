@@ -1,10 +1,10 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { AuditLog } from "../../audit/log";
 import { CLOUDS } from "../../clouds";
 import { ApiError } from "../../clouds/http";
 import { CAPTURE_MINUTES } from "../../clouds/images";
 import type { Owned } from "../../clouds/owned";
 import { messageOf } from "../../core/errors";
+import { poll, retry } from "../../core/retry";
 import type { CloudName } from "../../spec/types";
 import { asLeftover } from "../shared/cloud-inventory";
 import { type Session, runOwner } from "../shared/session";
@@ -15,7 +15,7 @@ import { requireClient } from "./plan";
 
 const PASSES = 5;
 
-type Doomed = Leftover & Pick<Owned, "remove">;
+type Unwanted = Leftover & Pick<Owned, "remove">;
 
 /** As a cloud answers about a server that it is still creating or capturing. */
 function isBusy(error: unknown): boolean {
@@ -24,45 +24,42 @@ function isBusy(error: unknown): boolean {
   );
 }
 
-async function removePatiently({ emit, note }: Session, item: Doomed): Promise<void> {
+async function removePatiently({ emit, note }: Session, item: Unwanted): Promise<void> {
   const step = { type: "resource", action: "delete", what: `${item.cloud} ${item.kind} ${item.label}` } as const;
-  const giveUpAt = Date.now() + CAPTURE_MINUTES * 60_000;
+  const delayMs = (attempt: number): number => {
+    if (attempt === 1) note(`The cloud is still at work on ${item.label}. Waiting to delete it.`);
+    return Math.min(attempt * 500, 5000);
+  };
   emit({ ...step, state: "started" });
-  for (let attempt = 1; ; attempt++) {
-    try {
-      await item.remove();
-      return emit({ ...step, state: "done" });
-    } catch (error) {
-      if (!isBusy(error) || Date.now() >= giveUpAt) {
-        emit({ ...step, state: "failed" });
-        throw error;
-      }
-      if (attempt === 1) note(`The cloud is still at work on ${item.label}. Waiting to delete it.`);
-      await sleep(Math.min(attempt * 500, 5000));
-    }
+  try {
+    await retry(() => item.remove(), { delayMs, timeoutMs: CAPTURE_MINUTES * 60_000, retryIf: isBusy });
+  } catch (error) {
+    emit({ ...step, state: "failed" });
+    throw error;
   }
+  emit({ ...step, state: "done" });
 }
 
 /**
  * Deletes what `list` shows until it shows nothing, and gives what is left. It takes no signal, and throws nothing.
  * @param unseen What to report if the cloud never answers.
  */
-async function deleteListed(session: Session, list: () => Promise<Doomed[]>, unseen: Leftover): Promise<Leftover[]> {
+async function deleteListed(session: Session, list: () => Promise<Unwanted[]>, unseen: Leftover): Promise<Leftover[]> {
   let left = [unseen];
-  let trouble: unknown;
-  for (let pass = 0; pass <= PASSES; pass++) {
-    if (pass > 1) await sleep(pass * 500);
+  let lastError: unknown;
+  const isCleared = async (pass: number): Promise<boolean> => {
     try {
       const listed = await list();
-      if (listed.length === 0) return [];
       left = listed.map(asLeftover);
       // A failure ends the pass, so a server that stays keeps its firewall.
-      if (pass < PASSES) for (const item of listed) await removePatiently(session, item);
+      if (pass <= PASSES) for (const item of listed) await removePatiently(session, item);
     } catch (error) {
-      trouble = error;
+      lastError = error;
     }
-  }
-  if (trouble) session.warn(messageOf(trouble));
+    return left.length === 0;
+  };
+  if (await poll(isCleared, { attempts: PASSES + 1, delayMs: (pass) => (pass > 1 ? pass * 500 : 0) })) return [];
+  if (lastError) session.warn(messageOf(lastError));
   return left;
 }
 
@@ -73,17 +70,17 @@ export function clearBuilder(session: Session, cloud: CloudName, bakeId: string)
   return deleteListed(session, list, { cloud, kind: "instance", id: "unknown", label: builderLabel(bakeId) });
 }
 
-/** The images that `isDoomed` picks among the baked ones. */
+/** The images that `isUnwanted` picks among the baked ones. */
 export function clearImages(
   session: Session,
   cloud: CloudName,
-  isDoomed: (image: { image: string; bakeId: string }) => boolean,
+  isUnwanted: (image: { image: string; bakeId: string }) => boolean,
   label: string,
 ): Promise<Leftover[]> {
   const [{ images }, client] = [CLOUDS[cloud], requireClient(cloud, session.env)];
-  const list = async (): Promise<Doomed[]> =>
+  const list = async (): Promise<Unwanted[]> =>
     (await images.list(client))
-      .filter(isDoomed)
+      .filter(isUnwanted)
       .map(({ image }) => ({ cloud, kind: "image", id: image, label, remove: () => images.remove(client, image) }));
   return deleteListed(session, list, { cloud, kind: "image", id: "unknown", label });
 }

@@ -4,7 +4,7 @@ import { withSession } from "../shared/session";
 import { priced } from "./catalog";
 import { clearForgotten } from "./clear";
 import { ensureInstallations } from "./installation";
-import { type Outcome, failureOf, runJob } from "./job";
+import { type JobResult, failureOf, runJob } from "./job";
 import { openBakeLog } from "./log";
 import { planJobs } from "./plan";
 import type { BakeOptions, BakeResult } from "./types";
@@ -38,7 +38,7 @@ export async function bakeImages(input: TenantInput | unknown, options: BakeOpti
       }
       // Whatever goes wrong now, the caller has to learn of the images that are already being billed.
       const { image, error, leftovers } = await runJob(session, log, job, installations[0]).catch(
-        (thrown: unknown): Outcome => ({ error: failureOf(thrown, session), leftovers: [] }),
+        (thrown: unknown): JobResult => ({ error: failureOf(thrown, session), leftovers: [] }),
       );
       result.leftovers.push(...leftovers);
       const made = await priced(session, job.cloud, image ? [image] : []);

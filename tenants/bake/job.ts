@@ -15,7 +15,7 @@ import { recordEvent } from "./log";
 import { builderLabel, describeImage, imageLabel, lockOf } from "./marks";
 import { type Job, requireClient } from "./plan";
 
-export interface Outcome {
+export interface JobResult {
   image?: CloudImage;
   error?: Failure;
   leftovers: Leftover[];
@@ -32,7 +32,7 @@ class Bake {
     private readonly job: Job,
   ) {}
 
-  async build(installation: string | undefined): Promise<Omit<Outcome, "leftovers">> {
+  async build(installation: string | undefined): Promise<Omit<JobResult, "leftovers">> {
     const { session, log, job, id } = this;
     const { cloud, region, plan, image: base, slug, servers } = job;
     const [{ images }, client] = [CLOUDS[cloud], requireClient(cloud, session.env, session.signal)];
@@ -63,10 +63,12 @@ class Bake {
   /** Deletes all that this bake has made, but for its finished image. */
   async clear(kept: CloudImage | undefined): Promise<Leftover[]> {
     const { session, job, id } = this;
-    const isStray = ({ image, bakeId }: Pick<CloudImage, "image" | "bakeId">): boolean =>
+    const isUnfinished = ({ image, bakeId }: Pick<CloudImage, "image" | "bakeId">): boolean =>
       bakeId === id && image !== kept?.image;
     const builder = await clearBuilder(session, job.cloud, id);
-    const images = this.hasBegunCapture ? await clearImages(session, job.cloud, isStray, imageLabel(job.slug, id)) : [];
+    const images = this.hasBegunCapture
+      ? await clearImages(session, job.cloud, isUnfinished, imageLabel(job.slug, id))
+      : [];
     return [...builder, ...images];
   }
 
@@ -94,7 +96,7 @@ export function failureOf(error: unknown, { signal }: Session): Failure {
 }
 
 /** @throws only before it has created anything. */
-export async function runJob(session: Session, log: AuditLog, job: Job, installation?: string): Promise<Outcome> {
+export async function runJob(session: Session, log: AuditLog, job: Job, installation?: string): Promise<JobResult> {
   const bake = new Bake(session, log, job);
   const lock = await lockTenant(lockOf(bake.id), "bake", session.env, session.database);
   try {

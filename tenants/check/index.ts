@@ -4,7 +4,7 @@ import type { Role } from "../../spec/roles";
 import type { ServerSpec } from "../../spec/types";
 import { loginTo } from "../logins";
 import { Operation } from "../shared/operation";
-import { type Session, runOwner, withSession } from "../shared/session";
+import { type Session, runOwner, updateRecord, withSession } from "../shared/session";
 import type { CommonOptions } from "../types";
 import { type Finding, type ServerReport, checkPhase, obstacleFinding, reportOf, sparesTheFirewall } from "./findings";
 
@@ -34,7 +34,7 @@ async function checkServer(operation: Operation, server: ServerSpec): Promise<Se
   }
 }
 
-type Outcome = Pick<CheckResult, "servers" | "findings">;
+type CheckedServers = Pick<CheckResult, "servers" | "findings">;
 
 const UNFINISHED: Finding = {
   kind: "unfinished",
@@ -43,14 +43,14 @@ const UNFINISHED: Finding = {
 };
 
 /** A backup stops containers and a reboot whole servers, so what is seen during another run means nothing. */
-async function whileInUse(slug: string, { env }: Session): Promise<Outcome | undefined> {
+async function whileInUse(slug: string, { env }: Session): Promise<CheckedServers | undefined> {
   const owner = await runOwner(slug, env);
   if (!owner) return undefined;
   const detail = `${slug} is in use by ${owner}, so its servers cannot be judged.`;
   return { servers: [], findings: [{ kind: "unfinished", detail, fix: "Check again when that run has ended." }] };
 }
 
-async function checkServers(operation: Operation): Promise<Outcome> {
+async function checkServers(operation: Operation): Promise<CheckedServers> {
   const { spec, state, session } = operation;
   // Only an unfinished run leaves a server unbuilt, and that is a finding by itself.
   const built = spec.servers.filter(({ label }) => state.isHealthy || state.sshTarget(label));
@@ -80,6 +80,7 @@ export function checkTenant(slug: string, options: CommonOptions = {}): Promise<
       status: ok ? "ok" : "failed",
       findings: findings.map(({ kind, server, step }) => ({ kind, server, step })),
     });
+    await updateRecord(session, slug);
     return { slug, ok, servers, findings };
   });
 }

@@ -3,26 +3,30 @@ import { randomUUID } from "node:crypto";
 import { settleAuditKey } from "../../audit/key";
 import { openTenantLog } from "../../audit/locate";
 import type { AuditLog } from "../../audit/log";
+import { auditSummary, refuseMixedLog } from "../../audit/summary";
+import { CheckedSpec } from "../../components/accepted-spec";
 import { COMMAND_TYPE, DEFAULT_TENANT_NAME, phaseName } from "../../components/resource-names";
 import { Tenant } from "../../components/tenant";
-import type { TenantArgs } from "../../components/tenant-args";
-import { INTERRUPTED, throwIfAborted } from "../../core/errors";
+import { INTERRUPTED, InputError, throwIfAborted } from "../../core/errors";
 import { Database } from "../../database/database";
+import { type StoredResource, contentsOf } from "../../engine/checkpoint";
 import { underOwnMocks } from "../../engine/sdk-internals";
 import { phasesOf } from "../../host/phases";
 import { formatReport } from "../../host/report";
 import type { Phase } from "../../host/steps";
+import { expiryProblems } from "../../spec/expiry";
 import { secretsOf } from "../../spec/mask";
 import { noticesOf } from "../../spec/notices";
 import type { TenantSpec } from "../../spec/types";
-import { History } from "../../state/history";
+import { catchUp, emptyHistory, failureOfLastRun } from "../../state/history";
 import { recordIntent, recordOutcome, stepFailure } from "../../state/journal";
-import { auditSummary, refuseMixedLog } from "../audit/verify";
-import { describeTenant } from "../shared/describe-tenant";
+import { describeRun } from "../shared/describe-tenant";
 import { type Session, progressOf } from "../shared/session";
-import { type StoredResource, TenantState } from "../stack/state";
+import { TenantState } from "../stack/state";
 import type { CommonOptions, TenantResult } from "../types";
+import { checkSpec } from "../up/check";
 import { dryRunWarnings } from "../up/enrollment-checks";
+import type { UpOptions } from "../up/options";
 import type { FakeExecutor } from "./fake-executor";
 import { MOCK_HOST_KEY, mockCall, mockOutputs } from "./mock-outputs";
 
@@ -61,7 +65,7 @@ class Player {
   }
 }
 
-/** All that the program needs of a Command's output. The result is read from the log. */
+/** All that the program needs of a Command's output. The result comes from the history. */
 const HOST_KEY_REPORT = formatReport([
   {
     step: "mock",
@@ -98,18 +102,21 @@ async function declareToMocks(spec: TenantSpec, player: Player): Promise<TenantS
   };
   const tenant: Tenant = underOwnMocks(
     { newResource, call: mockCall },
-    () => new Tenant(DEFAULT_TENANT_NAME, spec as TenantArgs),
+    () => new Tenant(DEFAULT_TENANT_NAME, new CheckedSpec({ spec, defaulted: {} })),
   );
   await new Promise((resolve) => tenant.audit.apply(resolve));
-  return new TenantState({ deployment: { resources } });
+  return new TenantState(contentsOf({ deployment: { resources } }));
 }
 
 export async function dryRun(
   spec: TenantSpec,
   executor: FakeExecutor,
-  options: CommonOptions & { rollback?: boolean },
-  warnings: readonly string[],
+  options: CommonOptions & UpOptions,
 ): Promise<TenantResult> {
+  // A dry run plays every tenant as a new one.
+  const expired = options.checkExpiry === false ? [] : expiryProblems(undefined, spec.expiresAt);
+  if (expired.length > 0) throw new InputError(expired);
+  const warnings = checkSpec(spec, options);
   const run = randomUUID();
   const progress = progressOf({ ...options, slug: spec.slug }, run);
   [...warnings, ...noticesOf(spec)].forEach(progress.warn);
@@ -119,19 +126,19 @@ export async function dryRun(
   const database = Database.of(env, { connections: 1 });
   if (database) await settleAuditKey(database, env);
   const log = openTenantLog(spec.slug, env, { run, dryRun: true, secrets: secretsOf(spec), database });
-  await refuseMixedLog(log, true);
+  await refuseMixedLog(log);
   const started = await log.append({ kind: "run", event: "started" });
   const player = new Player(executor, log, run, progress.emit, options.signal);
   const state = await declareToMocks(spec, player);
   if (player.crash !== undefined) throw player.crash;
 
-  const history = await History.since(log, started.seq, run);
-  const error = history.failure ?? (player.wasInterrupted ? { message: INTERRUPTED } : null);
+  const history = await catchUp({ ...emptyHistory(), head: started }, log, run);
+  const error = failureOfLastRun(history) ?? (player.wasInterrupted ? { message: INTERRUPTED } : null);
   const status = !error ? "ACTIVE" : options.rollback === false ? "FAILED" : "ROLLED_BACK";
   await log.append({ kind: "run", event: "finished", status, error: error?.message });
   return {
     status,
-    ...describeTenant(spec, state, history),
+    ...describeRun(spec, state, history),
     error,
     leftovers: [],
     warnings: progress.warnings,

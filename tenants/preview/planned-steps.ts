@@ -1,15 +1,25 @@
 import { randomBytes } from "node:crypto";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type Environment, privateFolder } from "../../core/home";
+import { pluginsFor } from "../../components/plugins";
+import type { Environment } from "../../core/home";
 import { Backend } from "../../engine/backend";
+import type { PlannedStep } from "../../engine/events";
 import { installationsAmong } from "../../engine/installation";
-import type { PlannedStep, PreviewRun } from "../../engine/plan";
 import { readPassphrase } from "../../engine/settings";
-import type { TenantStack } from "../../engine/stack";
+import { writeStackFile } from "../../engine/storage/files";
 import type { TenantSpec } from "../../spec/types";
 import type { Session } from "../shared/session";
+import { TenantStack } from "../stack/tenant-stack";
+import { TenantStacks } from "../stack/tenant-stacks";
+
+interface PreviewRun {
+  allowReplace?: readonly string[];
+  /** Whether to ask the clouds first what is really there. */
+  refresh?: boolean;
+  signal?: AbortSignal;
+}
 
 async function inScratchBackend<T>(
   { env, note, signal }: Session,
@@ -32,18 +42,6 @@ async function inScratchBackend<T>(
   }
 }
 
-/** Copies a stack and the installation's marker into a file backend, with the secrets still sealed. */
-async function copyStack(from: Backend, name: string, folder: string): Promise<void> {
-  writeFileSync(join(privateFolder(folder, ".pulumi"), "meta.yaml"), "version: 1\n");
-  const markers = (await from.stackNames()).filter((each) => installationsAmong([each]).length > 0);
-  for (const each of [name, ...markers]) {
-    const [stack, project = ""] = each.split("/").reverse();
-    const { deployment, ...format } = await from.sealed(each);
-    const text = JSON.stringify({ ...format, checkpoint: { stack: each, latest: deployment } });
-    writeFileSync(join(privateFolder(folder, ".pulumi", "stacks", project), `${stack}.json`), text);
-  }
-}
-
 /** The steps that the engine would take, with nothing written to the backend. */
 export async function plan(
   session: Session,
@@ -51,19 +49,26 @@ export async function plan(
   spec: TenantSpec,
   run: PreviewRun,
 ): Promise<PlannedStep[]> {
-  await session.backend.requirePlugins(spec);
+  await session.backend.requireEngine(pluginsFor(spec));
+  const preview = async (chosen: TenantStack): Promise<PlannedStep[]> => {
+    await chosen.configure(spec, { allowReplace: run.allowReplace });
+    return chosen.preview(run);
+  };
   // The engine previews only a stack that exists.
   if (!stack) {
     return inScratchBackend(session, randomBytes(16).toString("hex"), async (backend) =>
-      (await backend.newStack(spec.slug)).preview(spec, run),
+      preview(await new TenantStacks(backend).newStack(spec.slug)),
     );
   }
-  if (!session.database) return stack.preview(spec, run);
-  // It opens a database only as the owner of its table, and a reviewer should be a user that can only read.
+  if (!session.database) return preview(stack);
+  // The engine opens a database only as its table's owner. A reviewer can only read, so it gets a copy, still encrypted.
   return inScratchBackend(session, readPassphrase(session.env), async (backend, folder) => {
-    await copyStack(session.backend, stack.name, folder);
-    const copy = await backend.named(stack.name);
+    const markers = (await session.stacks.names()).filter((name) => installationsAmong([name]).length > 0);
+    for (const name of [stack.name, ...markers])
+      writeStackFile(folder, name, await session.backend.export(name, false));
+    await backend.list();
+    const copy = new TenantStack(backend, stack.name, true);
     await copy.read();
-    return copy.preview(spec, run);
+    return preview(copy);
   });
 }

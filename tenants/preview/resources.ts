@@ -1,21 +1,18 @@
 import { isDeepStrictEqual } from "node:util";
 import { isMapping } from "../../core/data";
-import type { PlannedStep } from "../../engine/plan";
-import { cloudKindOf, nameOf } from "../stack/state";
+import { nameOf, typeOf } from "../../engine/checkpoint";
+import { type PlannedStep, UNKNOWN_VALUE } from "../../engine/events";
+import { cloudKindOf } from "../stack/state";
 import { diffOf } from "./diff";
 import type { ResourceChange } from "./types";
 
 type Inputs = Record<string, unknown>;
 
-/** How the engine writes a value that only the run will know. */
-const UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 /** First boot's data and the console's password are for no reviewer, and the rest says nothing to one. */
 const UNSHOWN =
   /^(__.*|metadatas|userData|rootPass|firewallIds?|sshKeys|booted|migrationType|keepDisk|interfaceGeneration)$/;
 /** The rest of a record's inputs repeat what is set in the console, so a difference in them is no change. */
 const SHOWN_OF_RECORD = ["name", "content", "zoneId"];
-
-export const typeOf = (urn: string): string => `${urn.split("::")[2]?.split("$").at(-1)}`;
 
 /** What the program gave. The bridge to Terraform lists under `__defaults` what a provider filled in. */
 function given(inputs: Inputs): [string, unknown][] {
@@ -26,7 +23,7 @@ function given(inputs: Inputs): [string, unknown][] {
 function show(value: unknown): string {
   // The lists are sets, which a cloud gives back in an order of its own.
   if (Array.isArray(value)) return value.map(show).sort().join(", ");
-  if (!isMapping(value)) return value === UNKNOWN ? "(known once it runs)" : String(value ?? "");
+  if (!isMapping(value)) return value === UNKNOWN_VALUE ? "(known once it runs)" : String(value ?? "");
   return given(value)
     .flatMap(([key, item]) => (show(item) ? `${key}=${show(item)}` : []))
     .join(" ");

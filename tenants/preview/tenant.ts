@@ -3,6 +3,7 @@ import { createdServers } from "../../clouds";
 import { clashesWithAdded } from "../../components/dynamic/vpn-peers";
 import { DEFAULT_TENANT_NAME } from "../../components/resource-names";
 import { InputError, messageOf, throwIfAborted } from "../../core/errors";
+import { nameOf } from "../../engine/checkpoint";
 import { checkUserData } from "../../host/cloud-init";
 import { type SpecRequest, keepDefaults, parseRequest, withoutDefaults } from "../../spec/defaults";
 import { secretsOf } from "../../spec/mask";
@@ -11,7 +12,7 @@ import type { TenantInput } from "../../spec/parse";
 import type { TenantSpec } from "../../spec/types";
 import { PriceList } from "../cost";
 import { type Session, refuseIfShared, runOwner, withSession } from "../shared/session";
-import { TenantState, nameOf } from "../stack/state";
+import { TenantState } from "../stack/state";
 import { admit } from "../up/enrollment-checks";
 import { editProblems, problemsForReview } from "../up/preflight";
 import { findVanished } from "../up/reconcile";
@@ -65,7 +66,7 @@ export function previewSpec(
 ): Promise<TenantPreview> {
   return assemble(given, options, async (session, preview, redactor) => {
     redactor.add(secretsOf(given));
-    const stack = await session.backend.find(given.slug);
+    const stack = await session.stacks.find(given.slug);
     const state = (await stack?.read()) ?? new TenantState();
     const built = state.builtPlacement?.servers ?? [];
     const spec = keepDefaults(given, defaulted, built);
@@ -138,7 +139,7 @@ export function previewRemoval(
     preview.dangers = [
       { kind: "destroyed", message: `No file has the tenant ${slug} any more. Destroying it deletes its data.` },
     ];
-    const state = await session.backend.state(slug);
+    const state = await session.stacks.state(slug);
     if (!state) {
       preview.dangers = [];
       preview.warnings.push("Its file is gone, and it has no stack, so there is nothing to destroy.");

@@ -2,14 +2,18 @@
 import type { ExistingServerSpec } from "../../spec/types";
 import { OPS_USER } from "../../ssh/logins";
 import { factsOf } from "../../ssh/run-phase";
-import type { History } from "../../state/history";
+import { type History, emptyHistory, phaseOfLastRun } from "../../state/history";
 import type { TenantState } from "../stack/state";
 
-function noticeOf({ label }: ExistingServerSpec, state: TenantState, history?: History): string | undefined {
-  const began = (phase: string): boolean => Boolean(state.auditEntry(label, phase) ?? history?.phase(label, phase));
+function noticeOf({ label }: ExistingServerSpec, state: TenantState, history: History): string | undefined {
+  const began = (phase: string): boolean =>
+    Boolean(state.auditEntry(label, phase) ?? phaseOfLastRun(history, label, phase));
   const host = state.sshTarget(label)?.host;
   if (!host || !began("system")) return undefined;
-  const hardening = [...(state.steps(label, "hardening") ?? []), ...(history?.phase(label, "hardening")?.steps ?? [])];
+  const hardening = [
+    ...(state.steps(label, "hardening") ?? []),
+    ...(phaseOfLastRun(history, label, "hardening")?.steps ?? []),
+  ];
   const { sshPort } = factsOf(hardening);
   const stays = [
     "the packages that were installed or upgraded",
@@ -27,6 +31,10 @@ function noticeOf({ label }: ExistingServerSpec, state: TenantState, history?: H
  * What stays on each such server, and how to log in to it.
  * @param history Of a run that has just failed, whose last phase the stack does not list.
  */
-export function noticesOfAdopted(state: TenantState, history?: History, servers = state.spec?.servers ?? []): string[] {
+export function noticesOfAdopted(
+  state: TenantState,
+  history = emptyHistory(),
+  servers = state.spec?.servers ?? [],
+): string[] {
   return servers.flatMap((server) => (server.ssh ? (noticeOf(server, state, history) ?? []) : []));
 }

@@ -12,8 +12,7 @@ import type { Login } from "../../ssh/client";
 import { runPhase } from "../../ssh/run-phase";
 import { recordHelperScript } from "../../state/journal";
 import type { TenantState } from "../stack/state";
-import { stateOfTenant } from "../stack/user-programs";
-import { type Session, noSuchTenant } from "./session";
+import { type Session, tenantState } from "./session";
 
 /** Work on a tenant that is already there, which goes on record under one name. */
 export class Operation {
@@ -29,9 +28,7 @@ export class Operation {
   ) {}
 
   static async open(name: string, session: Session, slug: string, known?: TenantState): Promise<Operation> {
-    const stored = known ?? (await session.backend.state(slug));
-    if (!stored) throw noSuchTenant(slug);
-    const state = stateOfTenant(stored, slug);
+    const state = known?.of(slug) ?? (await tenantState(session, slug));
     const { spec, keyring } = state;
     if (!spec || !keyring) {
       throw InputError.at("tenant", `${slug} was never built. Run \`hiveforge up\` with its spec first.`);

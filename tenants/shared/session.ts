@@ -2,16 +2,16 @@ import { randomUUID } from "node:crypto";
 import { linkSignals } from "../../core/abort";
 import { AbortError, InputError, hasCode, messageOf, throwIfAborted } from "../../core/errors";
 import type { Environment } from "../../core/home";
+import { inManagedRun, runIdOf, tellRun } from "../../core/managed-run";
 import { Database } from "../../database/database";
-import { LOCK_VARIABLE } from "../../database/locks";
 import { Backend } from "../../engine/backend";
-import type { TenantStack } from "../../engine/stack";
-import { asRunHolder, describeHolder } from "../../engine/stack-locks";
-import { StackRows } from "../../engine/storage/rows";
-import { type TenantLock, describeRun, lockTenant, runHolder, BusyError, LockLostError } from "../../state/tenant-lock";
+import { stackIsBusy } from "../../engine/stack-locks";
+import { LockLostError, type TenantLock, describeRunHolder, lockTenant, runHolder } from "../../state/tenant-lock";
 import { settleKeys } from "../prepare-storage";
+import { CurrentRecords } from "../stack/current-records";
 import type { TenantState } from "../stack/state";
-import { stateOfTenant } from "../stack/user-programs";
+import type { TenantStack } from "../stack/tenant-stack";
+import { TenantStacks } from "../stack/tenant-stacks";
 import type { CommonOptions, Progress } from "../types";
 
 /** One call of the library. */
@@ -19,6 +19,7 @@ export interface Session {
   /** The caller's environment, with this run's id. */
   env: Environment;
   backend: Backend;
+  stacks: TenantStacks;
   /** Where stacks, chains and locks are kept, unless that is in files. */
   database?: Database;
   /** Only in work that changes a tenant. */
@@ -61,6 +62,13 @@ export function progressOf(
   };
 }
 
+/** Shows a run's progress. A warning is also kept for its result. */
+export function show({ emit, warn, note }: Session, progress: Progress | undefined): void {
+  if (progress?.type === "warning") warn(progress.message);
+  else if (progress?.type === "note") note(progress.message);
+  else if (progress) emit(progress);
+}
+
 /** For an extra pass of the engine, whose phases would overwrite those that the user is looking at. */
 export function withoutPhases(session: Session): Session {
   return { ...session, emit: (event) => event.type === "resource" && session.emit(event), note: () => undefined };
@@ -73,7 +81,7 @@ export function withSession<T>(options: SessionOptions, work: (session: Session)
 
 export async function runOwner(slug: string, env: Environment, database?: Database): Promise<string | undefined> {
   const holder = await runHolder(slug, env, database);
-  return holder && describeRun(holder);
+  return holder && describeRunHolder(holder);
 }
 
 /** For work that changes a tenant, of which there is one at a time. */
@@ -87,17 +95,28 @@ export function withTenantLock<T>(
     if (database) await settleKeys(database, env);
     const lock = await lockTenant(slug, doing, env, database);
     try {
-      if (database) await new StackRows(database, env).clearDeadLocks(lock.token);
-      const parts = { env: { ...env, [LOCK_VARIABLE]: lock.token }, database, lock };
-      // Whatever a run without its lock made of its failures, the loss is what its caller has to know.
-      return await inSession({ ...options, slug }, parts, work).finally(() => confirmLock(lock));
+      const parts = { env: tellRun(env, { lock: lock.token }), database, lock };
+      const working = inSession({ ...options, slug }, parts, async (session) => {
+        await session.backend.rows?.clearDeadLocks();
+        const result = await work(session);
+        await updateRecord(session, slug);
+        return result;
+      });
+      // A lost lock is the error to report, whatever else failed because of it.
+      return await working.finally(() => confirmLock(lock));
     } finally {
       await lock.release();
     }
   });
 }
 
-/** The database fences its own tables. Whatever else only a lock's holder may do has to ask first. */
+/** Brings a tenant's record up to date after a change, so that no listing has to. If this fails, the next listing does. */
+export async function updateRecord(session: Session, slug: string): Promise<void> {
+  if (!session.backend.isReadDirectly) return;
+  await CurrentRecords.reread({ ...session, stacks: new TenantStacks(session.backend) }, slug).catch(() => undefined);
+}
+
+/** PostgreSQL refuses a write under a lost lock by itself. A change of a cloud or a server has to call this first. */
 export async function confirmLock(lock: TenantLock | undefined): Promise<void> {
   await lock?.renew?.();
   if (!lock?.lost?.aborted) return;
@@ -111,7 +130,7 @@ async function withRun<T>(
   work: (env: Environment, database: Database | undefined) => Promise<T>,
 ): Promise<T> {
   throwIfAborted(signal);
-  const env = { ...given, HIVEFORGE_RUN: randomUUID(), [LOCK_VARIABLE]: undefined };
+  const env = inManagedRun(given, { id: randomUUID() });
   const database = Database.of(env);
   try {
     return await work(env, database);
@@ -130,12 +149,12 @@ async function inSession<T>(
   work: (session: Session) => Promise<T>,
 ): Promise<T> {
   const { env, database, lock } = parts;
-  const progress = progressOf(options, env.HIVEFORGE_RUN);
+  const progress = progressOf(options, runIdOf(env));
   const { signal, unlink } = linkSignals(options.signal, lock?.lost);
   const backend = new Backend(env, progress.note, { database, signal, lost: lock?.lost });
   try {
-    if (lock?.predecessor) progress.note(`Taking over from ${describeRun(lock.predecessor)}, which has died.`);
-    return await work({ ...parts, backend, signal, ...progress });
+    if (lock?.predecessor) progress.note(`Taking over from ${describeRunHolder(lock.predecessor)}, which has died.`);
+    return await work({ ...parts, backend, stacks: new TenantStacks(backend), signal, ...progress });
   } finally {
     unlink();
     backend.close();
@@ -146,17 +165,23 @@ export function noSuchTenant(slug: string, hint = "`hiveforge status` lists thos
   return InputError.at("tenant", `There is no tenant "${slug}". ${hint}`);
 }
 
+/** For work that only reads a tenant's stack. */
+export async function tenantState({ stacks }: Session, slug: string): Promise<TenantState> {
+  const state = await stacks.state(slug);
+  if (!state) throw noSuchTenant(slug);
+  return state;
+}
+
 export async function openTenant(session: Session, slug: string): Promise<{ stack: TenantStack; state: TenantState }> {
-  const stack = await session.backend.find(slug);
+  const stack = await session.stacks.find(slug);
   if (!stack) throw noSuchTenant(slug);
-  return { stack, state: stateOfTenant(await stack.read(), slug) };
+  return { stack, state: (await stack.read()).of(slug) };
 }
 
 /** A change of the stored state is an export and then an import, which would undo what plain Pulumi does in between. */
 export async function refuseIfPulumiRuns({ backend }: Session, stack: TenantStack): Promise<void> {
-  const holder = await backend.plainHolder(stack.name);
-  if (!holder) return;
-  throw new BusyError(`The stack is in use by ${describeHolder(holder)}. Wait for it to end.`, asRunHolder(holder));
+  const holder = (await backend.plainHolders()).get(stack.name);
+  if (holder) throw stackIsBusy(holder);
 }
 
 export function refuseIfShared(stack: TenantStack, state: TenantState): void {

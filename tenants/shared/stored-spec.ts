@@ -12,5 +12,5 @@ export function storedInput(state: TenantState | undefined): TenantSpec | undefi
 }
 
 export function readStoredInput(slug: string, options: CommonOptions): Promise<TenantSpec | undefined> {
-  return withSession({ ...options, slug }, async ({ backend }) => storedInput(await backend.state(slug)));
+  return withSession({ ...options, slug }, async ({ stacks }) => storedInput(await stacks.state(slug)));
 }

@@ -1,15 +1,17 @@
 import { withAdvice } from "../../clouds";
 import { manualRecordsNotice } from "../../clouds/dns/parking";
 import { messageOf } from "../../core/errors";
-import type { TenantStack } from "../../engine/stack";
+import { messagesOf } from "../../engine/cli";
 import { BusyError } from "../../state/tenant-lock";
-import { EventReader } from "../stack/progress";
+import { migrate } from "../stack/edits";
+import { progressIn } from "../stack/progress";
 import type { TenantState } from "../stack/state";
+import type { TenantStack } from "../stack/tenant-stack";
 import type { Leftover } from "../types";
 import { dismissMembers } from "../up/enrollment-checks";
 import { asLeftover, takeInventory, vanishedFrom, without } from "./cloud-inventory";
 import { parkRecords } from "./park-dns-records";
-import { type Session, confirmLock } from "./session";
+import { type Session, confirmLock, show } from "./session";
 
 /**
  * Deletes what carries the tenant's mark but never reached its stack: a create that was in flight when the engine
@@ -17,18 +19,18 @@ import { type Session, confirmLock } from "./session";
  */
 export async function deleteUntracked(session: Session, stack: TenantStack, state: TenantState): Promise<void> {
   // This takes the stack's lock, so it fails if those operations belong to a run that is still going.
-  if (state.wasInterrupted) await stack.edit((deployment) => delete deployment.pending_operations);
+  if (state.wasInterrupted) await stack.edit((editor) => editor.dropPendingOperations());
   const { owned, copies } = await takeInventory(state, session.env);
   for (const { cloud, kind, label } of copies) {
     session.warn(
       `The ${cloud} ${kind} ${label} has this tenant's tag, but hiveforge did not make it and leaves it alone.`,
     );
   }
-  for (const stray of without(owned, state.tracked)) {
-    // To a run that has lost its lock, what its successor is creating looks like a stray.
+  for (const item of without(owned, state.tracked)) {
+    // To a run that has lost its lock, what its successor is creating looks untracked.
     await confirmLock(session.lock);
-    const what = `${stray.cloud} ${stray.kind} ${stray.label}`;
-    await stray.remove().then(
+    const what = `${item.cloud} ${item.kind} ${item.label}`;
+    await item.remove().then(
       () => session.note(`Deleted the ${what}, which an interrupted run had left outside the stack.`),
       (error: unknown) => session.warn(`Could not delete the ${what}: ${withAdvice(messageOf(error))}`),
     );
@@ -42,7 +44,6 @@ export async function deleteResources(
   state: TenantState,
   urns: string[],
 ): Promise<void> {
-  const events = new EventReader(session, state.name);
   try {
     const inventory = await takeInventory(state, session.env);
     const going = state.tracked.filter(({ urn }) => urns.includes(urn));
@@ -52,13 +53,13 @@ export async function deleteResources(
     if (vanished.length > 0) await stack.refresh({ target: vanished.map(({ urn }) => urn) });
     const { resources } = vanished.length > 0 ? await stack.read() : state;
     const target = urns.filter((urn) => resources.some((resource) => resource.urn === urn));
-    if (target.length > 0) await stack.destroy({ target, onEvent: events.read });
+    if (target.length > 0)
+      await stack.destroy({ target, onEvent: (event) => show(session, progressIn(event, state.name)) });
     const released = state.addressesOf(going);
     if (state.spec?.dns === "manual" && released.length > 0) session.warn(manualRecordsNotice(released));
   } catch (error) {
     if (error instanceof BusyError) throw error;
-    for (const message of events.errors.length > 0 ? events.errors : [messageOf(error)])
-      session.warn(withAdvice(message));
+    for (const message of messagesOf(error)) session.warn(withAdvice(message));
   }
 }
 
@@ -77,14 +78,14 @@ export async function findLeftovers(
 }
 
 /**
- * Deletes all that a tenant has in the clouds, DNS first, without SSH. The charter and the secrets stay in the stack,
+ * Deletes all that a tenant has in the clouds, DNS first, without SSH. The accepted spec and the secrets stay in the stack,
  * so that whatever could not be deleted can still be found by the tenant's id.
  */
 export async function emptyClouds(session: Session, stack: TenantStack, state: TenantState): Promise<Leftover[]> {
-  if (state.resources.some(({ protect }) => protect)) {
-    await stack.edit(({ resources = [] }) => resources.forEach((resource) => delete resource.protect));
-  }
+  const guarded = state.resources.filter(({ protect }) => protect).map(({ urn }) => urn);
+  if (guarded.length > 0) await stack.edit((editor) => editor.unprotect(guarded));
   await deleteUntracked(session, stack, state);
+  await migrate(stack, state);
   const urns = state.tracked.map(({ urn }) => urn);
   await deleteResources(session, stack, state, urns);
   await dismissMembers(session, state);

@@ -6,44 +6,24 @@ import type { Addresses } from "../../components/clouds/types";
 import type { DerivedOf, InputsOf } from "../../components/dynamic/declare";
 import type { Kind } from "../../components/dynamic/handlers";
 import * as names from "../../components/resource-names";
-import { isMapping, mapValues } from "../../core/data";
+import { mapValues } from "../../core/data";
 import { type KeyPair, keyPairFromSeed, seedFromPassword } from "../../core/key-pair";
+import { type StackContents, type StoredResource, nameOf, typeOf, typesOf } from "../../engine/checkpoint";
 import { type Keyring, type SecretValues, keyringOf } from "../../host/keyring";
 import { type StepResult, parseReport } from "../../host/report";
 import type { Defaulted } from "../../spec/defaults";
 import { namesOf } from "../../spec/hostnames";
-import { EXISTING, type TenantPlacement, type ServerPlacement } from "../../spec/placement";
+import { EXISTING, type ServerPlacement, type TenantPlacement } from "../../spec/placement";
 import type { CloudName, TenantSpec } from "../../spec/types";
 import type { SshTarget } from "../../ssh/logins";
 import { factsOf } from "../../ssh/run-phase";
 import type { Leftover } from "../types";
-
-export interface StoredResource {
-  urn: string;
-  type: string;
-  id?: string;
-  custom?: boolean;
-  parent?: string;
-  inputs?: Record<string, unknown>;
-  outputs?: Record<string, unknown>;
-  dependencies?: string[];
-  propertyDependencies?: Record<string, string[] | null>;
-  protect?: boolean;
-  pendingReplacement?: boolean;
-}
-
-/** What `pulumi stack export` gives. */
-export interface Checkpoint {
-  deployment: { resources?: StoredResource[]; pending_operations?: { resource?: { urn?: string } }[] };
-}
 
 /** Something in a cloud that the stack knows of. */
 export interface Tracked extends Leftover {
   kind: Owned["kind"];
   urn: string;
 }
-
-export const SECRET_SIGNATURE = "4dabf18193072939515e22adb298388d";
 
 const CLOUD_TYPES = new Map<string, Pick<Tracked, "cloud" | "kind">>([
   [names.RECORD_TYPE, { cloud: "cloudflare", kind: "record" }],
@@ -57,14 +37,11 @@ const isOurType = (type: string): boolean =>
   CLOUD_TYPES.has(type) ||
   type === names.COMMAND_TYPE ||
   /^(hiveforge|random|pulumi-nodejs:dynamic\/hiveforge):/.test(type);
-export const nameOf = (urn: string): string => urn.split("::").slice(3).join("::");
 
-function revealed(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(revealed);
-  if (!isMapping(value)) return value;
-  if (!(SECRET_SIGNATURE in value)) return mapValues(value, revealed);
-  // An export has the first form and the mock monitor the second. One that is still encrypted has neither.
-  return revealed(typeof value.plaintext === "string" ? JSON.parse(value.plaintext) : value.value);
+/** What to call a cloud's resource in a message, such as `linode instance app`. */
+export function cloudSubjectOf(urn: string, tenantName = names.DEFAULT_TENANT_NAME): string | undefined {
+  const subject = cloudKindOf(typeOf(urn));
+  return subject && `${subject.cloud} ${subject.kind} ${nameOf(urn).slice(tenantName.length + 1)}`;
 }
 
 /** A tenant as its stack has it. It reads resources, not stack outputs, because a run that fails registers none. */
@@ -76,12 +53,25 @@ export class TenantState {
   /** The component's name, which prefixes its resources' names. */
   readonly name: string | undefined;
 
-  constructor({ deployment }: Checkpoint = { deployment: {} }) {
-    this.resources = revealed(deployment.resources ?? []) as StoredResource[];
-    this.wasInterrupted = (deployment.pending_operations?.length ?? 0) > 0;
-    this.unsettled = (deployment.pending_operations ?? []).flatMap(({ resource }) => resource?.urn ?? []);
+  /** @param isPart Whether these are one tenant's resources, out of a stack that holds more. */
+  constructor(
+    { resources, pending }: StackContents = { resources: [], pending: [] },
+    private readonly isPart = false,
+  ) {
+    [this.resources, this.unsettled, this.wasInterrupted] = [resources, pending, pending.length > 0];
     const component = this.ofType(names.TENANT_TYPE)[0];
     this.name = component && nameOf(component.urn);
+  }
+
+  /** One tenant of a stack of somebody's own program, which may hold other tenants and resources of the same types. */
+  of(slug: string): TenantState {
+    const component = this.ofType(names.dynamicType("Charter"))[this.slugs.indexOf(slug)]?.parent;
+    if (!this.isShared || component === undefined) return this;
+    const urns = new Set([component]);
+    // A stack lists every parent before its children.
+    for (const { urn, parent } of this.resources) if (parent !== undefined && urns.has(parent)) urns.add(urn);
+    const resources = this.resources.filter(({ urn }) => urns.has(urn));
+    return new TenantState({ resources, pending: this.unsettled.filter((urn) => urns.has(urn)) }, true);
   }
 
   ofType(type: string): StoredResource[] {
@@ -96,27 +86,25 @@ export class TenantState {
     return this.find(names.dynamicType(kind), name)?.outputs as (InputsOf<K> & DerivedOf<K>) | undefined;
   }
 
-  /** A stack that holds anything besides one tenant is somebody's own program, which ours would cut down. */
+  /** A stack that holds anything besides one tenant belongs to somebody's own program. Ours would delete the rest. */
   get isShared(): boolean {
     const isOurs = ({ urn, type }: StoredResource): boolean =>
       type.startsWith("pulumi:") ||
-      (`${urn.split("::")[2]}`.startsWith(names.TENANT_TYPE) &&
-        nameOf(urn).startsWith(`${this.name}`) &&
-        isOurType(type));
-    return this.ofType(names.TENANT_TYPE).length > 1 || !this.resources.every(isOurs);
+      (typesOf(urn)[0] === names.TENANT_TYPE && nameOf(urn).startsWith(`${this.name}`) && isOurType(type));
+    return this.isPart || this.ofType(names.TENANT_TYPE).length > 1 || !this.resources.every(isOurs);
   }
 
   get slugs(): string[] {
     return this.ofType(names.dynamicType("Charter")).map(({ outputs }) => (outputs?.outline as TenantPlacement).slug);
   }
 
-  get outline(): TenantPlacement | undefined {
+  get placement(): TenantPlacement | undefined {
     return this.dynamic("Charter")?.outline;
   }
 
-  /** The outline with the servers that really exist, which after a failed run are not those of any one spec. */
+  /** The placement with the servers that really exist, which after a failed run are not those of any one spec. */
   get builtPlacement(): TenantPlacement | undefined {
-    const { outline } = this;
+    const outline = this.placement;
     const described = [...(outline?.servers ?? []), ...(this.healthySpec?.servers ?? [])];
     const built = (urn: string, rest: Omit<ServerPlacement, "label" | "role">): ServerPlacement => {
       const label = this.labelOf(urn);
@@ -138,19 +126,20 @@ export class TenantState {
     return outline && { ...outline, protect: this.isProtected, servers: [...created, ...existing] };
   }
 
-  /** Healthy does not count: it loses its protection only in a run that passes, which a dead tenant has none of. */
+  /** Ignores the `Healthy` marker. Only a run that passes unprotects it, so it would block destroying a broken tenant. */
   get isProtected(): boolean {
     return this.resources.some(({ protect, type }) => protect && type !== names.dynamicType("Healthy"));
   }
 
   /** What a run that passed its health checks should then have deleted, and did not. */
   get unwanted(): Tracked[] {
-    const spec = this.dynamic("Healthy")?.revision === this.dynamic("Charter")?.revision ? this.healthySpec : undefined;
-    if (!spec) return [];
-    const dnsNames = spec.dns === "cloudflare" ? spec.servers.flatMap((server) => namesOf(spec, server)) : [];
+    const { placement } = this;
+    if (!placement || !this.dynamic("Healthy") || this.isMidEdit) return [];
+    const dnsNames =
+      placement.dns === "cloudflare" ? placement.servers.flatMap((each) => namesOf(placement, each)) : [];
     return this.tracked.filter(({ urn, kind, cloud, label }) => {
       if (kind === "record") return !dnsNames.includes(`${label.split(" ")[1]}`);
-      return !createdServers(spec).some(
+      return !placement.servers.some(
         (server) => server.cloud === cloud && (kind === "key" || server.label === this.labelOf(urn)),
       );
     });
@@ -162,6 +151,13 @@ export class TenantState {
 
   get tenantId(): string | undefined {
     return this.dynamic("Charter")?.tenantId;
+  }
+
+  /** Empty for a tenant that does not expire. A stack from before release 0.3.0 has it only in its encrypted spec. */
+  get expiresAt(): string | undefined {
+    const { spec } = this;
+    const stored = this.find(names.dynamicType("Charter"), `${this.name}`)?.inputs?.expiresAt as string | undefined;
+    return spec ? (spec.expiresAt ?? "") : stored;
   }
 
   /** The spec that was tried last. */
@@ -235,7 +231,7 @@ export class TenantState {
     return this.dynamic("Charter")?.defaulted ?? {};
   }
 
-  /** That of a phase which has passed. Unlike `command`, it stays while the phase runs again. */
+  /** The audit entry of a phase that has passed. Unlike its Command, it stays while the phase runs again. */
   auditEntry(label: string, phase: string): { anchor: Anchor } | undefined {
     return this.dynamic("AuditEntry", names.phaseName(`${this.name}`, label, phase));
   }
@@ -266,7 +262,7 @@ export class TenantState {
     const name = names.serverName(`${this.name}`, label);
     // A server that is moving to another cloud has two for a while.
     const instances = this.tracked.filter(({ kind, urn }) => kind === "instance" && nameOf(urn) === name);
-    const wanted = this.outline?.servers.find((server) => server.label === label)?.cloud;
+    const wanted = this.placement?.servers.find((server) => server.label === label)?.cloud;
     const instance = instances.find(({ cloud }) => cloud === wanted) ?? instances[0];
     return instance && this.withAddresses(instance);
   }
@@ -287,13 +283,18 @@ export class TenantState {
     return typeof stdout === "string" ? parseReport(stdout) : undefined;
   }
 
+  /** Where a server's sshd may be listening, the wanted port first. */
+  sshPorts(label: string): number[] | undefined {
+    return this.dynamic("SshPorts", names.serverName(`${this.name}`, label))?.ports;
+  }
+
   /** Where a server is, once its host key is pinned. */
   sshTarget(label: string, knownHostKey?: string): (SshTarget & { hostKey: string }) | undefined {
     const name = names.serverName(`${this.name}`, label);
     const contact = this.dynamic("Contact", name);
     const host = contact?.host ?? this.instance(label)?.ipv4;
     const hostKey = contact?.pinnedKey ?? factsOf(this.steps(label, "ready") ?? []).hostKey ?? knownHostKey;
-    const ports = this.dynamic("SshPorts", name)?.ports;
+    const ports = this.sshPorts(label);
     const tenantPrivateKey = this.keyring?.sshKey.privateKey;
     if (!host || !hostKey || !ports || !tenantPrivateKey) return undefined;
     return { host, hostKey, ports, nodePort: contact?.nodePort, tenantPrivateKey, retiredKeys: this.retiredKeys };

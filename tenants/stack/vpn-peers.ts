@@ -5,7 +5,7 @@ import { readPeers } from "../../spec/peers";
 import { Reader } from "../../spec/reader";
 import type { TenantSpec, VpnPeer } from "../../spec/types";
 import { PEER_ADDRESSES } from "../../spec/vpn";
-import type { StoredResource, TenantState } from "./state";
+import type { TenantState } from "./state";
 
 export interface ListedPeer extends VpnPeer {
   /** A peer from the `spec` goes when the spec drops it, and one that was `added` only when it is removed. */
@@ -14,12 +14,6 @@ export interface ListedPeer extends VpnPeer {
 
 export function addedPeers(state: TenantState): VpnPeer[] {
   return state.dynamic("Peers")?.added ?? [];
-}
-
-export function setAddedPeers(resources: StoredResource[], added: readonly VpnPeer[]): void {
-  const holder = resources.find(({ type }) => type === dynamicType("Peers"));
-  if (!holder) throw InputError.at("tenant", "Its stack has no place for peers yet. Run `hiveforge up` once.");
-  holder.outputs = { ...holder.outputs, added };
 }
 
 /** The stored spec as it was given, before the added peers were merged into it. */

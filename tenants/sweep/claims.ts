@@ -2,13 +2,11 @@ import type { Owned } from "../../clouds/owned";
 import { ID_TYPE } from "../../components/resource-names";
 import { messageOf } from "../../core/errors";
 import { installationsAmong } from "../../engine/installation";
-import { backendFolder } from "../../engine/settings";
 import { describeHolder } from "../../engine/stack-locks";
 import { bakeIdOf, lockOf } from "../bake/marks";
 import { type Session, runOwner } from "../shared/session";
 import { TenantState } from "../stack/state";
 import { keyOf } from "./listing";
-import { removedTenants } from "./removed";
 
 /** Something that no stack tracks. With a reason, it may not be deleted now. */
 export interface Unclaimed {
@@ -29,36 +27,36 @@ async function runnerOf(
   stack: string,
   slugs: readonly string[],
 ): Promise<string | undefined> {
-  const engine = await backend.plainHolder(stack);
+  const engine = (await backend.plainHolders()).get(stack);
   const owners = await Promise.all(slugs.map((slug) => runOwner(slug, env, database)));
   return owners.find(Boolean) ?? (engine && describeHolder(engine));
 }
 
 async function read({ backend }: Session, stack: string): Promise<TenantState> {
-  const checkpoint = await backend.sealed(stack).catch((cause: unknown) => {
+  const contents = await backend.contents(stack, false).catch((cause: unknown) => {
     const message = `The stack ${stack} cannot be read, so nothing is known to be an orphan. If it was being destroyed, sweep again.`;
     throw new Error(`${message} ${messageOf(cause)}`, { cause });
   });
-  return new TenantState(checkpoint);
+  return new TenantState(contents);
 }
 
 /**
  * Judges what was made for a tenant that has a stack, and is not in it. The stack is read again after the locks: with
  * no lock held, the run that made these has ended, so the stack has whatever it will ever have of them.
  */
-async function judgeStrays(session: Session, stack: string, slugs: string[], strays: Owned[]): Promise<Unclaimed[]> {
+async function judgeUntracked(session: Session, stack: string, slugs: string[], items: Owned[]): Promise<Unclaimed[]> {
   const runner = await runnerOf(session, stack, slugs);
   const state = await read(session, stack);
   const tracked = new Set(state.tracked.map(keyOf));
   let reason: string | undefined;
   if (runner) reason = `${runner} is running, and may be creating it.`;
   // Only files and the database show whether plain Pulumi holds a stack.
-  else if (state.wasInterrupted && !session.database && backendFolder(session.env) === undefined) {
+  else if (state.wasInterrupted && !session.backend.isReadDirectly) {
     reason = "Its stack has a run that has not finished. If that run is dead, `up` or `destroy` deletes this.";
   } else if (state.isProtected) reason = "Its tenant is protected.";
   const slug = slugs.length === 1 ? slugs[0] : undefined;
   const doubt = state.isHealthy ? NO_BROKEN_RUN : undefined;
-  return strays.filter((item) => !tracked.has(keyOf(item))).map((item) => ({ item, slug, reason, doubt }));
+  return items.filter((item) => !tracked.has(keyOf(item))).map((item) => ({ item, slug, reason, doubt }));
 }
 
 /** A builder is in no stack, and is wanted for as long as its bake holds its lock. */
@@ -73,36 +71,37 @@ async function judgeBuilder({ env, database }: Session, item: Owned): Promise<Un
  */
 export async function findUnclaimed(session: Session, listing: readonly Owned[]): Promise<Unclaimed[]> {
   const untracked = new Map(listing.map((item) => [keyOf(item), item]));
-  const homes = new Map<unknown, { stack: string; slugs: string[] }[]>();
+  const stacksById = new Map<unknown, { stack: string; slugs: string[] }[]>();
   let unseen: string | undefined;
-  for (const stack of await session.backend.stackNames()) {
+  for (const stack of await session.stacks.names()) {
     if (installationsAmong([stack]).length > 0) continue;
     // Before the stack is read, since a run may end in between.
     const runner = await runnerOf(session, stack, []);
     const state = await read(session, stack);
     for (const each of state.tracked) untracked.delete(keyOf(each));
-    for (const id of idsIn(state)) homes.set(id, [...(homes.get(id) ?? []), { stack, slugs: state.slugs }]);
+    for (const id of idsIn(state)) stacksById.set(id, [...(stacksById.get(id) ?? []), { stack, slugs: state.slugs }]);
     // An engine that was told to skip its checkpoints stores nothing until it ends.
     if (runner && idsIn(state).length === 0) unseen = `${runner} is running on ${stack}, and may be creating it.`;
   }
 
   const verdicts = new Map<Owned, Unclaimed>();
-  const homeless = [...untracked.values()].filter(({ tenantId }) => !homes.has(tenantId));
-  const removed = homeless.length > 0 ? await removedTenants(session) : new Set();
+  const stackless = [...untracked.values()].filter(({ tenantId }) => !stacksById.has(tenantId));
+  const removedStacks = stackless.length > 0 ? await session.backend.removedStacks() : [];
+  const removed = new Set(removedStacks.flatMap((contents) => idsIn(new TenantState(contents))));
   for (const item of untracked.values()) verdicts.set(item, { item });
-  for (const item of homeless)
+  for (const item of stackless)
     verdicts.set(item, { item, reason: unseen, doubt: removed.has(item.tenantId) ? undefined : NEVER_HERE });
   for (const id of new Set([...untracked.values()].map(({ tenantId }) => tenantId))) {
-    const strays = [...untracked.values()].filter(({ tenantId }) => tenantId === id);
-    for (const { stack, slugs } of homes.get(id) ?? []) {
-      const judged = await judgeStrays(session, stack, slugs, strays);
-      for (const item of strays) {
+    const items = [...untracked.values()].filter(({ tenantId }) => tenantId === id);
+    for (const { stack, slugs } of stacksById.get(id) ?? []) {
+      const judged = await judgeUntracked(session, stack, slugs, items);
+      for (const item of items) {
         const verdict = judged.find((each) => each.item === item);
         if (!verdict) verdicts.delete(item);
         else if (verdicts.has(item) && !verdicts.get(item)?.reason) verdicts.set(item, verdict);
       }
     }
   }
-  for (const item of homeless.filter(bakeIdOf)) verdicts.set(item, await judgeBuilder(session, item));
+  for (const item of stackless.filter(bakeIdOf)) verdicts.set(item, await judgeBuilder(session, item));
   return [...verdicts.values()];
 }

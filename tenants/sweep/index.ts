@@ -1,6 +1,7 @@
 import { openTenantLog } from "../../audit/locate";
 import type { Owned } from "../../clouds/owned";
 import { InputError, messageOf } from "../../core/errors";
+import { poll } from "../../core/retry";
 import { installationsAmong } from "../../engine/installation";
 import { SWEEP_LOG, isCloudLabel } from "../../spec/slug";
 import { settleKeys } from "../prepare-storage";
@@ -37,25 +38,27 @@ async function unconfirmed(
   failures: ReadonlyMap<string, string>,
 ): Promise<Map<string, string>> {
   const services = SERVICES.filter((service) => items.some(({ cloud }) => cloud === service));
-  for (let attempt = 1; ; attempt++) {
+  let reasons = new Map<string, string>();
+  const isSettled = async (): Promise<boolean> => {
     const { tagged, unreachable } = await listTagged(services, installations, env);
     const listed = new Set(tagged.map(keyOf));
-    const reasons = new Map<string, string>();
+    reasons = new Map();
     for (const item of items) {
       const key = keyOf(item);
       const silence = unreachable.find(({ cloud }) => cloud === item.cloud)?.reason;
       if (silence) reasons.set(key, failures.get(key) ?? `Its deletion could not be confirmed. ${silence}`);
       else if (listed.has(key)) reasons.set(key, failures.get(key) ?? "It was deleted, and is still listed.");
     }
-    if (attempt === CONFIRMATIONS || [...reasons.keys()].every((key) => failures.has(key))) return reasons;
-    await new Promise((resolve) => setTimeout(resolve, attempt * 1000));
-  }
+    return [...reasons.keys()].every((key) => failures.has(key));
+  };
+  await poll(isSettled, { attempts: CONFIRMATIONS, delayMs: (attempt) => attempt * 1000 });
+  return reasons;
 }
 
 async function deleteOrphans(
   session: Session,
   installations: string[],
-  doomed: Unclaimed[],
+  orphans: Unclaimed[],
 ): Promise<Pick<SweepResult, "deleted" | "leftovers">> {
   const { env, database } = session;
   if (database) await settleKeys(database, env);
@@ -65,13 +68,13 @@ async function deleteOrphans(
   const failures = new Map<string, string>();
   const isLastingRecord = (other: Owned, { tenantId }: Owned): boolean =>
     other.kind === "record" && other.tenantId === tenantId && failures.has(keyOf(other));
-  for (const orphan of doomed) {
+  for (const orphan of orphans) {
     const { item } = orphan;
     if (session.signal?.aborted) {
       failures.set(keyOf(item), "The sweep was interrupted.");
       continue;
     }
-    const lasting = item.kind === "instance" && doomed.find(({ item: other }) => isLastingRecord(other, item));
+    const lasting = item.kind === "instance" && orphans.find(({ item: other }) => isLastingRecord(other, item));
     if (lasting) {
       failures.set(keyOf(item), `It is kept, since the record ${lasting.item.label} may still point at it.`);
       continue;
@@ -86,11 +89,11 @@ async function deleteOrphans(
   const reasons = await unconfirmed(
     session,
     installations,
-    doomed.map(({ item }) => item),
+    orphans.map(({ item }) => item),
     failures,
   );
   const outcome: Pick<SweepResult, "deleted" | "leftovers"> = { deleted: [], leftovers: [] };
-  for (const orphan of doomed.map(orphanOf)) {
+  for (const orphan of orphans.map(orphanOf)) {
     const reason = reasons.get(keyOf(orphan));
     if (reason) outcome.leftovers.push({ ...orphan, reason });
     else outcome.deleted.push(orphan);
@@ -112,7 +115,7 @@ export function sweepClouds(options: SweepOptions = {}): Promise<SweepResult> {
       throw InputError.at(tokenless.join(", "), "None is set, so no cloud can be asked. Set those of your clouds.");
     }
     for (const variable of tokenless) session.note(`${variable} is not set, so that cloud is not swept.`);
-    const installations = installationsAmong(await session.backend.stackNames());
+    const installations = installationsAmong(await session.stacks.names());
     if (installations.length === 0) session.warn(NO_INSTALLATION);
 
     const { tagged, unreachable } = await listTagged(SERVICES, installations, env);
@@ -122,13 +125,13 @@ export function sweepClouds(options: SweepOptions = {}): Promise<SweepResult> {
       each.reason ??= objectionTo(each, options);
       if (isDnsUnknown && each.item.kind === "instance") each.reason ??= MAY_BE_NAMED;
     }
-    const doomed = unclaimed.filter(({ reason }) => !reason);
+    const orphans = unclaimed.filter(({ reason }) => !reason);
     return {
       installations,
-      orphans: doomed.map(orphanOf),
+      orphans: orphans.map(orphanOf),
       spared: unclaimed.flatMap((each) => (each.reason ? [{ ...orphanOf(each), reason: each.reason }] : [])),
-      ...(options.delete && doomed.length > 0
-        ? await deleteOrphans(session, installations, doomed)
+      ...(options.delete && orphans.length > 0
+        ? await deleteOrphans(session, installations, orphans)
         : { deleted: [], leftovers: [] }),
       unreachable,
       warnings,

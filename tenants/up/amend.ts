@@ -1,16 +1,18 @@
 import { isDeepStrictEqual } from "node:util";
-import { COMMAND_TYPE } from "../../components/resource-names";
+import { auditSummary } from "../../audit/summary";
 import { InputError, messageOf } from "../../core/errors";
-import type { TenantStack } from "../../engine/stack";
+import type { CheckpointEditor } from "../../engine/checkpoint-editor";
 import type { TenantSpec, VpnPeer } from "../../spec/types";
-import { auditSummary } from "../audit/verify";
+import { emptyHistory } from "../../state/history";
 import { describeRun } from "../shared/describe-tenant";
 import { Operation } from "../shared/operation";
 import { type Session, openTenant, refuseIfShared } from "../shared/session";
-import type { StoredResource } from "../stack/state";
+import { markForRerun } from "../stack/edits";
+import type { TenantState } from "../stack/state";
+import type { TenantStack } from "../stack/tenant-stack";
 import { givenSpec } from "../stack/vpn-peers";
 import type { TenantResult } from "../types";
-import { converge } from ".";
+import { upUnderLock } from ".";
 import { preflight } from "./preflight";
 import { findVanished } from "./reconcile";
 
@@ -22,7 +24,7 @@ export interface Amendment {
   peers?: VpnPeer[];
   /** Called once nothing speaks against the change. If it throws, nothing is changed. */
   prepare?(): void;
-  change(resources: StoredResource[]): void;
+  change(editor: CheckpointEditor): void;
 }
 
 /**
@@ -53,7 +55,7 @@ export async function openForAmending(
   return { operation, stack };
 }
 
-/** The spec to apply again. It refuses now what that run would refuse only after the change. */
+/** The spec to apply again. It is checked now, so that nothing is refused once the stack has been changed. */
 export async function specToReapply(
   { session, state, spec: stored }: Operation,
   peers?: VpnPeer[],
@@ -65,12 +67,10 @@ export async function specToReapply(
 }
 
 /** Writes a change in one step. Until the probes have passed again, the tenant does not count as healthy. */
-export function storeChange(stack: Pick<TenantStack, "edit">, change: Amendment["change"]): Promise<void> {
-  return stack.edit(({ resources = [] }) => {
-    change(resources);
-    for (const resource of resources) {
-      if (resource.type === COMMAND_TYPE && resource.urn.endsWith("-healthcheck")) resource.pendingReplacement = true;
-    }
+export function storeChange(stack: TenantStack, state: TenantState, change: Amendment["change"]): Promise<void> {
+  return stack.edit((editor) => {
+    change(editor);
+    markForRerun(editor, state, ["healthcheck"]);
   });
 }
 
@@ -82,14 +82,15 @@ export async function amend(operation: Operation, stack: TenantStack, amendment:
   const { session, state, log } = operation;
   const { details, peers, change } = amendment;
   const spec = await specToReapply(operation, peers);
+  await session.backend.requireEngine();
   session.signal?.throwIfAborted();
   await operation.record({ event: "started", ...details });
   amendment.prepare?.();
-  await storeChange(stack, change);
+  await storeChange(stack, state, change);
 
-  const result = await converge(session, spec, {}, stack).catch(async (error: unknown): Promise<TenantResult> => ({
+  const result = await upUnderLock(session, { spec }, {}).catch(async (error: unknown): Promise<TenantResult> => ({
     status: "FAILED",
-    ...describeRun(spec, state),
+    ...describeRun(spec, state, emptyHistory()),
     error: { message: messageOf(error) },
     leftovers: [],
     warnings: session.warnings,

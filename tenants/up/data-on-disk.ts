@@ -1,22 +1,15 @@
-import type { AuditLog } from "../../audit/log";
+import { type History, serverIn } from "../../state/history";
 import type { TenantState } from "../stack/state";
 
 /**
  * Whether the phase `services` has ever begun on a server. Nothing before it puts a customer's data there. The stack
- * does not list a phase that failed or was cut short, so the log is asked, and where it cannot tell the answer is yes.
+ * does not list a phase that failed or was cut short, so the history is asked. Where it cannot tell, the answer is yes.
  */
-export async function mayHoldData(state: TenantState, log: AuditLog, label: string): Promise<boolean> {
-  const ready = state.auditEntry(label, "ready");
-  if (!ready || !state.auditEntry(label, "hardening")) return false;
-  if (state.auditEntry(label, "services")) return true;
-  try {
-    // Only `audit restart` anchors a phase at record 0, and what came before that is lost.
-    if (ready.anchor.seq === 0 || !(await log.contains(ready.anchor))) return true;
-    const intent = await log.findLast(
-      ({ kind, server, phase }) => kind === "intent" && server === label && phase === "services",
-    );
-    return intent !== undefined && intent.seq > ready.anchor.seq;
-  } catch {
-    return true;
-  }
+export function mayHoldData(state: TenantState, history: History, label: string): boolean {
+  const readyAt = state.auditEntry(label, "ready")?.anchor.seq;
+  if (readyAt === undefined || !state.auditEntry(label, "hardening")) return false;
+  // Only `audit restart` anchors a phase at record 0, and what came before that is lost.
+  const isKnown = readyAt > 0 && history.completeFrom <= readyAt && readyAt <= history.head.seq;
+  const begunAt = serverIn(history, label)?.servicesBegunAt ?? -1;
+  return state.auditEntry(label, "services") !== undefined || !isKnown || begunAt > readyAt;
 }

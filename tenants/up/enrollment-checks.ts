@@ -1,11 +1,10 @@
 /* What `enrollment` and `node` ask of a run before it starts. */
 import { pinnedIdentity } from "../../components/dynamic/existing-server";
-import { serverName, dynamicType } from "../../components/resource-names";
+import { dynamicType, serverName } from "../../components/resource-names";
 import { InputError, type Problem } from "../../core/errors";
 import type { Environment } from "../../core/home";
 import { enrollment, requireWindow } from "../../enrollment/client";
 import type { NodeIdentity } from "../../enrollment/tenants";
-import { type SpecRequest, keepDefaults } from "../../spec/defaults";
 import { type ServerIdentity, type TenantIdentities, identityOf, windowNeeds } from "../../spec/enrollment-window";
 import { EXISTING } from "../../spec/placement";
 import type { TenantSpec } from "../../spec/types";
@@ -49,19 +48,6 @@ export async function admit(
   const wanted = spec.servers.map((server) => ({ ...identityOf(server), ...nodes.get(server.label) }));
   await requireWindow(env, windowNeeds(identitiesOf(state), spec, allowReplace, wanted)).catch(report);
   return { nodes, problems };
-}
-
-/** Refuses before the engine is looked for, where the stack can be read without it. */
-export async function refuseUnadmitted(
-  { backend, env }: Session,
-  { spec, defaulted }: SpecRequest,
-  allowReplace: readonly string[],
-): Promise<void> {
-  if (spec.enrollment !== "required" && spec.servers.every(({ node }) => node === undefined)) return;
-  const state = (await backend.state(spec.slug)) ?? new TenantState();
-  const kept = keepDefaults(spec, defaulted, state.builtPlacement?.servers ?? []);
-  const { problems } = await admit(kept, state, allowReplace, env);
-  if (problems.length > 0) throw new InputError(problems);
 }
 
 /** A dry run creates nothing, so it needs neither a window nor its nodes. It plays every tenant as a new one. */

@@ -8,12 +8,13 @@ import type { ServerSpec } from "../../spec/types";
 import { firstWorking } from "../../ssh/client";
 import { possibleLogins } from "../../ssh/logins";
 import { factsOf, runPhase } from "../../ssh/run-phase";
-import { History } from "../../state/history";
+import { type History, failureOfLastRun, phaseOfLastRun } from "../../state/history";
 import { recordHelperScript, recordOutcome } from "../../state/journal";
-import type { Session } from "../shared/session";
+import { historyOf } from "../../state/record";
 import type { TenantState } from "../stack/state";
 import type { Failure } from "../types";
 import { withRetryAt } from "./rate-limits";
+import type { Run } from "./run";
 import type { EngineFailure } from "./run-engine";
 
 /** The engine replaces a command's output with the complaint that its hook has gone, but the server keeps a copy. */
@@ -25,13 +26,13 @@ async function stepsOnServer(
 ): Promise<StepResult[]> {
   const where = state.sshTarget(server.label);
   if (!where?.hostKey) return [];
-  const errand = transcriptPhase();
+  const script = transcriptPhase();
   const answer = await firstWorking(possibleLogins(server, where))
-    .then((login) => runPhase(login, errand))
+    .then((login) => runPhase(login, script))
     .catch(() => []);
   if (answer.length === 0) return [];
   const withoutTranscript = answer.map((step) => ({ ...step, facts: {} }));
-  await recordHelperScript(log, { server: server.label, phase }, errand, withoutTranscript);
+  await recordHelperScript(log, { server: server.label, phase }, script, withoutTranscript);
   const [header, ...report] = Buffer.from(factsOf(answer).transcript ?? "", "base64")
     .toString()
     .split("\n");
@@ -46,9 +47,11 @@ async function recordUnfinished(
   failure: EngineFailure,
 ): Promise<void> {
   for (const server of state.spec?.servers ?? []) {
-    for (const phase of phasesOf(server).filter((name) => history.phase(server.label, name)?.status === "pending")) {
+    for (const phase of phasesOf(server).filter(
+      (name) => phaseOfLastRun(history, server.label, name)?.status === "pending",
+    )) {
       const passed = state.steps(server.label, phase);
-      const printed = parseReport(failure.errorsOf?.get(phaseName(`${state.name}`, server.label, phase)) ?? "");
+      const printed = parseReport(failure.cause?.errorsAbout(phaseName(`${state.name}`, server.label, phase)) ?? "");
       const result = passed
         ? { steps: passed, execution: state.command(server.label, phase)?.id }
         : {
@@ -60,18 +63,13 @@ async function recordUnfinished(
   }
 }
 
-/** Completes the log of a run that failed, and reads from it which step did. */
-export async function explainFailure(
-  session: Session,
-  log: AuditLog,
-  startedAt: number,
-  state: TenantState,
-  failure: EngineFailure,
-): Promise<Failure> {
+/** Completes the log of a run that failed, and tells which step failed. */
+export async function explainFailure({ session, log, after }: Run, failure: EngineFailure): Promise<Failure> {
+  const history = (): Promise<History> => historyOf(log, session.env, session.database);
   const { message } = failure;
   try {
-    await recordUnfinished(log, await History.since(log, startedAt), state, failure);
-    const recorded = (await History.since(log, startedAt)).failure;
+    await recordUnfinished(log, await history(), after, failure);
+    const recorded = failureOfLastRun(await history());
     return session.signal?.aborted ? { ...recorded, message } : withRetryAt(recorded ?? { message });
   } catch (error) {
     // A log that has become unwritable must not stand in the way of the rollback.

@@ -1,17 +1,20 @@
 import { COMMAND_TYPE, serverName } from "../../components/resource-names";
 import { InputError, type Problem } from "../../core/errors";
-import type { TenantStack } from "../../engine/stack";
+import { nameOf } from "../../engine/checkpoint";
+import { PHASES } from "../../host/phases";
 import type { TenantSpec } from "../../spec/types";
 import { type Inventory, takeInventory, vanishedFrom, without } from "../shared/cloud-inventory";
 import { parkRecords, restoreRecords } from "../shared/park-dns-records";
 import type { Session } from "../shared/session";
 import { deleteUntracked } from "../shared/teardown";
-import { type TenantState, type Tracked, nameOf } from "../stack/state";
-import { aboutToResize, storeColdResizes, startStoppedServers } from "./resizes";
+import { markForRerun, migrate } from "../stack/edits";
+import type { TenantState, Tracked } from "../stack/state";
+import type { TenantStack } from "../stack/tenant-stack";
+import { aboutToResize, startStoppedServers } from "./resizes";
 import { stopServers } from "./run-engine";
 
 /**
- * A refresh with another account's token drops a running server from the stack. It would then pass for a stray, on which
+ * A refresh with another account's token drops a running server from the stack. It would then pass for an untracked one, on which
  * no phase has run, and be deleted.
  */
 function droppedProblems(state: TenantState, { owned }: Inventory): Problem[] {
@@ -69,7 +72,7 @@ export async function reconcile(
   // A phase outlives the engine that started it, and may be stuck. What cannot be stopped, the next phase waits for.
   if (state.wasInterrupted && state.spec) await stopServers(session, state, state.spec);
   await startStoppedServers(session, state);
-  await storeColdResizes(stack, state);
+  await migrate(stack, state);
   // A change that failed may have taken effect all the same, which the engine would miss if the edit is taken back.
   const stale = state.tracked.filter(
     ({ urn, kind }) =>
@@ -80,11 +83,5 @@ export async function reconcile(
       (repair && kind !== "instance"),
   );
   if (stale.length > 0) await stack.refresh({ target: stale.map(({ urn }) => urn) });
-  if (!repair) return;
-  // The engine's own --replace would reuse each Command's stored connection and script.
-  await stack.edit(({ resources = [] }) => {
-    for (const resource of resources) {
-      if (resource.type === COMMAND_TYPE && !resource.urn.endsWith("-ready")) resource.pendingReplacement = true;
-    }
-  });
+  if (repair) await stack.edit((editor) => markForRerun(editor, state, PHASES.slice(1)));
 }

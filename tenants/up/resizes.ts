@@ -2,13 +2,13 @@ import { CLOUDS, clientOf, createdServers } from "../../clouds";
 import type { RunningServer } from "../../clouds/checks";
 import { RESIZE_HOURS } from "../../clouds/cloud";
 import { poll } from "../../clouds/images";
-import { CLOUD_RESOURCES } from "../../components/clouds";
 import { serverName } from "../../components/resource-names";
 import { messageOf } from "../../core/errors";
-import type { TenantStack } from "../../engine/stack";
+import { nameOf } from "../../engine/checkpoint";
 import type { CloudName, TenantSpec } from "../../spec/types";
 import { type Session, confirmLock } from "../shared/session";
-import { type TenantState, nameOf } from "../stack/state";
+import type { TenantState } from "../stack/state";
+import type { TenantStack } from "../stack/tenant-stack";
 
 /** The instances that the stack has, whichever spec they came from. */
 export function runningServers(state: TenantState): (RunningServer & { urn: string })[] {
@@ -28,19 +28,6 @@ export function aboutToResize(state: TenantState, spec: TenantSpec): string[] {
   return runningServers(state)
     .filter(({ label, plan }) => createdServers(spec).some((server) => server.label === label && server.plan !== plan))
     .map(({ urn }) => urn);
-}
-
-/** Release 0.1.0 stored `warm`. It means nothing to the cloud until a resize, so it is changed without updating the server. */
-export async function storeColdResizes(stack: TenantStack, state: TenantState): Promise<void> {
-  const warm = state
-    .ofType(CLOUD_RESOURCES.linode.types.instance)
-    .filter(({ inputs }) => inputs?.migrationType === "warm");
-  if (warm.length === 0) return;
-  await stack.edit(({ resources = [] }) => {
-    for (const { inputs, outputs } of resources.filter(({ urn }) => warm.some((each) => each.urn === urn))) {
-      for (const values of [inputs, outputs]) if (values) values.migrationType = "cold";
-    }
-  });
 }
 
 /** Waits for each resize that goes on though its plugin has given up, and refreshes the stack. Says whether there was one. */

@@ -1,9 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
-import type { AuditLog } from "../../audit/log";
 import { COMMAND_TYPE, dynamicType, sshKeyName } from "../../components/resource-names";
 import { messageOf } from "../../core/errors";
-import { detach } from "../../engine/checkpoint";
-import type { TenantStack } from "../../engine/stack";
+import { type StoredResource, nameOf } from "../../engine/checkpoint";
 import { namesOf } from "../../spec/hostnames";
 import { EXISTING } from "../../spec/placement";
 import type { TenantSpec } from "../../spec/types";
@@ -11,18 +9,17 @@ import type { History } from "../../state/history";
 import { noticesOfAdopted } from "../shared/adopted-servers";
 import { asLeftover, without } from "../shared/cloud-inventory";
 import { type Session, withoutPhases } from "../shared/session";
-import { deleteUntracked, deleteResources, emptyClouds, findLeftovers } from "../shared/teardown";
-import { type StoredResource, type TenantState, cloudKindOf, nameOf } from "../stack/state";
+import { deleteResources, deleteUntracked, emptyClouds, findLeftovers } from "../shared/teardown";
+import { type TenantState, cloudKindOf } from "../stack/state";
+import type { TenantStack } from "../stack/tenant-stack";
 import { givenSpec } from "../stack/vpn-peers";
-import type { Leftover, TenantResult } from "../types";
+import type { Leftover } from "../types";
 import { mayHoldData } from "./data-on-disk";
 import { startStoppedServers } from "./resizes";
+import type { FailedEnding } from "./run";
 import { runUp } from "./run-engine";
 
-export interface Ending extends Pick<TenantResult, "status" | "leftovers"> {
-  /** Whether the stack holds nothing that is still needed. */
-  isSpent?: boolean;
-}
+type Ending = Omit<FailedEnding, "error" | "history">;
 
 /** Destroys a tenant that was never healthy, apart from its stack. */
 async function rollBackWhole(session: Session, stack: TenantStack, state: TenantState): Promise<Ending> {
@@ -30,7 +27,7 @@ async function rollBackWhole(session: Session, stack: TenantStack, state: Tenant
   const leftovers = await emptyClouds(session, stack, state);
   // A server that already existed may now accept no key but the one in this stack.
   const holdsAKey = state.spec?.servers.some(({ label, ssh }) => ssh && state.auditEntry(label, "packages"));
-  return { status: "ROLLED_BACK", leftovers, isSpent: leftovers.length === 0 && !holdsAKey };
+  return { status: "ROLLED_BACK", leftovers, isStackEmpty: leftovers.length === 0 && !holdsAKey };
 }
 
 /** Whether a resource is the way into a server that was there before: the tenant's key, or a phase of that server. */
@@ -106,10 +103,13 @@ async function rollBackAdditions(
   if (restores) await giveNamesBack(session, stack, healthy, before);
   const now = restores ? await stack.read() : after;
   const added = addedBy(before, after);
-  const doomed = added.filter((urn) => now.resources.some((resource) => resource.urn === urn));
-  if (doomed.length > 0) {
-    await stack.edit(({ resources = [] }) => detach(resources, doomed));
-    await deleteResources(session, stack, now, doomed);
+  const unwanted = added.filter((urn) => now.resources.some((resource) => resource.urn === urn));
+  if (unwanted.length > 0) {
+    await stack.edit((editor) => {
+      editor.unprotect(unwanted);
+      editor.detach(unwanted);
+    });
+    await deleteResources(session, stack, now, unwanted);
   }
   const staying = now.tracked.filter(({ urn }) => !added.includes(urn));
   return findLeftovers(session, stack, staying);
@@ -119,16 +119,15 @@ async function rollBackAdditions(
 export interface FailedRun {
   before: TenantState;
   after: TenantState;
-  log: AuditLog;
-  history?: History;
+  history: History;
 }
 
 /** The labels of the servers that an earlier run created, and that may hold data by now. */
-async function earlierServersWithData({ before, after, log }: FailedRun): Promise<string[]> {
+function earlierServersWithData({ before, after, history }: FailedRun): string[] {
   const labels: string[] = [];
   for (const { label, cloud } of before.builtPlacement?.servers ?? []) {
     const isSame = cloud !== EXISTING && after.tracked.some(({ id }) => id === before.instance(label)?.id);
-    if (isSame && (await mayHoldData(after, log, label))) labels.push(label);
+    if (isSame && mayHoldData(after, history, label)) labels.push(label);
   }
   return labels;
 }
@@ -151,7 +150,7 @@ export async function rollBack(session: Session, stack: TenantStack, run: Failed
   }
   await startStoppedServers(session, after);
   if (!wanted) return { status: "FAILED", leftovers: [] };
-  const withData = before.healthySpec ? [] : await earlierServersWithData(run);
+  const withData = before.healthySpec ? [] : earlierServersWithData(run);
   if (withData.length > 0) session.warn(stillBilled(withData, before));
   // Protection that an earlier run put in place holds even for a tenant that never came up.
   const keepsOldParts = before.healthySpec !== undefined || before.isProtected || withData.length > 0;

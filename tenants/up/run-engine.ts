@@ -1,16 +1,19 @@
 import { withAdvice } from "../../clouds";
 import { RESIZE_HOURS } from "../../clouds/cloud";
-import { INTERRUPTED, messageOf } from "../../core/errors";
-import type { TenantStack } from "../../engine/stack";
+import { INTERRUPTED } from "../../core/errors";
+import { typeOf } from "../../engine/checkpoint";
+import { EngineError, messagesOf } from "../../engine/cli";
+import type { EngineEvent } from "../../engine/events";
 import { deadlinePhase } from "../../host/phases/control";
 import type { TenantSpec } from "../../spec/types";
 import { firstWorking } from "../../ssh/client";
 import { possibleLogins } from "../../ssh/logins";
 import { runPhase } from "../../ssh/run-phase";
 import { BusyError } from "../../state/tenant-lock";
-import { type Session, confirmLock } from "../shared/session";
-import { EventReader } from "../stack/progress";
-import type { TenantState } from "../stack/state";
+import { type Session, confirmLock, show } from "../shared/session";
+import { progressIn } from "../stack/progress";
+import { type TenantState, cloudKindOf } from "../stack/state";
+import type { TenantStack } from "../stack/tenant-stack";
 import { awaitResizes } from "./resizes";
 
 const FIRST_BOOT_MS = 15 * 60_000;
@@ -34,7 +37,7 @@ export async function stopServers(session: Session, state: TenantState, spec: Te
 
 export interface EngineFailure {
   message: string;
-  errorsOf?: EventReader["errorsOf"];
+  cause?: EngineError;
   /** Whether the engine failed by itself after it had begun to update a server. */
   mayBeResizing?: boolean;
 }
@@ -70,34 +73,38 @@ async function runEngine(
     interrupt.abort();
     const stopping = stack.read().then((state) => stopServers(session, state, spec));
     stopped = { reason, done: stopping.catch(() => undefined) };
-    after(STOP_GRACE_MS, () => stack.abandon());
+    after(STOP_GRACE_MS, () => session.backend.abandon());
   };
   const onAbort = (): void => stop(INTERRUPTED);
   const cap = spec.wallClockCapSeconds;
-  const events = new EventReader(session, tenantName, {
-    onReady(servers) {
-      if (servers < spec.servers.length || stopped) return;
-      stack.prepareRead();
-      after(cap * 1000 + CAP_GRACE_MS, () => stop(`The cap of ${cap} s ran out.`));
-    },
-    onResize() {
+  const ready = new Set<string>();
+  const onEvent = (event: EngineEvent): void => {
+    const progress = progressIn(event, tenantName);
+    show(session, progress);
+    if (event.kind !== "step" || stopped) return;
+    if (event.op === "update" && event.stage === "started" && cloudKindOf(typeOf(event.urn))?.kind === "instance") {
       hasResized = true;
-      if (!stopped) after(RESIZE_MS, () => stop(`The cloud took more than ${RESIZE_HOURS} hours to change a server.`));
-    },
-  });
+      after(RESIZE_MS, () => stop(`The cloud took more than ${RESIZE_HOURS} hours to change a server.`));
+    }
+    const isReady = progress?.type === "phase" && progress.phase === "ready" && event.stage === "done";
+    if (isReady && ready.add(progress.server).size >= spec.servers.length) {
+      session.backend.prepareRead(stack.name);
+      after(cap * 1000 + CAP_GRACE_MS, () => stop(`The cap of ${cap} s ran out.`));
+    }
+  };
 
   if (session.signal?.aborted) return { message: INTERRUPTED };
   session.signal?.addEventListener("abort", onAbort);
   after(FIRST_BOOT_MS, () => stop("Creation and first boot took more than 15 minutes."));
   try {
-    await stack.up({ onEvent: events.read, signal: interrupt.signal });
+    await stack.up({ onEvent, signal: interrupt.signal });
     return undefined;
   } catch (error) {
     if (error instanceof BusyError) throw error;
     await confirmLock(session.lock);
     return {
-      message: stopped?.reason ?? (events.errors.map(withAdvice).join("\n") || messageOf(error)),
-      errorsOf: events.errorsOf,
+      message: stopped?.reason ?? messagesOf(error).map(withAdvice).join("\n"),
+      cause: error instanceof EngineError ? error : undefined,
       mayBeResizing: hasResized && !stopped,
     };
   } finally {

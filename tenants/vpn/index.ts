@@ -9,15 +9,8 @@ import { factsOf } from "../../ssh/run-phase";
 import { BusyError } from "../../state/tenant-lock";
 import { Operation } from "../shared/operation";
 import { withSession, withTenantLock } from "../shared/session";
-import {
-  type ListedPeer,
-  addedPeers,
-  givenSpec,
-  peersOf,
-  placeAmong,
-  readPeer,
-  setAddedPeers,
-} from "../stack/vpn-peers";
+import { setAddedPeers } from "../stack/edits";
+import { type ListedPeer, addedPeers, givenSpec, peersOf, placeAmong, readPeer } from "../stack/vpn-peers";
 import type { CommonOptions, TenantResult } from "../types";
 import { amend, openForAmending } from "../up/amend";
 import { clientConfig, newVpnKeys, qrCodeOf } from "./client-config";
@@ -84,7 +77,7 @@ export async function addVpnPeer(slug: string, name: string, options: AddPeerOpt
     const result = await amend(operation, stack, {
       details: { action: "add", peer },
       prepare: () => configPath && writeNewFile(configPath, config),
-      change: (resources) => setAddedPeers(resources, [...addedPeers(state), peer]),
+      change: (editor) => setAddedPeers(editor, state, [...addedPeers(state), peer]),
     }).catch((error: unknown) => {
       // Plain Pulumi had the stack, so the file is for a peer that was never added.
       if (error instanceof BusyError && configPath) rmSync(configPath, { force: true });
@@ -112,7 +105,7 @@ export function removeVpnPeer(slug: string, name: string, options: CommonOptions
     const result = await amend(operation, stack, {
       details: { action: "remove", peer },
       peers: givenSpec(spec, state).vpn.peers.filter(stays),
-      change: (resources) => setAddedPeers(resources, addedPeers(state).filter(stays)),
+      change: (editor) => setAddedPeers(editor, state, addedPeers(state).filter(stays)),
     });
     if (peer.source === "spec") {
       result.warnings.push(

@@ -6,11 +6,11 @@ import { InputError } from "../../core/errors";
 import { labHome } from "../../lab";
 import { destroyTenant } from "../../tenants/destroy";
 import { tenantCredentials } from "../../tenants/logins";
-import { provisionTenant } from "../../tenants/provision";
+import { provision as provisionParsed } from "../../tenants/provision";
 import { listTenants, tenantStatus } from "../../tenants/status";
 import { ACME, Capture, tenantResult, workspace } from "./support";
 
-vi.mock("../../tenants/provision", () => ({ provisionTenant: vi.fn() }));
+vi.mock("../../tenants/provision", () => ({ provision: vi.fn() }));
 vi.mock("../../tenants/destroy", () => ({ destroyTenant: vi.fn() }));
 vi.mock("../../tenants/status", () => ({ tenantStatus: vi.fn(), listTenants: vi.fn() }));
 vi.mock("../../tenants/logins", () => ({ tenantCredentials: vi.fn() }));
@@ -22,7 +22,7 @@ const FAILURE = {
   ...{ message: "The app did not start.", server: "web", phase: "services", step: "compose-up" },
   ...{ command: "docker compose up -d", output: "\x1b[2Jno such image\r\n" },
 };
-const provision = vi.mocked(provisionTenant);
+const provision = vi.mocked(provisionParsed);
 const destroy = vi.mocked(destroyTenant);
 
 beforeEach(() => {
@@ -50,7 +50,7 @@ describe("up", () => {
     const flags = "--no-rollback --repair --rename --allow-replace a --allow-replace b --audit-log /x.jsonl --cap 90";
     await run([...UP, ...flags.split(" "), "--ssh-key", write("key", operatorKey)]);
     expect(provision).toHaveBeenCalledWith(
-      expect.objectContaining({ name: "Acme Training", wallClockCapSeconds: "90" }),
+      expect.objectContaining({ spec: expect.objectContaining({ name: "Acme Training", wallClockCapSeconds: 90 }) }),
       expect.objectContaining({
         ...{ rollback: false, repair: true, rename: true, allowReplace: ["a", "b"] },
         ...{ auditLog: "/x.jsonl", operatorKey },

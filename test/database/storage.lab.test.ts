@@ -6,6 +6,7 @@ import { buffer } from "node:stream/consumers";
 import { expect, it, onTestFinished } from "vitest";
 import { openTenantLog, tenantAuditLog, tenantsWithLogs } from "../../audit/locate";
 import { AuditLog } from "../../audit/log";
+import { runIdOf } from "../../core/managed-run";
 import { capture, waitFor } from "../../lab/system/run";
 import { prepareStorage } from "../../tenants/prepare-storage";
 import { provisionTenant } from "../../tenants/provision";
@@ -163,7 +164,7 @@ describePostgres("a tenant's lock in a database", (newDatabase) => {
     const attempts = Array.from({ length: 5 }, (_, n) => hold({ ...machine(database), HIVEFORGE_ACTOR: `actor-${n}` }));
     const outcomes = await Promise.allSettled(attempts);
     const winner = await Promise.any(attempts);
-    const { HIVEFORGE_ACTOR: actor, HIVEFORGE_RUN: run } = winner.session.env;
+    const [actor, run] = [winner.session.env.HIVEFORGE_ACTOR, runIdOf(winner.session.env)];
     expect(outcomes.filter(({ status }) => status === "rejected")).toMatchObject(
       Array(4).fill({ reason: { code: "busy", holder: { actor, run, doing: "up", pid: process.pid } } }),
     );

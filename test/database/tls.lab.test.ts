@@ -35,7 +35,7 @@ describePostgres("a database on another host", (newDatabase) => {
     const backend: Backend = new compiled.Backend(envWith(settings), () => undefined);
     return work(backend).finally(() => backend.close());
   };
-  const listByEngine = (url: string) => withBackend({ PULUMI_BACKEND_URL: url }, (backend) => backend.stackNames());
+  const listByEngine = (url: string) => withBackend({ PULUMI_BACKEND_URL: url }, (backend) => backend.list());
 
   async function serveTls(address: string) {
     const folder = dirname((await database.query("SHOW data_directory"))[0].data_directory);

@@ -1,9 +1,8 @@
-import type { EngineEvent } from "@pulumi/pulumi/automation";
 import { describe, expect, it } from "vitest";
-import { EngineError } from "../../engine/cli";
-import { explained } from "../../engine/plan";
+import { type Diagnostic, describeErrors } from "../../engine/diagnostics";
+import { eventIn, previewIn } from "../../engine/events";
 import { resourceChanges } from "../../tenants/preview/resources";
-import { EventReader } from "../../tenants/stack/progress";
+import { cloudSubjectOf } from "../../tenants/stack/state";
 
 const urnOf = (type: string, name: string) =>
   `urn:pulumi:acme::hiveforge::hiveforge:index:Tenant$${type}::tenant-${name}`;
@@ -39,10 +38,9 @@ describe("a plugin's error", () => {
       ...messages.map((message) => ({ severity: "error", urn, message })),
       { severity: "error", message: "update failed\n" },
     ];
-    const events = new EventReader({ emit() {}, note() {}, warn() {} });
-    for (const diagnosticEvent of diagnostics) events.read({ diagnosticEvent } as EngineEvent);
-    expect(events.errors).toEqual([said]);
-    expect(explained(new EngineError(JSON.stringify({ diagnostics }), ""))).toMatchObject({ message: said });
+    const events = diagnostics.map((diagnosticEvent) => eventIn(JSON.stringify({ diagnosticEvent })));
+    expect(describeErrors(events as Diagnostic[], cloudSubjectOf)).toEqual([said]);
+    expect(describeErrors(previewIn(JSON.stringify({ diagnostics })).diagnostics, cloudSubjectOf)).toEqual([said]);
   });
 });
 

@@ -1,13 +1,14 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { domainNeedsOf } from "../../clouds/dns/domain-checks";
 import { CLOUD_RESOURCES } from "../../components/clouds";
-import { charter } from "../../components/dynamic/accepted-spec";
-import { contact } from "../../components/dynamic/existing-server";
+import { providerOf } from "../../components/dynamic/handlers";
+import { PLAIN_PULUMI_HANDLERS } from "../../components/dynamic/plain-pulumi";
 import { dynamicType } from "../../components/resource-names";
 import { InputError } from "../../core/errors";
 import { privateFolder } from "../../core/home";
-import { engineEnvironment } from "../../engine/environment";
+import { inManagedRun } from "../../core/managed-run";
 import { windowFolder } from "../../enrollment/paths";
 import * as tenants from "../../enrollment/tenants";
 import { serveControls } from "../../enrollment/window/socket";
@@ -74,8 +75,15 @@ describe("plain Pulumi with the window shut, given a run's id for the audit log"
   const inputsOf = (enrollment: string, server: object = {}) => {
     const given = { name: "Acme", baseDomain: "ctfhive.test", authorizedKey: HOST_KEY, dns: "manual" };
     const spec = parseSpec({ ...given, enrollment, servers: [{ role: "vpn", ...server }] }, { env: {} });
-    return { outline: placementOf(spec), tenantId: "0".repeat(16), spec: JSON.stringify(spec), allowReplace: [] };
+    return {
+      outline: placementOf(spec),
+      tenantId: "0".repeat(16),
+      spec: JSON.stringify(spec),
+      allowReplace: [],
+      domain: domainNeedsOf(spec),
+    };
   };
+  const charter = PLAIN_PULUMI_HANDLERS.Charter;
   const enter = (env: Record<string, string | undefined>) => {
     for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
     onTestFinished(() => void vi.unstubAllEnvs());
@@ -103,16 +111,16 @@ describe("plain Pulumi with the window shut, given a run's id for the audit log"
     const env = { ...workspace().env, HIVEFORGE_RUN: "nightly-7" };
     const inputs = { host: "127.0.0.1", ports: [], hostKey: HOST_KEY, enrolled: { label: "vpn", needsWindow: true } };
     enter(env);
-    await expect(contact.derive(inputs)).rejects.toThrow(SHUT);
-    enter(engineEnvironment(env));
-    expect(await contact.derive(inputs)).toMatchObject({ pinnedKey: HOST_KEY });
+    await expect(providerOf("Contact").create(inputs)).rejects.toThrow(SHUT);
+    enter(inManagedRun(env, { id: "the library's" }));
+    expect((await providerOf("Contact").create(inputs)).outs).toMatchObject({ pinnedKey: HOST_KEY });
   });
 });
 
 describe("a created server", () => {
   it("stays a member when a run that turned enrollment on and replaced it is rolled back", () => {
     const resource = (type: string, name: string) => ({ urn: `urn:pulumi:s::p::${type}::${name}`, type, custom: true });
-    const stateOf = (...resources: ReturnType<typeof resource>[]) => new TenantState({ deployment: { resources } });
+    const stateOf = (...resources: ReturnType<typeof resource>[]) => new TenantState({ resources, pending: [] });
     const member = (name: string) => resource(dynamicType("Membership"), name);
     const server = resource(CLOUD_RESOURCES.linode.types.instance, "tenant-vpn");
     const added = [member("tenant-vpn-hetzner"), member("tenant-app-linode")];

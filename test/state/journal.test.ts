@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { afterAll, describe, expect, it } from "vitest";
 import { AuditLog } from "../../audit/log";
 import { directory } from "../../host/steps";
-import { confirmedSshPort, recordIntent, recordOutcome } from "../../state/journal";
+import { recordIntent, recordOutcome } from "../../state/journal";
 
 const root = mkdtempSync(join(tmpdir(), "hf-journal-"));
 afterAll(() => rmSync(root, { recursive: true }));
@@ -34,17 +34,5 @@ describe("the journal", () => {
       ["command", "first", "ensure_directory /srv 0700"],
       ["phase", "first", undefined],
     ]);
-  });
-
-  it("knows a server's SSH port only while nothing may have moved it since", async () => {
-    const log = open("port");
-    await recordOutcome(log, outcome("web", { sshPort: "2222" }));
-    await recordIntent(log, "other", hardening);
-    expect([await confirmedSshPort(log, "web"), await confirmedSshPort(log, "other")]).toEqual([2222, undefined]);
-    await recordIntent(log, "web", hardening);
-    expect(await confirmedSshPort(log, "web")).toBeUndefined();
-    await recordOutcome(log, outcome("web", { sshPort: "22" }));
-    await log.append({ kind: "destroy", event: "started" });
-    expect(await confirmedSshPort(log, "web")).toBeUndefined();
   });
 });

@@ -1,8 +1,9 @@
 import { renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
-import { PLUGINS, type Plugin } from "../../components/plugins";
+import { PLUGINS } from "../../components/plugins";
 import { RECORD_TYPE } from "../../components/resource-names";
+import type { Plugin } from "../../engine/install/plugins";
 import { cloudflareConsole } from "../support/cloudflare";
 import { type EngineWorld, startEngineWorld } from "../support/engine-world";
 import { PARKED, watchDeletes } from "../support/parking";

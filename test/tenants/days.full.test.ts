@@ -176,7 +176,7 @@ describeLab("the days after the first, in full", () => {
       const { deployment } = JSON.parse((await withPulumi(["stack", "export", "--show-secrets"])).stdout);
       const parsed = (value: unknown): unknown =>
         JSON.parse(JSON.stringify(value), (key, item) => (key === "plaintext" ? parsed(JSON.parse(item)) : item));
-      const direct = await new StackFiles(lab().env).read("hiveforge", slug, true);
+      const direct = await new StackFiles(lab().env).read(slug, true);
       expect(parsed(direct?.deployment.resources)).toEqual(parsed(deployment.resources));
     });
 

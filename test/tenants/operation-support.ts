@@ -3,14 +3,15 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import type { AuditRecord } from "../../audit/log";
-import { dynamicType } from "../../components/resource-names";
 import * as names from "../../components/resource-names";
+import { dynamicType } from "../../components/resource-names";
 import { keyPairFromSeed } from "../../core/key-pair";
+import type { StoredResource } from "../../engine/checkpoint";
 import type { StepResult } from "../../host/report";
 import { parseSpec } from "../../spec/parse";
 import { placementOf } from "../../spec/placement";
 import type { VpnPeer } from "../../spec/types";
-import { type StoredResource, TenantState } from "../../tenants/stack/state";
+import { TenantState } from "../../tenants/stack/state";
 
 export const KEY = keyPairFromSeed(Buffer.alloc(32, 1)).publicKey;
 export const HOST_KEY = KEY.split(" ", 2).join(" ");
@@ -80,5 +81,5 @@ export function storedTenant(
       .split("\n")
       .map((line) => JSON.parse(line));
   const env = { HIVEFORGE_HOME: home, HIVEFORGE_NO_DOWNLOADS: "1", XDG_CACHE_HOME: home, PATH: "" };
-  return { spec, home, env, records, state: new TenantState({ deployment: { resources } }) };
+  return { spec, home, env, records, state: new TenantState({ resources, pending: [] }) };
 }

@@ -7,7 +7,7 @@ import { stepResult, storedTenant } from "./operation-support";
 vi.mock("../../ssh/run-phase", async (original) => ({ ...(await original()), runPhase: vi.fn() }));
 vi.mock("node:timers/promises", async (original) => {
   const timers = await original<typeof import("node:timers/promises")>();
-  return { ...timers, setTimeout: () => timers.setTimeout(1) };
+  return { ...timers, setTimeout: (_ms: number, value: unknown) => timers.setTimeout(1, value) };
 });
 
 const THREE = { servers: [{ role: "app" }, { role: "registry" }, { role: "vpn" }] };

@@ -6,11 +6,13 @@ import type { AddressInfo } from "node:net";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { ApiClient } from "../../clouds/http";
 import { HiveforgeError } from "../../core/errors";
+import { runIdOf } from "../../core/managed-run";
 import { Backend } from "../../engine/backend";
 import { destroyTenant } from "../../tenants/destroy";
 import { FakeExecutor } from "../../tenants/dry-run/fake-executor";
 import { provisionTenant } from "../../tenants/provision";
 import { withTenantLock } from "../../tenants/shared/session";
+import { TenantStacks } from "../../tenants/stack/tenant-stacks";
 import { listTenants, tenantStatus } from "../../tenants/status";
 import type { ProgressEvent } from "../../tenants/types";
 import { withRetryAt } from "../../tenants/up/rate-limits";
@@ -75,7 +77,7 @@ describe("a call", () => {
     await withTenantLock("one", "backup", options, async ({ env }) => {
       const error = await destroyTenant("one", options).catch((thrown) => thrown);
       expect(error).toBeInstanceOf(HiveforgeError);
-      expect(error).toMatchObject({ code: "busy", holder: { actor: "ops", doing: "backup", run: env.HIVEFORGE_RUN } });
+      expect(error).toMatchObject({ code: "busy", holder: { actor: "ops", doing: "backup", run: runIdOf(env) } });
     });
     expect(getEventListeners(options.signal, "abort")).toEqual([]);
   });
@@ -83,7 +85,9 @@ describe("a call", () => {
   it("does not build a tenant again in a database while the files hold it", async () => {
     const { env } = storedTenant();
     const database = { query: async () => ({ rows: [] }) } as never;
-    await expect(new Backend(env, () => undefined, { database }).newStack("acme")).rejects.toThrow("machine's files");
+    await expect(new TenantStacks(new Backend(env, () => undefined, { database })).newStack("acme")).rejects.toThrow(
+      "machine's files",
+    );
   });
 });
 

@@ -24,7 +24,8 @@ const instance = (label: string) =>
   child(INSTANCE, `tenant-${label}`, { inputs: { region: "us-east", image: "linode/debian13" } });
 const stateOf = (...resources: ReturnType<typeof child>[]) =>
   new TenantState({
-    deployment: { resources: [{ urn: `urn:pulumi:s::p::${TENANT}::tenant`, type: TENANT }, ...resources] },
+    resources: [{ urn: `urn:pulumi:s::p::${TENANT}::tenant`, type: TENANT }, ...resources],
+    pending: [],
   });
 
 describe("a tenant's stack", () => {

@@ -2,6 +2,7 @@
 import { get } from "node:https";
 import { AuditLog } from "../../audit/log";
 import { messageOf } from "../../core/errors";
+import { contentsOf } from "../../engine/checkpoint";
 import { StackDecoder } from "../../engine/storage/decode";
 import { waitFor } from "../../lab/system/run";
 import { execute } from "../../ssh/client";
@@ -46,7 +47,8 @@ function cloudProblems({ shape, role, cloud }: Tenant, listed: Listed, keptInsta
 }
 
 async function stateProblems(tenant: Tenant, listed: Listed): Promise<string[]> {
-  const state = new TenantState(await new StackDecoder(tenant.env).decode(tenant.storedState() ?? "", false));
+  const stored = await new StackDecoder(tenant.env).decode(tenant.storedState() ?? "", false);
+  const state = new TenantState(stored && contentsOf(stored));
   return [
     ...differs("The ids in the stack", sorted(state.tracked.map(({ id }) => id)), sorted(idsOf(listed))),
     ...(state.isHealthy ? [] : ["The stack does not show a healthy tenant."]),

@@ -1,6 +1,7 @@
 import { readFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { PASSWORD_TYPE } from "../../components/resource-names";
+import { contentsOf } from "../../engine/checkpoint";
 import { StackDecoder } from "../../engine/storage/decode";
 import { quote } from "../../host/quote";
 import { TenantState } from "../../tenants/stack/state";
@@ -56,7 +57,8 @@ export class LeakFinder {
   }
 
   private async learn(text: string): Promise<void> {
-    const state = new TenantState(await this.decoder.decode(text, true));
+    const stored = await this.decoder.decode(text, true);
+    const state = new TenantState(stored && contentsOf(stored));
     for (const { urn, outputs = {} } of state.ofType(PASSWORD_TYPE)) {
       const secret = outputs.result;
       if (typeof secret !== "string") continue;

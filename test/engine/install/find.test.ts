@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, truncateSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, readdirSync, symlinkSync, truncateSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { beforeEach, describe, expect, it, vi } from "vitest";
 import { engineForRuns, findEngine, installedEngine } from "../../../engine/install/find";
@@ -21,15 +21,15 @@ const fakeGo = (after = "", version = "1.25.1") => `
 beforeEach(() => void releaseArchive.mockReset());
 
 describe("finding the engine", () => {
-  it("takes a new enough one from the path, with the language host beside its real path", async () => {
+  it("takes a tested one from the path, with the language host beside its real path", async () => {
     const { root, env, say, program } = emptyMachine();
     const languageHost = program("opt/pulumi-language-nodejs");
     program(BUILT);
     mkdirSync(env.PATH);
-    symlinkSync(program("opt/pulumi", "echo v3.244.0"), join(root, "bin/pulumi"));
+    symlinkSync(program("opt/pulumi", "echo v3.248.1"), join(root, "bin/pulumi"));
     expect(await findEngine(env, say)).toEqual({
       path: join(root, "bin/pulumi"),
-      version: "3.244.0",
+      version: "3.248.1",
       source: "path",
       languageHost,
     });
@@ -40,23 +40,31 @@ describe("finding the engine", () => {
     const install = (version: string) => program("bin/pulumi", `printf x >>${root}/asked; echo v${version}; exit`);
     const versions = async () => [(await findEngine(env, say)).version, (await findEngine(env, say)).version];
     const timesAsked = () => readFileSync(join(root, "asked"), "utf8").length;
-    install("3.244.0");
-    expect([await versions(), timesAsked()]).toEqual([["3.244.0", "3.244.0"], 2]);
-    truncateSync(install("3.245.0"), 40_000_000);
-    expect([await versions(), timesAsked()]).toEqual([["3.245.0", "3.245.0"], 3]);
-    truncateSync(install("3.246.0"), 40_000_000);
-    expect([await versions(), timesAsked()]).toEqual([["3.246.0", "3.246.0"], 4]);
+    install("3.248.1");
+    expect([await versions(), timesAsked()]).toEqual([["3.248.1", "3.248.1"], 2]);
+    truncateSync(install("3.248.2"), 40_000_000);
+    expect([await versions(), timesAsked()]).toEqual([["3.248.2", "3.248.2"], 3]);
+    truncateSync(install("3.248.3"), 40_000_000);
+    expect([await versions(), timesAsked()]).toEqual([["3.248.3", "3.248.3"], 4]);
   });
 
-  it("passes over an old one, and says of each way why it failed", async () => {
+  it.each(["3.247.9", "3.249.0"])("passes over %s, and says of each way why it failed", async (version) => {
     const { env, say, program } = emptyMachine();
-    program("bin/pulumi", "echo v3.243.9");
+    program("bin/pulumi", `echo v${version}`);
     await expect(findEngine(env, say)).rejects.toThrow(
-      /3\.243\.9, which is too old.*HIVEFORGE_NO_DOWNLOADS.*no `go`.*Install Pulumi/s,
+      RegExp(`${version}, and hiveforge is tested with 3.248.x.*HIVEFORGE_NO_DOWNLOADS.*no .go.*Install Pulumi`, "s"),
     );
     program("bin/go", fakeGo("", "1.19.8"));
     await expect(findEngine(env, say)).rejects.toThrow("is Go 1.19");
     expect(releaseArchive).not.toHaveBeenCalled();
+  });
+
+  it("uses its own where the user's is newer than those that were tested", async () => {
+    const { env, say, program } = emptyMachine();
+    program("bin/pulumi", "echo v3.300.0");
+    expect(await findEngine(env, say).catch(() => undefined)).toBeUndefined();
+    const path = program(BUILT);
+    expect(await findEngine(env, say)).toMatchObject({ path, version: "3.248.0" });
   });
 
   it("installs nothing when only asked what is there", async () => {

@@ -1,8 +1,9 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { PLUGINS, type Plugin } from "../../../components/plugins";
+import { PLUGINS, pluginsFor } from "../../../components/plugins";
 import { Backend } from "../../../engine/backend";
+import type { Plugin } from "../../../engine/install/plugins";
 import { parseSpec } from "../../../spec/parse";
 import { KEY } from "../../tenants/operation-support";
 import { emptyMachine } from "./support";
@@ -21,7 +22,7 @@ function machine(onInstall: string) {
     asked: () => readFileSync(join(root, "asked"), "utf8"),
     requirePlugins(changes = {}) {
       const backend = new Backend({ ...env, HIVEFORGE_HOME: join(root, "home"), ...changes }, say);
-      return backend.requirePlugins(spec).finally(() => backend.close());
+      return backend.requireEngine(pluginsFor(spec)).finally(() => backend.close());
     },
   };
 }

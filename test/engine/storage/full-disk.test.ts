@@ -11,9 +11,8 @@ import {
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { engineHolder } from "../../../engine/stack-locks";
 import { StackFiles } from "../../../engine/storage/files";
-import { StackGuard } from "../../../engine/storage/full-disk";
+import { FullDiskGuard } from "../../../engine/storage/full-disk";
 
 const version = (urn: string) => JSON.stringify({ version: 3, checkpoint: { latest: { resources: [{ urn }] } } });
 
@@ -28,7 +27,7 @@ function backend() {
   };
   const path = join(folder, ".pulumi", "stacks", "hiveforge", "acme.json");
   publish(path, version("first"));
-  const guard = new StackGuard(folder, "hiveforge", "acme");
+  const guard = new FullDiskGuard(folder, "acme");
   return { folder, path, publish, guard, env: { PULUMI_BACKEND_URL: `file://${folder}` } };
 }
 
@@ -51,9 +50,9 @@ describe("a stack whose disk fills", () => {
     const { folder, path, publish, guard, env } = backend();
     await guard.during(async () => {
       publish(path, "");
-      const read = await new StackFiles(env).read("hiveforge", "acme", false);
+      const read = await new StackFiles(env).read("acme", false);
       expect(read?.deployment.resources).toEqual([{ urn: "first" }]);
-      new StackGuard(folder, "hiveforge", "acme").mend();
+      new FullDiskGuard(folder, "acme").repair();
       expect(readFileSync(path, "utf8")).toBe(version("first"));
     });
   });
@@ -62,18 +61,18 @@ describe("a stack whose disk fills", () => {
     const { path, publish, guard } = backend();
     publish(`${path}.bak`, version("of a tenant that was destroyed"));
     publish(path, "");
-    guard.mend();
+    guard.repair();
     expect(readFileSync(path, "utf8")).toBe("");
   });
 
-  it("loses a lock and attributes that were cut off, and keeps a whole lock", () => {
+  it("loses a lock and attributes that were cut off, and keeps a whole lock", async () => {
     const { folder, path, publish, guard, env } = backend();
     const locks = join(folder, ".pulumi", "locks", "organization", "hiveforge", "acme");
     publish(join(locks, "cut.json"), "");
     publish(join(locks, "live.json"), JSON.stringify({ hostname: "elsewhere", pid: 7 }));
     publish(`${path}.attrs`, "");
-    expect(engineHolder(env, "organization/hiveforge/acme")).toMatchObject({ pid: 7 });
-    guard.mend();
+    expect((await new StackFiles(env).plainHolders()).get("organization/hiveforge/acme")).toMatchObject({ pid: 7 });
+    guard.repair();
     expect(readdirSync(locks)).toEqual(["live.json"]);
     expect(existsSync(`${path}.attrs`)).toBe(false);
   });

@@ -1,12 +1,14 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { GENERATED, PASSWORD_TYPE } from "../../../components/resource-names";
+import { GENERATED, PASSWORD_TYPE, TENANT_TYPE } from "../../../components/resource-names";
+import { CheckpointEditor } from "../../../engine/checkpoint-editor";
 import { readSurvey } from "../../../host/backup/places";
 import { formatManifest, parseManifest } from "../../../tenants/backup/manifest";
 import { placeParts } from "../../../tenants/backup/placement";
 import { planSecrets } from "../../../tenants/backup/secrets";
-import { putSecrets } from "../../../tenants/stack/edits";
+import { setSecrets } from "../../../tenants/stack/edits";
+import { TenantState } from "../../../tenants/stack/state";
 import { CLOUDFLARE_TOKEN, planOf } from "../../host/plans";
 
 // Backups of this form exist, so this file is never edited.
@@ -91,11 +93,14 @@ describe("a backup's secrets", () => {
 
   it("go inside the stack's secret wrappers, or not at all", () => {
     const deployment = stackOf();
-    putSecrets(deployment.resources, "mine", manifest.secrets);
+    const putSecrets = (name: string) => {
+      const component = { urn: `urn:pulumi:s::p::t::${name}`, type: TENANT_TYPE };
+      const state = new TenantState({ resources: [component, ...deployment.resources], pending: [] });
+      setSecrets(new CheckpointEditor(deployment), state, manifest.secrets);
+    };
+    putSecrets("mine");
     expect(deployment).toEqual(stackOf("one", "two", "three", "four"));
-    expect(() => putSecrets(deployment.resources, "other", manifest.secrets)).toThrow(
-      "no secret named other-server-secret",
-    );
+    expect(() => putSecrets("other")).toThrow("named other-server-secret");
   });
 
   it("are said to be overridden only by a different one in the spec", () => {

@@ -6,15 +6,18 @@ import { beforeEach, describe, expect, it, onTestFinished, vi } from "vitest";
 import { openTenantLog } from "../../../audit/locate";
 import { healthy } from "../../../components/dynamic/healthy";
 import { PASSWORD_TYPE, dynamicType } from "../../../components/resource-names";
+import { Backend } from "../../../engine/backend";
+import { SECRET_SIGNATURE, contentsOf } from "../../../engine/checkpoint";
+import { CheckpointEditor } from "../../../engine/checkpoint-editor";
 import { runPhase } from "../../../ssh/run-phase";
 import { backupTenant, listBackups, restoreTenant } from "../../../tenants/backup";
 import type { Entry } from "../../../tenants/backup/restic";
 import { streamPhase } from "../../../tenants/backup/stream";
 import type { RestoreOptions } from "../../../tenants/backup/types";
 import { openTenant } from "../../../tenants/shared/session";
-import { SECRET_SIGNATURE, TenantState } from "../../../tenants/stack/state";
+import { TenantState } from "../../../tenants/stack/state";
 import { addedPeers, readPeer } from "../../../tenants/stack/vpn-peers";
-import { converge } from "../../../tenants/up";
+import { upUnderLock } from "../../../tenants/up";
 import { newVpnKeys } from "../../../tenants/vpn/client-config";
 import { stepResult, storedTenant, writeStack } from "../operation-support";
 
@@ -26,7 +29,7 @@ vi.mock("../../../ssh/client", async (original) => ({
   firstWorking: async (logins: unknown[]) => logins[0],
 }));
 vi.mock("../../../tenants/shared/session", async (original) => ({ ...(await original()), openTenant: vi.fn() }));
-vi.mock("../../../tenants/up", () => ({ converge: vi.fn() }));
+vi.mock("../../../tenants/up", () => ({ upUnderLock: vi.fn() }));
 vi.mock("../../../tenants/up/preflight", () => ({ preflight: vi.fn() }));
 vi.mock("../../../tenants/up/reconcile", () => ({ findVanished: vi.fn() }));
 vi.mock("../../../tenants/backup/stream", () => ({ streamPhase: vi.fn() }));
@@ -67,9 +70,10 @@ function serversHave(facts: Record<string, string>) {
 
 beforeEach(() => {
   stored.clear();
+  vi.spyOn(Backend.prototype, "requireEngine").mockResolvedValue();
   serversHave(withMounts());
-  vi.mocked(converge).mockReset();
-  vi.mocked(converge).mockResolvedValue({ status: "ACTIVE", warnings: [] } as never);
+  vi.mocked(upUnderLock).mockReset();
+  vi.mocked(upUnderLock).mockResolvedValue({ status: "ACTIVE", warnings: [] } as never);
   vi.mocked(streamPhase).mockImplementation(async (_login, { steps }, wire) => {
     const data = new Duplex({ read: () => undefined, write: (_chunk, _encoding, done) => done() });
     wire(data);
@@ -95,7 +99,7 @@ function life(id: string | undefined, tenant: Tenant, secrets: Record<string, st
   }
   const { home, env, records } = earlier ?? tenant;
   writeStack(home, `${tenant.spec.slug}.json`, { resources });
-  return { ...tenant, home, env, records, state: new TenantState({ deployment: { resources } }) };
+  return { ...tenant, home, env, records, state: new TenantState({ resources, pending: [] }) };
 }
 
 const rebuilt = (...args: Parameters<typeof storedTenant>) => life("new", storedTenant(...args));
@@ -108,11 +112,11 @@ async function restore({ env, state, spec }: Tenant, options: RestoreOptions = {
   }
   const stack = {
     name: "organization/hiveforge/acme",
-    edit: async (change: (deployment: object) => void) => change({ resources }),
+    edit: async (change: (editor: CheckpointEditor) => void) => change(new CheckpointEditor({ resources })),
   };
   vi.mocked(openTenant).mockResolvedValue({ stack, state } as never);
   const result = await restoreTenant(spec.slug, { env, ...options });
-  return { ...result, after: new TenantState({ deployment: { resources } }) };
+  return { ...result, after: new TenantState(contentsOf({ deployment: { resources } })) };
 }
 
 describe("a backup", () => {
@@ -153,7 +157,7 @@ describe("a restore", () => {
     await backupTenant("acme", storedTenant());
     const dropping = storedTenant({}, { healthy: { servers: [{}, { role: "app" }] } });
     await expect(restore(dropping)).rejects.toThrow("did not finish");
-    expect(converge).not.toHaveBeenCalled();
+    expect(upUnderLock).not.toHaveBeenCalled();
     expect((await restore(storedTenant({}, { healthy: null }))).tenant.status).toBe("ACTIVE");
   });
 
@@ -168,7 +172,7 @@ describe("a restore", () => {
       "VPN peer desk: the peer printer has its address",
       "VPN peer phone: the peer PHONE has its name",
     ]);
-    expect(vi.mocked(converge).mock.calls[0]?.[1].vpn.peers).toEqual([listed]);
+    expect(vi.mocked(upUnderLock).mock.calls[0]?.[1].spec.vpn.peers).toEqual([listed]);
   });
 
   it("leaves the tenant unhealthy until the probes have passed", async () => {

@@ -1,19 +1,17 @@
 /* The probes run on the servers, and only after a change. So every run ends by asking the sites from here. */
 import { get } from "node:https";
 import { rootCertificates } from "node:tls";
-import type { AuditLog } from "../../audit/log";
 import { messageOf } from "../../core/errors";
 import { type Keyring, planOf } from "../../host/keyring";
 import { planPhase } from "../../host/phases";
 import { holderOf, serviceHost } from "../../spec/hostnames";
 import type { ServerSpec, TenantSpec } from "../../spec/types";
 import { runPhase } from "../../ssh/run-phase";
-import type { History } from "../../state/history";
+import { phaseOfLastRun } from "../../state/history";
 import { recordIntent, recordOutcome, stepFailure } from "../../state/journal";
 import { loginTo } from "../logins";
-import type { Session } from "../shared/session";
-import type { TenantState } from "../stack/state";
 import type { Failure } from "../types";
+import { type Run, historyOfRun } from "./run";
 
 const FETCH_TIMEOUT_MS = 10_000;
 
@@ -58,9 +56,7 @@ async function troublesOf(spec: TenantSpec, sites: readonly Site[]): Promise<Tro
 
 /** Runs a server's probes once, as part of this run. Answers why they failed, if they did. */
 async function probe(
-  { signal }: Session,
-  log: AuditLog,
-  { spec, state }: { spec: TenantSpec; state: TenantState },
+  { session: { signal }, log, spec, after: state }: Run,
   { site: { server }, message }: Trouble,
 ): Promise<string | undefined> {
   const phase = planPhase("healthcheck", planOf(spec, server, state.keyring as Keyring, []));
@@ -79,23 +75,19 @@ async function probe(
 /**
  * Fails if a site's probes do, or if it answers with a server's error. Any other trouble may lie with this machine's
  * network or with the app's own access rules, and is a warning.
- * @param history Of this run so far.
  */
-export async function verifySites(
-  session: Session,
-  log: AuditLog,
-  tenant: { spec: TenantSpec; state: TenantState },
-  history: History | undefined,
-): Promise<Failure | undefined> {
-  const suspects = await troublesOf(tenant.spec, sitesOf(tenant.spec));
+export async function verifySites(run: Run): Promise<Failure | undefined> {
+  const { session, spec } = run;
+  const suspects = await troublesOf(spec, sitesOf(spec));
   const byServer = new Map(suspects.toReversed().map((trouble) => [trouble.site.server.label, trouble]));
   for (const [label, trouble] of byServer) {
-    const message = history?.phase(label, "healthcheck") ? undefined : await probe(session, log, tenant, trouble);
+    const wasProbed = phaseOfLastRun(await historyOfRun(run), label, "healthcheck");
+    const message = wasProbed ? undefined : await probe(run, trouble);
     if (message) return { message };
   }
   // One bad answer may have met a restart.
   const answered = suspects.filter(({ status }) => status !== undefined).map(({ site }) => site);
-  const troubles = [...(await troublesOf(tenant.spec, answered)), ...suspects.filter(({ status }) => !status)];
+  const troubles = [...(await troublesOf(spec, answered)), ...suspects.filter(({ status }) => !status)];
   const failing = troubles.find(({ status = 0 }) => status >= 500);
   if (failing) return { message: `${failing.message} Its probes pass on the server, so look at what is in between.` };
   for (const { message } of troubles) session.warn(`${message} It is healthy on the server.`);

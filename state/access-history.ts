@@ -1,13 +1,17 @@
 /** What an audit log says has become of the secrets and the VPN peers in a backup. */
-import type { AuditLog, AuditRecord } from "../../audit/log";
-import { EARLIER_LOG, RESTART, REVOCATION } from "../../audit/records";
-import { GENERATED } from "../../components/resource-names";
-import type { VpnPeer } from "../../spec/types";
-import type { Manifest } from "./manifest";
+import { ORIGIN, follows } from "../audit/chain";
+import type { AuditLog } from "../audit/log";
+import { type AuditRecord, EARLIER_LOG, type Head, RESTART, REVOCATION } from "../audit/records";
+import type { VpnPeer } from "../spec/types";
 
 /** A backup's time is taken just before its first record is written, by the same clock. */
 const RECORD_DELAY_MS = 120_000;
-const ALL = Object.values<string>(GENERATED);
+
+/** As a backup's manifest names it. */
+interface Backup {
+  set: string;
+  time: string;
+}
 
 export class AccessHistory {
   /** The secrets that were replaced while they had the backup's values, by their names in `rotate`. */
@@ -23,10 +27,17 @@ export class AccessHistory {
   /** The secrets that may have the backup's values at this point of the log. A rebuilt tenant starts with none. */
   private inUse = new Set<string>();
 
+  /** @param all The name of every generated secret. */
+  private constructor(private readonly all: readonly string[]) {}
+
   /** @param backup Only if it was taken of the tenant whose log this is. */
-  static async of(log: AuditLog, backup: Pick<Manifest, "set" | "time"> | undefined): Promise<AccessHistory> {
-    const history = new AccessHistory();
-    for await (const record of log.records()) {
+  static async of(log: AuditLog, backup: Backup | undefined, secrets: readonly string[]): Promise<AccessHistory> {
+    const history = new AccessHistory(secrets);
+    let head: Head = ORIGIN;
+    for await (const record of log.signedRecords()) {
+      // A record that is missing or was altered may have revoked something.
+      if (!follows(record, head)) history.hasBackup = false;
+      head = record;
       if (backup && !history.hasBackup && isStartOf(record, backup)) history.beginAtBackup();
       else history.add(record);
     }
@@ -36,14 +47,14 @@ export class AccessHistory {
   private beginAtBackup(): void {
     this.rotated.clear();
     this.removed.clear();
-    this.inUse = new Set(ALL);
+    this.inUse = new Set(this.all);
     [this.hasBackup, this.hasGap, this.hasAdopted] = [true, false, false];
   }
 
   private add(record: AuditRecord): void {
     const { kind } = record;
     if (kind === RESTART || kind === EARLIER_LOG) this.hasGap = true;
-    if (kind === RESTART) this.inUse = new Set(ALL);
+    if (kind === RESTART) this.inUse = new Set(this.all);
     if (kind === "destroy" && record.status === "DESTROYED") this.inUse.clear();
     if (kind === REVOCATION) (record.replaced as string[]).forEach((name) => this.rotate(name));
     // The first of an operation's two records, since the second may never have been written.
@@ -59,7 +70,7 @@ export class AccessHistory {
     }
     if (operation === "restore" && !details.registry_only) {
       // A record without the list is of a release that took every secret.
-      const adopted = (details.adopted as string[] | undefined) ?? ALL;
+      const adopted = (details.adopted as string[] | undefined) ?? this.all;
       for (const name of adopted) this.inUse.add(name);
       this.hasAdopted ||= adopted.length > 0;
     }
@@ -70,7 +81,7 @@ export class AccessHistory {
   }
 }
 
-function isStartOf(record: AuditRecord, { set, time }: Pick<Manifest, "set" | "time">): boolean {
+function isStartOf(record: AuditRecord, { set, time }: Backup): boolean {
   if (record.operation !== "backup" || record.event !== "started") return false;
   // The first release's records do not name their backup until it has ended.
   const delay = Date.parse(record.ts) - Date.parse(time);

@@ -1,0 +1,85 @@
+import { isMapping } from "../core/data";
+import { type Checkpoint, type StoredResource, nameOf } from "./checkpoint";
+
+/**
+ * Every change that hiveforge makes to a stored stack without running the program. Pulumi has commands for few of them,
+ * and none that makes several at once, which a rotation needs. They are made between an export and an import.
+ */
+export class CheckpointEditor {
+  constructor(private readonly deployment: Checkpoint["deployment"]) {}
+
+  /** For a value that the program cannot know or must not change, such as a peer of `vpn add`. */
+  setOutput(urn: string, key: string, value: unknown): void {
+    const resource = this.require(urn);
+    resource.outputs = { ...resource.outputs, [key]: value };
+  }
+
+  /** Sets an input and the output of that name, so that the engine sees no change and leaves the real thing alone. */
+  setProperty(urn: string, key: string, value: unknown): void {
+    const resource = this.require(urn);
+    resource.inputs = { ...resource.inputs, [key]: value };
+    this.setOutput(urn, key, value);
+  }
+
+  /** Changes only what is inside the output's wrapper, so that the engine encrypts it again. */
+  setSecretOutput(urn: string, key: string, value: unknown): void {
+    const wrapper = this.require(urn).outputs?.[key];
+    if (!isMapping(wrapper) || !("plaintext" in wrapper)) {
+      throw new Error(`The stack has no secret "${key}" in ${nameOf(urn)}.`);
+    }
+    wrapper.plaintext = JSON.stringify(value);
+  }
+
+  /** Changes each object that matches, wherever a program has put a copy of it in outputs that are not secret. */
+  updateCopies(matches: (value: Record<string, unknown>) => boolean, changes: object): void {
+    const visit = (value: unknown): void => {
+      if (isMapping(value) && matches(value)) Object.assign(value, changes);
+      else if (isMapping(value) || Array.isArray(value)) Object.values(value).forEach(visit);
+    };
+    for (const { outputs } of this.all) visit(outputs);
+  }
+
+  /** Has the next `up` create these again from new inputs. `pulumi up --replace` would reuse the ignored ones. */
+  markForReplacement(urns: readonly string[], isMarked = true): void {
+    for (const resource of this.among(urns)) resource.pendingReplacement = isMarked || undefined;
+  }
+
+  unprotect(urns: readonly string[]): void {
+    for (const resource of this.among(urns)) delete resource.protect;
+  }
+
+  /** Lets these be deleted without the engine also deleting what has come to depend on them. */
+  detach(urns: readonly string[]): void {
+    const others = (list: string[] | null | undefined): string[] => (list ?? []).filter((urn) => !urns.includes(urn));
+    for (const resource of this.all.filter(({ urn }) => !urns.includes(urn))) {
+      resource.dependencies = others(resource.dependencies);
+      const { propertyDependencies = {} } = resource;
+      for (const [key, list] of Object.entries(propertyDependencies)) propertyDependencies[key] = others(list);
+    }
+  }
+
+  /** Takes these out of the stack, and asks no provider to delete them. */
+  forget(urns: readonly string[]): void {
+    this.detach(urns);
+    this.deployment.resources = this.all.filter(({ urn }) => !urns.includes(urn));
+  }
+
+  /** Forgets what a dead engine was doing. The engine itself would ask a person about each operation. */
+  dropPendingOperations(): void {
+    delete this.deployment.pending_operations;
+  }
+
+  private get all(): StoredResource[] {
+    return this.deployment.resources ?? [];
+  }
+
+  private among(urns: readonly string[]): StoredResource[] {
+    return this.all.filter(({ urn }) => urns.includes(urn));
+  }
+
+  private require(urn: string): StoredResource {
+    const [resource] = this.among([urn]);
+    if (!resource) throw new Error(`The stack no longer has ${nameOf(urn)}. Run this again.`);
+    return resource;
+  }
+}

@@ -1,0 +1,51 @@
+import { redact } from "../../audit/redact";
+import { phasesOf } from "../../host/phases";
+import { namesOf, urlOf } from "../../spec/hostnames";
+import { secretsOf } from "../../spec/mask";
+import { EXISTING, type TenantPlacement, placementOf } from "../../spec/placement";
+import type { TenantSpec } from "../../spec/types";
+import { type History, serverIn } from "../../state/history";
+import type { ServerSummary, StackSummary } from "../../state/record";
+import type { TenantState } from "./state";
+
+/**
+ * The part of a tenant's record that comes from its stack. It needs no passphrase, unless `isWhole` says otherwise.
+ * @param spec Of a run that the stack may not have accepted.
+ */
+export function summaryOf(state: TenantState, history: History, spec?: TenantSpec): StackSummary {
+  const placement = spec ? placementOf(spec) : (state.placement as TenantPlacement);
+  const secrets = (): string[] => [
+    ...(state.keyring?.values ?? []),
+    ...[state.healthySpec ?? []].flat().flatMap(secretsOf),
+  ];
+  const servers = placement.servers.map((server): ServerSummary => {
+    const { label, role, cloud } = server;
+    const instance = state.instance(label);
+    const phases = phasesOf(server).map((name) => {
+      const steps = serverIn(history, label)?.passed[name] ? undefined : state.steps(label, name);
+      return { name, hasPassed: state.command(label, name) !== undefined, steps: steps && redact(steps, secrets()) };
+    });
+    return {
+      ...{ label, role, cloud, phases },
+      providerId: cloud === EXISTING ? server.providerId : instance?.id,
+      addresses: [state.address(label), instance?.ipv6].filter((address) => address !== undefined),
+      dnsNames: namesOf(placement, server),
+      sshPort: state.sshPorts(label)?.at(-1) ?? placement.sshPort,
+    };
+  });
+  return {
+    isHealthy: state.isHealthy,
+    name: placement.name,
+    url: urlOf(placement),
+    expiresAt: spec ? (spec.expiresAt ?? "") : state.expiresAt,
+    hasManualDns: placement.dns === "manual",
+    servers,
+  };
+}
+
+/** Whether it lacks nothing that the stack has in encrypted form: steps that the log has lost, or an older stack's expiry. */
+export function isWhole({ expiresAt, servers }: StackSummary, history: History): boolean {
+  const isKnown = ({ label, phases }: ServerSummary): boolean =>
+    phases.every(({ name, hasPassed, steps }) => !hasPassed || steps || serverIn(history, label)?.passed[name]);
+  return expiresAt !== undefined && servers.every(isKnown);
+}

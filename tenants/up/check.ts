@@ -1,0 +1,53 @@
+import { pluginsFor } from "../../components/plugins";
+import { checkUserData } from "../../host/cloud-init";
+import { type SpecRequest, keepDefaults } from "../../spec/defaults";
+import type { TenantSpec } from "../../spec/types";
+import { type Session, refuseIfShared } from "../shared/session";
+import { storedInput } from "../shared/stored-spec";
+import type { TenantState, Tracked } from "../stack/state";
+import type { TenantStack } from "../stack/tenant-stack";
+import type { UpOptions } from "./options";
+import { checkOperatorKey, preflight } from "./preflight";
+import { findVanished } from "./reconcile";
+
+/** A spec, and the keys that it leaves out. Without those, the ones that the stored spec left out count. */
+export type UpRequest = Pick<SpecRequest, "spec"> & Partial<SpecRequest>;
+
+/** A run that nothing speaks against. */
+export interface CheckedRun extends SpecRequest {
+  options: UpOptions;
+  stack: TenantStack;
+  /** The tenant as the run found it. */
+  before: TenantState;
+  /** The id of its DNS zone. */
+  zone?: string;
+  /** What the stack lists and its cloud no longer does. */
+  vanished: Tracked[];
+}
+
+/** What can be refused without looking at the tenant. Answers with warnings. */
+export function checkSpec(spec: TenantSpec, { operatorKey }: UpOptions): string[] {
+  const warnings = checkUserData(spec);
+  if (operatorKey !== undefined) checkOperatorKey(spec, operatorKey);
+  return warnings;
+}
+
+/** Holds the spec against the stack, the clouds and the servers. It changes none of them. */
+export async function checkAgainstTenant(
+  session: Session,
+  request: UpRequest,
+  options: UpOptions,
+): Promise<CheckedRun> {
+  const { env, signal, stacks } = session;
+  const { allowReplace = [], rename = false, checkExpiry } = options;
+  const stack = (await stacks.find(request.spec.slug)) ?? (await stacks.newStack(request.spec.slug));
+  const before = await stack.read();
+  refuseIfShared(stack, before);
+  options.precondition?.(storedInput(before));
+  const defaulted = request.defaulted ?? before.defaulted;
+  const spec = keepDefaults(request.spec, defaulted, before.builtPlacement?.servers ?? []);
+  const { zone } = await preflight(spec, before, { allowReplace, rename, checkExpiry }, env, signal);
+  await session.backend.requireEngine(pluginsFor(spec));
+  const vanished = await findVanished(session, spec, before, allowReplace);
+  return { spec, defaulted, options, stack, before, zone, vanished };
+}
