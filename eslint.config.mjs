@@ -84,5 +84,15 @@ export default defineConfig(
       ],
     },
   },
+  {
+    // The build script runs before there is a compiled core/process.
+    ignores: ["core/process.ts", "tools/scripts/build.mjs", "test/**", "examples/**"],
+    rules: {
+      "@typescript-eslint/no-restricted-imports": [
+        "error",
+        { patterns: [{ regex: "^(node:)?child_process$", message: "Start processes with core/process.ts." }] },
+      ],
+    },
+  },
   { files: ["test/**"], rules: { "@typescript-eslint/no-non-null-assertion": "off" } },
 );

@@ -12,7 +12,7 @@ export async function confirmBySlug(
 ): Promise<void> {
   const { err } = invocation;
   err.line(warning);
-  err.verbatim("Type its slug to go on: ");
+  err.write("Type its slug to go on: ");
   const answers = createInterface({ input: invocation.stdin, terminal: false });
   const answer = await answers[Symbol.asyncIterator]().next();
   answers.close();

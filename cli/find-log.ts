@@ -35,7 +35,7 @@ function inLab(env: Environment): Environment {
   return { ...Object.fromEntries(own), ...labDatabase(env), HIVEFORGE_HOME: labHome(env) };
 }
 
-/** A log that is gone but has left its checkpoint is a finding, not a slip of the user's. */
+/** A checkpoint without its log counts too: `verify` must report that, not call it a mistyped path. */
 function hasTrace(path: string): boolean {
   return existsSync(path) || existsSync(checkpointPath(path));
 }
@@ -80,8 +80,8 @@ async function knownHead(slug: string, given: Environment): Promise<Anchor | und
   return saved && saved.seq > (anchor?.seq ?? -1) ? saved : anchor;
 }
 
-/** A copy of a tenant's log is held against its stack too. A dry run's is not, unless it lies in the real one's place. */
-async function openHeld(path: string, env: Environment): Promise<AuditLog> {
+/** Opens a log so that it is checked against its tenant's stack. A dry run's log is exempt, unless it is at the real log's path. */
+async function openAnchored(path: string, env: Environment): Promise<AuditLog> {
   const log = await openLogFile(path, env);
   if (!isSlug(log.tenant)) return log;
   const isDryRun = (await log.findLast(() => true))?.dry_run === true;
@@ -99,7 +99,7 @@ async function fileLog(path: string, homes: readonly Environment[]): Promise<Aud
   let noKey: AuditError | undefined;
   for (const env of homes) {
     try {
-      const log = await openHeld(path, env);
+      const log = await openAnchored(path, env);
       if (await log.head()) return log;
       fallback ??= log;
     } catch (error) {

@@ -35,6 +35,6 @@ export async function rerunInLab(
 ): Promise<void> {
   const entered = lab ?? (await runningLab(invocation.env));
   if (!entered) throw new Error(LAB_IS_DOWN);
-  const { file, args } = entered.command([process.execPath, join(__dirname, "main.js"), ...argv]);
-  invocation.exitCode = await runChild([file, ...args], { env: { ...entered.env, ...env }, interactive: false });
+  const command = entered.command([process.execPath, join(__dirname, "main.js"), ...argv]);
+  invocation.exitCode = await runChild(command, { env: { ...entered.env, ...env }, interactive: false });
 }

@@ -76,7 +76,7 @@ function typedUnseen({ stdin, err }: Invocation, prompt: string): Promise<string
   const nowhere = new Writable({ write: (_chunk, _encoding, done) => done() });
   const keys = createInterface({ input: stdin, output: nowhere, terminal: true, historySize: 0 });
   // Only now is the terminal's echo off.
-  err.verbatim(prompt);
+  err.write(prompt);
   return new Promise<string>((resolve) => keys.once("line", resolve).once("close", () => resolve(""))).finally(() => {
     keys.close();
     err.line();

@@ -65,8 +65,8 @@ async function parseAndRun(invocation: Invocation, { name, description, epilogue
     .addHelpText("after", epilogue)
     .exitOverride()
     .configureOutput({
-      writeOut: (text) => invocation.out.verbatim(text),
-      writeErr: (text) => invocation.err.verbatim(text),
+      writeOut: (text) => invocation.out.write(text),
+      writeErr: (text) => invocation.err.write(text),
       outputError: () => undefined,
     });
 

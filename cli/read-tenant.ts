@@ -6,7 +6,7 @@ import { labHome } from "../lab";
 import type { CommonOptions } from "../tenants/types";
 import type { Invocation } from "./invocation";
 
-/** For a call of the library that changes nothing. It speaks up only if it has to install the engine first. */
+/** For a call of the library that changes nothing. It prints only notes, such as that the engine is being installed. */
 export function readingOptions({ env, err }: Invocation): CommonOptions {
   return { env, onProgress: (event) => void (event.type === "note" && err.line(event.message)) };
 }

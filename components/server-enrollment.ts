@@ -1,7 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import { InputError } from "../core/errors";
-import { enrollment } from "../enrollment/client";
-import type { EnrolledHost, Invitation } from "../enrollment/tenants";
+import { enrollment, type EnrolledHost, type Invitation } from "../enrollment/client";
 import type { CloudServerSpec } from "../spec/types";
 import { type TenantContext, isRealUpdate, refuse } from "./context";
 import { declareDynamic } from "./dynamic/declare";

@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { throwIfAborted } from "./errors";
 
-/** A signal that aborts with the first of `sources`. Unlike AbortSignal.any, it leaves nothing on them once it is let go. */
+/** A signal that aborts with the first of `sources`. Unlike AbortSignal.any, it leaves no listener on them after `unlink`. */
 export function linkSignals(...sources: (AbortSignal | undefined)[]): { signal: AbortSignal; unlink(): void } {
   const controller = new AbortController();
   const given = sources.filter((source) => source !== undefined);

@@ -1,4 +1,4 @@
-import { InputError } from "./errors";
+import { InputError, unlessThrows } from "./errors";
 
 export type Mapping = Record<string, unknown>;
 
@@ -12,12 +12,8 @@ export function isMapping(value: unknown): value is Mapping {
 
 /** The object that a text holds as JSON, or undefined if it holds anything else. */
 export function parseObject(json: string): Mapping | undefined {
-  try {
-    const value: unknown = JSON.parse(json);
-    return isMapping(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
+  const value: unknown = unlessThrows(() => JSON.parse(json));
+  return isMapping(value) ? value : undefined;
 }
 
 export function isAbsent(value: unknown): value is null | undefined {
@@ -36,13 +32,16 @@ export function pathTo(parent: string, key: string): string {
   return parent ? `${parent}.${shown}` : shown;
 }
 
-/** Rejects the value being read. Whoever asked for it knows its path, and adds that. */
+/** Rejects the value being read. The caller that knows the key's path adds it to the error. */
 export function refuse(message: string): never {
   throw InputError.at("", message);
 }
 
-export function mapValues<From, To>(mapping: Record<string, From>, change: (value: From) => To): Record<string, To> {
-  return Object.fromEntries(Object.entries(mapping).map(([key, value]) => [key, change(value)]));
+export function mapValues<From, To>(
+  mapping: Record<string, From>,
+  change: (value: From, key: string) => To,
+): Record<string, To> {
+  return Object.fromEntries(Object.entries(mapping).map(([key, value]) => [key, change(value, key)]));
 }
 
 export function withoutUndefined<T extends object>(value: T): T {

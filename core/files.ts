@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { closeSync, fsyncSync, linkSync, openSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { closeSync, fsyncSync, linkSync, openSync, renameSync, rmSync, writeFileSync, readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { hasCode } from "./errors";
 
@@ -11,6 +11,11 @@ export function ifPresent<T>(read: () => T): T | undefined {
     if (hasCode(error, "ENOENT")) return undefined;
     throw error;
   }
+}
+
+/** The text of a file that hiveforge wrote, or undefined if there is none. core/text.ts reads users' files. */
+export function readIfPresent(path: string): string | undefined {
+  return ifPresent(() => readFileSync(path, "utf8"));
 }
 
 /** Replaces a private file. A reader, or a crash, finds the old text or the new and never a part. */

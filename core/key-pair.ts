@@ -21,7 +21,7 @@ function fields(...values: (Buffer | string)[]): Buffer {
   return Buffer.concat(values.flatMap((value) => [uint32(Buffer.byteLength(value)), Buffer.from(value)]));
 }
 
-/** In base64. The password is long and random, so it needs no stretching. */
+/** A 32-byte seed, in base64. The password is long and random, so it needs no stretching. */
 export function seedFromPassword(password: string): string {
   return createHash("sha256").update(password).digest("base64");
 }

@@ -1,7 +1,7 @@
 /* The one test of whether a process that left a mark, such as a lock, still runs. */
 import { readFileSync, readlinkSync } from "node:fs";
 import { hostname, uptime } from "node:os";
-import { hasCode } from "./errors";
+import { hasCode, unlessThrows } from "./errors";
 import { runSync } from "./process";
 
 /** How often a holder shows that it is still there. */
@@ -64,14 +64,10 @@ export function isAlive(mark: ProcessMark, heardAt: number): boolean {
 }
 
 function linuxStatus(pid: number): { name: string; state?: string; ticks?: string } | undefined {
-  try {
-    const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
-    const afterName = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-    const name = stat.slice(stat.indexOf("(") + 1, stat.lastIndexOf(")"));
-    return { name, state: afterName[0], ticks: afterName[19] };
-  } catch {
-    return undefined;
-  }
+  const stat = unlessThrows(() => readFileSync(`/proc/${pid}/stat`, "utf8"));
+  if (!stat) return undefined;
+  const afterName = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  return { name: stat.slice(stat.indexOf("(") + 1, stat.lastIndexOf(")")), state: afterName[0], ticks: afterName[19] };
 }
 
 /** When a process started, or NaN if the system does not say. */

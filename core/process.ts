@@ -36,6 +36,8 @@ export interface WatchdogOptions {
 export interface OutputOptions {
   /** Standard input is closed after it. */
   input?: string | Uint8Array;
+  /** Of standard output. base64 is for a program that prints bytes. @default "utf8" */
+  encoding?: "utf8" | "base64";
   onLine?(line: string, stream: "stdout" | "stderr"): void;
 }
 
@@ -71,10 +73,11 @@ export class Child {
   readonly #leadsGroup: boolean;
   readonly #watchdog?: Child;
 
-  constructor(command: CommandLine, { dieWithParent, detached, signal, timeoutMs, ...options }: StartOptions) {
+  constructor(command: CommandLine, options: StartOptions) {
+    const { cwd, env, stdio, serialization, dieWithParent, detached, signal, timeoutMs } = options;
     const [file = "", ...args] = argvOf(command);
     this.#leadsGroup = Boolean(detached || dieWithParent) && process.platform !== "win32";
-    const child = (this.process = spawn(file, args, { ...options, detached: this.#leadsGroup }));
+    const child = (this.process = spawn(file, args, { cwd, env, stdio, serialization, detached: this.#leadsGroup }));
     // A program is free to end without reading its input.
     child.stdin?.on("error", () => undefined);
     this.ended = new Promise((resolve, reject) => {
@@ -105,10 +108,11 @@ export class Child {
   }
 
   /** Collects what it prints until it ends. Call it at once: Node.js discards the output of a child that has ended. */
-  async output({ input, onLine }: OutputOptions = {}): Promise<ProcessResult> {
+  async output({ input, encoding = "utf8", onLine }: OutputOptions = {}): Promise<ProcessResult> {
     const printed = { stdout: "", stderr: "" };
     for (const name of ["stdout", "stderr"] as const) {
-      const stream = this.process[name]?.setEncoding("utf8").on("data", (text: string) => (printed[name] += text));
+      const stream = this.process[name]?.setEncoding(name === "stdout" ? encoding : "utf8");
+      stream?.on("data", (text: string) => (printed[name] += text));
       if (stream && onLine) createInterface(stream).on("line", (line) => onLine(line, name));
     }
     this.process.stdin?.end(input);
@@ -145,8 +149,7 @@ export function start(command: CommandLine, options: StartOptions = {}): Child {
 
 /** Runs a program to its end, whatever its exit code. */
 export function capture(command: CommandLine, options: StartOptions & OutputOptions = {}): Promise<ProcessResult> {
-  const { input, onLine, ...startOptions } = options;
-  return start(command, startOptions).output({ input, onLine });
+  return start(command, options).output(options);
 }
 
 /** Runs a program that must succeed, and returns its standard output. @throws ProcessError */

@@ -23,9 +23,12 @@ export interface RetryOptions extends Omit<PollOptions, "delayMs"> {
   retryIf?(error: unknown): boolean;
 }
 
+type Unlimited = { attempts?: never; timeoutMs?: never };
 type Look<T> = (attempt: number) => T | undefined | false | Promise<T | undefined | false>;
 
 /** Returns the first result that is neither undefined nor false, or undefined at a limit. An error ends it at once. */
+export function poll<T>(look: Look<T>, options: PollOptions & Unlimited): Promise<T>;
+export function poll<T>(look: Look<T>, options: PollOptions): Promise<T | undefined>;
 export async function poll<T>(look: Look<T>, options: PollOptions): Promise<T | undefined> {
   const { delayMs, attempts = Infinity, timeoutMs = Infinity, signal } = options;
   const deadline = performance.now() + timeoutMs;

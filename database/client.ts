@@ -24,14 +24,14 @@ export function clientConfig(settings: DatabaseSettings): ClientConfig {
   };
 }
 
-/** Each mode means what it does to `psql` and to the engine. `pg` reads a URL's otherwise. */
+/** Gives each sslmode the meaning that it has in `psql` and the engine. `pg` would read the URL's differently. */
 function tlsOptions({ host, sslmode, sslFiles }: DatabaseSettings): ConnectionOptions | false {
   if (sslmode === "disable" || host.startsWith("/")) return false;
   const [ca, cert, key] = [sslFiles.sslrootcert, sslFiles.sslcert, sslFiles.sslkey].map(
     (path) => path && readText(path),
   );
   return {
-    // `pg` passes on a name, but would have an address held against "localhost".
+    // Without this, `pg` checks the certificate of a server given by IP address against the name "localhost".
     host,
     ca,
     cert,
@@ -58,7 +58,7 @@ export function tlsAdvice(reason: string): string | undefined {
 /** What `pg` threw, as an error that names the database. */
 export function databaseError(error: unknown, settings: DatabaseSettings): DatabaseError {
   const { code, severity } = error as { code?: string; severity?: string };
-  // A refusal on every address of a name comes with no message.
+  // When every address of a host refuses the connection, the error has a code and no message.
   const reason = (messageOf(error) || `${code}`).replace(/\.$/, "");
   const advice =
     severity === "ERROR" ? "" : ` ${tlsAdvice(reason) ?? "Check that it is up, and that its URL is right."}`;

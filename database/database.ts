@@ -1,17 +1,17 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Client, Pool, PoolClient } from "pg";
 import type { Environment } from "../core/home";
+import { retry } from "../core/retry";
 import { clientConfig, databaseError } from "./client";
 import { migrate } from "./migrate";
 import { libraryTables } from "./schema";
 import { type DatabaseSettings, databaseSettings } from "./settings";
-import type { Sql, TransactionalSql } from "./sql";
+import type { Sql, TransactionalSql, DatabaseError } from "./sql";
 
 const TOO_MANY_CONNECTIONS = "53300";
-const CROWDED_ATTEMPTS = 100;
+const CONNECT_ATTEMPTS = 100;
 /** A network that drops every packet would otherwise hold a run for a quarter of an hour. */
 const QUERY_TIMEOUT_MS = 120_000;
-/** A writer that freezes in mid-append must not keep its chain from the run that takes over. */
+/** Ends the transaction of a frozen writer, which would otherwise block the audit log for the run that takes over. */
 const IDLE_TRANSACTION_MS = 60_000;
 
 export interface PoolOptions {
@@ -58,7 +58,7 @@ export class Database implements TransactionalSql {
     return this.#transaction(work);
   }
 
-  /** For looking without migrating. */
+  /** Runs statements without migrating first, for callers that only inspect the database. */
   get asItIs(): TransactionalSql {
     return {
       query: (text, values) => this.#borrow((sql) => sql.query(text, values)),
@@ -74,7 +74,7 @@ export class Database implements TransactionalSql {
     }));
   }
 
-  /** A connection outside the pool, for what lasts as long as a connection does. */
+  /** A connection outside the pool, for state that belongs to one connection, such as an advisory lock. */
   async dedicated(onBroken: (error: Error) => void): Promise<Sql & { close(): Promise<void> }> {
     await this.ready();
     const { Client } = await import("pg");
@@ -120,7 +120,7 @@ export class Database implements TransactionalSql {
     const { Pool } = await import("pg");
     const { connections = 2, lingerMs = 100 } = this.options;
     const pool = new Pool({ ...this.#config(), max: connections, idleTimeoutMillis: lingerMs, allowExitOnIdle: true });
-    // A broken connection fails the statement that meets it. Unheard, its event would end the process.
+    // A broken connection fails the statement that meets it. With no listener, its error event would end the process.
     const ignore = (): void => undefined;
     return pool.on("error", ignore).on("connect", (client) => client.on("error", ignore));
   }
@@ -134,16 +134,12 @@ export class Database implements TransactionalSql {
     };
   }
 
-  async #connect<Connection>(open: () => Promise<Connection>): Promise<Connection> {
-    for (let attempt = 1; ; attempt++) {
-      try {
-        return await open();
-      } catch (cause) {
-        const error = databaseError(cause, this.#settings);
-        if (error.sqlState !== TOO_MANY_CONNECTIONS || attempt === CROWDED_ATTEMPTS) throw error;
-      }
-      await sleep(100 + Math.random() * 400);
-    }
+  #connect<Connection>(open: () => Promise<Connection>): Promise<Connection> {
+    return retry(() => open().catch((cause: unknown) => Promise.reject(databaseError(cause, this.#settings))), {
+      retryIf: (error) => (error as DatabaseError).sqlState === TOO_MANY_CONNECTIONS,
+      attempts: CONNECT_ATTEMPTS,
+      delayMs: () => 100 + Math.random() * 400,
+    });
   }
 
   #sqlOn(client: Client | PoolClient): Sql {

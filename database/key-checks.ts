@@ -1,12 +1,12 @@
 import type { Sql, TransactionalSql } from "./sql";
 
-/** What the database knows one of its installation's secrets by, once a machine has brought it. */
+/** The stored check value of a secret, such as the passphrase. A machine compares its own secret against it. */
 export async function storedCheck(sql: Sql, name: string): Promise<string | undefined> {
   const { rows } = await sql.query<{ value: string }>("SELECT value FROM key_checks WHERE name = $1", [name]);
   return rows[0]?.value;
 }
 
-/** Stores `value` unless there is one, and answers with the one that counts. */
+/** Stores `value` unless there is one, and returns the stored value. */
 export async function claimCheck(sql: Sql, name: string, value: string): Promise<string> {
   await sql.query("INSERT INTO key_checks (name, value) VALUES ($1, $2) ON CONFLICT DO NOTHING", [name, value]);
   return `${await storedCheck(sql, name)}`;
@@ -15,8 +15,8 @@ export async function claimCheck(sql: Sql, name: string, value: string): Promise
 export type CheckMaker = (sql: Sql) => string | Promise<string>;
 
 /**
- * As `claimCheck`, but the makers are called by the first machine alone, so that no other generates a secret. They are
- * claimed together, or machines that start at once could each come away with one.
+ * Returns the stored check values, and makes the missing ones. Only the first machine calls the makers, so no other
+ * generates a secret. One transaction stores them all, or two machines that start at once could each store one.
  */
 export async function settleChecks<Name extends string>(
   database: TransactionalSql,

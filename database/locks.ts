@@ -9,11 +9,11 @@ import type { Database } from "./database";
 import type { Sql } from "./sql";
 
 const HEARTBEAT_MS = 5_000;
-/** A holder gives up when a heartbeat has had no answer for this long, which is before anyone gives up on it. */
+/** A holder stops when a heartbeat has had no answer for this long. That is before others may take its lock. */
 const UNANSWERED_MS = 40_000;
 const GIVE_UP_SECONDS = 60;
 
-// Only the holder asks for the exclusive lock, so those who look do not get in each other's way.
+// Only the holder asks for the exclusive lock, so two readers of this test do not block each other.
 const IS_ALIVE = `(heard_at > clock_timestamp() - interval '${GIVE_UP_SECONDS} seconds'
   AND NOT pg_try_advisory_xact_lock_shared(hashtextextended(token, 0)))`;
 
@@ -74,14 +74,14 @@ async function acquire(database: Database, tenant: string, holder: LockHolder): 
   loss.signal.addEventListener("abort", () => void close());
   const release = async (): Promise<void> => {
     clearInterval(heartbeat);
-    // A row that stays is a dead holder's as soon as the connection has ended.
+    // If the delete fails, the lock is still free once the connection has closed.
     await inTurn(() => connection.query("DELETE FROM tenant_locks WHERE token = $1", [token])).catch(() => undefined);
     await close();
   };
   return { token, predecessor, lost: loss.signal, renew: () => inTurn(renew), release };
 }
 
-/** Writes the row unless its holder lives, and answers with what was there. */
+/** Writes the row unless its holder lives, and returns what was there. */
 async function claim(sql: Sql, tenant: string, token: string, holder: LockHolder): Promise<Row | undefined> {
   await sql.query("SELECT pg_advisory_xact_lock(hashtextextended(current_schema() || ' lock ' || $1, 0))", [tenant]);
   const { rows } = await sql.query<Row>(`${SELECT_ROWS} WHERE tenant = $1 FOR NO KEY UPDATE`, [tenant]);

@@ -11,7 +11,7 @@ export function libraryTables(schema: string): MigrationPlan {
 
 const MIGRATIONS: MigrationPlan["migrations"] = [
   [
-    // What tells one installation's passphrase and audit key from any other, without giving them away.
+    // Check values, which identify the installation's passphrase and audit key without revealing them.
     "CREATE TABLE key_checks (name text PRIMARY KEY, value text NOT NULL)",
 
     "CREATE TABLE audit_chains (tenant text, dry_run boolean, checkpoint text, PRIMARY KEY (tenant, dry_run))",

@@ -2,4 +2,4 @@ export type { Fault, Suite } from "./clouds/world";
 export { labUnavailable, startLab, stopLab } from "./lifecycle";
 export { labHome } from "./paths";
 export { insideLab, labStatus, runningLab } from "./running";
-export type { Command, ExistingMachine, GuestInfo, Lab, LabStatus, Outcome, Part, Place } from "./types";
+export type { Command, ExistingMachine, GuestInfo, Lab, LabStatus, Part, Place } from "./types";

@@ -1,16 +1,18 @@
 import { randomBytes } from "node:crypto";
-import { accessSync, constants, existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { accessSync, constants, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { InputError } from "../core/errors";
+import { withLock } from "../core/file-lock";
+import { replaceFile } from "../core/files";
 import { privateFolder, type Environment } from "../core/home";
+import { run } from "../core/process";
 import { launchDaemon } from "./daemon/launch";
 import { pathsOf, type LabPaths } from "./paths";
 import { installPulumi } from "./plugins/install";
 import { labOf, runningLab } from "./running";
 import { Cgroup, cgroupMount } from "./system/cgroup";
-import { removeTree, withLock } from "./system/exclusive";
+import { removeTree } from "./system/folders";
 import { installHostPackages } from "./system/packages";
-import { run } from "./system/run";
 import type { Lab, LabState, Part, Say } from "./types";
 
 /** Why this machine cannot run the lab, if it cannot. */
@@ -39,8 +41,7 @@ export async function startLab(env: Environment, say: Say): Promise<Lab> {
     );
   }
   return (
-    (await runningLab(env)) ??
-    withLock(privateFolder(paths.home), async () => (await runningLab(env)) ?? startAfresh(paths, env, say))
+    (await runningLab(env)) ?? withLabLock(paths, async () => (await runningLab(env)) ?? startAfresh(paths, env, say))
   );
 }
 
@@ -50,7 +51,11 @@ export async function stopLab(env: Environment): Promise<void> {
   const obstacle = labUnavailable();
   if (obstacle && existsSync(paths.run)) throw InputError.at("lab down", `${obstacle}.`);
   if (obstacle) return;
-  await (existsSync(paths.home) ? withLock(paths.home, () => clearAway(paths)) : clearAway(paths));
+  await (existsSync(paths.home) ? withLabLock(paths, () => clearAway(paths)) : clearAway(paths));
+}
+
+function withLabLock<T>(paths: LabPaths, work: () => Promise<T>): Promise<T> {
+  return withLock(join(privateFolder(paths.home), "lab.lock"), { waitMs: Infinity }, work);
 }
 
 async function startAfresh(paths: LabPaths, env: Environment, say: Say): Promise<Lab> {
@@ -68,8 +73,7 @@ async function startAfresh(paths: LabPaths, env: Environment, say: Say): Promise
     const [daemon, pulumi] = await Promise.all(starting);
     const state = { ...daemon, env: { ...daemon.env, ...pulumi.env }, parts: [...daemon.parts, ...pulumi.parts] };
     // This file is what says that the start was finished.
-    writeFileSync(`${paths.state}.draft`, JSON.stringify(state));
-    renameSync(`${paths.state}.draft`, paths.state);
+    replaceFile(paths.state, JSON.stringify(state));
     return labOf(env, state);
   } catch (error) {
     await clearAway(paths);

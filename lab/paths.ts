@@ -1,5 +1,5 @@
-import { createHash } from "node:crypto";
 import { join } from "node:path";
+import { sha256Hex } from "../core/digest";
 import { cacheOf, homeOf, type Environment } from "../core/home";
 
 /** Set inside the lab to its folder, which is also `HIVEFORGE_HOME` there. */
@@ -49,5 +49,5 @@ export function pathsOf(env: Environment): LabPaths {
 
 /** A short name for a value, fit for a file name. */
 export function fingerprint(value: unknown): string {
-  return createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 12);
+  return sha256Hex(JSON.stringify(value)).slice(0, 12);
 }

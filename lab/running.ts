@@ -9,7 +9,7 @@ import { unlessGone } from "./system/cgroup";
 import type { Lab, LabState, LabStatus } from "./types";
 
 /** Long enough for a daemon on a busy machine. One that is silent for longer counts as dead. */
-const PATIENCE_MS = 30_000;
+const TIMEOUT_MS = 30_000;
 
 function readState(paths: LabPaths): LabState | undefined {
   return unlessGone(() => JSON.parse(readFileSync(paths.state, "utf8")) as LabState);
@@ -19,7 +19,7 @@ async function liveState(paths: LabPaths): Promise<LabState | undefined> {
   const state = readState(paths);
   if (!state) return undefined;
   try {
-    await callDaemon(paths.run, "guests", [], AbortSignal.timeout(PATIENCE_MS));
+    await callDaemon(paths.run, "guests", [], AbortSignal.timeout(TIMEOUT_MS));
     return state;
   } catch (error) {
     const signsOfDeath = ["ENOENT", "ECONNREFUSED", "ECONNRESET", "EPIPE", "ABORT_ERR"];

@@ -1,8 +1,8 @@
 /* SoftHSM in the place of an admin's YubiKey or CAC. hiveforge drives it through PKCS#11, as it would those. */
-import { execFileSync } from "node:child_process";
 import { X509Certificate } from "node:crypto";
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { runSync } from "../core/process";
 
 export const SOFTHSM_MODULE = "/usr/lib/softhsm/libsofthsm2.so";
 export const SOFTHSM_PACKAGES = ["softhsm2", "opensc", "openssl"];
@@ -27,14 +27,13 @@ export function softReader(ports: string): ReaderSettings {
   return { SOFTHSM2_CONF: `${ports}.conf`, HIVEFORGE_PKCS11_MODULE: SOFTHSM_MODULE };
 }
 
-/** Makes a token in a reader, working in `folder`. Answers with its certificates, as PEM. */
+/** Makes a token in a reader, working in `folder`. Returns its certificates, as PEM. */
 export function makeSoftToken(
   folder: string,
   reader: ReaderSettings,
   { label, pin, key = "rsa:2048", ids = ["01"], certificate, issuer }: TokenOptions & { label: string; pin: string },
 ): string[] {
-  const run = (file: string, ...args: string[]): unknown =>
-    execFileSync(file, args, { cwd: folder, env: { ...process.env, ...reader }, stdio: "pipe" });
+  const run = (...argv: string[]): string => runSync(argv, { cwd: folder, env: { ...process.env, ...reader } });
   run("softhsm2-util", "--init-token", "--free", "--label", label, "--pin", pin, "--so-pin", "12345678");
   return ids.map((id) => {
     const files = ["-keyout", "key", "-out", "crt", ...(issuer ? ["-CA", issuer.path, "-CAkey", issuer.key] : [])];

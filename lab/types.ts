@@ -1,3 +1,4 @@
+import type { ProcessResult } from "../core/process";
 import type { Fault, PublishedRecord, Suite } from "./clouds/world";
 
 export type Say = (line: string) => void;
@@ -8,13 +9,6 @@ export type Place = "hub" | "peer";
 export interface Command {
   file: string;
   args: string[];
-}
-
-export interface Outcome {
-  /** As a shell reports it: 128 plus the number of the signal, if one ended the command. */
-  code: number;
-  stdout: string;
-  stderr: string;
 }
 
 export interface GuestInfo {
@@ -51,8 +45,8 @@ export interface Controls {
   faultHits(id: string): Promise<number>;
   guests(): Promise<GuestInfo[]>;
   /** Runs a command as root, as on a console: neither sshd nor the network has to work. */
-  guestExec(guest: string, argv: string[], options?: { input?: string }): Promise<Outcome>;
-  /** Runs a script on a cloud's private image, such as `linode-image-1004`, without booting it. Gives its output. */
+  guestExec(guest: string, argv: string[], options?: { input?: string }): Promise<ProcessResult>;
+  /** Runs a script on a cloud's private image, such as `linode-image-1004`, without booting it. Returns its output. */
   snapshotExec(snapshot: string, script: string): Promise<string>;
   /** Cuts the power. The guest's cloud goes on listing it. */
   killGuest(guest: string): Promise<void>;

@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Client, PublicKeyAuthMethod } from "ssh2";
 import { HiveforgeError } from "../core/errors";
+import { retry } from "../core/retry";
 
 export interface Login {
   host: string;
@@ -92,21 +92,8 @@ export async function connect(login: Login, timeoutMs = CONNECT_TIMEOUT_MS): Pro
   return (await authenticate(login, timeoutMs)).client;
 }
 
-/** Connects, trying again for as long as the server is merely not answering, as it does while it restarts. */
-async function connectPatiently(login: Login, patienceMs: number): Promise<Client> {
-  const giveUpAt = Date.now() + patienceMs;
-  for (;;) {
-    try {
-      return await connect(login);
-    } catch (error) {
-      if (!(error instanceof SshError) || error.reason !== "unreachable" || Date.now() >= giveUpAt) throw error;
-      await sleep(1000);
-    }
-  }
-}
-
 export interface ExecuteOptions {
-  /** How long to keep trying a server that does not answer. @default 0 */
+  /** How long to keep trying a server that does not answer, as while it restarts. @default 0 */
   patienceMs?: number;
   /** Hangs up. */
   signal?: AbortSignal;
@@ -118,7 +105,11 @@ export async function execute(
   input: string,
   options: ExecuteOptions = {},
 ): Promise<Execution> {
-  const client = await connectPatiently(login, options.patienceMs ?? 0);
+  const client = await retry(() => connect(login), {
+    retryIf: (error) => error instanceof SshError && error.reason === "unreachable",
+    timeoutMs: options.patienceMs ?? 0,
+    delayMs: 1000,
+  });
   const hangUp = (): void => void client.end();
   options.signal?.addEventListener("abort", hangUp);
   try {
@@ -160,10 +151,10 @@ export function firstAnswering(host: string, ports: readonly number[]): Promise<
   return Promise.any(asking).catch((error: AggregateError) => Promise.reject(error.errors[0]));
 }
 
-/** The first of these logins that works, with the one key that did. Fails with the most telling refusal, and at once on a wrong host key. */
+/** The first of these logins that works, with the one key that did. A wrong host key fails it at once. Otherwise a refused login is reported before a silent port. */
 export async function firstWorking(logins: readonly Login[]): Promise<Login> {
   const silentPorts = new Set<number>();
-  let telling: SshError | undefined;
+  let clearest: SshError | undefined;
   for (const login of logins) {
     if (silentPorts.has(login.port)) continue;
     try {
@@ -174,8 +165,8 @@ export async function firstWorking(logins: readonly Login[]): Promise<Login> {
     } catch (error) {
       if (!(error instanceof SshError) || error.reason === "host-key") throw error;
       if (error.reason === "unreachable") silentPorts.add(login.port);
-      if (error.reason === "login" || telling?.reason !== "login") telling = error;
+      if (error.reason === "login" || clearest?.reason !== "login") clearest = error;
     }
   }
-  throw telling;
+  throw clearest;
 }

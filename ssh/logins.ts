@@ -16,12 +16,12 @@ export interface SshTarget {
   retiredKeys?: readonly KeyPair[];
 }
 
-/** The way in once hardening has run. */
+/** The login that works once the hardening phase has run. */
 export function opsLogin({ host, hostKey, tenantPrivateKey }: SshTarget, port: number): Login {
   return { host, port, user: OPS_USER, privateKey: tenantPrivateKey, hostKey };
 }
 
-/** Every way in that may work before then, the best first. */
+/** Every login that may work before hardening has run, the best first. */
 export function possibleLogins(server: ServerSpec, where: SshTarget): Login[] {
   const otherKeys = where.retiredKeys?.map(({ privateKey }) => privateKey) ?? [];
   const ours = where.ports.map((port) => ({ ...opsLogin(where, port), ...(otherKeys.length > 0 && { otherKeys }) }));

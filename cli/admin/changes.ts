@@ -34,9 +34,9 @@ export function defineCreate(command: Command, invocation: Invocation): void {
   signed(withPolicy(withStorage(command))).action(async (name: string, flags: Flags) => {
     const storage = storageOf(invocation.env, flags);
     if (!storage) throw InputError.at("--store", "is required. Give it once for each folder or bucket.");
-    const founding = { name, admin: flags.admin, storage, policy: policyOf(flags), version };
+    const wanted = { name, admin: flags.admin, storage, policy: policyOf(flags), version };
     const { createOrganisation } = await import("../../enrollment/admin/create.js");
-    report(invocation, `${name} is created.`, await createOrganisation(tokenAccess(invocation, flags), founding));
+    report(invocation, `${name} is created.`, await createOrganisation(tokenAccess(invocation, flags), wanted));
     invocation.err.line(
       `Back up ${organisationFile(invocation.env)}, and add a second admin: a lost last token cannot be replaced.`,
     );
@@ -127,7 +127,7 @@ function report(invocation: Invocation, headline: string, done: Committed & Part
   if (unfinished.length === 0) return;
   for (const { message } of unfinished) invocation.err.warn(message);
   invocation.err.line(
-    "The change stands, but a store lacks it and may hold old shards. Repair that, and run `hiveforge-admin publish`.",
+    "The change hasServers, but a store lacks it and may hold old shards. Repair that, and run `hiveforge-admin publish`.",
   );
   invocation.exitCode = EXIT.failed;
 }

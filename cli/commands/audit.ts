@@ -72,7 +72,7 @@ async function restart(invocation: Invocation, slug: string, flags: RestartFlags
   invocation.report(result, [[green("✓ "), result.message]]);
 }
 
-/** What is printed or copied unchecked must not pass for the log that the stack knows. */
+/** `show` and `export` verify nothing, so they warn if the log does not reach the head that the stack recorded. */
 function warnIfNotTheStacks({ err }: Invocation, log: AuditLog): Promise<void> {
   return log.requireAnchor().catch((error: unknown) => err.warn(messageOf(error)));
 }
@@ -98,12 +98,12 @@ async function show(invocation: Invocation, log: AuditLog): Promise<void> {
   let shown = 0;
   if (!json) out.line(RECORD_HEADING);
   for await (const record of log.records()) {
-    if (json) out.verbatim(`${shown === 0 ? "[" : ","}\n${toJson(record, 0)}`);
+    if (json) out.write(`${shown === 0 ? "[" : ","}\n${toJson(record, 0)}`);
     else out.lines(recordRows(record, out.isTerminal ? out.columns : Infinity));
     shown += 1;
     // Waiting for a slow reader keeps a long log out of memory.
     if (shown % 100 === 0) await out.flush();
     if (out.closed) return;
   }
-  if (json) out.verbatim(shown === 0 ? "[]\n" : "\n]\n");
+  if (json) out.write(shown === 0 ? "[]\n" : "\n]\n");
 }

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { type Check, backupsOf, checkMachine } from "../checkup";
+import { type Check, backupsOf, checkMachine } from "../doctor-checks";
 import { EXIT, type Invocation } from "../invocation";
 import { jsonOption } from "../options";
 import { type Span, bold, dim, green, red, table, yellow } from "../output/text";

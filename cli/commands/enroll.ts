@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import { windowFolder } from "../../enrollment/paths";
 import { promptingForTouch } from "../../enrollment/token/touch";
+import { clearCrashedWindow } from "../../enrollment/window/claim";
 import { mintCloudToken, revokeMember, windowStatus } from "../../enrollment/window/client";
 import { closeWindow } from "../../enrollment/window/close";
-import { clearCrashedWindow } from "../../enrollment/window/lock";
 import { callWindow } from "../../enrollment/window/socket";
 import type { Invocation } from "../invocation";
 import { jsonOption } from "../options";

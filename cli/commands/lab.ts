@@ -38,15 +38,14 @@ export function define(command: Command, invocation: Invocation): void {
     )
     .action(async (argv: string[], { from }: { from: Place }) => {
       const lab = (await runningLab(env)) ?? (await bringLabUp(invocation));
-      const { file, args } = lab.command(argv, { from });
-      invocation.exitCode = await runChild([file, ...args], { env: lab.env, interactive: true });
+      invocation.exitCode = await runChild(lab.command(argv, { from }), { env: lab.env, interactive: true });
     });
   command
     .command("story")
     .description(
       "Play enrollment through: an organisation, a window, a node and a tenant on it. Leaves nothing behind.",
     )
-    .action(async () => (await import("../story.js")).showStory(invocation));
+    .action(async () => (await import("./lab-story.js")).showDemo(invocation));
   command
     .command("down")
     .description("Stop the lab and all of its tenants. Their audit logs stay.")

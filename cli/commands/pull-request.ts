@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import { createHash } from "node:crypto";
 import { appendFileSync } from "node:fs";
 import { posix, resolve } from "node:path";
+import { sha256Hex } from "../../core/digest";
 import type { Environment } from "../../core/home";
 import type { FilePreview } from "../../tenants/preview/types";
 import { STATUS_WORDS } from "../../tenants/preview/wording";
@@ -54,7 +54,7 @@ async function comment(invocation: Invocation, folder: string, base: string, hea
   if (await pull.isOutdated())
     return invocation.out.line("A later commit has been pushed, so the comment is left to its run.");
   // One comment for each folder, should a repository hold several fleets.
-  const marker = `<!-- hiveforge preview ${createHash("sha256").update(folder).digest("hex").slice(0, 12)} -->\n`;
+  const marker = `<!-- hiveforge preview ${sha256Hex(folder).slice(0, 12)} -->\n`;
   const footer = `\nAs of ${pull.commit}. The job's summary has room for more than a comment.\n`;
   const text = previewMarkdown(previews, COMMENT_LIMIT - marker.length - footer.length) + footer;
   await pull.keepComment(marker, text, previews.length > 0);

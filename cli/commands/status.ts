@@ -7,7 +7,7 @@ import { type LabFlag, jsonOption, labOption, tenantArgument } from "../options"
 import { type Line, type Span, bold, dim, red, table } from "../output/text";
 import { readTenant, readingOptions } from "../read-tenant";
 import { type Place, nextSteps } from "../report/advice";
-import { factLines, failureLines, leftoverLines, recordLines, stands, statusWord } from "../report/tenant";
+import { factLines, failureLines, leftoverLines, recordLines, hasServers, statusWord } from "../report/tenant";
 
 export function define(command: Command, invocation: Invocation): void {
   command
@@ -38,7 +38,7 @@ async function showOne(invocation: Invocation, slug: string, place: Place): Prom
     [bold(slug), tenant.name ? ` (${tenant.name})` : "", " is ", statusWord(tenant.status)],
     ...failureLines(tenant.error),
     ...leftoverLines(tenant),
-    ...factLines(tenant, { real: stands(tenant) }),
+    ...factLines(tenant, { real: hasServers(tenant) }),
     ...recordLines(tenant),
     ...nextSteps(tenant, place),
   ]);
@@ -75,9 +75,9 @@ function overview(tenants: readonly TenantResult[]): Line[] {
   const rows = tenants.map((tenant) => [
     bold(tenant.slug),
     statusWord(tenant.status),
-    String(stands(tenant) ? tenant.servers.length : 0),
+    String(hasServers(tenant) ? tenant.servers.length : 0),
     verdictWord(tenant.audit),
-    (stands(tenant) && tenant.url) || "",
+    (hasServers(tenant) && tenant.url) || "",
   ]);
   return [
     ...table([["TENANT", "STATUS", "SERVERS", "AUDIT", "URL"].map(dim), ...rows], ""),

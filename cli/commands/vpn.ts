@@ -51,9 +51,9 @@ async function add(invocation: Invocation, slug: string, name: string, { out, pu
   const { peer, config, configPath, qrCode } = run.result;
   reportAmendment(invocation, run, `${peer.name} is a peer of ${slug}, at ${peer.address}.`);
   if (configPath) invocation.err.line(`Its configuration is in ${configPath}`);
-  if (config && !invocation.json) invocation.out.verbatim(config + (qrCode ? asComment(invocation, qrCode) : ""));
+  if (config && !invocation.json) invocation.out.write(config + (qrCode ? asComment(invocation, qrCode) : ""));
   await invocation.out.flush();
-  if (invocation.out.closed) rescue(invocation, run.result);
+  if (invocation.out.closed) saveUnprinted(invocation, run.result);
 }
 
 /** As a comment, so that all that is printed is a valid configuration. A light terminal would show it inverted. */
@@ -62,8 +62,8 @@ function asComment({ out, env }: Invocation, qrCode: string): string {
   return `\n${qrCode.replace(/^.+$/gm, (line) => `# ${on}${line}${off}`)}\n`;
 }
 
-/** The peer is in, and its key is nowhere but in this process. */
-function rescue(invocation: Invocation, { slug, peer, config }: AddedPeerResult): void {
+/** Saves a configuration that could not be printed. The peer has been added, and only this process has its key. */
+function saveUnprinted(invocation: Invocation, { slug, peer, config }: AddedPeerResult): void {
   if (!config) return;
   const path = join(privateFolder(homeOf(invocation.env), "vpn", slug), `${peer.name}.conf`);
   replaceFile(path, config);

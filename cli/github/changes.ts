@@ -1,6 +1,6 @@
 import { readdirSync, realpathSync } from "node:fs";
 import { join, posix, relative, sep } from "node:path";
-import { InputError } from "../../core/errors";
+import { InputError, unlessThrows } from "../../core/errors";
 import { ifPresent } from "../../core/files";
 import type { Environment } from "../../core/home";
 import { requireWithin } from "../../spec/confine";
@@ -29,11 +29,7 @@ function tenantFilesIn(root: string, folder: string): Listed[] | undefined {
 }
 
 function realPathOf(path: string): string {
-  try {
-    return realpathSync(path);
-  } catch {
-    return path;
-  }
+  return unlessThrows(() => realpathSync(path)) ?? path;
 }
 
 /** A tenant's own file and those that it names, with what any link among them leads to, as the repository names them. */

@@ -49,7 +49,7 @@ export class Printer {
   }
 
   lines(lines: readonly Line[]): void {
-    this.verbatim(lines.map((line) => `${this.format(line)}\n`).join(""));
+    this.write(lines.map((line) => `${this.format(line)}\n`).join(""));
   }
 
   line(line: Line = ""): void {
@@ -61,15 +61,16 @@ export class Printer {
   }
 
   json(value: unknown): void {
-    this.verbatim(`${toJson(value)}\n`);
+    this.write(`${toJson(value)}\n`);
   }
 
   /** Text that another program reads: byte for byte, except on a terminal. */
   document(text: string): void {
-    this.verbatim(this.#stream.isTTY ? printable(text) : text);
+    this.write(this.#stream.isTTY ? printable(text) : text);
   }
 
-  verbatim(text: string): void {
+  /** Writes the text as it is, escape sequences included. */
+  write(text: string): void {
     if (!this.closed) this.#stream.write(text);
   }
 

@@ -1,7 +1,7 @@
 import type { Progress } from "../../tenants/types";
 import { type Printer, warning } from "../output/printer";
 import { type Line, oneLine } from "../output/text";
-import type { Display, Outcome } from "./display";
+import type { Display, TaskResult } from "./display";
 import { LiveDisplay } from "./live";
 import { PlainDisplay } from "./plain";
 
@@ -42,7 +42,7 @@ export class ProgressView {
     this.#display.close();
   }
 
-  #track(name: string, state: "started" | Outcome): void {
+  #track(name: string, state: "started" | TaskResult): void {
     const task = oneLine(name);
     const startedAt = this.#startedAt.get(task);
     if (state !== "started") {

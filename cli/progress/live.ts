@@ -1,16 +1,11 @@
+import type { createLogUpdate } from "log-update";
 import type { Printer } from "../output/printer";
 import { type Line, type Span, bold, clip, cyan, dim, duration, green, red, yellow } from "../output/text";
-import type { Display, Outcome } from "./display";
+import type { Display, TaskResult } from "./display";
 
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const FRAME_MS = 100;
-const MARKS: Record<Outcome, Span> = { ok: green("✓"), failed: red("✗"), unchanged: dim("="), stopped: yellow("!") };
-
-const cursorUp = (rows: number): string => `\x1b[${rows}A`;
-const ERASE_BELOW = "\x1b[J";
-// A line of wide characters that wrapped would throw off the count of rows to draw over.
-const WRAP_OFF = "\x1b[?7l";
-const WRAP_ON = "\x1b[?7h";
+const MARKS: Record<TaskResult, Span> = { ok: green("✓"), failed: red("✗"), unchanged: dim("="), stopped: yellow("!") };
 
 /** Finished work scrolls by; below it, what is running now is drawn again and again with its time. */
 export class LiveDisplay implements Display {
@@ -18,11 +13,14 @@ export class LiveDisplay implements Display {
   readonly #startedAt = performance.now();
   readonly #running = new Map<string, number>();
   readonly #timer = setInterval(() => this.#draw(), FRAME_MS).unref();
-  #rowsDrawn = 0;
+  readonly #liveArea: ReturnType<typeof createLogUpdate>;
   #closed = false;
 
   constructor(printer: Printer) {
     this.#printer = printer;
+    // eslint-disable-next-line @typescript-eslint/no-require-imports -- It takes 0.1 s to load, and only a terminal needs it.
+    const logUpdate = require("log-update") as { createLogUpdate: typeof createLogUpdate };
+    this.#liveArea = logUpdate.createLogUpdate(printer as unknown as NodeJS.WritableStream, { showCursor: true });
   }
 
   say(line: Line): void {
@@ -34,10 +32,10 @@ export class LiveDisplay implements Display {
     this.#draw();
   }
 
-  end(task: string, outcome: Outcome, milliseconds: number | undefined): void {
+  end(task: string, result: TaskResult, milliseconds: number | undefined): void {
     this.#running.delete(task);
-    const name = outcome === "failed" ? red(task) : task;
-    this.#draw([...row(MARKS[outcome], milliseconds, name), outcome === "ok" ? "" : dim(` ${outcome}`)]);
+    const name = result === "failed" ? red(task) : task;
+    this.#draw([...row(MARKS[result], milliseconds, name), result === "ok" ? "" : dim(` ${result}`)]);
   }
 
   close(): void {
@@ -48,16 +46,14 @@ export class LiveDisplay implements Display {
 
   #draw(finished?: Line): void {
     const printer = this.#printer;
-    const live = this.#closed ? [] : this.#liveRows().map((line) => clip(line, printer.columns - 1));
-    printer.verbatim(
-      (this.#rowsDrawn > 0 ? `\r${cursorUp(this.#rowsDrawn)}${ERASE_BELOW}` : "") +
-        (finished === undefined ? "" : `${printer.format(finished)}\n`) +
-        live.map((line) => `${WRAP_OFF}${printer.format(line)}${WRAP_ON}\n`).join(""),
-    );
-    this.#rowsDrawn = live.length;
+    if (finished !== undefined || this.#closed) this.#liveArea.clear();
+    if (finished !== undefined) printer.line(finished);
+    if (this.#closed) return;
+    const rows = this.#liveRows().map((line) => printer.format(clip(line, printer.columns - 1)));
+    this.#liveArea(rows.join("\n"));
   }
 
-  /** Never more than fit the window, since the cursor cannot reach rows that have scrolled off. */
+  /** As many tasks as fit the window, and a row with the total time. */
   #liveRows(): Line[] {
     const now = performance.now();
     const spinner = cyan(SPINNER.charAt(Math.floor(now / FRAME_MS) % SPINNER.length));

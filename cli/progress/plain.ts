@@ -1,6 +1,6 @@
 import type { Printer } from "../output/printer";
 import { type Line, duration, spansOf } from "../output/text";
-import type { Display, Outcome } from "./display";
+import type { Display, TaskResult } from "./display";
 
 /** One line for each event, behind the time since the start. */
 export class PlainDisplay implements Display {
@@ -19,8 +19,8 @@ export class PlainDisplay implements Display {
     this.say(`${task} started`);
   }
 
-  end(task: string, outcome: Outcome, milliseconds: number | undefined): void {
-    this.say(`${task} ${outcome}${milliseconds === undefined ? "" : ` (${duration(milliseconds)})`}`);
+  end(task: string, result: TaskResult, milliseconds: number | undefined): void {
+    this.say(`${task} ${result}${milliseconds === undefined ? "" : ` (${duration(milliseconds)})`}`);
   }
 
   close(): void {}

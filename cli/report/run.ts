@@ -4,14 +4,14 @@ import type { Watched } from "../interrupt";
 import { EXIT, type Invocation } from "../invocation";
 import { type Line, type Span, bold, count, green, red } from "../output/text";
 import { type Place, nextSteps } from "./advice";
-import { factLines, failureLines, leftoverLines, recordLines, stands, statusWord } from "./tenant";
+import { factLines, failureLines, leftoverLines, recordLines, hasServers, statusWord } from "./tenant";
 
 /** Ends a command that changed a tenant: what came of it, what to do next, and the exit code. */
 export function reportRun(invocation: Invocation, { result, warned }: Watched<TenantResult>, place: Place): void {
   for (const message of result.warnings) if (!warned.has(message)) invocation.err.warn(message);
   invocation.exitCode = exitCodeOf(result);
   const succeeded = invocation.exitCode === EXIT.done;
-  const real = stands(result) && !place.dryRun;
+  const real = hasServers(result) && !place.dryRun;
   const lines: Line[] = [
     "",
     [succeeded ? green("✓ ") : red("✗ "), ...(place.dryRun ? dryRunHeadline(result) : headline(result))],

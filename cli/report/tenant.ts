@@ -69,6 +69,6 @@ export function recordLines({ manualRecords = [] }: TenantResult): Line[] {
 }
 
 /** Whether the tenant's servers are there. */
-export function stands({ status }: TenantResult): boolean {
+export function hasServers({ status }: TenantResult): boolean {
   return status === "ACTIVE" || status === "FAILED" || status === "RUNNING";
 }

@@ -1,7 +1,6 @@
 import { lookup } from "node:dns/promises";
 import { isIP } from "node:net";
-import { enrollment } from "../../enrollment/client";
-import type { NodeIdentity } from "../../enrollment/tenants";
+import { enrollment, type NodeIdentity } from "../../enrollment/client";
 import { firstAnswering } from "../../ssh/client";
 import type { Handler } from "./handler";
 

@@ -6,7 +6,7 @@ export const membership: Handler<{ node: string }, object> = {
   isStale: (stored, inputs) => stored.node !== inputs.node,
   derive: async () => ({}),
   async deleted({ node }) {
-    const undone = await (await enrollment()).dismiss(process.env, node);
+    const undone = await (await enrollment()).revokeServer(process.env, node);
     if (undone) console.warn(undone);
   },
 };

@@ -45,7 +45,7 @@ export async function addAdmin(access: TokenAccess, added: Omit<Admin, "wrappedK
   return revise(access.env, authorised, { admins: [...admins, withKey(added, await releaseKey(authorised))] });
 }
 
-/** Publishes again with a CA and under a key that the removed token never had, and deletes the shards that it could open. */
+/** Publishes again with a new CA and a new key, and deletes the old shards, which the removed admin could decrypt. */
 export async function removeAdmin(
   access: TokenAccess,
   name: string,
@@ -72,7 +72,7 @@ export async function removeAdmin(
   if (name === authorised.admin.name) {
     throw InputError.at("name", `another admin must remove ${name}: whoever runs this sees the new key.`);
   }
-  // An older gateway would not show members the way to the new CA.
+  // The gateway is renewed too, because an older one cannot move members to the new CA.
   return republish(access.env, authorised, (files) => withGateway(files, version), { admins: rest, storage });
 }
 

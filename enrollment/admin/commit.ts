@@ -41,7 +41,7 @@ export async function commit(
   // Should this fail, the record may have been saved all the same, so its shards stay.
   if (!continues(next, await advance(env, next))) await withdraw(overtaken());
 
-  // A dropped store gets the record too: it is where a machine that knows no better will look.
+  // A dropped store gets the record too: a machine with an older record still looks there.
   const dropped = openStores(
     env,
     next.id,

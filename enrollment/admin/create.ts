@@ -14,7 +14,7 @@ import { type Committed, commit } from "./commit";
 import { withGateway } from "./contents";
 import { checkName } from "./input";
 
-export interface Founding {
+export interface NewOrganisation {
   name: string;
   /** The name of the token's holder. */
   admin: string;
@@ -27,9 +27,9 @@ export interface Founding {
 /** Makes an organisation whose first admin holds the token, and publishes its gateway. */
 export async function createOrganisation(
   { env, address, askPin, askTouch }: TokenAccess,
-  founding: Founding,
+  wanted: NewOrganisation,
 ): Promise<Committed> {
-  const [name, adminName] = [checkName(founding.name, "name"), checkName(founding.admin, "--admin")];
+  const [name, adminName] = [checkName(wanted.name, "name"), checkName(wanted.admin, "--admin")];
   if (existsSync(organisationFile(env))) {
     throw InputError.at(organisationFile(env), "holds an organisation already. For another, set $HIVEFORGE_HOME.");
   }
@@ -50,8 +50,8 @@ export async function createOrganisation(
   }
 
   const authority = await createAuthority(name);
-  const files = await withGateway(new Map([[CONTENTS.caKey, Buffer.from(authority.key.reveal())]]), founding.version);
-  const sealed = seal(files, key, 1, founding.storage);
+  const files = await withGateway(new Map([[CONTENTS.caKey, Buffer.from(authority.key.reveal())]]), wanted.version);
+  const sealed = seal(files, key, 1, wanted.storage);
   const record: OrganisationRecord = {
     name,
     revision: 1,
@@ -59,8 +59,8 @@ export async function createOrganisation(
     at: new Date().toISOString(),
     caCertificate: authority.certificate,
     admins: [admin],
-    policy: { ...DEFAULT_POLICY, ...founding.policy },
-    storage: founding.storage,
+    policy: { ...DEFAULT_POLICY, ...wanted.policy },
+    storage: wanted.storage,
     release: sealed.release,
   };
   const signature = sign("sha256", signedForm(record), authority.key.reveal()).toString("base64");

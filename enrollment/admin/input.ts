@@ -1,6 +1,6 @@
 import { X509Certificate } from "node:crypto";
 import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
-import { InputError } from "../../core/errors";
+import { InputError, unlessThrows } from "../../core/errors";
 import type { Environment } from "../../core/home";
 import { readText, resolvePath } from "../../core/text";
 import { type Admin, MAX_STORES, NAME, type Storage } from "../organisation/record";
@@ -53,12 +53,8 @@ export function readCertificates(path: string): [string, ...string[]] {
   const small = stats?.isFile() && stats.size < 2 ** 16 ? readFileSync(path) : undefined;
   // DER opens a sequence, with a length of two bytes.
   const blocks = small?.[0] === 0x30 && small[1] === 0x82 ? [small] : pemBlocks(readText(path));
-  try {
-    const [first, ...rest] = blocks.map((block) => new X509Certificate(block).toString());
-    if (first) return [first, ...rest];
-  } catch {
-    // Told below.
-  }
+  const [first, ...rest] = unlessThrows(() => blocks.map((block) => new X509Certificate(block).toString())) ?? [];
+  if (first) return [first, ...rest];
   throw InputError.at(path, "holds no certificate, or a damaged one. Give X.509 in PEM or DER.");
 }
 
@@ -72,7 +68,7 @@ export function readTokenCertificates(path: string): Pick<Admin, "certificate" |
   const [certificate, encryptionCertificate = certificate, more] = readCertificates(path);
   const issued = (issuer: string, subject: string): boolean =>
     new X509Certificate(subject).verify(new X509Certificate(issuer).publicKey);
-  // One of a chain is its CA's, whose holder must not become an admin or be given the key.
+  // A chain includes its CA's certificate. The CA's holder must not become an admin or be able to unwrap the key.
   const isChain =
     encryptionCertificate !== certificate &&
     (issued(encryptionCertificate, certificate) || issued(certificate, encryptionCertificate));

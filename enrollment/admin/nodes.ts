@@ -9,12 +9,12 @@ import type { Organisation } from "../organisation/record";
 import { stateFolder } from "../paths";
 import type { Files } from "../shards/archive";
 import { statePath } from "../state/file";
-import { Store } from "../state/store";
+import { NodeStore } from "../state/store";
 import { cancelPending } from "../state/transitions";
 import { adminDigestThen, reviewNodes } from "../trust/review";
 import { stateOf } from "../window/state";
 
-/** Gives the names of the pending nodes that the change cancelled, or undefined if this machine keeps no nodes. */
+/** Returns the names of the pending nodes that the change cancelled, or undefined if this machine keeps no nodes. */
 export async function updateNodes(
   env: Environment,
   organisation: Organisation,
@@ -22,20 +22,20 @@ export async function updateNodes(
 ): Promise<string[] | undefined> {
   if (!existsSync(statePath(stateFolder(env, organisation)))) return undefined;
   try {
-    const store = new Store(stateOf(env));
+    const store = new NodeStore(stateOf(env));
     const cancel = (): Promise<void> =>
       store.change((draft) => {
         for (const node of draft.nodes) node.adminDigest ??= adminDigestThen(node, organisation);
         cancelPending(draft, organisation.admins);
       });
-    // First, so that they get no new certificate, and again for any that a gateway added in between.
+    // Cancel before reissuing, so that those nodes get no certificate, and after, for any that enrolled meanwhile.
     await cancel();
     await reissue(
       store,
       await Issuer.create({ organisation: organisation.name, issuer: issuerIn(files, organisation) }),
     );
     await cancel();
-    // By the time, since an open window may have seen the new record first and cancelled them itself.
+    // They are picked by time of revocation, because an open window may have cancelled them before we did.
     return reviewNodes(env, organisation)
       .filter(
         ({ adminRemoved, confirmedAt, revokedAt = "" }) => adminRemoved && !confirmedAt && revokedAt >= organisation.at,

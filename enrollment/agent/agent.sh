@@ -72,11 +72,11 @@ request() {
   shift
   if [ -n "$fingerprint" ]; then set -- --insecure --pinnedpubkey "$fingerprint" "$@"; fi
   if [ -n "$ca" ]; then set -- --cacert "$ca" --capath "$work" "$@"; fi
-  give_up=$(($(date +%s) + wait)) pause=1 patience=$((wait > 0 && wait < 30 ? wait : 30))
+  give_up=$(($(date +%s) + wait)) pause=1 connect_timeout=$((wait > 0 && wait < 30 ? wait : 30))
   while :; do
     code=0
     : >"$work/answer"
-    status=$(curl -q --silent --show-error --globoff --noproxy '*' --connect-to "::$gateway" --connect-timeout "$patience" \
+    status=$(curl -q --silent --show-error --globoff --noproxy '*' --connect-to "::$gateway" --connect-timeout "$connect_timeout" \
       --speed-limit 1 --speed-time 30 --output "$work/answer" --write-out '%{http_code}' "$@" "$url" \
       2>"$work/error") || code=$?
     case $code:$status in
@@ -303,11 +303,11 @@ install_timer() {
     systemctl --quiet --no-block enable --now "${unit##*/}.timer"
 }
 
-stay_current() { install_timer || say "No timer could be installed. After the CA is replaced, run this agent's refresh."; }
+ensure_timer() { install_timer || say "No timer could be installed. After the CA is replaced, run this agent's refresh."; }
 
 confirm() {
   resume
-  stay_current
+  ensure_timer
   if [ -e "$dir/confirmed" ] && [ -z "$keep_tunnel" ]; then
     say "Already confirmed."
     return
@@ -461,7 +461,7 @@ follow_gateway() {
 refresh() {
   given=$ca
   resume
-  stay_current
+  ensure_timer
   ca=${given:-$ca} gateway=${gateway:-$(field gateway "$dir/enrollment")}
   advice="It may be an old one, which an admin renews with: hiveforge-admin publish."
   request /v1/members
@@ -476,7 +476,7 @@ refresh() {
 }
 
 # Leaves in $work/guards a line for each guard that a member list names: TLS_NAME HOST:PORT ID PIN ISSUED.
-hear_guards() {
+query_guards() {
   : >"$work/guards"
   heard='' newest=''
   for guard in $guards; do
@@ -514,7 +514,7 @@ ask() {
     write_header
   fi
   read_revoked
-  hear_guards
+  query_guards
   ! is_revoked "$own" || quit 3 "This node is revoked."
   while read -r peer peer_address id pin issued; do
     # A guard whose list is older than this node cannot know it.

@@ -1,16 +1,14 @@
 /** Holds the published images to the organisation's signing policy. Only what passes is listed as served. */
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { chmod, copyFile, open, readFile, rename, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { InputError } from "../../core/errors";
-import { ifPresent, replaceFile } from "../../core/files";
+import { replaceFile, readIfPresent } from "../../core/files";
 import { type Environment, privateFolder } from "../../core/home";
+import { serialQueue } from "../../core/lock";
 import { CATALOGUE_FILE, fileNameOf, formatImageList, type Image, parseImageList } from "./images";
 import { digestOfFile, openIntact, SERVED_FILE } from "./served";
 import { attachSignature, beside, isSignedBy, signDetached, type SigningToken } from "./signing";
-
-export { type ImageFile, packImages } from "./images";
-export { type ImageSource, servedImages } from "./served";
 
 export interface CatalogueOptions {
   /** What `packImages` gave, on the window's tmpfs. Every copy that is made of an image stays in it. */
@@ -20,7 +18,7 @@ export interface CatalogueOptions {
   signers: readonly string[];
   /** A lasting folder for the admins' signatures, which hold nothing of an image but its hash. */
   approvals: string;
-  /** In which the token's module runs. @default this process's */
+  /** The environment of the token's PKCS#11 module. @default this process's */
   env?: Environment;
 }
 
@@ -28,12 +26,12 @@ export interface CatalogueEntry extends Image {
   status: "served" | "awaiting-approval" | "refused";
   /** Why it is not served, and what to do. */
   reason?: string;
-  /** An admin's signature makes it another file than was published. */
+  /** The file as it is served. An admin's signature changes its digest and size. */
   served?: Pick<Image, "digest" | "size">;
 }
 
 export async function openCatalogue(options: CatalogueOptions): Promise<Catalogue> {
-  const text = ifPresent(() => readFileSync(join(options.folder, CATALOGUE_FILE), "utf8"));
+  const text = readIfPresent(join(options.folder, CATALOGUE_FILE));
   const catalogue = new Catalogue(options, text === undefined ? [] : parseImageList(text, CATALOGUE_FILE));
   await catalogue.review();
   return catalogue;
@@ -43,7 +41,7 @@ export class Catalogue {
   readonly folder: string;
   private entries: CatalogueEntry[] = [];
   private readonly followers = new Set<() => Promise<void>>();
-  private lastChange: Promise<unknown> = Promise.resolve();
+  private readonly inTurn = serialQueue();
 
   constructor(
     private options: CatalogueOptions,
@@ -62,11 +60,11 @@ export class Catalogue {
     return () => this.followers.delete(follower);
   }
 
-  /** Judges every image again; by new signers, if they are given. */
+  /** Verifies every image again, against new signers if they are given. */
   review(signers = this.options.signers): Promise<void> {
     return this.inTurn(async () => {
       this.options = { ...this.options, signers };
-      await this.publish(await Promise.all(this.published.map((image) => this.judge(image))));
+      await this.publish(await Promise.all(this.published.map((image) => this.verify(image))));
     });
   }
 
@@ -83,7 +81,7 @@ export class Catalogue {
       });
       privateFolder(this.options.approvals);
       replaceFile(this.approvalOf(image), signature.toString("base64"));
-      const approved = await this.judge(image);
+      const approved = await this.verify(image);
       const withDigest = (entry: CatalogueEntry): CatalogueEntry => ({
         ...approved,
         name: entry.name,
@@ -113,11 +111,11 @@ export class Catalogue {
     );
   }
 
-  private judge(image: Image): Promise<CatalogueEntry> {
-    return this.options.policy === "build" ? this.judgeBuilt(image) : this.judgeApproved(image);
+  private verify(image: Image): Promise<CatalogueEntry> {
+    return this.options.policy === "build" ? this.verifyBuilt(image) : this.verifyApproved(image);
   }
 
-  private async judgeBuilt(image: Image): Promise<CatalogueEntry> {
+  private async verifyBuilt(image: Image): Promise<CatalogueEntry> {
     const file = await openIntact(this.folder, image);
     if (!file) return { ...image, status: "refused", reason: ALTERED };
     await file.close();
@@ -128,7 +126,7 @@ export class Catalogue {
     return { ...image, status: "refused", reason };
   }
 
-  private judgeApproved(image: Image): Promise<CatalogueEntry> {
+  private verifyApproved(image: Image): Promise<CatalogueEntry> {
     const waiting = (why: string): CatalogueEntry => ({
       ...image,
       status: "awaiting-approval",
@@ -163,12 +161,6 @@ export class Catalogue {
     const served = entries.flatMap(({ name, kind, served }) => (served ? [{ name, kind, ...served }] : []));
     if (entries.length > 0) replaceFile(join(this.folder, SERVED_FILE), formatImageList(served));
     for (const follower of this.followers) await follower();
-  }
-
-  private inTurn<T>(change: () => Promise<T>): Promise<T> {
-    const result = this.lastChange.then(change);
-    this.lastChange = result.catch(() => undefined);
-    return result;
   }
 
   private pathOf(image: Pick<Image, "digest">): string {

@@ -1,9 +1,9 @@
 /** Debian's packages as a tree of files. Nothing is installed, so no kernel reaches this machine's /boot. */
 import { existsSync, mkdtempSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { sha256Hex } from "../../core/digest";
 import { InputError } from "../../core/errors";
 import { type Environment, privateFolder } from "../../core/home";
-import { digestOf } from "./images";
 import { runTool, ToolError } from "./tools";
 
 export interface Unpacking {
@@ -16,7 +16,7 @@ export interface Unpacking {
 /** Unpacks the packages and all that they depend on. apt checks them against the archive's signature. */
 export async function unpackDebian(packages: readonly string[], { cache, env, say }: Unpacking): Promise<string> {
   const versions = await resolve(packages, env);
-  const tree = join(cache, `debian-${digestOf(Buffer.from(versions.join())).slice(0, 12)}`);
+  const tree = join(cache, `debian-${sha256Hex(Buffer.from(versions.join())).slice(0, 12)}`);
   if (existsSync(tree)) return tree;
 
   say?.(`Fetching ${versions.length} Debian packages into ${cache}`);

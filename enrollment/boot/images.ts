@@ -1,8 +1,8 @@
 /** Boot images as they are published: each named by its digest, beside a list of them. */
-import { createHash } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import { z } from "zod";
 import { parseObject } from "../../core/data";
+import { sha256Hex } from "../../core/digest";
 import { InputError, messageOf } from "../../core/errors";
 
 export const CATALOGUE_FILE = "catalogue.json";
@@ -36,10 +36,6 @@ export function parseImageList(text: string, path: string): Image[] {
   throw new Error(`${path} is damaged, or from a newer hiveforge. Upgrade, or publish the images again.`);
 }
 
-export function digestOf(bytes: Uint8Array): string {
-  return createHash("sha256").update(bytes).digest("hex");
-}
-
 export function fileNameOf({ digest }: Pick<Image, "digest">): string {
   return `${digest}.efi`;
 }
@@ -57,7 +53,7 @@ export function packImages(sources: readonly ImageFile[]): Map<string, Buffer> {
       throw InputError.at(path, `is the second image called ${name}. Give each a name of its own.`);
     }
     const bytes = readEfiProgram(path);
-    const image = { name, kind, digest: digestOf(bytes), size: bytes.length };
+    const image = { name, kind, digest: sha256Hex(bytes), size: bytes.length };
     images.push(image);
     files.set(fileNameOf(image), bytes);
   }

@@ -2,12 +2,12 @@
 import { copyFileSync, mkdtempSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { sha256Hex } from "../../core/digest";
 import { InputError, messageOf } from "../../core/errors";
 import { agentScript } from "../agent/script";
 import { formatEndpoint } from "../endpoint";
 import { parseGuardAddress } from "../guard/address";
 import { unpackDebian, type Unpacking } from "./debian";
-import { digestOf } from "./images";
 import { Initrd } from "./initrd";
 import { findTool } from "./tools";
 import { assembleUki } from "./uki";
@@ -67,7 +67,7 @@ export async function buildPreboot(options: PrebootOptions): Promise<{ path: str
     const uki = await assembleUki({ tree, initrd, commandLine, title: "hiveforge preboot" });
     deliver(uki, out);
     const bytes = readFileSync(uki);
-    return { path: out, digest: digestOf(bytes), size: bytes.length };
+    return { path: out, digest: sha256Hex(bytes), size: bytes.length };
   } finally {
     rmSync(work, { recursive: true, force: true });
   }

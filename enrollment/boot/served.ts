@@ -1,11 +1,10 @@
 /** The images that passed the signing policy, as any process of the window reads them. */
 import { createHash } from "node:crypto";
-import { readFileSync } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { hasCode } from "../../core/errors";
-import { ifPresent } from "../../core/files";
+import { readIfPresent } from "../../core/files";
 import { fileNameOf, type Image, parseImageList } from "./images";
 
 export const SERVED_FILE = "served.json";
@@ -21,10 +20,10 @@ export interface ImageSource {
   open(nameOrDigest: string): Promise<ServedImage | undefined>;
 }
 
-/** @param folder That of an open catalogue. An image approved later shows at once. */
+/** @param folder An open catalogue's folder. An image approved later shows at once. */
 export function servedImages(folder: string): ImageSource {
   const list = (): Image[] => {
-    const text = ifPresent(() => readFileSync(join(folder, SERVED_FILE), "utf8"));
+    const text = readIfPresent(join(folder, SERVED_FILE));
     return text === undefined ? [] : parseImageList(text, SERVED_FILE);
   };
   return {

@@ -3,7 +3,7 @@ import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Environment } from "../../core/home";
 import type { Token } from "../token/types";
-import { runTool, ToolError } from "./tools";
+import { runTool, ToolError, type Tool } from "./tools";
 
 export type SigningToken = Pick<Token, "certificate" | "reference">;
 
@@ -24,11 +24,7 @@ export async function isSignedBy(image: string, signers: readonly string[]): Pro
   return beside(image, async (folder) => {
     for (const signer of signers) {
       await writeFile(join(folder, "signer.pem"), signer);
-      const signed = await runTool("sbverify", ["--cert", join(folder, "signer.pem"), image]).then(
-        () => true,
-        (error: unknown) => (error instanceof ToolError ? false : Promise.reject(error)),
-      );
-      if (signed) return true;
+      if (await succeeds("sbverify", ["--cert", join(folder, "signer.pem"), image])) return true;
     }
     return false;
   });
@@ -57,13 +53,17 @@ export async function signDetached(
 
 /** Puts a detached signature into the image. False if the file holds no signature. */
 export function attachSignature(image: string, signature: string): Promise<boolean> {
-  return runTool("sbattach", ["--attach", signature, image]).then(
+  return succeeds("sbattach", ["--attach", signature, image]);
+}
+
+function succeeds(tool: Tool, args: string[]): Promise<boolean> {
+  return runTool(tool, args).then(
     () => true,
     (error: unknown) => (error instanceof ToolError ? false : Promise.reject(error)),
   );
 }
 
-/** Lends `work` a folder on the same file system as `path`. */
+/** Gives `work` a temporary folder on the same file system as `path`. */
 export async function beside<T>(path: string, work: (folder: string) => Promise<T>): Promise<T> {
   const folder = await mkdtemp(join(dirname(path), ".work-"));
   return work(folder).finally(() => rm(folder, { recursive: true, force: true }));

@@ -1,15 +1,14 @@
 /** Serves the catalogue to PXE clients through tftpd-hpa. */
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { readdirSync, readFileSync, readlinkSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
+import { readdirSync, readlinkSync } from "node:fs";
 import { InputError } from "../../core/errors";
-import { ifPresent } from "../../core/files";
+import { readIfPresent } from "../../core/files";
 import type { Environment } from "../../core/home";
+import { start } from "../../core/process";
+import { poll } from "../../core/retry";
 import { formatEndpoint, parseEndpoint } from "../endpoint";
 import { SILENCE_MS } from "../gateway/contract";
 import type { Catalogue } from "./catalogue";
-import { shelve } from "./shelf";
+import { openTftpRoot } from "./tftp-root";
 import { findTool, toolPath } from "./tools";
 
 export interface TftpOptions {
@@ -26,48 +25,23 @@ export interface TftpServer {
   stop(): Promise<void>;
 }
 
-const HEARTBEAT_MS = 1_000;
-
-/**
- * tftpd forks for each transfer and changes user, so no signal on its parent's death would reach all of it. Here it
- * shares a process group with a shell that kills the group when its input closes, as it does however we end, or falls
- * silent, as it does if we are suspended. It waits longer than the gateway, whose end closes a window that resumes.
- */
-const WATCHDOG = `exec 3<&0
-{ trap '' HUP INT TERM; while [ -n "$(timeout --foreground ${SILENCE_MS / 1000 + 2} dd bs=512 count=1 <&3)" ]; do :; done; kill -KILL 0; } &
-"$@" &
-echo $!
-wait $!
-kill -KILL 0`;
-
 export async function startTftp({ catalogue, folder, listen, env }: TftpOptions): Promise<TftpServer> {
   const address = formatEndpoint(parseEndpoint(listen, "--tftp", 69));
   if (process.getuid?.() !== 0) throw InputError.at("--tftp", "needs root, which tftpd gives up for each transfer.");
   const program = findTool("in.tftpd", env);
 
-  const { root, unshelve } = await shelve(catalogue, folder);
+  const { root, remove } = await openTftpRoot(catalogue, folder);
   const argv = [program, "--foreground", "--secure", "--user", "nobody", "--address", address, root];
-  const group = spawn("sh", ["-c", WATCHDOG, "tftp-watchdog", ...argv], {
-    detached: true,
-    stdio: ["pipe", "pipe", "ignore"],
-    env: { PATH: toolPath(env) },
-  });
-  let running = true;
-  const heartbeat = setInterval(() => group.stdin.write("."), HEARTBEAT_MS).unref();
-  group.stdin.on("error", () => undefined);
-  const ended = once(group, "close").finally(() => {
-    running = false;
-    clearInterval(heartbeat);
-  });
+  // If this process is suspended, tftpd outlasts the gateway, whose end closes a window that resumes.
+  const dieWithParent = { silenceSeconds: SILENCE_MS / 1000 + 2 };
+  const tftpd = start(argv, { dieWithParent, stdio: "ignore", env: { PATH: toolPath(env) } });
   const stop = async (): Promise<void> => {
-    group.stdin.destroy();
-    await ended;
-    await unshelve();
+    tftpd.kill();
+    await tftpd.ended.finally(remove);
   };
 
-  const [pid] = await Promise.race([once(group.stdout, "data"), ended]);
-  while (running && !holdsUdpPort(Number(String(pid)))) await sleep(20);
-  if (running) return { stop };
+  await poll(() => !tftpd.isRunning || holdsUdpPort(Number(tftpd.process.pid)), { delayMs: 20 });
+  if (tftpd.isRunning) return { stop };
   await stop();
   throw InputError.at(
     "--tftp",
@@ -80,7 +54,7 @@ export async function startTftp({ catalogue, folder, listen, env }: TftpOptions)
 function holdsUdpPort(pid: number): boolean {
   try {
     const own = readdirSync(`/proc/${pid}/fd`).map((fd) => readlinkSync(`/proc/${pid}/fd/${fd}`));
-    const bound = ["udp", "udp6"].flatMap((table) => ifPresent(() => readFileSync(`/proc/net/${table}`, "utf8")) ?? []);
+    const bound = ["udp", "udp6"].flatMap((table) => readIfPresent(`/proc/net/${table}`) ?? []);
     return bound
       .flatMap((table) => table.split("\n"))
       .some((row) => own.includes(`socket:[${row.trim().split(/\s+/)[9]}]`));

@@ -1,8 +1,8 @@
-import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
-import { hasCode, InputError } from "../../core/errors";
+import { InputError } from "../../core/errors";
 import type { Environment } from "../../core/home";
+import { capture, type OutputOptions, type StartOptions } from "../../core/process";
 
 /** The Debian package of each program. */
 const PACKAGES = {
@@ -28,11 +28,7 @@ export function findTool(tool: Tool, env: Environment): string {
   const folders = toolPath(env).split(":").filter(isAbsolute);
   const found = folders.map((folder) => join(folder, tool)).find(existsSync);
   if (found) return found;
-  throw missingTool(tool);
-}
-
-function missingTool(tool: Tool): InputError {
-  return InputError.at(tool, `is not installed. It is in Debian's package ${PACKAGES[tool]}.`);
+  throw InputError.at(tool, `is not installed. It is in Debian's package ${PACKAGES[tool]}.`);
 }
 
 /** `env`'s path, and the folders that Debian leaves out of a user's. */
@@ -40,23 +36,12 @@ export function toolPath(env: Environment): string {
   return [env.PATH, "/usr/sbin:/usr/bin:/sbin:/bin"].filter(Boolean).join(":");
 }
 
-export interface ToolOptions {
-  env?: Environment;
-  cwd?: string;
-  input?: string;
-  timeoutMs?: number;
-}
-
 /** Runs a program that must succeed, and returns what it printed. */
-export function runTool(tool: Tool, args: readonly string[], options: ToolOptions = {}): Promise<string> {
-  const { env = process.env, cwd, input, timeoutMs: timeout } = options;
-  return new Promise((resolve, reject) => {
-    const settings = { env: { ...env, PATH: toolPath(env) }, cwd, timeout, maxBuffer: 2 ** 26 };
-    const child = execFile(tool, args, settings, (error, stdout, stderr) => {
-      if (!error) return resolve(stdout);
-      const lastLines = (stderr.trim() || stdout.trim() || error.message).split("\n").slice(-10).join("\n");
-      reject(hasCode(error, "ENOENT") ? missingTool(tool) : new ToolError(`${tool} failed: ${lastLines}`));
-    });
-    child.stdin?.on("error", () => undefined).end(input);
-  });
+export async function runTool(tool: Tool, args: string[], options: StartOptions & OutputOptions = {}): Promise<string> {
+  const { env = process.env } = options;
+  const argv = [findTool(tool, env), ...args];
+  const { code, stdout, stderr } = await capture(argv, { ...options, env: { ...env, PATH: toolPath(env) } });
+  if (code === 0) return stdout;
+  const lastLines = (stderr.trim() || stdout.trim() || `it ended with code ${code}`).split("\n").slice(-10);
+  throw new ToolError(`${tool} failed: ${lastLines.join("\n")}`);
 }

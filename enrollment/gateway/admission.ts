@@ -16,7 +16,7 @@ export function plainAddress(address = ""): string {
   return address.replace(/^::ffff:(?=\d+\.)/, "").replace(/%.*/, "");
 }
 
-/** Whom an address counts against. In IPv6 one machine has a whole /64. */
+/** The source that an address is rate-limited as. In IPv6 one machine has a whole /64. */
 export function sourceOf(address: string): string {
   if (!isIPv6(address)) return address;
   const [head = [], tail = []] = address.split("::").map((half) => half.split(":").filter(Boolean));
@@ -24,18 +24,18 @@ export function sourceOf(address: string): string {
   return [...head, ...zeros, ...tail].slice(0, 4).join(":");
 }
 
-interface Guest {
+interface Connection {
   socket: Socket;
   source: string;
   deadline: NodeJS.Timeout;
   /** Whether its request has arrived whole. */
-  heard: boolean;
+  hasRequest: boolean;
 }
 
 /** Decides, before any TLS, which connections stay. Each carries one request. */
 export class Admission {
-  /** Oldest first, and by their ends, which a TLS socket shares with the one beneath it. */
-  readonly #guests = new Map<string, Guest>();
+  /** Oldest first. The key is the addresses and port, which a TLS socket shares with its TCP socket. */
+  readonly #connections = new Map<string, Connection>();
   readonly #allowances = new Map<string, { left: number; at: number }>();
 
   constructor(
@@ -51,27 +51,27 @@ export class Admission {
     }
     const ends = endsOf(socket);
     const deadline = setTimeout(() => this.#drop(socket, "too slow"), this.limits.requestMs);
-    const guest = { socket, source, deadline, heard: false };
-    this.#guests.set(ends, guest);
+    const connection = { socket, source, deadline, hasRequest: false };
+    this.#connections.set(ends, connection);
     socket.once("close", () => {
-      clearTimeout(guest.deadline);
-      if (this.#guests.get(ends) === guest) this.#guests.delete(ends);
+      clearTimeout(connection.deadline);
+      if (this.#connections.get(ends) === connection) this.#connections.delete(ends);
     });
-    if (this.#guests.size > this.limits.connections) this.#makeRoom();
+    if (this.#connections.size > this.limits.connections) this.#makeRoom();
     return !socket.destroyed;
   }
 
   /** The request on this connection is in. It has `ms` more for its answer. */
-  heard(socket: Socket, ms: number): void {
-    const guest = this.#guests.get(endsOf(socket));
-    if (!guest) return;
-    clearTimeout(guest.deadline);
-    guest.heard = true;
-    guest.deadline = setTimeout(() => this.#drop(guest.socket, "too slow to take its answer"), ms);
+  requestReceived(socket: Socket, ms: number): void {
+    const connection = this.#connections.get(endsOf(socket));
+    if (!connection) return;
+    clearTimeout(connection.deadline);
+    connection.hasRequest = true;
+    connection.deadline = setTimeout(() => this.#drop(connection.socket, "too slow to take its answer"), ms);
   }
 
   dropAll(): void {
-    for (const { socket } of this.#guests.values()) socket.destroy();
+    for (const { socket } of this.#connections.values()) socket.destroy();
   }
 
   #spend(source: string): boolean {
@@ -86,15 +86,15 @@ export class Admission {
     return available >= 1;
   }
 
-  /** The source that holds the most gives up its oldest idler, so that holding connections open keeps nobody out. */
+  /** Drops the oldest idle connection of the source that has the most, so that no source can crowd the others out. */
   #makeRoom(): void {
     const held = new Map<string, number>();
-    for (const { source } of this.#guests.values()) held.set(source, (held.get(source) ?? 0) + 1);
-    const weight = ({ source, heard }: Guest): number => 2 * (held.get(source) ?? 0) + (heard ? 0 : 1);
-    const [ends, { socket }] = [...this.#guests].reduce((most, next) =>
+    for (const { source } of this.#connections.values()) held.set(source, (held.get(source) ?? 0) + 1);
+    const weight = ({ source, hasRequest }: Connection): number => 2 * (held.get(source) ?? 0) + (hasRequest ? 0 : 1);
+    const [ends, { socket }] = [...this.#connections].reduce((most, next) =>
       weight(next[1]) > weight(most[1]) ? next : most,
     );
-    this.#guests.delete(ends);
+    this.#connections.delete(ends);
     this.#drop(socket, "too many connections");
   }
 

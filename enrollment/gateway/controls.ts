@@ -1,14 +1,14 @@
 import { InputError } from "../../core/errors";
 import { findNode, listNodes } from "../state/read";
 import { isLive } from "../state/records";
-import type { Draft, Store } from "../state/store";
+import type { Draft, NodeStore } from "../state/store";
 import { cancelPending, revoke } from "../state/transitions";
 import type { Control, GatewayInfo } from "./contract";
 import type { Grant, Proofs } from "./proofs";
 import type { Tunnel } from "./tunnel";
 
 export interface ControlParts {
-  store: Store;
+  store: NodeStore;
   proofs: Proofs;
   tunnel: Tunnel;
   info: GatewayInfo;

@@ -2,15 +2,22 @@ import { generateKeyPairSync, randomUUID } from "node:crypto";
 import { findNode, listNodes } from "../state/read";
 import { type NodeRecord, hashOf, isLive } from "../state/records";
 import { readSigner } from "../state/signer";
-import type { Draft, Store } from "../state/store";
+import type { Draft, NodeStore } from "../state/store";
 import { type Contact, addPending, confirm, expireOverdue } from "../state/transitions";
 import type { Issuer } from "./issuer";
-import { type ConfirmRequest, type EnrollRequest, Refusal, formatMessage, parseConfirm, parseEnroll } from "./message";
+import {
+  type ConfirmRequest,
+  type EnrollRequest,
+  RequestRefusedError,
+  formatMessage,
+  parseConfirm,
+  parseEnroll,
+} from "./message";
 import { type Grant, type Proofs, newSecret } from "./proofs";
 import { type Tunnel, freeAddress, wireguardKeyPair } from "./tunnel";
 
 export interface EnrollmentParts {
-  store: Store;
+  store: NodeStore;
   proofs: Proofs;
   issuer: Issuer;
   tunnel: Tunnel;
@@ -26,7 +33,7 @@ const base64 = (text: string): string => Buffer.from(text).toString("base64");
 
 /** Takes nodes from a proof to `pending`, and from there to `confirmed`. */
 export class Enrollments {
-  /** Kept for a winner whose reply was lost. The state has only digests of the secrets in these. */
+  /** Replies, kept to send again if one is lost. The state on disk has only digests of their secrets. */
   readonly #issued = new WeakMap<Grant, Promise<Issued>>();
 
   constructor(private readonly parts: EnrollmentParts) {}
@@ -38,12 +45,13 @@ export class Enrollments {
     const issuing = this.#issued.get(grant) ?? this.#issue(grant, request, source);
     this.#issued.set(grant, issuing);
     const { node, answer } = await issuing.catch((error: unknown) => {
-      // The winner may try again once a full disk, say, has been put right.
-      if (!(error instanceof Refusal)) this.#issued.delete(grant);
+      // The node may try again after a passing failure, such as a full disk.
+      if (!(error instanceof RequestRefusedError)) this.#issued.delete(grant);
       throw error;
     });
     const current = findNode(store.folder, node.name);
-    if (current?.id !== node.id || current.status !== "pending") throw new Refusal(`${node.name} is no longer pending`);
+    if (current?.id !== node.id || current.status !== "pending")
+      throw new RequestRefusedError(`${node.name} is no longer pending`);
     await tunnel.sync();
     return answer;
   }
@@ -56,14 +64,14 @@ export class Enrollments {
       this.#requireAuthority();
       return confirm(draft, peer, request.nonce, contactIn(request));
     });
-    if (obstacle) throw new Refusal(obstacle);
+    if (obstacle) throw new RequestRefusedError(obstacle);
     const node = listNodes(store.folder).find((node) => isLive(node) && node.tunnelAddress === peer);
     return formatMessage({ status: "confirmed", renewed: node?.renewedAt });
   }
 
   /**
-   * Under the state's lock, so an admin's removal on this machine holds even before the window hears of it.
-   * It is no refusal, since another admin's pending node can confirm in the next window.
+   * Fails if the CA has been replaced. It runs under the state's lock, so it sees an admin's removal before the window
+   * does. The error is not a refusal (403), because another admin's pending node can confirm in the next window.
    */
   #requireAuthority(): void {
     const { store, issuer } = this.parts;
@@ -81,8 +89,8 @@ export class Enrollments {
 
     const node = await store.change((draft) => {
       this.#requireAuthority();
-      if (grant.withdrawn) throw new Refusal(`withdrawn ${proof} for ${name}`);
-      if (isOvertaken(draft, grant)) throw new Refusal(`the proof for ${name} is out of date`);
+      if (grant.withdrawn) throw new RequestRefusedError(`withdrawn ${proof} for ${name}`);
+      if (predatesRevocation(draft, grant)) throw new RequestRefusedError(`the proof for ${name} is out of date`);
       expireOverdue(draft);
       const record: NodeRecord = {
         ...{ id: randomUUID(), name, status: "pending", proof, admin, adminDigest, tokenId, labels },
@@ -94,7 +102,7 @@ export class Enrollments {
         expiresAt: new Date(draft.now + pendingSeconds * 1000).toISOString(),
       };
       const obstacle = addPending(draft, record);
-      if (obstacle) throw new Refusal(`${name}: ${obstacle}`);
+      if (obstacle) throw new RequestRefusedError(`${name}: ${obstacle}`);
       return record;
     });
 
@@ -117,7 +125,7 @@ export class Enrollments {
 }
 
 /** A revocation, by whichever process, also ends every proof for that name from before it. */
-function isOvertaken({ nodes }: Draft, { name, issuedAt }: Grant): boolean {
+function predatesRevocation({ nodes }: Draft, { name, issuedAt }: Grant): boolean {
   return nodes.some((node) => node.name === name && node.revokedAt && Date.parse(node.revokedAt) > issuedAt);
 }
 

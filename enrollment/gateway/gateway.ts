@@ -2,19 +2,21 @@ import { InputError, messageOf } from "../../core/errors";
 import { acquireLock } from "../../core/file-lock";
 import { privateFolder } from "../../core/home";
 import { LockHeldError } from "../../core/lock";
+import { pause } from "../../core/retry";
+import { type UndoSteps, undoAll } from "../../core/undo";
 import { servedImages } from "../boot/served";
 import { formatEndpoint } from "../endpoint";
 import { deliver, maintainerSocket } from "../maintainer/deliver";
 import { gatewayLock } from "../paths";
 import { currentState } from "../state/read";
 import { isOverdue } from "../state/records";
-import { Store } from "../state/store";
+import { NodeStore } from "../state/store";
 import { cancelPending, expireOverdue } from "../state/transitions";
 import { DEFAULT_LIMITS } from "./admission";
 import type { Control, GatewayInfo, Launch } from "./contract";
 import { controls } from "./controls";
 import { Enrollments } from "./enrollments";
-import { ImageDesk } from "./images";
+import { ImageDownloads } from "./images";
 import { Issuer } from "./issuer";
 import { Proofs } from "./proofs";
 import { DEFAULT_PREFIX } from "./range";
@@ -31,11 +33,10 @@ export type Start = Pick<Launch, "config" | "agent">;
 
 export type RunningGateway = Control & { info: GatewayInfo };
 
-type Undo = () => unknown;
 type RequireOpen = (enrolling: boolean) => Promise<void>;
 
 /**
- * @param onLoss Hears of a part that has failed for good. The gateway should then be closed.
+ * @param onLoss Called when a part has failed for good. The gateway should then be closed.
  * @param requireOpen Awaited before each request is looked at. If it rejects, the node is told to try again.
  */
 export async function startGateway(
@@ -43,12 +44,9 @@ export async function startGateway(
   onLoss: (error: Error) => void,
   requireOpen?: RequireOpen,
 ): Promise<RunningGateway> {
-  const undo: Undo[] = [];
+  const undo: UndoSteps = [];
   let closing: Promise<void> | undefined;
-  const unwind = async (): Promise<void> => {
-    for (const step of undo.reverse()) await Promise.resolve().then(step).catch(complain);
-  };
-  const close = (): Promise<void> => (closing ??= unwind());
+  const close = (): Promise<void> => (closing ??= undoAll(undo).then((failures) => failures.forEach(logError)));
   try {
     return { ...(await assemble(start, undo, onLoss, requireOpen)), close };
   } catch (error) {
@@ -59,7 +57,7 @@ export async function startGateway(
 
 async function assemble(
   { config, agent }: Start,
-  undo: Undo[],
+  undo: UndoSteps,
   onLoss: (error: Error) => void,
   requireOpen?: RequireOpen,
 ): Promise<Omit<RunningGateway, "close">> {
@@ -75,7 +73,7 @@ async function assemble(
   });
   undo.push(() => lock.release());
 
-  const store = new Store(config.state);
+  const store = new NodeStore(config.state);
   // An admin may have been removed on another machine.
   await store.change((draft) => cancelPending(draft, config.admins));
   const issuer = await Issuer.create(config);
@@ -123,7 +121,7 @@ async function assemble(
     await store.record("gateway-stopped", { window, unused });
   });
   const enrollments = new Enrollments({ store, proofs, issuer, tunnel, pendingSeconds });
-  const images = new ImageDesk(config.images ? servedImages(config.images) : undefined, store);
+  const images = new ImageDownloads(config.images ? servedImages(config.images) : undefined, store);
   answer = router({
     agent,
     folder,
@@ -134,7 +132,7 @@ async function assemble(
   });
 
   undo.push(
-    // By itself, so that a maintainer that stalls delays no revocation.
+    // In a loop of its own, so that a maintainer that stalls delays no revocation.
     repeat(() => deliver(store, socket)),
     repeat(async () => {
       await tunnel.sync();
@@ -146,19 +144,15 @@ async function assemble(
   return { info, ...controls({ store, proofs, tunnel, info, window }) };
 }
 
-/** Answers with the way to stop. */
-function repeat(work: () => Promise<unknown>): Undo {
-  let busy = false;
-  const timer = setInterval(() => {
-    if (busy) return;
-    busy = true;
-    void work()
-      .catch(complain)
-      .finally(() => (busy = false));
-  }, TICK_MS);
-  return () => clearInterval(timer);
+/** Does `work` at every tick, until the returned function is called. */
+function repeat(work: () => Promise<unknown>): () => void {
+  const stopped = new AbortController();
+  void (async () => {
+    while (await pause(TICK_MS, stopped.signal)) await work().catch(logError);
+  })();
+  return () => stopped.abort();
 }
 
-function complain(error: unknown): void {
+function logError(error: unknown): void {
   console.error(messageOf(error));
 }

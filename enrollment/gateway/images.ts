@@ -1,23 +1,23 @@
 import type { Image } from "../boot/images";
 import type { ImageSource } from "../boot/served";
 import { nodeBySecret } from "../state/read";
-import type { Store } from "../state/store";
+import type { NodeStore } from "../state/store";
 import { sourceOf } from "./admission";
-import { Refusal } from "./message";
+import { RequestRefusedError } from "./message";
 import type { Download } from "./server";
 
-/** At once. A download may be slow, so downloads must not be able to take every connection, nor one source all of them. */
-const DOWNLOADS = { strangers: 256, eachSource: 64, eachNode: 4 };
+/** Limits on concurrent downloads. Slow ones must not take every connection, and one source must not take them all. */
+const DOWNLOADS = { anonymous: 256, eachSource: 64, eachNode: 4 };
 
 /** Anyone may have a preboot, as by PXE. A generation is for a pending or confirmed node. */
-export class ImageDesk {
-  // Opening an image hashes all of it. Strangers queue apart from nodes, so they can use one core and delay no node.
-  readonly #lanes = { strangers: Promise.resolve<unknown>(undefined), nodes: Promise.resolve<unknown>(undefined) };
+export class ImageDownloads {
+  // Opening an image hashes all of it. Anonymous callers have a queue of their own, so they delay no node.
+  readonly #queues = { anonymous: Promise.resolve<unknown>(undefined), nodes: Promise.resolve<unknown>(undefined) };
   readonly #downloads = new Map<string, number>();
 
   constructor(
     private readonly source: ImageSource | undefined,
-    private readonly store: Store,
+    private readonly store: NodeStore,
   ) {}
 
   list(authorization: string | undefined): string {
@@ -29,17 +29,17 @@ export class ImageDesk {
   async open(wanted: string, authorization: string | undefined, from: string): Promise<Download> {
     const node = this.#caller(authorization);
     const listed = this.#visibleTo(node).find(({ name, digest }) => [name, digest].includes(wanted));
-    if (!listed) throw new Refusal("no such image for this caller");
-    const leave = this.#takePlace(
+    if (!listed) throw new RequestRefusedError("no such image for this caller");
+    const release = this.#reserve(
       node
         ? { [`node ${node}`]: DOWNLOADS.eachNode }
-        : { strangers: DOWNLOADS.strangers, [`source ${sourceOf(from)}`]: DOWNLOADS.eachSource },
+        : { anonymous: DOWNLOADS.anonymous, [`source ${sourceOf(from)}`]: DOWNLOADS.eachSource },
     );
-    const lane = node ? "nodes" : "strangers";
-    const opening = this.#lanes[lane].then(() => this.source?.open(listed.digest));
-    this.#lanes[lane] = opening.then((image) => (image ? image.stream.once("close", leave) : leave()), leave);
+    const queue = node ? "nodes" : "anonymous";
+    const opening = this.#queues[queue].then(() => this.source?.open(listed.digest));
+    this.#queues[queue] = opening.then((image) => (image ? image.stream.once("close", release) : release()), release);
     const image = await opening;
-    if (!image) throw new Refusal(`the image ${listed.name} has been altered`);
+    if (!image) throw new RequestRefusedError(`the image ${listed.name} has been altered`);
     try {
       if (node) await this.store.record("image-served", { node, image: listed.name, digest: image.digest });
       return image;
@@ -49,8 +49,8 @@ export class ImageDesk {
     }
   }
 
-  /** Takes one of each group's places. Answers with the way to give them up. */
-  #takePlace(places: Record<string, number>): () => void {
+  /** Counts a download against each group's limit. Returns the function that releases it. */
+  #reserve(places: Record<string, number>): () => void {
     const taken = (group: string): number => this.#downloads.get(group) ?? 0;
     const count = (change: number): void => {
       for (const group of Object.keys(places)) {
@@ -65,11 +65,11 @@ export class ImageDesk {
     return () => count(-1);
   }
 
-  /** The node's name, or nothing for a caller that claims to be nobody. */
+  /** The node's name, or nothing for an anonymous caller. */
   #caller(authorization: string | undefined): string | undefined {
     if (authorization === undefined) return undefined;
     const node = nodeBySecret(this.store.folder, authorization.replace(/^Bearer /, ""));
-    if (!node) throw new Refusal("not the secret of a pending or confirmed node");
+    if (!node) throw new RequestRefusedError("not the secret of a pending or confirmed node");
     return node.name;
   }
 

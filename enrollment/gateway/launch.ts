@@ -1,5 +1,5 @@
-import { fork } from "node:child_process";
-import { InputError, hasCode } from "../../core/errors";
+import { InputError, messageOf } from "../../core/errors";
+import { start } from "../../core/process";
 import { agentScript } from "../agent/script";
 import type { Call, Control, GatewayConfig, GatewayInfo, Launch, Ping, Pong, Reply } from "./contract";
 
@@ -24,12 +24,12 @@ export async function launchGateway(file: string, config: GatewayConfig, window:
   const agent = agentScript();
   // Nothing else of the environment, which may hold the PIN. Its own group keeps Ctrl-C for the window to handle.
   const env = { PATH: `${process.env.PATH ?? ""}:/usr/sbin:/usr/bin:/sbin:/bin` };
-  const child = fork(file, { env, execArgv: [], detached: true, stdio: ["ignore", "ignore", "pipe", "ipc"] });
+  // Not `dieWithParent`: it has a last audit record to write, and ends by itself when its channel closes.
+  const gateway = start([process.execPath, file], { env, detached: true, stdio: ["ignore", "ignore", "pipe", "ipc"] });
+  const child = gateway.process;
   let errors = "";
   child.stderr?.on("data", (chunk: Buffer) => (errors = (errors + chunk.toString()).slice(-2000)));
-  const ended = new Promise<string>((resolve) => {
-    child.on("close", () => resolve(errors.trim())).on("error", (error) => resolve(error.message));
-  });
+  const ended = gateway.ended.then(() => errors.trim(), messageOf);
 
   const waiting = new Map<number, (reply: Reply) => void>();
   const gone = (id: number): Reply => ({ id, error: { message: `The gateway has stopped. ${errors}`.trim() } });
@@ -55,21 +55,13 @@ export async function launchGateway(file: string, config: GatewayConfig, window:
     return result as T;
   }
 
-  /** Its process group has wireguard-go too. */
-  function signalGroup(signal: NodeJS.Signals): void {
-    try {
-      if (child.pid && child.exitCode === null && child.signalCode === null) process.kill(-child.pid, signal);
-    } catch (error) {
-      if (!hasCode(error, "ESRCH")) throw error;
-    }
-  }
-
   async function close(): Promise<void> {
-    signalGroup("SIGCONT");
-    const impatience = setTimeout(() => signalGroup("SIGKILL"), CLOSE_WAIT_MS);
+    // The gateway of 0.1.0 has wireguard-go in its process group.
+    if (gateway.isRunning) gateway.signalGroup("SIGCONT");
+    const timer = setTimeout(() => gateway.kill(), CLOSE_WAIT_MS);
     await call("close").catch(() => undefined);
     await ended;
-    clearTimeout(impatience);
+    clearTimeout(timer);
   }
 
   try {

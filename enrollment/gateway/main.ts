@@ -4,8 +4,8 @@ import type { Call, GatewayInfo, Launch, Ping, Pong, Reply } from "./contract";
 import { type RunningGateway, startGateway } from "./gateway";
 import { Watchdog } from "./watchdog";
 
-/** For the last audit record. Nothing listens by then. */
-const FAREWELL_MS = 5_000;
+/** The time allowed for writing the last audit record. The server has stopped listening by then. */
+const SHUTDOWN_MS = 5_000;
 
 let gateway: Promise<RunningGateway> | undefined;
 const unanswered = new Map<number, (admits: boolean) => void>();
@@ -14,7 +14,7 @@ let pings = 0;
 const send = (message: Reply | Ping): unknown => process.send?.(message, () => undefined);
 
 async function end(code: number): Promise<void> {
-  setTimeout(() => process.exit(code), FAREWELL_MS);
+  setTimeout(() => process.exit(code), SHUTDOWN_MS);
   await gateway?.then((running) => running.close()).catch(() => undefined);
   process.exit(code);
 }
@@ -63,5 +63,5 @@ process.on("message", (message: Call | Pong) => {
   );
 });
 for (const event of ["disconnect", "SIGTERM", "SIGINT", "SIGHUP"]) process.on(event, () => void end(0));
-// Its reader may be the very process whose death it is reporting.
+// The window's process reads standard error, and may be dead.
 process.stderr.on("error", () => undefined);

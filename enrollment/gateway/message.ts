@@ -2,12 +2,13 @@
 import { createPublicKey } from "node:crypto";
 import { isIP } from "node:net";
 import { z } from "zod";
+import { unlessThrows } from "../../core/errors";
 import { hostKeyIn } from "../../spec/ssh-keys";
 import { NODE_NAME } from "../state/records";
 
 /** A request is turned down. The reason is for the audit log alone. */
-export class Refusal extends Error {
-  override name = "Refusal";
+export class RequestRefusedError extends Error {
+  override name = "RequestRefusedError";
 }
 
 export type Message = Record<string, string>;
@@ -22,24 +23,14 @@ export function formatMessage(fields: Record<string, string | number | undefined
 
 export function parseMessage(text: string): Message {
   const lines = text.split("\n");
-  if (lines.pop() !== "") throw new Refusal("malformed: the last line has no end");
+  if (lines.pop() !== "") throw new RequestRefusedError("malformed: the last line has no end");
   const fields = new Map<string, string>();
   for (const line of lines) {
     const [, name, value] = LINE.exec(line) ?? [];
-    if (!name || !value || fields.has(name)) throw new Refusal("malformed: a bad or repeated line");
+    if (!name || !value || fields.has(name)) throw new RequestRefusedError("malformed: a bad or repeated line");
     fields.set(name, value);
   }
   return Object.fromEntries(fields);
-}
-
-function holds(check: (text: string) => boolean): (text: string) => boolean {
-  return (text) => {
-    try {
-      return check(text);
-    } catch {
-      return false;
-    }
-  };
 }
 
 const secret = z.string().regex(/^[0-9a-f]{64}$/);
@@ -61,7 +52,7 @@ const contact = {
     .regex(/^[1-9]\d{0,4}$/)
     .transform(Number)
     .refine((port) => port <= 65535),
-  "ssh-host-key": z.string().refine(holds((key) => hostKeyIn(key) === key)),
+  "ssh-host-key": z.string().refine((key) => unlessThrows(() => hostKeyIn(key)) === key),
 };
 
 const enrollRequest = z
@@ -71,7 +62,7 @@ const enrollRequest = z
     name: z.string().regex(NODE_NAME),
     challenge: z.string().regex(/^[0-9a-f]{112}$/),
     signature: z.base64(),
-    "public-key": base64Of(44).refine(holds(isEd25519)),
+    "public-key": base64Of(44).refine((key) => unlessThrows(() => isEd25519(key))),
     "wireguard-key": base64Of(32),
   })
   .partial()
@@ -89,7 +80,7 @@ export type ConfirmRequest = z.infer<typeof confirmRequest>;
 function read<T>(schema: z.ZodType<T>, text: string): T {
   const parsed = schema.safeParse(parseMessage(text));
   if (parsed.success) return parsed.data;
-  throw new Refusal(`malformed: ${parsed.error.issues[0]?.path.join()}`);
+  throw new RequestRefusedError(`malformed: ${parsed.error.issues[0]?.path.join()}`);
 }
 
 export const parseEnroll = (text: string): EnrollRequest => read(enrollRequest, text);

@@ -6,7 +6,7 @@ import { adminDigestOf, isAdminRemoved } from "../state/admins";
 import { type NodeRecord, checkNodeName, hashOf } from "../state/records";
 import { fingerprintOf, isSignedBy } from "../token/certificates";
 import type { CloudToken, GatewayAdmin, MintRequest } from "./contract";
-import { type EnrollRequest, Refusal } from "./message";
+import { type EnrollRequest, RequestRefusedError } from "./message";
 
 const TOKEN_SECONDS = 600;
 const MAX_LABEL_BYTES = 1024;
@@ -14,13 +14,13 @@ const MAX_LABEL_BYTES = 1024;
 const CHALLENGE_MS = 300_000;
 const SIGNED_PREFIX = "hiveforge enrollment request v1\n";
 
-/** Leave for one node to enroll, once. */
+/** Permission for one node to enroll, once. */
 export interface Grant extends Pick<NodeRecord, "name" | "proof" | "admin" | "adminDigest" | "tokenId" | "labels"> {
   issuedAt: number;
   expiresAt: number;
   /** The digest of the `retry` secret of the request that used it first. */
-  winner?: string;
-  /** No identity is issued for it any more, even to a winner who is still waiting for one. */
+  usedBy?: string;
+  /** No identity is issued for it any more, even to a request that has used it and is still waiting. */
   withdrawn?: boolean;
 }
 
@@ -58,7 +58,7 @@ export class Proofs {
     ) {
       throw InputError.at("labels", "Give names with text values, 1 KB in all at most.");
     }
-    // Minting a token again would give it a second winner, or undo its withdrawal.
+    // Minting a token again would let a second node use it, or undo its withdrawal.
     if (typeof token !== "string" || !/^[0-9a-f]{64}$/.test(token) || this.#grants.has(hashOf(token))) {
       throw InputError.at("token", "Give 64 random hexadecimal digits that have not been minted before.");
     }
@@ -77,50 +77,52 @@ export class Proofs {
     return { id, node, token, expiresAt: new Date(expiresAt).toISOString() };
   }
 
-  /** Ends the grants that `matches` picks, and answers with the unused tokens among them. */
+  /** Ends the grants that `matches` picks, and returns the unused tokens among them. */
   withdraw(matches: (grant: Grant) => boolean): Grant[] {
     const ended = [...this.#grants.values()].filter((grant) => !grant.withdrawn && matches(grant));
     for (const grant of ended) grant.withdrawn = true;
-    return ended.filter(({ tokenId, winner }) => tokenId && !winner);
+    return ended.filter(({ tokenId, usedBy }) => tokenId && !usedBy);
   }
 
-  /** Answers with the tokens that this ends. */
+  /** Returns the tokens that this ends. */
   setAdmins(admins: readonly GatewayAdmin[]): Grant[] {
     this.#admins = admins;
     return this.withdraw((grant) => isAdminRemoved(grant, admins));
   }
 
-  /** It carries its own time and seal, so that asking for many fills no table and pushes out nobody's. */
+  /** A challenge carries its own time and HMAC. None is stored, so asking for many costs no memory. */
   challenge(fingerprint?: string): string {
     if (fingerprint && !this.#admins.some(({ certificate }) => fingerprintOf(certificate) === fingerprint)) {
-      throw new Refusal("not an admin's certificate");
+      throw new RequestRefusedError("not an admin's certificate");
     }
     const body = Buffer.concat([Buffer.alloc(8), randomBytes(16)]);
     body.writeBigUInt64BE(BigInt(Date.now()));
-    return Buffer.concat([body, this.#seal(body)]).toString("hex");
+    return Buffer.concat([body, this.#hmac(body)]).toString("hex");
   }
 
   /** Uses up the proof in a request. It never yields, so of racing requests only one finds it unused. */
   claim(request: EnrollRequest, text: string): Grant {
     const grant =
       request.token === undefined ? this.#bySignature(request, text) : this.#grants.get(hashOf(request.token));
-    if (!grant) throw new Refusal("unknown token");
-    if (!grant.winner && Date.now() >= grant.expiresAt) throw new Refusal(`expired ${grant.proof} for ${grant.name}`);
-    grant.winner ??= hashOf(request.retry);
-    if (grant.winner !== hashOf(request.retry)) throw new Refusal(`used ${grant.proof} for ${grant.name}`);
+    if (!grant) throw new RequestRefusedError("unknown token");
+    if (!grant.usedBy && Date.now() >= grant.expiresAt)
+      throw new RequestRefusedError(`expired ${grant.proof} for ${grant.name}`);
+    grant.usedBy ??= hashOf(request.retry);
+    if (grant.usedBy !== hashOf(request.retry)) throw new RequestRefusedError(`used ${grant.proof} for ${grant.name}`);
     return grant;
   }
 
   #bySignature({ name, challenge, signature }: EnrollRequest, text: string): Grant {
-    if (!name || !challenge || !signature) throw new Refusal("no proof");
+    if (!name || !challenge || !signature) throw new RequestRefusedError("no proof");
     const bytes = Buffer.from(challenge, "hex");
     const body = bytes.subarray(0, 24);
-    if (!timingSafeEqual(bytes.subarray(24), this.#seal(body))) throw new Refusal("not a challenge of this window");
+    if (!timingSafeEqual(bytes.subarray(24), this.#hmac(body)))
+      throw new RequestRefusedError("not a challenge of this window");
     const signed = Buffer.from(SIGNED_PREFIX + text.replace(/^signature .*\n/m, ""));
     const admin = this.#admins.find(({ certificate }) =>
       isSignedBy(certificate, signed, Buffer.from(signature, "base64")),
     );
-    if (!admin) throw new Refusal("not an admin's signature");
+    if (!admin) throw new RequestRefusedError("not an admin's signature");
     const issuedAt = Number(body.readBigUInt64BE());
     const key = `challenge ${challenge}`;
     const fresh = { name, admin: admin.name, labels: {}, issuedAt, expiresAt: issuedAt + CHALLENGE_MS };
@@ -129,7 +131,7 @@ export class Proofs {
     return grant;
   }
 
-  #seal(body: Buffer): Buffer {
+  #hmac(body: Buffer): Buffer {
     return createHmac("sha256", this.#challengeKey).update(body).digest();
   }
 }

@@ -1,6 +1,6 @@
-import type { Store } from "../state/store";
+import type { NodeStore } from "../state/store";
 
-/** `novel` more are recorded if their reason is new in that minute, so that noise does not hide a token's second use. */
+/** How many refusals are recorded. New reasons get `novel` extra places, so that noise cannot hide a reused token. */
 const PER_MINUTE = { any: 60, novel: 60 };
 
 /** Puts refusals on record. Past a number each minute it only counts them, so that a stranger cannot fill the disk. */
@@ -9,7 +9,7 @@ export class RefusalLog {
   #recorded: string[] = [];
   #more = 0;
 
-  constructor(private readonly store: Store) {}
+  constructor(private readonly store: NodeStore) {}
 
   note(reason: string, source: string): void {
     const room = PER_MINUTE.any + (this.#recorded.includes(reason) ? 0 : PER_MINUTE.novel);

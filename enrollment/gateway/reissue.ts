@@ -2,7 +2,7 @@ import { X509Certificate } from "node:crypto";
 import { currentState } from "../state/read";
 import type { NodeRecord } from "../state/records";
 import { readSigner, writeSigner } from "../state/signer";
-import type { Store } from "../state/store";
+import type { NodeStore } from "../state/store";
 import { renew } from "../state/transitions";
 import { chainsTo } from "../trust/certificates";
 import type { Issuer } from "./issuer";
@@ -11,7 +11,7 @@ import type { Issuer } from "./issuer";
  * Brings the state under the issuer's CA: a new key signs the member list, and each member has a certificate to fetch.
  * It changes nothing that is under that CA already, so it finishes a run that was cut short.
  */
-export async function reissue(store: Store, issuer: Issuer): Promise<void> {
+export async function reissue(store: NodeStore, issuer: Issuer): Promise<void> {
   const { folder } = store;
   const { authority } = issuer;
   const { publicKey } = new X509Certificate(authority);

@@ -2,20 +2,20 @@ import { nodeBySecret } from "../state/read";
 import { ListPublisher } from "../trust/publisher";
 import { certificateFor } from "../trust/renewals";
 import type { Enrollments } from "./enrollments";
-import type { ImageDesk } from "./images";
-import { Refusal, formatMessage, parseChallenge } from "./message";
+import type { ImageDownloads } from "./images";
+import { RequestRefusedError, formatMessage, parseChallenge } from "./message";
 import type { Proofs } from "./proofs";
 import type { Download, Request } from "./server";
 import { gatewayAddress } from "./tunnel";
 
 export interface RouteParts {
   agent: string;
-  /** The state's. */
+  /** The state's folder. */
   folder: string;
   proofs: Proofs;
   enrollments: Enrollments;
-  images: ImageDesk;
-  /** The tunnel's, if there is one. */
+  images: ImageDownloads;
+  /** The first two numbers of the tunnel's range, if there is a tunnel. */
   prefix?: string;
 }
 
@@ -40,7 +40,7 @@ export function router({
         return publisher.current().text;
       case "POST /v1/certificate": {
         const node = nodeBySecret(folder, authorization?.replace(/^Bearer /, "") ?? "");
-        if (!node) throw new Refusal("not the secret of a pending or confirmed node");
+        if (!node) throw new RequestRefusedError("not the secret of a pending or confirmed node");
         return certificateFor(folder, node, body);
       }
       case "POST /v1/challenge":
@@ -50,11 +50,11 @@ export function router({
       case "POST /v1/confirm":
         // Replies to such a source go into the tunnel, so nobody outside it can have finished the handshake.
         if (!prefix || to !== gatewayAddress(prefix) || !from.startsWith(`${prefix}.`)) {
-          throw new Refusal("a confirmation from outside the tunnel");
+          throw new RequestRefusedError("a confirmation from outside the tunnel");
         }
         return enrollments.confirm(body, from);
       default:
-        throw new Refusal("no such request");
+        throw new RequestRefusedError("no such request");
     }
   };
 }

@@ -8,7 +8,7 @@ import { type Endpoint, formatEndpoint } from "../endpoint";
 import { Admission, plainAddress } from "./admission";
 import type { Limits } from "./contract";
 import type { TlsIdentity } from "./issuer";
-import { Refusal } from "./message";
+import { RequestRefusedError } from "./message";
 
 const BACKLOG = 1024;
 const HEADER_BYTES = 4096;
@@ -36,7 +36,7 @@ export interface ServerOptions {
   tls: Pick<TlsIdentity, "key" | "cert">;
   limits: Limits;
   answer(request: Request): Promise<string | Download>;
-  /** Hears the reason that the other side is never told. */
+  /** Called with the reason, which the client is never told. */
   onRefusal(reason: string, address: string): void;
 }
 
@@ -69,7 +69,7 @@ export class GatewayServer {
     this.#https = https;
   }
 
-  /** Answers with the port. */
+  /** Returns the port. */
   async listen(endpoint: Endpoint): Promise<number> {
     const listener = createServer({ pauseOnConnect: true, noDelay: true }, (socket) => {
       socket.on("error", () => undefined);
@@ -86,7 +86,7 @@ export class GatewayServer {
     return (listener.address() as AddressInfo).port;
   }
 
-  /** For the connections that come after. */
+  /** Changes the certificate for new connections. */
   useCertificate({ key, cert }: ServerOptions["tls"]): void {
     this.#https.setSecureContext({ key, cert, minVersion: "TLSv1.3" });
   }
@@ -107,11 +107,11 @@ export class GatewayServer {
     };
     try {
       const body = await readBody(request, this.options.limits.bodyBytes);
-      this.#admission.heard(socket, ANSWER_MS);
+      this.#admission.requestReceived(socket, ANSWER_MS);
       const { authorization } = headers;
       const answer = await this.options.answer({ route: `${method} ${url}`, body, authorization, from, to });
       if (typeof answer === "string") return send(200, answer);
-      this.#admission.heard(socket, DOWNLOAD_MS);
+      this.#admission.requestReceived(socket, DOWNLOAD_MS);
       response.writeHead(200, {
         "content-type": "application/efi",
         "content-length": answer.size,
@@ -121,8 +121,11 @@ export class GatewayServer {
       await pipeline(answer.stream, response);
     } catch (error) {
       if (response.headersSent) return void socket.destroy();
-      this.options.onRefusal(error instanceof Refusal ? error.message : `failed: ${messageOf(error)}`, from);
-      if (error instanceof Refusal) send(403, REFUSED);
+      this.options.onRefusal(
+        error instanceof RequestRefusedError ? error.message : `failed: ${messageOf(error)}`,
+        from,
+      );
+      if (error instanceof RequestRefusedError) send(403, REFUSED);
       else send(503, "try again\n");
     }
   }
@@ -130,14 +133,14 @@ export class GatewayServer {
 
 function readBody(request: IncomingMessage, limit: number): Promise<string> {
   return new Promise((resolve, reject) => {
-    if (Number(request.headers["content-length"]) > limit) return reject(new Refusal("too large"));
+    if (Number(request.headers["content-length"]) > limit) return reject(new RequestRefusedError("too large"));
     let body = "";
     request.setEncoding("latin1").on("data", (chunk: string) => {
       body += chunk;
       if (body.length <= limit) return;
       request.pause();
-      reject(new Refusal("too large"));
+      reject(new RequestRefusedError("too large"));
     });
-    request.on("end", () => resolve(body)).on("error", () => reject(new Refusal("cut short")));
+    request.on("end", () => resolve(body)).on("error", () => reject(new RequestRefusedError("cut short")));
   });
 }

@@ -1,19 +1,20 @@
-/* The gateway's end of WireGuard. It is wireguard-go even where the kernel has its own: a process can die with us. */
-import { execFile, spawn } from "node:child_process";
+/* The gateway's end of WireGuard. It is wireguard-go even where the kernel has its own, so that the link ends with the gateway. */
 import { generateKeyPairSync, randomBytes } from "node:crypto";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
-import { InputError, hasCode } from "../../core/errors";
+import { InputError, hasCode, messageOf } from "../../core/errors";
 import { createFileOnce } from "../../core/files";
+import { serialQueue } from "../../core/lock";
+import { capture, start } from "../../core/process";
+import { poll } from "../../core/retry";
 import { listNodes } from "../state/read";
 import { type NodeRecord, isLive } from "../state/records";
-import { Refusal } from "./message";
+import { RequestRefusedError } from "./message";
 import { rangeOf } from "./range";
 
 const PEERS_PER_COMMAND = 500;
 const START_MS = 30_000;
-/** For the link of a gateway that was killed a moment ago. */
+/** How long to wait for the link of a gateway that was just killed to go away. */
 const LEFTOVER_MS = 3_000;
 const NEEDS =
   "The gateway's tunnel needs root and, on Debian, `apt-get install wireguard-go wireguard-tools iproute2`.";
@@ -43,7 +44,7 @@ export function freeAddress(prefix: string, holders: readonly NodeRecord[]): str
     const address = `${prefix}.${host >> 8}.${host & 0xff}`;
     if (!taken.has(address)) return address;
   }
-  throw new Refusal("the tunnel has no address left");
+  throw new RequestRefusedError("the tunnel has no address left");
 }
 
 /** In WireGuard's own form: the 32 bytes that end each DER encoding, in base64. */
@@ -61,7 +62,7 @@ export function wireguardKeyPair(): { publicKey: string; privateKey: string } {
 export async function startTunnel(options: TunnelOptions): Promise<Omit<Tunnel, "directions"> & { publicKey: string }> {
   const { folder, prefix, port, onLoss } = options;
   await requireUnused(prefix);
-  // It outlasts the window, so that a pending node can confirm in the next.
+  // The key outlasts the window, so that a pending node can confirm in the next.
   const keyFile = join(folder, "wireguard.key");
   createFileOnce(keyFile, `${wireguardKeyPair().privateKey}\n`);
 
@@ -78,7 +79,7 @@ export async function startTunnel(options: TunnelOptions): Promise<Omit<Tunnel, 
     await run("wg", "set", link, "listen-port", String(port)).catch((error: Error) => {
       throw InputError.at("tunnel", `UDP port ${port} cannot be used. Free it or choose another. ${error.message}`);
     });
-    const sync = peerKeeper(link, folder, prefix);
+    const sync = peerSynchroniser(link, folder, prefix);
     await sync();
     return { prefix, publicKey: (await run("wg", "show", link, "public-key")).trim(), sync, stop };
   } catch (error) {
@@ -89,49 +90,36 @@ export async function startTunnel(options: TunnelOptions): Promise<Omit<Tunnel, 
 
 /** Where a request comes from proves its peer only if no other address or route of this machine is in the range. */
 async function requireUnused(prefix: string): Promise<void> {
-  for (const deadline = performance.now() + LEFTOVER_MS; ; await sleep(50)) {
-    const [route] = (await run("ip", "-4", "route", "show", "table", "all", "root", rangeOf(prefix))).split("\n");
-    if (!route) return;
-    if (performance.now() < deadline) continue;
-    throw InputError.at(
-      "--tunnel-range",
-      `this machine already uses ${rangeOf(prefix)} (${route.trim()}). Give a /16 that it does not.`,
-    );
-  }
-}
-
-/** Answers with the way to stop it. */
-async function startLink(link: string, onLoss: TunnelOptions["onLoss"]): Promise<() => Promise<void>> {
-  const child = spawn("setpriv", ["--pdeathsig", "TERM", "wireguard-go", "--foreground", link], {
-    env: { ...process.env, LOG_LEVEL: "error", WG_PROCESS_FOREGROUND: "1" },
-    stdio: ["ignore", "pipe", "pipe"],
-  });
-  let said = "";
-  let phase: "starting" | "running" | "over" = "starting";
-  const hear = (chunk: unknown): void => void (said = `${said}${String(chunk)}`.slice(-500));
-  for (const stream of [child.stdout, child.stderr]) stream.on("data", hear);
-  const ended = new Promise<void>((resolve) => child.on("error", hear).on("close", () => resolve())).then(() => {
-    if (phase === "running") onLoss(new Error(`wireguard-go has ended. ${said}`));
-    phase = "over";
-  });
-  const stop = (): Promise<void> => {
-    phase = "over";
-    child.kill();
-    return ended;
+  let route: string | undefined;
+  const isUnused = async (): Promise<boolean> => {
+    [route] = (await run("ip", "-4", "route", "show", "table", "all", "root", rangeOf(prefix))).split("\n");
+    return !route;
   };
-  for (const deadline = performance.now() + START_MS; !existsSync(`/var/run/wireguard/${link}.sock`); await sleep(20)) {
-    if (phase === "starting" && performance.now() < deadline) continue;
-    await stop();
-    throw InputError.at("tunnel", `wireguard-go did not start (${said.trim()}). ${NEEDS}`);
-  }
-  phase = "running";
-  return stop;
+  if (await poll(isUnused, { delayMs: 50, timeoutMs: LEFTOVER_MS })) return;
+  const problem = `this machine already uses ${rangeOf(prefix)} (${route?.trim()}). Give a /16 that it does not.`;
+  throw InputError.at("--tunnel-range", problem);
 }
 
-/** Calls take turns, and one that finds its work done by an earlier one runs nothing. */
-function peerKeeper(link: string, folder: string, prefix: string): () => Promise<void> {
+/** Starts wireguard-go, and returns the function that stops it. */
+async function startLink(link: string, onLoss: TunnelOptions["onLoss"]): Promise<() => Promise<void>> {
+  const wireguard = start(["wireguard-go", "--foreground", link], {
+    env: { ...process.env, LOG_LEVEL: "error", WG_PROCESS_FOREGROUND: "1" },
+    dieWithParent: { signal: "TERM" },
+  });
+  const ended = wireguard.output().then(({ stdout, stderr }) => (stdout + stderr).slice(-500).trim(), messageOf);
+  const hasSettled = (): boolean => !wireguard.isRunning || existsSync(`/var/run/wireguard/${link}.sock`);
+  if (!(await poll(hasSettled, { delayMs: 20, timeoutMs: START_MS })) || !wireguard.isRunning) {
+    await wireguard.stop();
+    throw InputError.at("tunnel", `wireguard-go did not start (${await ended}). ${NEEDS}`);
+  }
+  void ended.then((output) => wireguard.process.killed || onLoss(new Error(`wireguard-go has ended. ${output}`)));
+  return () => wireguard.stop();
+}
+
+/** Returns a function that brings the link's peers in line with the nodes. It runs `wg` only for differences. */
+function peerSynchroniser(link: string, folder: string, prefix: string): () => Promise<void> {
   let applied = new Map<string, string>();
-  let last: Promise<unknown> = Promise.resolve();
+  const inTurn = serialQueue();
   const apply = async (): Promise<void> => {
     // An address from an earlier window's range may be a real neighbour's by now, and a peer must not pass for one.
     const live = listNodes(folder).filter((node) => isLive(node) && node.tunnelAddress.startsWith(`${prefix}.`));
@@ -147,19 +135,13 @@ function peerKeeper(link: string, folder: string, prefix: string): () => Promise
     while (edits.length > 0) await run("wg", "set", link, ...edits.splice(0, PEERS_PER_COMMAND).flat());
     applied = wanted;
   };
-  return () => {
-    const turn = last.then(apply);
-    last = turn.catch(() => undefined);
-    return turn;
-  };
+  return () => inTurn(apply);
 }
 
-function run(file: string, ...args: string[]): Promise<string> {
-  return new Promise((resolve, reject) => {
-    execFile(file, args, (error, stdout, stderr) => {
-      if (!error) return resolve(stdout);
-      if (hasCode(error, "ENOENT")) return reject(InputError.at(file, `is not on the path. ${NEEDS}`));
-      reject(new Error(`\`${file} ${args.slice(0, 3).join(" ")}\` failed: ${stderr.trim()}`));
-    });
+async function run(file: string, ...args: string[]): Promise<string> {
+  const { code, stdout, stderr } = await capture([file, ...args]).catch((error: unknown) => {
+    throw hasCode(error, "ENOENT") ? InputError.at(file, `is not on the path. ${NEEDS}`) : error;
   });
+  if (code !== 0) throw new Error(`\`${file} ${args.slice(0, 3).join(" ")}\` failed: ${stderr.trim()}`);
+  return stdout;
 }

@@ -1,4 +1,4 @@
-/* Keeps a gateway from outliving its window, whatever becomes of the window's process. */
+/* Ends the gateway at the window's deadline, or when the window's process stops answering. */
 import { SILENCE_MS } from "./contract";
 
 const CHECK_MS = 250;

@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../core/errors";
+import { pause } from "../../core/retry";
 import { CHALLENGE_BYTES, CHALLENGE_QUERY, NOTICE_TAG, type Signer, WindowKey } from "./notice";
 import { type SerfAgent, SerfClient } from "./serf";
 
@@ -14,7 +14,7 @@ export interface AnnounceOptions {
   admin: Signer;
   /** How long a notice holds. It is renewed three times in that span. @default 15000 */
   lifetimeMs?: number;
-  /** Hears, once for each spell, that the notice cannot be renewed. */
+  /** Called when renewing the notice starts to fail, and not again until a renewal has succeeded. */
   onTrouble?: (message: string) => void;
 }
 
@@ -52,7 +52,7 @@ export async function announce(options: AnnounceOptions): Promise<Announcement> 
 
   const renewing = (async (): Promise<void> => {
     let troubled = false;
-    while (await sleep(lifetimeMs / 3, true, { signal: retracted.signal }).catch(() => false)) {
+    while (await pause(lifetimeMs / 3, retracted.signal)) {
       try {
         if (!client.open) {
           client = await SerfClient.connect(serf);

@@ -6,6 +6,7 @@
 import { decode, encode } from "@msgpack/msgpack";
 import { createPublicKey, generateKeyPairSync, type KeyObject, sign, verify } from "node:crypto";
 import { z } from "zod";
+import { unlessThrows } from "../../core/errors";
 
 export const NOTICE_TAG = "hiveforge-window";
 export const CHALLENGE_QUERY = "hiveforge-window";
@@ -34,7 +35,7 @@ export interface Notice {
   expires: number;
 }
 
-/** What a guard believes. */
+/** Whom a guard trusts. */
 export interface Trust {
   organisation: string;
   /** The certificates of today's admins. */
@@ -80,7 +81,7 @@ export class WindowKey {
   }
 }
 
-/** The notice in a member's tag, if it is unexpired and made for that member. Whose it is, the answer will show. */
+/** The notice in a member's tag, if it is unexpired and made for that member. `readAnswer` then checks who made it. */
 export function readNotice(node: string, tag: string, now: number): Notice | undefined {
   const [, key, digits, signature] = /^1\.([\w-]{43})\.([1-9]\d{0,14})\.([\w-]{86})$/.exec(tag) ?? [];
   if (!key || !signature) return undefined;
@@ -100,7 +101,7 @@ export function readAnswer(
   trust: Trust,
   now: number,
 ): Grant | undefined {
-  const fields = answerForm.safeParse(unpack(answer)).data;
+  const fields = answerForm.safeParse(unlessThrows(() => decode(answer, { maxArrayLength: 8, maxMapLength: 0 }))).data;
   if (!fields) return undefined;
   const [, gateway, until, endorsement, proof] = fields;
   const grant = { organisation: trust.organisation, node: notice.node, gateway, until };
@@ -111,27 +112,12 @@ export function readAnswer(
   return valid ? grant : undefined;
 }
 
-function unpack(bytes: Buffer): unknown {
-  try {
-    return decode(bytes, { maxArrayLength: 8, maxMapLength: 0 });
-  } catch {
-    return undefined;
-  }
-}
-
+/** OpenSSL throws for some bad keys and signatures, and says false for the rest. */
 function signedBy(key: string, data: Buffer, signature: Uint8Array): boolean {
-  return holds(() => verify(null, data, { format: "jwk", key: { kty: "OKP", crv: "Ed25519", x: key } }, signature));
+  const jwk = { kty: "OKP", crv: "Ed25519", x: key };
+  return unlessThrows(() => verify(null, data, { format: "jwk", key: jwk }, signature)) ?? false;
 }
 
 function endorses(certificate: string, data: Buffer, signature: Uint8Array): boolean {
-  return holds(() => verify("sha256", data, createPublicKey(certificate), signature));
-}
-
-/** OpenSSL throws for some bad keys and signatures, and says false for the rest. */
-function holds(check: () => boolean): boolean {
-  try {
-    return check();
-  } catch {
-    return false;
-  }
+  return unlessThrows(() => verify("sha256", data, createPublicKey(certificate), signature)) ?? false;
 }

@@ -20,7 +20,7 @@ export function serfFrom(env: Environment): SerfAgent {
   return env.SERF_RPC_AUTH ? { address, authKey: new Secret(env.SERF_RPC_AUTH) } : { address };
 }
 
-const PATIENCE_MS = 10_000;
+const TIMEOUT_MS = 10_000;
 
 // Serf speaks the MessagePack of before 2013, in which text and bytes are one type.
 const bytes = z.instanceof(Uint8Array).transform((raw) => Buffer.from(raw));
@@ -51,7 +51,7 @@ export class SerfClient {
   static async connect({ address, authKey }: SerfAgent): Promise<SerfClient> {
     const socket = connect({ ...parseEndpoint(address, "SERF_RPC_ADDR"), noDelay: true });
     try {
-      await once(socket, "connect", { signal: AbortSignal.timeout(PATIENCE_MS) });
+      await once(socket, "connect", { signal: AbortSignal.timeout(TIMEOUT_MS) });
       const client = new SerfClient(socket);
       await client.call("handshake", { Version: 1 });
       if (authKey) await client.call("auth", { AuthKey: authKey.reveal() });
@@ -105,7 +105,7 @@ export class SerfClient {
     });
   }
 
-  /** Answers the queries of one name for as long as the connection lasts. */
+  /** Returns the queries of one name for as long as the connection lasts. */
   answerQueries(name: string, answer: (question: Buffer) => Buffer | undefined): Promise<void> {
     const sequence = ++this.sequence;
     this.bodies.set(sequence, (body) => {
@@ -122,7 +122,7 @@ export class SerfClient {
     let timer: NodeJS.Timeout | undefined;
     const body = new Promise((resolve) => {
       this.bodies.set(sequence, resolve);
-      timer = setTimeout(resolve, PATIENCE_MS);
+      timer = setTimeout(resolve, TIMEOUT_MS);
     });
     try {
       await this.call(command, request, sequence);
@@ -136,7 +136,7 @@ export class SerfClient {
   private call(command: string, request?: object, sequence = ++this.sequence): Promise<void> {
     if (!this.open) return Promise.reject(new Error("the connection to Serf is closed"));
     return new Promise((resolve, reject) => {
-      const timer = setTimeout(() => this.socket.destroy(new Error("Serf did not answer")), PATIENCE_MS);
+      const timer = setTimeout(() => this.socket.destroy(new Error("Serf did not answer")), TIMEOUT_MS);
       this.replies.set(sequence, (error) => {
         clearTimeout(timer);
         this.replies.delete(sequence);

@@ -3,7 +3,7 @@ import type { IncomingMessage } from "node:http";
 import { request } from "node:https";
 import { X509Certificate } from "node:crypto";
 import { type PeerCertificate, checkServerIdentity } from "node:tls";
-import { Refusal } from "../gateway/message";
+import { RequestRefusedError } from "../gateway/message";
 import { MAX_RECORD_BYTES } from "../organisation/file";
 import { pinOf } from "../trust/certificates";
 import { type GuardAddress, tlsNameOf } from "./address";
@@ -20,7 +20,7 @@ export interface GuardCall {
   signal: AbortSignal;
 }
 
-/** Another guard's answer. @throws Refusal for a 403, which is that guard's verdict and not a failure to reach it. */
+/** Another guard's answer. @throws RequestRefusedError for a 403, which is that guard's verdict and not a failure to reach it. */
 export async function callGuard({ guard, authority, path, post, signal }: GuardCall): Promise<string> {
   signal.throwIfAborted();
   const checkKey = ({ raw }: PeerCertificate): Error | undefined =>
@@ -37,7 +37,7 @@ export async function callGuard({ guard, authority, path, post, signal }: GuardC
   signal.addEventListener("abort", giveUp);
   try {
     const [response] = (await once(call.end(post?.body), "response")) as [IncomingMessage];
-    if (response.statusCode === 403) throw new Refusal(`${guard.node} refuses ${path}`);
+    if (response.statusCode === 403) throw new RequestRefusedError(`${guard.node} refuses ${path}`);
     if (response.statusCode !== 200) throw new Error(`it answered ${response.statusCode} to ${path}`);
     let text = "";
     for await (const chunk of response.setEncoding("utf8")) {

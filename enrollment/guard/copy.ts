@@ -1,9 +1,8 @@
 /* What a follower keeps on disk, to serve from while its leader is away. */
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { parseObject } from "../../core/data";
-import { ifPresent, replaceFile } from "../../core/files";
+import { replaceFile, readIfPresent } from "../../core/files";
 import { privateFolder } from "../../core/home";
 import { type MemberList, verifyList } from "../trust/list";
 
@@ -29,7 +28,7 @@ const copyPath = (folder: string): string => join(folder, "roster.json");
 
 /** A copy that is damaged or not signed under `authority` is as good as none, and the leader's next answer replaces it. */
 export function readCopy(folder: string, authority: string): Copy | undefined {
-  const { data } = copyFile.safeParse(parseObject(ifPresent(() => readFileSync(copyPath(folder), "utf8")) ?? ""));
+  const { data } = copyFile.safeParse(parseObject(readIfPresent(copyPath(folder)) ?? ""));
   const list = data && verifyList(data.list, authority);
   return list && { list, roster: data.roster, revoked: data.revoked, refused: data.refused };
 }
@@ -37,5 +36,5 @@ export function readCopy(folder: string, authority: string): Copy | undefined {
 export function writeCopy(folder: string, copy: Copy): void {
   const path = copyPath(privateFolder(folder));
   const text = JSON.stringify({ v: 2, ...copy, list: copy.list.text });
-  if (text !== ifPresent(() => readFileSync(path, "utf8"))) replaceFile(path, text);
+  if (text !== readIfPresent(path)) replaceFile(path, text);
 }

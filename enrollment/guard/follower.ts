@@ -1,5 +1,5 @@
 /** On a member without the gateway's state: a copy of the roster, kept fresh from the guard of the member with it. */
-import { Refusal } from "../gateway/message";
+import { RequestRefusedError } from "../gateway/message";
 import { parseOrganisation } from "../organisation/chain";
 import { hashOf } from "../state";
 import { type MemberList, isCurrent, memberDigest, verifyList } from "../trust/list";
@@ -24,7 +24,7 @@ export interface FollowerOptions {
 
 export class Follower implements RosterSource {
   private copy?: Copy;
-  /** Of the leader's key, while the newest list has the leader as a member. */
+  /** The pin of the leader's key, while the newest list has the leader as a member. */
   private pin?: string;
 
   constructor(private readonly options: FollowerOptions) {
@@ -36,7 +36,7 @@ export class Follower implements RosterSource {
     try {
       await this.fetch();
     } catch (error) {
-      if (error instanceof Refusal && this.copy) this.copy = { ...this.copy, refused: true };
+      if (error instanceof RequestRefusedError && this.copy) this.copy = { ...this.copy, refused: true };
       throw error;
     } finally {
       if (this.copy && this.copy !== before) writeCopy(this.options.folder, this.copy);
@@ -51,7 +51,7 @@ export class Follower implements RosterSource {
     return { ...roster, nodes: roster.nodes.filter(({ id }) => !gone.has(id)) };
   }
 
-  doubt(): string | undefined {
+  whyStale(): string | undefined {
     const { list, refused } = this.held();
     if (refused) return `${this.options.leader.node} refuses this guard, or is no longer a member`;
     if (list.authority !== this.authority()) return "its member list is from another CA";
@@ -89,7 +89,7 @@ export class Follower implements RosterSource {
     if (!list) throw new Error("its member list is not signed under this organisation's CA");
     // A replaced CA's lists count for nothing, since a removed admin can have made them.
     const held = this.copy?.list.authority === list.authority ? this.copy : undefined;
-    // A list from the future is not held against later ones, or one jump of the signer's clock would stop this guard.
+    // Ignore a held list's date if it is in the future, or one jump of the signer's clock would stop this guard.
     if (held && list.issued < held.list.issued && held.list.issued <= Date.now()) {
       throw new Error("its member list is older than the one that this guard has");
     }
@@ -106,7 +106,7 @@ export class Follower implements RosterSource {
       if (next.refused || list.roster !== hashOf(next.roster)) next.roster = await this.post("/v1/roster");
       next.refused = false;
     } finally {
-      // Its revocations count whatever else fails. A CA does only if the admins' record names it.
+      // Keep the list's revocations whatever else failed, but only if the admins' record names the list's CA.
       if (list.authority === record.current().caCertificate) this.copy = next;
     }
     const roster = parseRoster(next.roster, record.current().id);

@@ -1,12 +1,12 @@
 /** The connection guard: admits a known node's preboot always, and an unknown one only while a window is open. */
 import { existsSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
 import { InputError, messageOf } from "../../core/errors";
 import type { Environment } from "../../core/home";
+import { pause } from "../../core/retry";
 import type { Endpoint } from "../endpoint";
 import type { Limits } from "../gateway/contract";
 import { GatewayServer } from "../gateway/server";
-import { Lookout } from "../gossip/lookout";
+import { WindowDiscovery } from "../gossip/discovery";
 import { SerfClient, serfFrom } from "../gossip/serf";
 import { stateFolder } from "../paths";
 import { statePath } from "../state/file";
@@ -34,7 +34,7 @@ export interface GuardOptions {
   /** How long followers believe a list that this guard signs. @default 3600 */
   listSeconds?: number;
   limits?: Partial<Limits>;
-  /** Hears of each preboot. Strangers decide how often. */
+  /** Called for each preboot that connects. Anyone can cause that, so limit what it logs. */
   onVerdict?: (verdict: string, address: string) => void;
   warn: (message: string) => void;
 }
@@ -51,7 +51,7 @@ export async function startGuard(options: GuardOptions): Promise<Guard> {
   const identity = readIdentity(options.identity, record.current());
   const folder = stateFolder(env, record.current());
   if (!leader && !existsSync(statePath(folder))) throw InputError.at("--follow", `is needed: ${NO_STATE}.`);
-  const lookout = new Lookout(serfFrom(env), () => {
+  const discovery = new WindowDiscovery(serfFrom(env), () => {
     const { id, admins } = record.current();
     return { organisation: id, admins: admins.map(({ certificate }) => certificate) };
   });
@@ -70,7 +70,7 @@ export async function startGuard(options: GuardOptions): Promise<Guard> {
   const server = new GatewayServer({
     tls: identity.tls,
     limits: { ...GUARD_LIMITS, ...options.limits },
-    answer: guardRouter({ identity, record, source, lookout, onVerdict }),
+    answer: guardRouter({ identity, record, source, discovery, onVerdict }),
     onRefusal: (reason, address) => onVerdict?.(`refused: ${reason}`, address),
   });
   const renew = renewer({
@@ -87,11 +87,11 @@ export async function startGuard(options: GuardOptions): Promise<Guard> {
       const isServing = await check("This guard admits nobody", () => requireService({ identity, source }));
       if (!isFresh || !isServing) continue;
       await check("This member has not moved to the CA in use", () => renew(record.current().caCertificate));
-    } while (await sleep(everyMs, true, { signal }).catch(() => false));
+    } while (await pause(everyMs, signal));
   })();
   const stop = async (): Promise<void> => {
     server.close();
-    lookout.close();
+    discovery.close();
     stopped.abort();
     await following;
   };
@@ -103,7 +103,7 @@ export async function startGuard(options: GuardOptions): Promise<Guard> {
   }
 }
 
-/** Gives a function that says whether `work` succeeded, and warns of a failure unless it is the last one again. */
+/** Returns a function that says whether `work` succeeded, and warns of a failure unless it is the last one again. */
 function warnOnChange(warn: (message: string) => unknown): (subject: string, work: () => unknown) => Promise<boolean> {
   const troubles = new Map<string, string>();
   return async (subject, work) => {

@@ -45,7 +45,7 @@ export function newestAuthority(folder: string, { revisions, caCertificate }: Or
   return revisions.some(({ record }) => record.caCertificate === pinned) ? caCertificate : pinned;
 }
 
-/** The CA first: after a crash in between, the old certificate has the member try again. */
+/** Writes the CA first. After a crash in between, the member sees its old certificate and renews again. */
 export function saveRenewal(folder: string, authority: string, certificate: string): void {
   replaceFile(join(folder, "ca.crt"), authority);
   replaceFile(join(folder, "node.crt"), certificate);

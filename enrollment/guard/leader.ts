@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { Refusal } from "../gateway/message";
+import { RequestRefusedError } from "../gateway/message";
 import { type NodeRecord, hashOf } from "../state";
 import { statePath } from "../state/file";
 import type { MemberList } from "../trust/list";
@@ -19,7 +19,7 @@ export class Leader implements RosterSource {
     private readonly record: HeldRecord,
     private readonly folder: string,
     /** The id of this machine's own node. */
-    private readonly keeper: string,
+    private readonly ownId: string,
     listSeconds?: number,
   ) {
     this.publisher = new ListPublisher(folder, listSeconds);
@@ -34,7 +34,7 @@ export class Leader implements RosterSource {
     return rosterOf(this.record.current(), this.members());
   }
 
-  doubt(): undefined {
+  whyStale(): undefined {
     return undefined;
   }
 
@@ -51,12 +51,12 @@ export class Leader implements RosterSource {
     const members = this.members();
     const name = bearerIn(rosterOf(this.record.current(), members), authorization);
     const node = members.find((member) => member.name === name);
-    if (!node) throw new Refusal("a secret that is unknown, expired or revoked");
+    if (!node) throw new RequestRefusedError("a secret that is unknown, expired or revoked");
     return certificateFor(this.folder, node, report);
   }
 
   private members(): NodeRecord[] {
     if (!existsSync(statePath(this.folder))) throw new Error(NO_STATE);
-    return membersOf(this.record.current(), this.folder, this.keeper);
+    return membersOf(this.record.current(), this.folder, this.ownId);
   }
 }

@@ -13,7 +13,7 @@ export interface RenewalOptions {
   onCertificate(cert: string): void;
 }
 
-/** Gives the function that moves this member to a CA, and then reports that it has. It does each CA once. */
+/** Returns the function that moves this member to a CA, and then reports that it has. It does each CA once. */
 export function renewer({
   identity,
   folder,

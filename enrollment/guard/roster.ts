@@ -25,11 +25,11 @@ export type Roster = z.infer<typeof rosterForm>;
 
 /**
  * The pending and confirmed nodes in the gateway's state, which may not have heard yet that an admin was removed.
- * @param keeper The id of this machine's own node. Holding the state proves more than a confirmation would.
+ * @param ownId The id of this machine's own node. It counts as confirmed, since it holds the state.
  */
-export function membersOf({ admins }: Organisation, folder: string, keeper: string): NodeRecord[] {
+export function membersOf({ admins }: Organisation, folder: string, ownId: string): NodeRecord[] {
   return listNodes(folder).flatMap((node): NodeRecord[] => {
-    if (node.id === keeper && node.status !== "revoked") return [{ ...node, status: "confirmed" }];
+    if (node.id === ownId && node.status !== "revoked") return [{ ...node, status: "confirmed" }];
     return isLive(node) && !(node.status === "pending" && isAdminRemoved(node, admins)) ? [node] : [];
   });
 }

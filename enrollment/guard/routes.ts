@@ -1,6 +1,6 @@
-import { formatMessage, Refusal } from "../gateway/message";
+import { formatMessage, RequestRefusedError } from "../gateway/message";
 import type { Request } from "../gateway/server";
-import type { Lookout } from "../gossip/lookout";
+import type { WindowDiscovery } from "../gossip/discovery";
 import { formatOrganisation } from "../organisation/chain";
 import type { Identity } from "./identity";
 import type { HeldRecord } from "./record";
@@ -11,19 +11,19 @@ export interface GuardParts {
   identity: Identity;
   record: HeldRecord;
   source: RosterSource;
-  lookout: Lookout;
+  discovery: WindowDiscovery;
   onVerdict?: (verdict: string, address: string) => void;
 }
 
-/** Throws unless this guard may admit. It is no refusal: a guard that cannot know must not keep a member from starting. */
+/** Throws unless this guard may admit. The error is a 503, not a 403: a guard with stale data must not block a boot. */
 export function requireService({ identity, source }: Pick<GuardParts, "identity" | "source">): void {
   const isMember = bearerIn(source.roster(), `Bearer ${identity.secret.reveal()}`) !== undefined;
-  const reason = isMember ? source.doubt() : "the guard's own node is revoked or has expired";
+  const reason = isMember ? source.whyStale() : "the guard's own node is revoked or has expired";
   if (reason) throw new Error(reason);
 }
 
 export function guardRouter(parts: GuardParts): (request: Request) => Promise<string> {
-  const { identity, record, source, lookout, onVerdict } = parts;
+  const { identity, record, source, discovery, onVerdict } = parts;
   const member = (authorization = ""): string => {
     const name = bearerIn(source.roster(), authorization) ?? refuse("a secret that is unknown, expired or revoked");
     requireService(parts);
@@ -40,7 +40,7 @@ export function guardRouter(parts: GuardParts): (request: Request) => Promise<st
         }
         // One refusal stops a preboot, so a guard that cannot see the windows fails instead of refusing.
         requireService(parts);
-        const window = await lookout.openWindow();
+        const window = await discovery.openWindow();
         if (!window) refuse("an unknown machine, and no window is open");
         onVerdict?.(`sent an unknown machine to the gateway on ${window.node}`, from);
         return formatMessage({ gateway: window.gateway.replace(/^https:\/\//, "") });
@@ -66,5 +66,5 @@ export function guardRouter(parts: GuardParts): (request: Request) => Promise<st
 }
 
 function refuse(reason: string): never {
-  throw new Refusal(reason);
+  throw new RequestRefusedError(reason);
 }

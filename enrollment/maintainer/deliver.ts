@@ -2,7 +2,7 @@ import { connect } from "node:net";
 import { resolve } from "node:path";
 import { currentState } from "../state/read";
 import type { Notice } from "../state/records";
-import { type StateOptions, Store } from "../state/store";
+import { type StateOptions, NodeStore } from "../state/store";
 import { objectsFrom } from "./lines";
 
 const ANSWER_MS = 10_000;
@@ -17,42 +17,42 @@ export function fitsSocket(path: string): boolean {
   return Buffer.byteLength(path) <= MAX_SOCKET_PATH_BYTES;
 }
 
-/** Tells the maintainer what it has yet to hear, if it is up. Answers with how many notices still wait. */
+/** Tells the maintainer what it has yet to hear, if it is up. Returns how many notices still wait. */
 export function deliverNotices(options: StateOptions, socket?: string): Promise<number> {
-  return deliver(new Store(options), maintainerSocket(options.folder, socket));
+  return deliver(new NodeStore(options), maintainerSocket(options.folder, socket));
 }
 
 /** A notice is forgotten only after its acknowledgement, so a crash on either side repeats it and never loses it. */
-export async function deliver(store: Store, socket: string): Promise<number> {
+export async function deliver(store: NodeStore, socket: string): Promise<number> {
   const { notices } = currentState(store.folder);
-  const heard = notices.length > 0 && fitsSocket(socket) ? await tell(socket, notices) : new Set();
-  if (heard.size === 0) return notices.length;
+  const acknowledged = notices.length > 0 && fitsSocket(socket) ? await sendNotices(socket, notices) : new Set();
+  if (acknowledged.size === 0) return notices.length;
   return store.change((draft) => {
-    for (const { id, node } of draft.notices.filter(({ id }) => heard.has(id))) {
+    for (const { id, node } of draft.notices.filter(({ id }) => acknowledged.has(id))) {
       draft.record("maintainer-told", { node: node.name, notice: id });
     }
-    draft.notices = draft.notices.filter(({ id }) => !heard.has(id));
+    draft.notices = draft.notices.filter(({ id }) => !acknowledged.has(id));
     return draft.notices.length;
   });
 }
 
-async function tell(path: string, notices: readonly Notice[]): Promise<Set<string>> {
-  const heard = new Set<string>();
+async function sendNotices(path: string, notices: readonly Notice[]): Promise<Set<string>> {
+  const acknowledged = new Set<string>();
   const socket = connect(path).on("error", () => undefined);
-  const patience = setTimeout(() => socket.destroy(), ANSWER_MS);
+  const timeout = setTimeout(() => socket.destroy(), ANSWER_MS);
   try {
     const answers = objectsFrom(socket);
     for (const notice of notices) {
       socket.write(`${JSON.stringify(notice)}\n`);
       if ((await answers.next()).value?.ack !== notice.id) break;
-      heard.add(notice.id);
-      patience.refresh();
+      acknowledged.add(notice.id);
+      timeout.refresh();
     }
   } catch {
     // It is down, or went down. The rest waits for the next try.
   } finally {
-    clearTimeout(patience);
+    clearTimeout(timeout);
     socket.destroy();
   }
-  return heard;
+  return acknowledged;
 }

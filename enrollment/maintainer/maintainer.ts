@@ -2,14 +2,14 @@ import { once } from "node:events";
 import { chmodSync, lstatSync, rmSync } from "node:fs";
 import { type Socket, connect, createServer } from "node:net";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { InputError, hasCode, messageOf } from "../../core/errors";
 import { acquireLock } from "../../core/file-lock";
 import { ifPresent } from "../../core/files";
 import { privateFolder } from "../../core/home";
 import { type Lock, LockHeldError } from "../../core/lock";
+import { pause } from "../../core/retry";
 import { type Notice, notice } from "../state/records";
-import { type StateOptions, Store } from "../state/store";
+import { type StateOptions, NodeStore } from "../state/store";
 import { deliver, fitsSocket, maintainerSocket } from "./deliver";
 import { objectsFrom } from "./lines";
 import { readMembers, recordNotice } from "./members";
@@ -31,11 +31,11 @@ export interface MaintainerOptions {
 export async function maintain(options: MaintainerOptions): Promise<void> {
   const folder = privateFolder(options.state.folder);
   const path = socketOf(options);
-  const lock = await beSoleMaintainer(folder);
+  const lock = await lockMaintainer(folder);
   const callers = new Set<Socket>();
   const server = createServer((caller) => {
     callers.add(caller.on("close", () => callers.delete(caller)));
-    hear(caller, folder, options).catch(
+    receiveNotices(caller, folder, options).catch(
       (error: unknown) => options.signal.aborted || options.onTrouble(messageOf(error)),
     );
   });
@@ -61,12 +61,12 @@ export async function maintain(options: MaintainerOptions): Promise<void> {
 /** Keeps passing notices on to whichever maintainer has the socket, with a window open or not. */
 export async function relay(options: MaintainerOptions): Promise<void> {
   const path = socketOf(options);
-  const lock = await beSoleMaintainer(privateFolder(options.state.folder));
+  const lock = await lockMaintainer(privateFolder(options.state.folder));
   await keepDelivering(options, path).finally(() => lock.release());
 }
 
 /** A notice is forgotten at its first acknowledgement, so of two maintainers each would miss some. */
-function beSoleMaintainer(folder: string): Promise<Lock> {
+function lockMaintainer(folder: string): Promise<Lock> {
   return acquireLock(join(folder, "maintainer.lock"), { waitMs: 0 }).catch((error: unknown) => {
     if (!(error instanceof LockHeldError)) throw error;
     throw InputError.at(folder, `A maintainer is already running, as process ${error.holder.pid}. Stop that first.`);
@@ -74,13 +74,13 @@ function beSoleMaintainer(folder: string): Promise<Lock> {
 }
 
 async function keepDelivering({ state, signal, onTrouble }: MaintainerOptions, path: string): Promise<void> {
-  const store = new Store(state);
+  const store = new NodeStore(state);
   let lastTrouble = "";
   while (!signal.aborted) {
     const trouble = await deliver(store, path).then(() => "", messageOf);
     if (trouble && trouble !== lastTrouble) onTrouble(trouble);
     lastTrouble = trouble;
-    await sleep(POLL_MS, undefined, { signal }).catch(() => undefined);
+    await pause(POLL_MS, signal);
   }
 }
 
@@ -90,7 +90,7 @@ function socketOf({ state, socket }: MaintainerOptions): string {
   throw InputError.at(path, "is too long a path for a socket. Give a shorter one with --socket.");
 }
 
-async function hear(caller: Socket, folder: string, { onNews }: MaintainerOptions): Promise<void> {
+async function receiveNotices(caller: Socket, folder: string, { onNews }: MaintainerOptions): Promise<void> {
   for await (const line of objectsFrom(caller)) {
     const { data } = notice.safeParse(line);
     if (!data) throw new Error("A caller sent something that is not a notice.");

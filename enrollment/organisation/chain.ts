@@ -1,8 +1,8 @@
-import { createHash } from "node:crypto";
 import { z } from "zod";
 import { canonicalJson } from "../../audit/canonical";
 import { parseObject } from "../../core/data";
-import { InputError } from "../../core/errors";
+import { sha256Hex } from "../../core/digest";
+import { InputError, unlessThrows } from "../../core/errors";
 import { fingerprintOf, isSignedBy } from "../token/certificates";
 import { type Admin, type Organisation, type OrganisationRecord, type Revision, recordSchema } from "./record";
 
@@ -18,7 +18,7 @@ export function signedForm(record: OrganisationRecord): Buffer {
 }
 
 export function digestOf(record: OrganisationRecord): string {
-  return createHash("sha256").update(signedForm(record)).digest("hex");
+  return sha256Hex(signedForm(record));
 }
 
 /** @throws InputError, at `source`, unless every revision was signed by somebody who had the right to. */
@@ -41,7 +41,7 @@ export function formatOrganisation({ revisions }: Organisation): string {
   return `${JSON.stringify({ version: VERSION, revisions }, null, 2)}\n`;
 }
 
-/** It checks nothing. */
+/** The organisation that these revisions describe. It checks no signature. */
 export function organisationOf(revisions: readonly Revision[]): Organisation {
   const [first, last] = [revisions[0], revisions.at(-1)];
   if (!first || !last) throw new RangeError("An organisation has at least one revision.");
@@ -70,12 +70,6 @@ function follows({ record, signature }: Revision, before: OrganisationRecord | u
   if (before && record.previous !== digestOf(before)) return false;
   const signers = before ? before.admins.map(({ certificate }) => certificate) : [record.caCertificate];
   const [data, bytes] = [signedForm(record), Buffer.from(signature, "base64")];
-  return signers.some((signer) => {
-    try {
-      return isSignedBy(signer, data, bytes);
-    } catch {
-      // A key of a kind that cannot sign in this way.
-      return false;
-    }
-  });
+  // It throws for a key of a kind that cannot sign in this way.
+  return signers.some((signer) => unlessThrows(() => isSignedBy(signer, data, bytes)));
 }

@@ -20,7 +20,7 @@ export function loadOrganisation(env: Environment): Organisation {
   );
 }
 
-/** Gives a reader of the record that parses it again only when the file has changed. */
+/** Returns a reader of the record that parses it again only when the file has changed. */
 export function followOrganisation(env: Environment): () => Organisation {
   let last: { version: string; organisation: Organisation } | undefined;
   return () => {

@@ -1,4 +1,4 @@
-/* The key service. It is no daemon: a release's key exists only wrapped for each admin's token, in the record. */
+/* A release's key is stored only in the record, wrapped for each admin's token. This file unwraps it. */
 import { randomBytes } from "node:crypto";
 import type { Environment } from "../../core/home";
 import type { Secret } from "../../core/secret";
@@ -32,7 +32,7 @@ export function withKey(admin: Omit<Admin, "wrappedKey">, key: Buffer): Admin {
   return { ...admin, wrappedKey: wrapFor(admin.encryptionCertificate, key).toString("base64") };
 }
 
-/** The token is an admin's by the newest record that can be had, and has signed a fresh challenge. */
+/** Checks the token against the newest record that can be had, and has it sign a fresh challenge. */
 export async function authorise({ env, address, askPin, askTouch, ...options }: TokenAccess): Promise<Authorised> {
   const [synced, found] = await Promise.all([syncOrganisation(env), findToken(env, address, options)]);
   const admin = adminWith(synced.organisation, found.certificate);

@@ -1,5 +1,6 @@
 import { X509Certificate } from "node:crypto";
 import { z } from "zod";
+import { unlessThrows } from "../../core/errors";
 
 export const MAX_STORES = 32;
 export const MAX_WINDOW_SECONDS = 7 * 24 * 3600;
@@ -8,13 +9,7 @@ export const NAME = /^[a-z0-9]([a-z0-9._-]{0,61}[a-z0-9])?$/;
 const name = z.string().regex(NAME);
 const digest = z.string().regex(/^[0-9a-f]{64}$/);
 const seconds = z.int().min(1).max(MAX_WINDOW_SECONDS);
-const certificate = z.string().refine((pem) => {
-  try {
-    return new X509Certificate(pem).toString() === pem;
-  } catch {
-    return false;
-  }
-});
+const certificate = z.string().refine((pem) => unlessThrows(() => new X509Certificate(pem).toString()) === pem);
 
 const admin = z.strictObject({
   name,

@@ -1,7 +1,7 @@
 /* Each store has a copy of the record, by which every admin's machine learns of a change that another made. */
 import { existsSync } from "node:fs";
 import { messageOf } from "../../core/errors";
-import { acquireLock } from "../../core/file-lock";
+import { withLock } from "../../core/file-lock";
 import { type Environment, privateFolder } from "../../core/home";
 import { enrollmentFolder, organisationFile } from "../paths";
 import { decrypt, encrypt } from "../shards/cipher";
@@ -22,7 +22,7 @@ export function storesOf(env: Environment, { id, storage }: Organisation): Shard
   return openStores(env, id, storage.stores);
 }
 
-/** The random start of the chain, which every holder of the record knows and no store does. */
+/** The key of the stores' copies: the first revision's random `previous`. Holders of the record know it; stores do not. */
 function secretOf({ revisions }: Organisation): Buffer {
   return Buffer.from(revisions[0]?.record.previous ?? "", "hex");
 }
@@ -41,18 +41,15 @@ export async function syncOrganisation(env: Environment): Promise<Synced> {
   }
 }
 
-/** Saves `next`, unless another process has saved something that it does not continue. Gives what is then on disk. */
+/** Saves `next`, unless another process has saved something that it does not continue. Returns what is then on disk. */
 export async function advance(env: Environment, next: Organisation): Promise<Organisation> {
   privateFolder(enrollmentFolder(env));
-  const lock = await acquireLock(`${organisationFile(env)}.lock`, { waitMs: 30_000 });
-  try {
+  return withLock(`${organisationFile(env)}.lock`, { waitMs: 30_000 }, () => {
     const saved = existsSync(organisationFile(env)) ? loadOrganisation(env) : undefined;
     if (saved && !continues(next, saved)) return saved;
     saveOrganisation(env, next);
     return next;
-  } finally {
-    await lock.release();
-  }
+  });
 }
 
 export async function newestRecord(env: Environment, known: Organisation): Promise<Synced> {

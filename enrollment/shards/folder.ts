@@ -8,7 +8,7 @@ import { syncFolder } from "../../core/files";
 import type { ShardStore } from "./store";
 
 /** A network mount whose server is gone never answers. */
-const PATIENCE_MS = 60_000;
+const TIMEOUT_MS = 60_000;
 
 export class FolderStore implements ShardStore {
   readonly #folder: string;
@@ -22,7 +22,7 @@ export class FolderStore implements ShardStore {
 
   get(name: string, limit: number): Promise<Buffer | undefined> {
     return new Promise((resolve, reject) => {
-      const timer = setTimeout(() => reject(new Error("it did not answer in time")), PATIENCE_MS);
+      const timer = setTimeout(() => reject(new Error("it did not answer in time")), TIMEOUT_MS);
       this.#read(name, limit)
         .then(resolve, reject)
         .finally(() => clearTimeout(timer));

@@ -1,4 +1,5 @@
-import { createHash, randomBytes } from "node:crypto";
+import { randomBytes } from "node:crypto";
+import { sha256Hex } from "../../core/digest";
 import { messageOf } from "../../core/errors";
 import type { Release, Storage } from "../organisation/record";
 import { type Files, pack, unpack } from "./archive";
@@ -21,7 +22,6 @@ export interface Sealed {
   shards: Buffer[][];
 }
 
-const digestOf = (bytes: Buffer): string => createHash("sha256").update(bytes).digest("hex");
 export const shardName = ({ id }: Pick<Release, "id">, part: number): string => `${id}.${part}.shard`;
 
 /** Whether `name` is a shard, or a draft of one, that an earlier revision published. */
@@ -51,7 +51,7 @@ export function seal(
   for (let part = 0; part * partBytes < archive.length; part++) {
     const encrypted = encrypt(key, shardName({ id }, part), archive.subarray(part * partBytes, (part + 1) * partBytes));
     const shards = split(encrypted, needed, stores.length);
-    sealed.release.parts.push({ bytes: encrypted.length, shards: shards.map(digestOf) });
+    sealed.release.parts.push({ bytes: encrypted.length, shards: shards.map(sha256Hex) });
     sealed.shards.push(shards);
   }
   return sealed;
@@ -96,7 +96,7 @@ export async function gather(
           ? { kind: "stale", message: "has the shard of an earlier release" }
           : { kind: "missing", message: "is missing its shard" };
       }
-      const digest = digestOf(shard);
+      const digest = sha256Hex(shard);
       found.set(digest, shard);
       if (digest === digests[index]) return undefined;
       const owner = stores[digests.indexOf(digest)];

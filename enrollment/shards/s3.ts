@@ -1,12 +1,13 @@
+import { XMLParser } from "fast-xml-parser";
 import { AwsV4Signer } from "aws4fetch";
-import { createHash } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
-import { InputError, messageOf } from "../../core/errors";
+import { sha256Hex } from "../../core/digest";
+import { InputError, messageOf, unlessThrows } from "../../core/errors";
 import type { Environment } from "../../core/home";
+import { poll } from "../../core/retry";
 import type { ShardStore } from "./store";
 
 /** For a store to begin its answer, and then for each further megabyte. */
-const PATIENCE_MS = { first: 15_000, perMegabyte: 8_000 };
+const TIMEOUT_MS = { first: 15_000, perMegabyte: 8_000 };
 const MAX_ANSWER_BYTES = 2 ** 20;
 const ATTEMPTS = 3;
 
@@ -43,6 +44,17 @@ export function parseBucket(address: string): Bucket {
   return { url: `${url.origin}/${bucket}`, prefix: folders.map((name) => `${name}/`).join(""), region, credentials };
 }
 
+interface XmlAnswer {
+  ListBucketResult?: { Contents?: { Key: string }[] };
+  Error?: { Code?: string };
+}
+
+/** A proxy in front of the store may answer with something that is not XML. */
+function parseXml(bytes: Buffer | undefined): XmlAnswer {
+  const options = { parseTagValue: false, processEntities: false, isArray: (name: string) => name === "Contents" };
+  return unlessThrows(() => new XMLParser(options).parse(String(bytes)) as XmlAnswer) ?? {};
+}
+
 export class BucketStore implements ShardStore {
   readonly #bucket: Bucket;
   readonly #prefix: string;
@@ -68,12 +80,10 @@ export class BucketStore implements ShardStore {
 
   /** One page holds a thousand names, and a release has a few dozen at most. */
   async list(): Promise<string[]> {
-    const page = await this.#request(
-      "GET",
-      `?list-type=2&prefix=${encodeURIComponent(this.#prefix)}`,
-      MAX_ANSWER_BYTES,
-    );
-    return [...String(page).matchAll(/<Key>[\w./-]*\/([\w.-]+)<\/Key>/g)].map(([, name]) => name ?? "");
+    const query = `?list-type=2&prefix=${encodeURIComponent(this.#prefix)}`;
+    const objects = parseXml(await this.#request("GET", query, MAX_ANSWER_BYTES)).ListBucketResult?.Contents ?? [];
+    // The names go back into URLs, and a store is not trusted.
+    return objects.flatMap(({ Key }) => /^[\w./-]*\/([\w.-]+)$/.exec(Key)?.[1] ?? []);
   }
 
   async remove(name: string): Promise<void> {
@@ -81,15 +91,15 @@ export class BucketStore implements ShardStore {
   }
 
   async #request(method: string, path: string, limit: number, body?: Uint8Array): Promise<Buffer | undefined> {
-    for (let attempt = 1; ; attempt++) {
-      const { status, bytes } = await this.#send(method, path, limit, body);
-      if (status < 300) return bytes;
-      const code = /<Code>(\w+)</.exec(bytes.toString())?.[1];
-      if (code === "NoSuchKey" && method !== "PUT") return undefined;
-      if (attempt === ATTEMPTS || (status < 500 && status !== 429))
-        throw new Error(`it answered ${status} ${code ?? ""}`.trim());
-      await sleep(200 * attempt);
-    }
+    const attempt = async (number: number): Promise<{ status: number; bytes: Buffer } | false> => {
+      const answer = await this.#send(method, path, limit, body);
+      return (number === ATTEMPTS || (answer.status < 500 && answer.status !== 429)) && answer;
+    };
+    const { status, bytes } = await poll(attempt, { delayMs: (number) => 200 * number });
+    if (status < 300) return bytes;
+    const code = /^\w+$/.exec(parseXml(bytes).Error?.Code ?? "")?.[0];
+    if (code === "NoSuchKey" && method !== "PUT") return undefined;
+    throw new Error(`it answered ${status} ${code ?? ""}`.trim());
   }
 
   async #send(
@@ -105,23 +115,19 @@ export class BucketStore implements ShardStore {
     if (!accessKeyId || !secretAccessKey) {
       throw new Error(`set $${credentials}_ACCESS_KEY_ID and $${credentials}_SECRET_ACCESS_KEY`);
     }
-    const headers = {
-      "x-amz-content-sha256": createHash("sha256")
-        .update(body ?? "")
-        .digest("hex"),
-    };
+    const headers = { "x-amz-content-sha256": sha256Hex(body ?? "") };
     const keys = { accessKeyId, secretAccessKey, sessionToken };
     const signed = await new AwsV4Signer({ method, url: url + path, headers, service: "s3", region, ...keys }).sign();
 
-    const impatience = new AbortController();
+    const timeout = new AbortController();
     const started = performance.now();
     let moved = body?.length ?? 0;
     const watch = setInterval(() => {
-      const allowed = PATIENCE_MS.first + (moved / 2 ** 20) * PATIENCE_MS.perMegabyte;
-      if (performance.now() - started > allowed) impatience.abort(new Error("it did not answer in time"));
+      const allowed = TIMEOUT_MS.first + (moved / 2 ** 20) * TIMEOUT_MS.perMegabyte;
+      if (performance.now() - started > allowed) timeout.abort(new Error("it did not answer in time"));
     }, 500);
     try {
-      const { signal } = impatience;
+      const { signal } = timeout;
       const response = await fetch(signed.url, { method, headers: signed.headers, body, redirect: "manual", signal });
       const chunks: Uint8Array[] = [];
       let received = 0;

@@ -1,9 +1,8 @@
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { parseObject } from "../../core/data";
 import { InputError } from "../../core/errors";
-import { ifPresent, replaceFile } from "../../core/files";
+import { replaceFile, readIfPresent } from "../../core/files";
 import { nodeRecord, notice } from "./records";
 import { readRevocations } from "./revocations";
 
@@ -26,7 +25,7 @@ export function statePath(folder: string): string {
 
 export function readState(folder: string): State {
   const path = statePath(folder);
-  const text = ifPresent(() => readFileSync(path, "utf8"));
+  const text = readIfPresent(path);
   if (text === undefined) return { v: VERSION, nodes: [], notices: [], events: [] };
   const value = parseObject(text.trim());
   if (typeof value?.v === "number" && value.v > VERSION) {

@@ -1,5 +1,5 @@
-import { createHash } from "node:crypto";
 import { z } from "zod";
+import { sha256Hex } from "../../core/digest";
 import { InputError } from "../../core/errors";
 
 /** One DNS label, since the name goes into the node's certificate. */
@@ -75,7 +75,7 @@ export function isOverdue(node: NodeRecord, now: number): boolean {
 
 /** Every secret here is 256 random bits, so a plain digest hides it, and timing a look-up by digest tells nothing. */
 export function hashOf(secret: string): string {
-  return createHash("sha256").update(secret).digest("hex");
+  return sha256Hex(secret);
 }
 
 export function checkNodeName(name: string): void {

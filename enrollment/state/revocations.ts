@@ -1,14 +1,13 @@
-/* Every revocation there has been, apart from nodes.json: neither an older copy of that file nor a reused name undoes one. */
-import { readFileSync } from "node:fs";
+/* Revocations are kept in a file of their own too, so that an older nodes.json or a reused name cannot undo one. */
 import { join } from "node:path";
-import { ifPresent, replaceFile } from "../../core/files";
+import { replaceFile, readIfPresent } from "../../core/files";
 import type { NodeRecord } from "./records";
 
 const revocationsPath = (folder: string): string => join(folder, "revoked");
 
 /** When each node was revoked, by its id. */
 export function readRevocations(folder: string): Map<string, string> {
-  const text = ifPresent(() => readFileSync(revocationsPath(folder), "utf8")) ?? "";
+  const text = readIfPresent(revocationsPath(folder)) ?? "";
   const lines = text.matchAll(/([\w-]+) (\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z)/g);
   return new Map([...lines].map(([, id = "", at = ""]) => [id, at]));
 }

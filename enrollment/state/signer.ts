@@ -1,10 +1,9 @@
 /* The key that signs the member list. It is kept on disk, since revoking a node must not wait for an admin's token. */
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { parseObject } from "../../core/data";
 import { InputError } from "../../core/errors";
-import { ifPresent, replaceFile } from "../../core/files";
+import { replaceFile, readIfPresent } from "../../core/files";
 
 /** All in PEM. */
 const signerFile = z.object({
@@ -22,7 +21,7 @@ export type Signer = Omit<z.infer<typeof signerFile>, "v">;
 const signerPath = (folder: string): string => join(folder, "signer.json");
 
 export function readSigner(folder: string): Signer | undefined {
-  const text = ifPresent(() => readFileSync(signerPath(folder), "utf8"));
+  const text = readIfPresent(signerPath(folder));
   if (text === undefined) return undefined;
   const { data } = signerFile.safeParse(parseObject(text.trim()));
   if (data) return data;

@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { AuditLog } from "../../audit/log";
-import { acquireLock } from "../../core/file-lock";
+import { withLock } from "../../core/file-lock";
 import { privateFolder } from "../../core/home";
+import { serialQueue } from "../../core/lock";
 import { type State, readState, writeState } from "./file";
 import { keepRevocations } from "./revocations";
 
@@ -23,7 +24,7 @@ export interface Draft extends Pick<State, "nodes" | "notices"> {
 }
 
 interface Waiting {
-  /** Answers with what to do once the change is saved. */
+  /** Returns what to do once the change is saved. */
   apply(draft: Draft): () => void;
   reject(error: unknown): void;
 }
@@ -39,11 +40,11 @@ export function enrollmentLog({ folder, auditKey, actor }: StateOptions): AuditL
  * Changes the state, from any number of processes. A change, its events and its notices are saved by one rename, so
  * a kill leaves all of them or none; whatever the audit log then lacks, the next change adds.
  */
-export class Store {
+export class NodeStore {
   readonly folder: string;
   readonly #log: AuditLog;
   #waiting: Waiting[] = [];
-  #lastBatch: Promise<void> = Promise.resolve();
+  readonly #inTurn = serialQueue();
 
   constructor(options: StateOptions) {
     this.folder = options.folder;
@@ -62,7 +63,7 @@ export class Store {
         }
       };
       // Changes that arrive while one batch is being written share the next, and its flushes to disk.
-      if (this.#waiting.push({ apply, reject }) === 1) this.#lastBatch = this.#lastBatch.then(() => this.#runBatch());
+      if (this.#waiting.push({ apply, reject }) === 1) void this.#inTurn(() => this.#runBatch());
     });
   }
 
@@ -73,8 +74,8 @@ export class Store {
   async #runBatch(): Promise<void> {
     const batch = this.#waiting.splice(0);
     try {
-      const lock = await acquireLock(join(privateFolder(this.folder), "nodes.lock"), { waitMs: LOCK_WAIT_MS });
-      const answers = await this.#commit(batch).finally(() => lock.release());
+      const lock = join(privateFolder(this.folder), "nodes.lock");
+      const answers = await withLock(lock, { waitMs: LOCK_WAIT_MS }, () => this.#commit(batch));
       for (const answer of answers) answer();
     } catch (error) {
       for (const { reject } of batch) reject(error);

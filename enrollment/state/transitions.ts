@@ -1,7 +1,7 @@
 import { InputError } from "../../core/errors";
 import { type NamedAdmin, isAdminRemoved } from "./admins";
 import { type NodeRecord, type Notice, hashOf, isLive, isOverdue } from "./records";
-import { type Draft, type StateOptions, Store } from "./store";
+import { type Draft, type StateOptions, NodeStore } from "./store";
 
 /** What a node says of how to reach it. */
 export type Contact = Partial<Pick<NodeRecord, "address" | "sshPort" | "sshHostKey">>;
@@ -13,7 +13,7 @@ export function expireOverdue(draft: Draft): void {
   }
 }
 
-/** Adds a pending node, in the place of any of that name that is not confirmed. Answers with why not, if it cannot. */
+/** Adds a pending node, in the place of any of that name that is not confirmed. Returns why not, if it cannot. */
 export function addPending(draft: Draft, node: NodeRecord): string | undefined {
   const others = draft.nodes.filter(({ name }) => name !== node.name);
   const before = draft.nodes.find(({ name }) => name === node.name);
@@ -38,7 +38,7 @@ export function addPending(draft: Draft, node: NodeRecord): string | undefined {
   return undefined;
 }
 
-/** Confirms the node that `peer`, an address in the tunnel, was issued to. Answers with why not, if it cannot. */
+/** Confirms the node that `peer`, an address in the tunnel, was issued to. Returns why not, if it cannot. */
 export function confirm(draft: Draft, peer: string, nonce: string, contact: Contact): string | undefined {
   expireOverdue(draft);
   const node = draft.nodes.find((node) => isLive(node) && node.tunnelAddress === peer);
@@ -86,7 +86,7 @@ export function renew(draft: Draft, certificates: ReadonlyMap<string, string>): 
 
 /** Cuts a node off, with or without a window. A gateway that is running refuses it at once and drops its peer. */
 export function revokeNode(options: StateOptions, name: string): Promise<NodeRecord> {
-  return new Store(options).change((draft) => revoke(draft, name));
+  return new NodeStore(options).change((draft) => revoke(draft, name));
 }
 
 function announce(draft: Draft, event: Notice["event"], node: NodeRecord, reason?: string): void {

@@ -9,15 +9,15 @@ import { organisationFile, windowFolder } from "../paths";
 import { isLive } from "../state/records";
 import { type CloudToken, mintCloudToken, revokeMember, windowStatus } from "../window/client";
 import { callWindow } from "../window/socket";
-import { refusalOf } from "./gate";
 import { recordOf } from "./nodes";
+import { refusalOf } from "./require-window";
 
-/** A token that opens nothing until it is minted, and the script that would use it. */
+/** A cloud token that is inactive until it is minted, and the script that would use it. */
 export interface Invitation extends Pick<CloudToken, "token" | "address" | "fingerprint"> {
   script: string;
 }
 
-/** Mints nothing. Answers with the refusal if no window could mint it now. */
+/** Makes an inactive token. Returns an error instead if no window could mint it now. */
 export async function draftInvitation(
   env: Environment,
   need: WindowNeed,
@@ -31,7 +31,7 @@ export async function draftInvitation(
   return refusalOf(window, [need]) ?? { ...draft, script: joinScript(draft, ["--ssh-port", `${sshPort}`]) };
 }
 
-/** Makes an invitation good for one node, and revokes the node that had that name. */
+/** Activates an invitation for one node, and revokes the node that had that name. */
 export async function mintInvitation(
   env: Environment,
   { token, fingerprint }: Invitation,
@@ -55,8 +55,8 @@ async function revokeIfLive(env: Environment, name: string): Promise<void> {
   if (record && isLive(record)) await revokeMember(env, name);
 }
 
-/** Revokes a server's node, or else ends its unused token. It never throws: it answers with what is left to do. */
-export async function dismiss(env: Environment, name: string): Promise<string | undefined> {
+/** Revokes a server's node, or else ends its unused token. It never throws: it returns what is left to do by hand. */
+export async function revokeServer(env: Environment, name: string): Promise<string | undefined> {
   const byHand = `If it has enrolled, run \`hiveforge enroll revoke ${name}\` on the machine that opens windows.`;
   if (!existsSync(organisationFile(env))) return `This machine cannot revoke the node ${name}. ${byHand}`;
   try {

@@ -1,10 +1,11 @@
-import { X509Certificate, constants, createHash, publicEncrypt, verify } from "node:crypto";
+import { X509Certificate, constants, publicEncrypt, verify } from "node:crypto";
+import { sha256Hex } from "../../core/digest";
 
 const MIN_RSA_BITS = 2048;
 
 /** The SHA-256 of a certificate's DER form, in lower-case hex. */
 export function fingerprintOf(certificate: string): string {
-  return createHash("sha256").update(new X509Certificate(certificate).raw).digest("hex");
+  return sha256Hex(new X509Certificate(certificate).raw);
 }
 
 /** Whether the key of `certificate` made `signature`, as `Token.sign` does. */

@@ -21,8 +21,8 @@ export async function worksWithoutPin(
   if (!slot.flags.includes("login required")) return true;
   // PKCS#11 hides a key that needs the PIN until the login. The one in PIV's slot 9e shows.
   const args = ["--slot", slot.id, "--list-objects", "--type", "privkey"];
-  const { ok, output, complaint } = await runTool(env, module, args);
-  if (!ok) throw new TokenBusyError(complaint);
+  const { ok, output, errorText } = await runTool(env, module, args);
+  if (!ok) throw new TokenBusyError(errorText);
   const shown = [...output.toString().matchAll(LISTED_ID)].map(([, id = ""]) => id.replace(/:/g, ""));
   if (shown.includes(key.id)) return true;
   return /yubi/i.test(slot.reader) && hasPolicyNever(env, slot, key.certificate);
@@ -48,8 +48,8 @@ async function readerNumber(env: Environment, { reader }: Slot): Promise<string 
 }
 
 async function openscTool(env: Environment, args: readonly string[]): Promise<string> {
-  const { ok, output, complaint } = await runProgram(env, "opensc-tool", args);
-  if (!ok) throw new TokenBusyError(complaint);
+  const { ok, output, errorText } = await runProgram(env, "opensc-tool", args);
+  if (!ok) throw new TokenBusyError(errorText);
   return output.toString();
 }
 

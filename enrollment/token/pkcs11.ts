@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { InputError } from "../../core/errors";
 import type { Environment } from "../../core/home";
+import { serialQueue } from "../../core/lock";
 import type { Secret } from "../../core/secret";
 import { bitsOf, isSignedBy, whyUnfit } from "./certificates";
 import { worksWithoutPin } from "./pin-policy";
@@ -11,7 +12,7 @@ import { type Token, type TokenAddress, TokenBusyError, TokenError, type TokenId
 
 /** How pkcs11-tool fails while the PIN is still unsent. */
 const BEFORE_LOGIN = /No slots?\b|C_(Initialize|GetSlotList|GetSlotInfo|GetTokenInfo|OpenSession)\b/;
-/** Somebody is waiting for the prompt, and the trouble may be no more than a bank card in a reader. */
+/** Shorter than the usual wait for a busy token: a person is waiting, and the unreadable card may not be a token at all. */
 const FIND_MS = 10_000;
 const TRY_SPENT = ["user PIN count low", "final user PIN try"];
 
@@ -64,7 +65,7 @@ async function findOnce(env: Environment, address: TokenAddress, options: FindOp
   return { serial: slot.serial, label: slot.label, certificate, encryptionCertificate, lastTry };
 }
 
-/** Gives the token its PIN, once, and has it prove that it holds its certificate's key. */
+/** Returns the token its PIN, once, and has it prove that it holds its certificate's key. */
 export async function unlockToken(
   env: Environment,
   address: TokenAddress,
@@ -94,7 +95,7 @@ class Pkcs11Token implements Token {
   #pin: Secret | undefined;
   #pinAccepted = false;
   /** A card does one thing at a time, and a queue lets a refused PIN stop whatever waits behind it. */
-  #last: Promise<unknown> = Promise.resolve();
+  readonly #inTurn = serialQueue();
 
   constructor(env: Environment, address: TokenAddress, identity: TokenIdentity, pin: Secret, askTouch?: () => void) {
     this.serial = identity.serial;
@@ -162,28 +163,22 @@ class Pkcs11Token implements Token {
       throw new TokenError(`The token "${this.label}" is not plugged in.`);
     }
     const options = { input, pin: this.#pinOrThrow() };
-    const { ok, output, complaint } = await runTool(this.#env, module, ["--slot", slot.id, ...args], options);
+    const { ok, output, errorText } = await runTool(this.#env, module, ["--slot", slot.id, ...args], options);
     this.#pinAccepted ||= ok;
     if (ok) return output;
-    if (BEFORE_LOGIN.test(complaint)) throw new TokenBusyError(complaint);
-    if (!/CKR_PIN_|C_Login/.test(complaint)) {
-      throw new TokenError(`The token "${this.label}" failed: ${complaint}. ${adviceFor(this)}`);
+    if (BEFORE_LOGIN.test(errorText)) throw new TokenBusyError(errorText);
+    if (!/CKR_PIN_|C_Login/.test(errorText)) {
+      throw new TokenError(`The token "${this.label}" failed: ${errorText}. ${adviceFor(this)}`);
     }
-    if (this.#pinAccepted && !complaint.includes("CKR_PIN_") && !slot.flags.some((flag) => TRY_SPENT.includes(flag))) {
-      throw new TokenBusyError(complaint);
+    if (this.#pinAccepted && !errorText.includes("CKR_PIN_") && !slot.flags.some((flag) => TRY_SPENT.includes(flag))) {
+      throw new TokenBusyError(errorText);
     }
     this.forget();
-    if (complaint.includes("CKR_PIN_LOCKED")) throw locked(slot);
-    const what = /CKR_PIN_(INCORRECT|INVALID|LEN_RANGE)/.test(complaint)
+    if (errorText.includes("CKR_PIN_LOCKED")) throw locked(slot);
+    const what = /CKR_PIN_(INCORRECT|INVALID|LEN_RANGE)/.test(errorText)
       ? "The PIN is wrong"
-      : `The login failed (${complaint})`;
+      : `The login failed (${errorText})`;
     throw new TokenError(`${what}. It was tried once: a few wrong PINs in a row lock the token "${this.label}".`);
-  }
-
-  #inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.#last.then(work);
-    this.#last = result.catch(() => undefined);
-    return result;
   }
 }
 

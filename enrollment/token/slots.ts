@@ -1,8 +1,8 @@
 /* What a module shows without a PIN. A failed call says that a token is busy, and never that it is gone. */
 import { X509Certificate } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
-import { InputError } from "../../core/errors";
+import { InputError, unlessThrows } from "../../core/errors";
 import type { Environment } from "../../core/home";
+import { poll, retry } from "../../core/retry";
 import { type Slot, parseSlots, runTool } from "./tool";
 import { TokenBusyError } from "./types";
 
@@ -19,27 +19,22 @@ export interface Listing {
 }
 
 /** Tries `work` again for as long as the token may merely be busy. */
-export async function whileBusy<T>(
+export function whileBusy<T>(
   work: () => Promise<T>,
   { signal, ms = BUSY_MS }: { signal?: AbortSignal; ms?: number },
 ): Promise<T> {
-  for (const deadline = performance.now() + ms; ; await sleep(PAUSE_MS)) {
-    try {
-      return await work();
-    } catch (error) {
-      if (!(error instanceof TokenBusyError) || signal?.aborted || performance.now() > deadline) throw error;
-    }
-  }
+  const retryIf = (error: unknown): boolean => error instanceof TokenBusyError && !signal?.aborted;
+  return retry(work, { retryIf, timeoutMs: ms, delayMs: PAUSE_MS });
 }
 
 export async function listSlots(env: Environment, module: string): Promise<Listing> {
   // With --list-token-slots, OpenSC leaves out a card that another program holds, as if it had been pulled.
-  const { ok, output, complaint } = await runTool(env, module, ["--list-slots"]);
-  if (/Failed to load pkcs11 module/.test(complaint)) {
+  const { ok, output, errorText } = await runTool(env, module, ["--list-slots"]);
+  if (/Failed to load pkcs11 module/.test(errorText)) {
     const fix = "Give the path of the token's PKCS#11 module.";
-    throw InputError.at("--module", `${module} did not load (${complaint}). ${fix}`);
+    throw InputError.at("--module", `${module} did not load (${errorText}). ${fix}`);
   }
-  const failure = ok || /No slots?\b/.test(complaint) ? undefined : complaint || "pkcs11-tool failed";
+  const failure = ok || /No slots?\b/.test(errorText) ? undefined : errorText || "pkcs11-tool failed";
   return { slots: parseSlots(output.toString()), trouble: failure ?? UNREADABLE_SLOT.exec(output.toString())?.[0] };
 }
 
@@ -52,7 +47,7 @@ export async function slotOf(env: Environment, module: string, serial: string): 
     return slot;
   };
   // Twice, because a pcscd that is restarting lists no reader for a moment.
-  return (await look()) ?? sleep(PAUSE_MS).then(look);
+  return poll(look, { attempts: 2, delayMs: PAUSE_MS });
 }
 
 /** Undefined if the token has none with that id. @throws TokenBusyError */
@@ -63,11 +58,7 @@ export async function certificateOn(
   id: string,
 ): Promise<string | undefined> {
   const args = ["--slot", slot.id, "--read-object", "--type", "cert", "--id", id];
-  const { ok, output, complaint } = await runTool(env, module, args);
-  if (!ok && !/object not found/.test(complaint)) throw new TokenBusyError(complaint);
-  try {
-    return new X509Certificate(output).toString();
-  } catch {
-    return undefined;
-  }
+  const { ok, output, errorText } = await runTool(env, module, args);
+  if (!ok && !/object not found/.test(errorText)) throw new TokenBusyError(errorText);
+  return unlessThrows(() => new X509Certificate(output).toString());
 }

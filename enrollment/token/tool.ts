@@ -2,9 +2,9 @@
  * OpenSC's pkcs11-tool drives every module, needs no compiler, and as a new process each time it sees a token go.
  * Data travels on its standard streams and the PIN in its environment, so neither is on a disk or in a command line.
  */
-import { spawn } from "node:child_process";
 import { hasCode } from "../../core/errors";
 import type { Environment } from "../../core/home";
+import { capture } from "../../core/process";
 import type { Secret } from "../../core/secret";
 import { TokenBusyError, TokenError } from "./types";
 
@@ -23,10 +23,10 @@ export interface Slot {
   flags: string[];
 }
 
-export interface ToolOutcome {
+export interface ToolResult {
   ok: boolean;
   output: Buffer;
-  complaint: string;
+  errorText: string;
 }
 
 interface ToolInput {
@@ -39,40 +39,31 @@ export function runTool(
   module: string,
   args: readonly string[],
   given: ToolInput = {},
-): Promise<ToolOutcome> {
+): Promise<ToolResult> {
   const login = given.pin ? ["--pin", `env:${PIN_VARIABLE}`] : [];
   return runProgram(env, "pkcs11-tool", ["--module", module, ...args, ...login], given);
 }
 
-export function runProgram(
+export async function runProgram(
   env: Environment,
   program: "pkcs11-tool" | "opensc-tool",
   args: readonly string[],
   { input, pin }: ToolInput = {},
-): Promise<ToolOutcome> {
-  return new Promise((resolve, reject) => {
-    const child = spawn(program, args, {
-      env: { ...env, [PIN_VARIABLE]: pin?.reveal() },
-      // Out of the terminal's reach: Ctrl-C must not look like a token that failed.
-      detached: true,
-    });
-    const timer = setTimeout(() => child.kill("SIGKILL"), pin ? TOUCH_MS : LOOK_MS);
-    const [output, complaint]: [Buffer[], Buffer[]] = [[], []];
-    child.stdout.on("data", (chunk: Buffer) => output.push(chunk));
-    child.stderr.on("data", (chunk: Buffer) => complaint.push(chunk));
-    child.stdin.on("error", () => undefined).end(input);
-    child.on("error", (error) => {
-      clearTimeout(timer);
-      const missing = `${program} is not on the path. Install OpenSC, on Debian with \`apt-get install opensc\`.`;
-      reject(hasCode(error, "ENOENT") ? new TokenError(missing) : new TokenBusyError(error.message));
-    });
-    child.on("close", (code) => {
-      clearTimeout(timer);
-      const lines = Buffer.concat(complaint).toString().split("\n");
-      const said = lines.filter((line) => !/^(Using |OAEP |Aborting|$)/.test(line)).join(" ");
-      resolve({ ok: code === 0, output: Buffer.concat(output), complaint: child.killed ? "it did not answer" : said });
-    });
+): Promise<ToolResult> {
+  const { code, stdout, stderr, signal } = await capture([program, ...args], {
+    env: { ...env, [PIN_VARIABLE]: pin?.reveal() },
+    // Out of the terminal's reach: Ctrl-C must not look like a token that failed.
+    detached: true,
+    timeoutMs: pin ? TOUCH_MS : LOOK_MS,
+    input,
+    encoding: "base64",
+  }).catch((error: Error) => {
+    const missing = `${program} is not on the path. Install OpenSC, on Debian with \`apt-get install opensc\`.`;
+    throw hasCode(error, "ENOENT") ? new TokenError(missing) : new TokenBusyError(error.message);
   });
+  const lines = stderr.split("\n").filter((line) => !/^(Using |OAEP |Aborting|$)/.test(line));
+  const errorText = signal === "SIGKILL" ? "it did not answer" : lines.join(" ");
+  return { ok: code === 0, output: Buffer.from(stdout, "base64"), errorText };
 }
 
 /** The initialised tokens in what `--list-slots` prints. */

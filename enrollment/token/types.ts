@@ -43,9 +43,9 @@ export class TokenError extends Error {
 export class TokenBusyError extends TokenError {
   override name = "TokenBusyError";
 
-  constructor(complaint: string) {
+  constructor(errorText: string) {
     super(
-      `The token is busy or cannot be read (${complaint}). ` +
+      `The token is busy or cannot be read (${errorText}). ` +
         "Stop any program that holds it, such as gpg's with `gpgconf --kill scdaemon`, or plug it in again.",
     );
   }

@@ -1,8 +1,7 @@
 /* How members fetch their certificates after the CA is replaced, and which of them have. */
 import { X509Certificate, sign, verify } from "node:crypto";
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { ifPresent, replaceFile } from "../../core/files";
+import { replaceFile, readIfPresent } from "../../core/files";
 import { privateFolder } from "../../core/home";
 import { type NodeRecord, hashOf, isLive } from "../state/records";
 import { readSigner } from "../state/signer";
@@ -13,7 +12,7 @@ import { chainsTo } from "./certificates";
 const receiptsIn = (folder: string): string => join(folder, "renewed");
 
 function hasReceipt(folder: string, { id, certificate }: NodeRecord): boolean {
-  return ifPresent(() => readFileSync(join(receiptsIn(folder), id), "utf8")) === fingerprintOf(certificate);
+  return readIfPresent(join(receiptsIn(folder), id)) === fingerprintOf(certificate);
 }
 
 /** The agent's `renew` signs the same line. */
@@ -21,8 +20,8 @@ const reportOf = (authority: string, certificate: string): Buffer =>
   Buffer.from(`hiveforge renewal 1 ${hashOf(authority)} ${fingerprintOf(certificate)}\n`);
 
 /**
- * A node's word for the CA that it pins and the certificate that it holds, all in PEM. Its secret would not do, since a
- * removed admin can learn that from a node that has not moved.
+ * Signs which CA a node pins and which certificate it holds, all in PEM. The node's key signs it, because a removed
+ * admin can learn the `preboot_secret` of a node that still trusts the old CA.
  */
 export function signReport(authority: string, certificate: string, key: string): string {
   return sign(null, reportOf(authority, certificate), key).toString("base64");

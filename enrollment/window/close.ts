@@ -1,9 +1,9 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { lockHolder } from "../../core/file-lock";
 import type { Environment } from "../../core/home";
 import type { LockHolder } from "../../core/lock";
+import { poll } from "../../core/retry";
 import { windowFolder } from "../paths";
-import { clearCrashedWindow, killHolder, lockOf, signalHolder } from "./lock";
+import { clearCrashedWindow, killHolder, lockOf, signalHolder } from "./claim";
 import { NoWindowError, callWindow } from "./socket";
 import type { Closing } from "./types";
 
@@ -26,9 +26,10 @@ async function closesWhenAsked(env: Environment, holder: LockHolder): Promise<bo
   // Without a window's id, the holder may be another command that is clearing up after a crash.
   let interruptible = holder.window !== undefined;
   let answers = true;
-  while ((await lockHolder(lockOf(env)))?.pid === holder.pid) {
+  const look = async (): Promise<"closed" | "stuck" | undefined> => {
+    if ((await lockHolder(lockOf(env)))?.pid !== holder.pid) return "closed";
     const waited = performance.now() - began;
-    if (!answers || waited > KILL_AFTER_MS) return false;
+    if (!answers || waited > KILL_AFTER_MS) return "stuck";
     if (interruptible && waited > INTERRUPT_AFTER_MS) {
       interruptible = false;
       await signalHolder(lockOf(env), "SIGTERM");
@@ -37,9 +38,9 @@ async function closesWhenAsked(env: Environment, holder: LockHolder): Promise<bo
       () => true,
       (error: unknown) => error instanceof NoWindowError,
     );
-    await sleep(25);
-  }
-  return true;
+    return undefined;
+  };
+  return (await poll(look, { delayMs: 25 })) === "closed";
 }
 
 async function recordKill(env: Environment, { pid, window }: LockHolder): Promise<void> {

@@ -5,33 +5,33 @@ import type { FoundToken } from "../token/pkcs11";
 import type { FromDaemon, ToDaemon } from "./background";
 import { Interruption, catchInterruptions } from "./interruptions";
 import { openWindow } from "./open";
-import { outcomeOf } from "./socket";
+import { replyOf } from "./socket";
 
-const tell = (message: FromDaemon): Promise<unknown> => new Promise((resolve) => process.send?.(message, resolve));
+const send = (message: FromDaemon): Promise<unknown> => new Promise((resolve) => process.send?.(message, resolve));
 
-async function hear<Message extends ToDaemon>(): Promise<Message> {
+async function receive<Message extends ToDaemon>(): Promise<Message> {
   return (await once(process, "message"))[0] as Message;
 }
 
 async function askPin(token: FoundToken): Promise<Secret> {
-  const [{ pin }] = await Promise.all([hear<{ pin: string }>(), tell({ askPin: token })]);
+  const [{ pin }] = await Promise.all([receive<{ pin: string }>(), send({ askPin: token })]);
   return new Secret(pin);
 }
 
 /** Once the window is open nobody listens, and whoever asks for a signature prompts for the touch. */
 function askTouch(): void {
-  if (process.connected) void tell({ touch: true });
+  if (process.connected) void send({ touch: true });
 }
 
 async function serve(): Promise<void> {
   const interruptions = catchInterruptions();
   const abandon = (): void => interruptions.abort(new Interruption("The command that was opening it has ended."));
   process.on("disconnect", abandon);
-  const { address, settings } = await hear<Exclude<ToDaemon, { pin: string }>>();
+  const { address, settings } = await receive<Exclude<ToDaemon, { pin: string }>>();
   const hooks = { signal: interruptions.signal };
-  const opened = await outcomeOf(openWindow({ env: process.env, address, askPin, askTouch }, settings, hooks));
+  const opened = await replyOf(openWindow({ env: process.env, address, askPin, askTouch }, settings, hooks));
   process.off("disconnect", abandon);
-  await tell("error" in opened ? opened : { result: opened.result.status });
+  await send("error" in opened ? opened : { result: opened.result.status });
   if ("result" in opened) await opened.result.closed;
 }
 

@@ -1,4 +1,6 @@
-/** As the reason of a window's signal, it tells a close that was asked for from one after an error. */
+import { untilAborted } from "../../core/abort";
+
+/** The abort reason when a process signal closes the window. Any other reason counts as a failure. */
 export class Interruption extends Error {
   override name = "Interruption";
 }
@@ -15,11 +17,7 @@ export function catchInterruptions(): AbortController {
   return controller;
 }
 
-/** For work that leaves nothing to undo. */
+/** Stops waiting on abort, with the signal's own reason. It is for work that leaves nothing to undo. */
 export function unlessAborted<T>(signal: AbortSignal, work: Promise<T>): Promise<T> {
-  return new Promise((resolve, reject) => {
-    work.then(resolve, reject);
-    signal.throwIfAborted();
-    signal.addEventListener("abort", () => reject(signal.reason));
-  });
+  return untilAborted(work, signal).finally(() => signal.throwIfAborted());
 }

@@ -3,6 +3,7 @@ import { canonicalJson } from "../../audit/canonical";
 import type { AuditLog } from "../../audit/log";
 import { InputError, messageOf } from "../../core/errors";
 import type { Environment } from "../../core/home";
+import { pause } from "../../core/retry";
 import type { Catalogue, CatalogueEntry } from "../boot/catalogue";
 import type { CloudToken, GatewayAdmin } from "../gateway/contract";
 import type { Gateway } from "../gateway/launch";
@@ -42,7 +43,7 @@ export function signersOf({ policy, admins }: Organisation): string[] {
   return policy.signing === "build" ? policy.buildCertificates : admins.map(({ certificate }) => certificate);
 }
 
-/** Watches over an open window: answers its controls, and decides when it closes. */
+/** Watches over an open window: returns its controls, and decides when it closes. */
 export class WindowMonitor {
   readonly #ending = new AbortController();
   readonly #recordOnDisk: () => Organisation;
@@ -72,7 +73,7 @@ export class WindowMonitor {
   }
 
   /** Resolves when the window has to close. */
-  keep(): Promise<Closing> {
+  watch(): Promise<Closing> {
     const { gateway, hooks } = this.parts;
     const { signal } = this.#ending;
     const ended = new Promise<Closing>((resolve) => signal.addEventListener("abort", () => resolve(signal.reason)));
@@ -88,7 +89,7 @@ export class WindowMonitor {
       this.#end({ reason: "failure", detail: `The gateway stopped. ${said}`.trim() });
     });
 
-    // By the clock, since a timer stands still while a laptop sleeps.
+    // The deadline is polled, because a timer stands still while a laptop sleeps.
     void this.#every(EVERY_MS.clock, async () => this.#checkClock());
     void this.#every(EVERY_MS.token, async () => this.#signing > 0 || this.#checkToken());
     void this.#every(EVERY_MS.record, () => this.#checkRecord());
@@ -123,14 +124,14 @@ export class WindowMonitor {
     this.#end({ reason: "failure", detail: messageOf(error) });
   }
 
-  /** The first reason stands. */
+  /** Closes the window. Only the first call counts. */
   #end(closing: Closing): void {
     this.#ending.abort(closing);
   }
 
   /** A check that cannot be made closes the window. */
   async #every(milliseconds: number, check: () => Promise<unknown>): Promise<void> {
-    while (await sleep(milliseconds, true, { signal: this.#ending.signal }).catch(() => false)) {
+    while (await pause(milliseconds, this.#ending.signal)) {
       await check().catch((error: unknown) => this.#fail(error));
     }
   }

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import type { AuditLog } from "../../audit/log";
 import { InputError, messageOf } from "../../core/errors";
+import { type UndoSteps, undoAll } from "../../core/undo";
 import { openCatalogue } from "../boot/catalogue";
 import { startTftp } from "../boot/tftp";
 import { type Endpoint, formatEndpoint } from "../endpoint";
@@ -12,8 +13,8 @@ import { CONTENTS, issuerIn } from "../organisation/contents";
 import { type TokenAccess, authorise, pull } from "../organisation/keys";
 import { windowFolder } from "../paths";
 import { type StateOptions, enrollmentLog } from "../state";
+import { claimWindow } from "./claim";
 import { unlessAborted } from "./interruptions";
-import { claimWindow } from "./lock";
 import { WindowMonitor, adminsOf, signersOf } from "./monitor";
 import { fillScratch, tmpfsOf, wipeScratch } from "./scratch";
 import { serveControls } from "./socket";
@@ -42,14 +43,11 @@ export interface OpenWindow {
   closed: Promise<Closing>;
 }
 
-/** What has been started, each as the way to stop it. The last is undone first. */
-type Undo = (() => unknown)[];
-
 interface Opening {
   window: string;
   state: StateOptions;
   log: AuditLog;
-  undo: Undo;
+  undo: UndoSteps;
 }
 
 export async function openWindow(
@@ -61,16 +59,16 @@ export async function openWindow(
   const state = stateOf(env);
   const window = randomUUID();
   const [log, claim] = [enrollmentLog(state), await claimWindow(env, window)];
-  const undo: Undo = [];
+  const undo: UndoSteps = [];
   try {
-    // The notice has lapsed by itself. This only takes it out of sight.
+    // The crashed window's notice has expired already. This only removes its Serf tag.
     if (claim.crashed && settings.announce) await clearAnnouncement(serfFrom(env)).catch(() => undefined);
     const monitor = await start(access, settings, hooks, { window, state, log, undo });
     const status = await monitor.controls.status();
     const { admin, address, closesAt } = status;
     await log.append({ kind: "window-opened", window, admin, address, closes_at: closesAt });
     undo.push(await serveControls(windowFolder(env), monitor.controls));
-    const closed = monitor.keep().then(async (closing): Promise<Closing> => {
+    const closed = monitor.watch().then(async (closing): Promise<Closing> => {
       const failures = await undoAll([
         () => claim.release(),
         () => log.append({ kind: "window-closed", window, ...closing }),
@@ -186,17 +184,4 @@ async function start(
   };
   monitor = new WindowMonitor({ env, authorised, gateway, catalogue, log, hooks: { signal, warn } }, facts);
   return monitor;
-}
-
-/** One step's failure stops no other. */
-async function undoAll(undo: Undo): Promise<string[]> {
-  const failures: string[] = [];
-  for (const step of undo.toReversed()) {
-    try {
-      await step();
-    } catch (error) {
-      failures.push(messageOf(error));
-    }
-  }
-  return failures;
 }

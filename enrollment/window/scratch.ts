@@ -1,9 +1,9 @@
 /* The one place where a window puts what it decrypts. A note of it outlives a crash, for the next start to clear. */
 import { randomBytes } from "node:crypto";
-import { existsSync, mkdirSync, readFileSync, rmSync, statfsSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, rmSync, statfsSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { InputError, hasCode } from "../../core/errors";
-import { ifPresent, replaceFile } from "../../core/files";
+import { ifPresent, replaceFile, readIfPresent } from "../../core/files";
 import { type Environment, privateFolder } from "../../core/home";
 import { windowFolder } from "../paths";
 import type { Files } from "../shards/archive";
@@ -47,7 +47,7 @@ export function hasScratch(env: Environment): boolean {
 
 /** Only for the holder of the window's lock. */
 export function wipeScratch(env: Environment): void {
-  const scratch = ifPresent(() => readFileSync(noteOf(env), "utf8")) ?? "";
+  const scratch = readIfPresent(noteOf(env)) ?? "";
   if (SCRATCH.test(scratch)) rmSync(scratch, { recursive: true, force: true, maxRetries: 3 });
   rmSync(noteOf(env), { force: true });
 }

@@ -10,14 +10,14 @@ import type { WindowControls } from "./types";
 const SOCKET = "control.sock";
 const VERSION = 1;
 const MAX_LINE_CHARACTERS = 2 ** 20;
-/** The token may wait for a touch. `revoke` and `close` do their work without a window that keeps them waiting. */
-const PATIENCE_MS: Record<keyof WindowControls, number> = {
+/** The token may wait for a touch. `revoke` and `close` give up early, as they can do without the window. */
+const TIMEOUT_MS: Record<keyof WindowControls, number> = {
   ...{ status: 15_000, mint: 180_000, sign: 300_000 },
   ...{ revoke: 10_000, close: 5_000 },
 };
 const GONE = ["ENOENT", "ECONNREFUSED", "ECONNRESET", "EPIPE"];
 
-export type Outcome<T> = { result: T } | { error: string; problems?: readonly Problem[] };
+export type ControlReply<T> = { result: T } | { error: string; problems?: readonly Problem[] };
 
 export class NoWindowError extends Error {
   override name = "NoWindowError";
@@ -27,7 +27,7 @@ export class NoWindowError extends Error {
   }
 }
 
-export function outcomeOf<T>(work: Promise<T>): Promise<Outcome<T>> {
+export function replyOf<T>(work: Promise<T>): Promise<ControlReply<T>> {
   return work.then(
     (result) => ({ result }),
     (error: unknown) => ({
@@ -37,10 +37,10 @@ export function outcomeOf<T>(work: Promise<T>): Promise<Outcome<T>> {
   );
 }
 
-export function resultOf<T>(outcome: Outcome<T>): T {
-  if (!("error" in outcome)) return outcome.result;
-  if (outcome.error === new NoWindowError().message) throw new NoWindowError();
-  throw outcome.problems ? new InputError(outcome.problems) : new Error(outcome.error);
+export function resultOf<T>(reply: ControlReply<T>): T {
+  if (!("error" in reply)) return reply.result;
+  if (reply.error === new NoWindowError().message) throw new NoWindowError();
+  throw reply.problems ? new InputError(reply.problems) : new Error(reply.error);
 }
 
 /** A socket's path may have 108 bytes at most. By way of an open folder it is short wherever the home is. */
@@ -56,7 +56,7 @@ export async function serveControls(folder: string, controls: WindowControls): P
     return (controls[name as keyof WindowControls] as (argument: unknown) => Promise<unknown>)(argument);
   };
   const server = createServer((socket) => {
-    void outcomeOf(readLine(socket).then(answer)).then((outcome) => socket.end(`${JSON.stringify(outcome)}\n`));
+    void replyOf(readLine(socket).then(answer)).then((reply) => socket.end(`${JSON.stringify(reply)}\n`));
   });
   chmodSync(folder, 0o700);
   const openFolder = openSync(folder, "r");
@@ -80,7 +80,7 @@ export async function callWindow<Name extends keyof WindowControls>(
   if (!existsSync(join(folder, SOCKET))) throw new NoWindowError();
   const openFolder = openSync(folder, "r");
   const socket = connect(socketIn(openFolder));
-  socket.setTimeout(PATIENCE_MS[name], () =>
+  socket.setTimeout(TIMEOUT_MS[name], () =>
     socket.destroy(
       new Error(
         "The enrollment window does not answer. Its process may be suspended; `hiveforge enroll close` ends it.",
@@ -97,7 +97,7 @@ export async function callWindow<Name extends keyof WindowControls>(
     socket.destroy();
     closeSync(openFolder);
   }
-  return resultOf(JSON.parse(line) as Outcome<Awaited<ReturnType<WindowControls[Name]>>>);
+  return resultOf(JSON.parse(line) as ControlReply<Awaited<ReturnType<WindowControls[Name]>>>);
 }
 
 function readLine(socket: Socket): Promise<string> {

@@ -12,7 +12,7 @@ export interface WindowStatus {
   admin: string;
   pid: number;
   openedAt: string;
-  /** At the latest. */
+  /** When it closes at the latest. */
   closesAt: string;
   serve: Policy["serve"];
   /** Whether cloud tokens can be minted. Once the token has been pulled or given up on, it stays false. */
@@ -28,7 +28,7 @@ export interface WindowStatus {
   tunnel: boolean;
   /** The Serf member that the announcement names. */
   announcedAs: string | null;
-  /** On a tmpfs. */
+  /** The folder, on a tmpfs, that holds what was decrypted. */
   scratch: string;
   images: CatalogueEntry[];
   warnings: string[];
@@ -49,7 +49,7 @@ export interface WindowControls {
 export interface WindowHooks {
   /** Closes the window, or stops it from opening. */
   signal: AbortSignal;
-  /** Hears of trouble that comes after the opening. The window's status lists it too. */
+  /** Called with warnings that come after the opening. The window's status lists it too. */
   warn?(message: string): void;
 }
 

@@ -37,7 +37,7 @@ export interface Api {
 }
 
 /** An error reply. Without a body of its own it gets the cloud's usual one for its status. */
-export class Refusal extends Error {
+export class ApiError extends Error {
   constructor(
     readonly status: number,
     message: string,
@@ -48,7 +48,7 @@ export class Refusal extends Error {
 }
 
 export function found<T>(thing: T | undefined, message = "Not found"): T {
-  if (thing === undefined) throw new Refusal(404, message);
+  if (thing === undefined) throw new ApiError(404, message);
   return thing;
 }
 
@@ -78,7 +78,7 @@ async function answer(api: Api, faults: Faults, request: IncomingMessage, respon
     if (await applyFault(fault, response, api.errorBody)) return;
     reply = await route(api, request, body);
   } catch (error) {
-    const { status, message, extras } = error instanceof Refusal ? error : new Refusal(500, messageOf(error));
+    const { status, message, extras } = error instanceof ApiError ? error : new ApiError(500, messageOf(error));
     reply = { status, body: api.errorBody(status, message), ...extras };
   }
   response.writeHead(reply.status ?? 200, { "content-type": "application/json", ...reply.headers });
@@ -92,13 +92,13 @@ async function readBody(request: IncomingMessage): Promise<string> {
     size += chunk.length;
     if (size <= MAX_BODY_BYTES) chunks.push(chunk);
   }
-  if (size > MAX_BODY_BYTES) throw new Refusal(413, "Request body too large");
+  if (size > MAX_BODY_BYTES) throw new ApiError(413, "Request body too large");
   return Buffer.concat(chunks).toString();
 }
 
 async function route(api: Api, request: IncomingMessage, text: string): Promise<Reply> {
   const { pathname, searchParams } = new URL(request.url ?? "/", "http://localhost");
-  if (!api.prefix.test(pathname)) throw new Refusal(404, "Not found");
+  if (!api.prefix.test(pathname)) throw new ApiError(404, "Not found");
   const call: Call = {
     method: request.method ?? "",
     path: pathname.replace(api.prefix, "").replace(/\/$/, ""),
@@ -112,14 +112,14 @@ async function route(api: Api, request: IncomingMessage, text: string): Promise<
     const match = new RegExp(`^${pattern.replaceAll("*", "([^/]+)")}$`).exec(`${call.method} ${call.path}`);
     if (match) return handle(call, ...match.slice(1).map(decodeURIComponent));
   }
-  throw new Refusal(404, "Not found");
+  throw new ApiError(404, "Not found");
 }
 
 export function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch {
-    throw new Refusal(400, "Invalid JSON");
+    throw new ApiError(400, "Invalid JSON");
   }
 }
 
@@ -134,7 +134,7 @@ export function rateLimit(limit: { requests: number; seconds: number; blockSecon
       blockedUntil = limit.blockSeconds ? now + limit.blockSeconds : Math.min(...times) + limit.seconds;
     }
     if (now < blockedUntil) {
-      throw new Refusal(429, "Too many requests", { headers: { "retry-after": `${Math.ceil(blockedUntil - now)}` } });
+      throw new ApiError(429, "Too many requests", { headers: { "retry-after": `${Math.ceil(blockedUntil - now)}` } });
     }
     times.push(now);
   };

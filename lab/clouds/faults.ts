@@ -1,15 +1,9 @@
 import type { ServerResponse } from "node:http";
 import { z } from "zod";
-import { InputError } from "../../core/errors";
+import { InputError, unlessThrows } from "../../core/errors";
 import type { Fault } from "./world";
 
-const pattern = z.string().refine((text) => {
-  try {
-    return Boolean(new RegExp(text));
-  } catch {
-    return false;
-  }
-}, "must be a regular expression");
+const pattern = z.string().refine((text) => unlessThrows(() => new RegExp(text)), "must be a regular expression");
 
 const faultSchema = z
   .strictObject({

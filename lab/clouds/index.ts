@@ -4,7 +4,7 @@ import { cloudflareApi } from "./cloudflare";
 import type { Faults } from "./faults";
 import { hetznerApi } from "./hetzner";
 import { linodeApi } from "./linode";
-import { takingTurns } from "./machines";
+import { oneAtATime } from "./machines";
 import type { Machines, NameService } from "./world";
 
 export interface CloudsOptions {
@@ -44,7 +44,7 @@ export async function startClouds({ host, machines, names, faults }: CloudsOptio
     HIVEFORGE_LAB_WILDCARD_TOKEN: tokenOf(40),
     HCLOUD_TOKEN: tokenOf(64),
   };
-  const guests = takingTurns(machines);
+  const guests = oneAtATime(machines);
   const [linode, cloudflare, hetzner] = await Promise.all([
     listen(linodeApi(tokens.LINODE_TOKEN, guests), host, faults),
     listen(cloudflareApi([tokens.CLOUDFLARE_API_TOKEN, tokens.HIVEFORGE_LAB_WILDCARD_TOKEN], names), host, faults),

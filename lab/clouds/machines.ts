@@ -1,13 +1,14 @@
 import { isIP } from "node:net";
+import { serialQueue } from "../../core/lock";
 import type { Machines, Suite } from "./world";
 
 /** Lets each machine do one thing at a time, so that a delete which overtakes a create still removes the machine. */
-export function takingTurns(machines: Machines): Machines {
-  const last = new Map<string, Promise<unknown>>();
+export function oneAtATime(machines: Machines): Machines {
+  const queues = new Map<string, ReturnType<typeof serialQueue>>();
   const queue = <T>(id: string, work: () => Promise<T>): Promise<T> => {
-    const result = (last.get(id) ?? Promise.resolve()).then(work, work);
-    last.set(id, result);
-    return result;
+    const inTurn = queues.get(id) ?? serialQueue();
+    queues.set(id, inTurn);
+    return inTurn(work);
   };
   return {
     create: (request) => queue(request.id, () => machines.create(request)),

@@ -1,10 +1,10 @@
+import { waitFor } from "../../core/retry";
 import type { Faults } from "../clouds/faults";
 import type { Resolver } from "../dns/resolver";
 import { canonical, isWithin, type Zones } from "../dns/zones";
 import type { Fleet } from "../guests/fleet";
 import { runOnDisk } from "../guests/image";
 import type { Firewall } from "../network/firewall";
-import { waitFor } from "../system/run";
 import { NEW_ORDER_PATH } from "../tls/pebble";
 import type { Controls } from "../types";
 

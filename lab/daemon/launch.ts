@@ -1,11 +1,11 @@
-import { spawn } from "node:child_process";
 import { closeSync, existsSync, openSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Environment } from "../../core/home";
+import { start } from "../../core/process";
 import { MARKER, type LabPaths } from "../paths";
 import { Cgroup } from "../system/cgroup";
 import { debianArchives } from "../system/packages";
-import { commandOf, withSystemPath } from "../system/run";
+import { withSystemPath } from "../system/path";
 import type { LabState, Say } from "../types";
 
 /** The daemon's handle on the host's network namespace, for its downloads. */
@@ -17,11 +17,11 @@ export type Report = { line: string } | { state: LabState } | { error: string };
 export async function launchDaemon(paths: LabPaths, env: Environment, say: Say): Promise<LabState> {
   const archives = await debianArchives(env);
   const cgroup = Cgroup.named(paths.cgroup).child("daemon").create();
-  const { file, args } = commandOf(cgroup.wrap(["unshare", "--net", "--mount", process.execPath, daemonScript()]));
+  const argv = cgroup.wrap(["unshare", "--net", "--mount", process.execPath, daemonScript()]);
   const logFile = join(paths.logs, "daemon.log");
   const log = openSync(logFile, "a");
   const hostNetwork = openSync("/proc/self/ns/net", "r");
-  const daemon = spawn(file, args, {
+  const { process: daemon } = start(argv, {
     cwd: "/",
     detached: true,
     stdio: ["ignore", log, log, hostNetwork, "ipc"],

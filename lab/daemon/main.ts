@@ -4,8 +4,6 @@ import { messageOf } from "../../core/errors";
 import { pathsOf } from "../paths";
 import { Cgroup } from "../system/cgroup";
 import type { Archives } from "../system/packages";
-import { commandOf } from "../system/run";
-import type { Command } from "../types";
 import { HOST_NETWORK_FD, type Report } from "./launch";
 import { startServices } from "./services";
 
@@ -16,8 +14,8 @@ function report(message: Report): void {
   process.send?.(message, undefined, undefined, () => undefined);
 }
 
-function uplink(argv: string[]): Command {
-  return commandOf(["nsenter", `--net=/proc/${process.pid}/fd/${HOST_NETWORK_FD}`, ...argv]);
+function uplink(argv: string[]): string[] {
+  return ["nsenter", `--net=/proc/${process.pid}/fd/${HOST_NETWORK_FD}`, ...argv];
 }
 
 function endLab(): void {

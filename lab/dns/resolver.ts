@@ -2,7 +2,7 @@ import type { Question } from "dns-packet";
 import { CLOUDFLARE_HOST, HUB } from "../network/addresses";
 import { canonical, MISS_SECONDS, type Reply, type Zones } from "./zones";
 
-/** Like a public resolver it remembers a miss, which punishes whoever asks too early. Hits are always fresh. */
+/** Caches misses as a public resolver does, so a name that is asked for too early stays missing. Hits are not cached. */
 export class Resolver {
   private readonly misses = new Map<string, { reply: Reply; until: number }>();
 

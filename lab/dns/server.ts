@@ -48,14 +48,14 @@ export async function serveDns(
   });
   await once(udp.bind(PORT, address), "listening");
   await listen(
-    createServer((socket) => converse(socket, respond)),
+    createServer((socket) => serveTcp(socket, respond)),
     address,
     PORT,
   );
 }
 
 /** Over TCP, each message follows its length. */
-function converse(socket: Socket, respond: Respond): void {
+function serveTcp(socket: Socket, respond: Respond): void {
   let pending = Buffer.alloc(0);
   const send = (response: Buffer): void => {
     const length = Buffer.alloc(2);

@@ -1,10 +1,9 @@
-import { spawn, type ChildProcess } from "node:child_process";
-import { once } from "node:events";
 import { closeSync, openSync, readFileSync } from "node:fs";
+import { type ProcessResult, type Child, start } from "../../core/process";
+import { waitFor } from "../../core/retry";
 import { pathOf, plugIn } from "../network/namespaces";
 import { cgroupMount, unlessGone, type Cgroup } from "../system/cgroup";
-import { capture, commandOf, SYSTEM_PATH, waitFor } from "../system/run";
-import type { Outcome } from "../types";
+import { SYSTEM_PATH } from "../system/path";
 import type { Disk } from "./disk";
 
 /** How systemd-nspawn ends when its guest asks to reboot. */
@@ -23,16 +22,10 @@ export interface Hardware {
   log: string;
 }
 
-/** A guest that shuts down stops its processes. nsenter then stops itself too, and the guest would wait for it for good. */
-function keepAwake(nsenter: ChildProcess): void {
-  const waking = setInterval(() => nsenter.kill("SIGCONT"), 1000).unref();
-  nsenter.on("close", () => clearInterval(waking));
-}
-
 /** A guest from power-on to power-off, in a network namespace of its own, so that nothing outlives a reboot. */
 export class Boot {
   private constructor(
-    private readonly nspawn: ChildProcess,
+    private readonly nspawn: Child,
     private readonly cgroup: Cgroup,
     /** Settles once nothing of this boot is left. */
     readonly ended: Promise<"reboot" | "halt">,
@@ -42,23 +35,21 @@ export class Boot {
     const link = await plugIn(address);
     const nspawn = [
       ...["systemd-nspawn", "--boot", `--directory=${disk.root}`, `--machine=${name}`, "--console=read-only"],
-      // The host needs neither systemd nor D-Bus, and lends nothing.
+      // The host needs neither systemd nor D-Bus, and none of its settings reach the guest.
       ...["--register=no", "--keep-unit", "--settings=no", "--link-journal=no", "--resolv-conf=off", "--timezone=off"],
       ...[`--network-namespace-path=${pathOf(link.namespace)}`, "--capability=CAP_NET_ADMIN"],
       // For Docker.
       ...["--system-call-filter=@keyring bpf", `--bind=${disk.docker.replaceAll("\\", "\\\\")}:/var/lib/docker`],
     ];
-    const { file, args } = commandOf(
-      cgroup.create().wrap(["unshare", "--mount", "sh", "-c", PREPARE, String(cgroupMount()), ...nspawn]),
-    );
+    const argv = cgroup.create().wrap(["unshare", "--mount", "sh", "-c", PREPARE, String(cgroupMount()), ...nspawn]);
     const output = openSync(log, "a");
-    const child = spawn(file, args, {
+    const child = start(argv, {
       stdio: ["ignore", output, output],
       // Of the kernel's settings, the guest may change those of its own network and no others.
       env: { PATH: SYSTEM_PATH, SYSTEMD_NSPAWN_API_VFS_WRITABLE: "network" },
     });
     closeSync(output);
-    const ended = once(child, "exit").then(async ([code]) => {
+    const ended = child.ended.then(async ({ code }) => {
       await Promise.all([cgroup.destroy(), link.unplug()]);
       return code === REBOOT_CODE ? "reboot" : "halt";
     });
@@ -70,21 +61,23 @@ export class Boot {
     return boot;
   }
 
-  async exec(argv: string[], input?: string): Promise<Outcome> {
+  async exec(argv: string[], input?: string): Promise<ProcessResult> {
     const namespaces = ["--mount", "--uts", "--ipc", "--net", "--pid", "--cgroup", "--root", "--wd"];
     const enter = ["nsenter", `--target=${await this.initPid()}`, ...namespaces, "--", ...argv];
     const env = { PATH: SYSTEM_PATH, HOME: "/root", LANG: "C.UTF-8" };
-    return capture(commandOf(this.initScope().wrap(enter)), { input, env, onSpawn: keepAwake });
+    const nsenter = start(this.initScope().wrap(enter), { env });
+    // A guest that shuts down stops its processes. nsenter then stops itself too, and the guest would wait for it for good.
+    const resuming = setInterval(() => nsenter.process.kill("SIGCONT"), 1000).unref();
+    return nsenter.output({ input }).finally(() => clearInterval(resuming));
   }
 
   async shutDown(): Promise<void> {
-    this.nspawn.kill("SIGTERM");
-    const impatience = setTimeout(() => this.nspawn.kill("SIGKILL"), SHUTDOWN_MS);
-    await this.ended.finally(() => clearTimeout(impatience));
+    await this.nspawn.stop("SIGTERM", SHUTDOWN_MS);
+    await this.ended;
   }
 
   async cutPower(): Promise<void> {
-    this.nspawn.kill("SIGKILL");
+    this.nspawn.kill();
     await this.ended;
   }
 
@@ -96,7 +89,7 @@ export class Boot {
     const isInit = (pid: number): boolean =>
       /^NSpid:.*\d\t1$/m.test(unlessGone(() => readFileSync(`/proc/${pid}/status`, "utf8")) ?? "");
     return waitFor("the guest's systemd", 60, () => {
-      if (this.nspawn.exitCode !== null || this.nspawn.signalCode) throw new Error("The guest is not running.");
+      if (!this.nspawn.isRunning) throw new Error("The guest is not running.");
       return this.initScope().pids().find(isInit);
     });
   }

@@ -1,9 +1,10 @@
 import { chmodSync, existsSync, mkdirSync, readFileSync, rmdirSync, statfsSync } from "node:fs";
 import { join } from "node:path";
+import { capture, run } from "../../core/process";
+import { waitFor } from "../../core/retry";
 import type { MachineRequest } from "../clouds/world";
 import { HUB, REGISTRY_HOSTS } from "../network/addresses";
 import { writeFiles } from "../system/files";
-import { capture, commandOf, run, waitFor } from "../system/run";
 import { runOnDisk } from "./image";
 
 export interface GuestRequest extends MachineRequest {
@@ -54,7 +55,7 @@ export class Disk {
     await waitFor("the disk to take its new size", 30, async () => {
       const { blocks, bfree, bsize } = statfsSync(this.folder);
       const size = full ? (blocks - bfree) * bsize : SIZE;
-      return (await capture(commandOf(["mount", "-n", "-o", `remount,size=${size}`, this.folder]))).code === 0;
+      return (await capture(["mount", "-n", "-o", `remount,size=${size}`, this.folder])).code === 0;
     });
   }
 

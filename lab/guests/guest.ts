@@ -1,7 +1,8 @@
 import { messageOf } from "../../core/errors";
+import { serialQueue } from "../../core/lock";
+import type { ProcessResult } from "../../core/process";
 import { ipv6Of } from "../network/addresses";
-import { Turns } from "../system/exclusive";
-import type { GuestInfo, Outcome } from "../types";
+import type { GuestInfo } from "../types";
 import { Boot, type Hardware } from "./boot";
 import type { Disk, GuestRequest } from "./disk";
 
@@ -9,7 +10,7 @@ import type { Disk, GuestRequest } from "./disk";
 export class Guest {
   private boot?: Boot;
   private removed = false;
-  private readonly turns = new Turns();
+  private readonly inTurn = serialQueue();
 
   constructor(
     private readonly request: GuestRequest,
@@ -23,45 +24,45 @@ export class Guest {
   }
 
   install(image: string): Promise<void> {
-    return this.turns.take(async () => {
+    return this.inTurn(async () => {
       await this.hardware.disk.create(image, this.request);
       await this.powerOn();
     });
   }
 
-  async exec(argv: string[], input?: string): Promise<Outcome> {
-    const boot = await this.turns.take(async () => this.boot);
+  async exec(argv: string[], input?: string): Promise<ProcessResult> {
+    const boot = await this.inTurn(async () => this.boot);
     if (!boot) throw new Error(`The guest ${this.request.id} is not running.`);
     return boot.exec(argv, input);
   }
 
   reboot(): Promise<void> {
-    return this.turns.take(async () => {
+    return this.inTurn(async () => {
       await this.release()?.shutDown();
       await this.powerOn();
     });
   }
 
   shutDown(): Promise<void> {
-    return this.turns.take(async () => this.release()?.shutDown());
+    return this.inTurn(async () => this.release()?.shutDown());
   }
 
   /** Nothing else is done to the machine until `read` has finished. */
   withDisk<T>(read: (disk: Disk) => Promise<T>): Promise<T> {
-    return this.turns.take(() => read(this.hardware.disk));
+    return this.inTurn(() => read(this.hardware.disk));
   }
 
   kill(): Promise<void> {
-    return this.turns.take(async () => this.release()?.cutPower());
+    return this.inTurn(async () => this.release()?.cutPower());
   }
 
   fillDisk(full: boolean): Promise<void> {
-    return this.turns.take(() => this.hardware.disk.fill(full));
+    return this.inTurn(() => this.hardware.disk.fill(full));
   }
 
   remove(): Promise<void> {
     this.removed = true;
-    return this.turns.take(async () => {
+    return this.inTurn(async () => {
       await this.release()?.cutPower();
       await this.hardware.disk.remove();
     });
@@ -78,8 +79,8 @@ export class Guest {
     const boot = (this.boot = await Boot.begin(this.hardware));
     boot.ended
       .then((how) =>
-        this.turns.take(async () => {
-          // Only an end that the guest chose itself is still to be dealt with.
+        this.inTurn(async () => {
+          // If we stopped this boot ourselves, there is nothing to do. Otherwise the guest halted or asked to reboot.
           if (this.boot !== boot) return;
           this.release();
           if (how === "reboot") await this.powerOn();

@@ -1,13 +1,14 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { run } from "../../core/process";
 import type { Suite } from "../clouds/world";
 import { aptSources } from "../mirrors/apt";
 import { bootstrap } from "../mirrors/bootstrap";
 import { RESOLV_CONF } from "../network/enter";
 import { fingerprint } from "../paths";
-import { cachedFolder } from "../system/exclusive";
 import { writeFiles } from "../system/files";
-import { run, SYSTEM_PATH } from "../system/run";
+import { cachedFolder } from "../system/folders";
+import { SYSTEM_PATH } from "../system/path";
 import type { Say } from "../types";
 
 export const RELEASES: Record<Suite, string> = { bookworm: "Debian 12", trixie: "Debian 13" };

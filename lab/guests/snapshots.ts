@@ -1,6 +1,6 @@
 import { mkdirSync, rmdirSync, statfsSync } from "node:fs";
 import { join } from "node:path";
-import { run } from "../system/run";
+import { run } from "../../core/process";
 import { DOCKER_DATA, type Disk } from "./disk";
 
 /** Copies of guests' disks, held in memory as those are. Each is a root file system with Docker's data in its place. */

@@ -2,18 +2,17 @@ import { existsSync, mkdirSync, renameSync, rmSync, statSync } from "node:fs";
 import { createServer } from "node:http";
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
+import { capture } from "../../core/process";
 import { APT_PORT, HUB } from "../network/addresses";
 import { guarded, listen, reply, sendFile } from "../system/http";
 import type { Archives } from "../system/packages";
-import { capture } from "../system/run";
-import type { Command } from "../types";
 
 const FILE = /^\/(debian|debian-security)\/((?:dists|pool)\/[\w.+~%/-]+)$/;
 const NEVER_CHANGES = /^pool\/|\/by-hash\//;
 const INDEX_LIFE_MS = 30 * 60_000;
 
 /** Makes a command run on the host's network. The daemon's own has no way out. */
-export type Uplink = (argv: string[]) => Command;
+export type Uplink = (argv: string[]) => string[];
 
 export function aptSources(suite: string): string[] {
   const mirror = `http://${HUB}:${APT_PORT}`;
@@ -48,8 +47,8 @@ export async function serveAptCache(folder: string, archives: Archives, uplink: 
 /** By curl, which knows the host's proxy and certificate settings. False if there is no such file. */
 async function download(url: string, file: string, uplink: Uplink): Promise<boolean> {
   const draft = join(file, "..", `${randomUUID()}.draft`);
-  const patience = ["--retry", "3", "--connect-timeout", "10", "--speed-limit", "1", "--speed-time", "30"];
-  const curl = ["curl", "-fsSL", ...patience, "--write-out", "%{http_code}", "--output", draft, "--url", url];
+  const timeout = ["--retry", "3", "--connect-timeout", "10", "--speed-limit", "1", "--speed-time", "30"];
+  const curl = ["curl", "-fsSL", ...timeout, "--write-out", "%{http_code}", "--output", draft, "--url", url];
   try {
     const { code, stdout, stderr } = await capture(uplink(curl));
     if (stdout === "404") return false;

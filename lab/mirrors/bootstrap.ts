@@ -1,8 +1,9 @@
 import { join } from "node:path";
+import { run } from "../../core/process";
 import type { Suite } from "../clouds/world";
 import { fingerprint } from "../paths";
-import { cachedFolder } from "../system/exclusive";
-import { run, SYSTEM_PATH } from "../system/run";
+import { cachedFolder } from "../system/folders";
+import { SYSTEM_PATH } from "../system/path";
 import { aptSources } from "./apt";
 
 /** Fills a folder with Debian packages from the lab's mirror. */

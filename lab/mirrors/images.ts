@@ -1,12 +1,12 @@
 import { existsSync, readFileSync } from "node:fs";
 import type { ServerResponse } from "node:http";
 import { join } from "node:path";
+import { capture, run } from "../../core/process";
 import { applyFault, type Faults } from "../clouds/faults";
 import { DOCKER_HUB_HOST } from "../network/addresses";
 import { fingerprint } from "../paths";
-import { cachedFolder } from "../system/exclusive";
+import { cachedFolder } from "../system/folders";
 import { type Handler, reply, sendFile } from "../system/http";
-import { capture, run } from "../system/run";
 import type { Part } from "../types";
 import type { Uplink } from "./apt";
 import { buildImage, digestOf, standInImages } from "./stand-in-images";
@@ -30,8 +30,7 @@ export async function realImages(cache: string, uplink: Uplink): Promise<ImageSo
     find(host, repository, reference) {
       const image = `${host === DOCKER_HUB_HOST ? "" : `${host}/`}${repository}${reference.includes(":") ? "@" : ":"}${reference}`;
       return cachedFolder(join(cache, "images", `real-${fingerprint(image)}`), async (draft) => {
-        const { file, args } = uplink(["skopeo", "copy", "--quiet", `docker://${image}`, `dir:${draft}`]);
-        await run([file, ...args]);
+        await run(uplink(["skopeo", "copy", "--quiet", `docker://${image}`, `dir:${draft}`]));
       });
     },
   };

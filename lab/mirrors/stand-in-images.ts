@@ -1,11 +1,11 @@
-import { createHash } from "node:crypto";
 import { copyFileSync, mkdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { basename, join } from "node:path";
+import { sha256Hex } from "../../core/digest";
+import { run } from "../../core/process";
 import { fingerprint } from "../paths";
-import { cachedFolder, removeTree } from "../system/exclusive";
-import { run } from "../system/run";
 import { writeFiles } from "../system/files";
+import { cachedFolder, removeTree } from "../system/folders";
 
 const MEDIA = "application/vnd.oci.image";
 
@@ -122,7 +122,7 @@ async function assemble(image: StandInImage, tools: string, root: string): Promi
 }
 
 export function digestOf(content: Buffer): string {
-  return `sha256:${createHash("sha256").update(content).digest("hex")}`;
+  return `sha256:${sha256Hex(content)}`;
 }
 
 async function storeBlob(

@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { LabPaths } from "../paths";
 import { Cgroup } from "../system/cgroup";
-import { commandOf, SYSTEM_PATH } from "../system/run";
+import { SYSTEM_PATH } from "../system/path";
 import type { Command, Namespace } from "../types";
 import { RESOLVER } from "./addresses";
 import { pathOf } from "./namespaces";
@@ -43,13 +43,6 @@ export function enter(paths: LabPaths, namespace: Namespace, argv: readonly stri
     ...["/usr/bin/nsenter", `--net=${pathOf(namespace)}`, "/usr/bin/unshare", "--mount"],
     ...["/bin/sh", "-c", USE_RESOLVER, "lab", paths.run, ...argv],
   ];
-  return commandOf([
-    "/bin/sh",
-    "-c",
-    CHECK,
-    "lab",
-    pathOf(namespace),
-    namespace.name,
-    ...commandsOf(paths).wrap(inside),
-  ]);
+  const args = ["-c", CHECK, "lab", pathOf(namespace), namespace.name, ...commandsOf(paths).wrap(inside)];
+  return { file: "/bin/sh", args };
 }

@@ -1,7 +1,7 @@
 import { isIP } from "node:net";
+import { serialQueue } from "../../core/lock";
+import { run } from "../../core/process";
 import type { InboundRule } from "../clouds/world";
-import { Turns } from "../system/exclusive";
-import { run } from "../system/run";
 import { GUEST_RANGE, GUEST_RANGE_V6, ipv6Of } from "./addresses";
 
 type Family = "ip" | "ip6";
@@ -14,7 +14,7 @@ interface Policy {
 /** The clouds' firewalls. They are kept in the hub, which all traffic to a guest crosses and no guest can change. */
 export class Firewall {
   private policies = new Map<string, Policy>();
-  private readonly turns = new Turns();
+  private readonly inTurn = serialQueue();
 
   async start(): Promise<this> {
     await load(this.policies);
@@ -37,7 +37,7 @@ export class Firewall {
   }
 
   private change(address: string, edit: (policy: Policy) => Policy): Promise<void> {
-    return this.turns.take(async () => {
+    return this.inTurn(async () => {
       const next = new Map(this.policies).set(address, edit(this.policies.get(address) ?? { blockedPorts: [] }));
       await load(next);
       this.policies = next;

@@ -1,5 +1,5 @@
 import { readlinkSync, writeFileSync } from "node:fs";
-import { commandOf, capture, hold, run } from "../system/run";
+import { capture, run, type Child, start } from "../../core/process";
 import type { Namespace } from "../types";
 import { AUTHORITATIVE, GUEST_RANGE, GUEST_RANGE_V6, HUB, ipv6Of, RESOLVER } from "./addresses";
 
@@ -11,6 +11,17 @@ export function namespaceOf(pid: number): Namespace {
 
 export function pathOf({ pid }: Pick<Namespace, "pid">): string {
   return `/proc/${pid}/ns/net`;
+}
+
+/** Makes a network namespace, and a process that keeps it until its standard input closes, as it does if we die. */
+export function holdNamespace(): Promise<Child["process"]> {
+  const holder = start(["unshare", "--net", "sh", "-c", "echo; read -r line"]);
+  return new Promise((resolve, reject) => {
+    holder.process.stdout?.once("data", () => resolve(holder.process));
+    let stderr = "";
+    holder.process.stderr?.on("data", (text) => (stderr += text));
+    holder.ended.then(() => reject(new Error(`\`unshare --net\` failed: ${stderr.trim()}`)), reject);
+  });
 }
 
 /** Turns this process's own, still empty, namespace into the router between all the others. */
@@ -45,11 +56,11 @@ let linksMade = 0;
 
 /** A new namespace with an address of each family and a cable to the hub. */
 export async function plugIn(address: string): Promise<Link> {
-  const holder = await hold(["unshare", "--net"]);
+  const holder = await holdNamespace();
   const namespace = namespaceOf(Number(holder.pid));
   const device = `link${++linksMade}`;
   const unplug = async (): Promise<void> => {
-    await capture(commandOf(["ip", "link", "delete", device]));
+    await capture(["ip", "link", "delete", device]);
     holder.stdin?.end();
   };
   try {

@@ -3,10 +3,9 @@ import { PluginInfo } from "@pulumi/pulumi/proto/plugin_pb";
 import { LanguageRuntimeService } from "@pulumi/pulumi/proto/language_grpc_pb";
 import * as pb from "@pulumi/pulumi/proto/language_pb";
 import { Empty } from "google-protobuf/google/protobuf/empty_pb";
-import { spawn, type ChildProcess } from "node:child_process";
-import { once } from "node:events";
 import { createRequire } from "node:module";
 import { join } from "node:path";
+import { type Child, start } from "../../core/process";
 import { engineAddress, servePlugin } from "./protocol/server";
 import { HELD_BACK_ROOTS } from "./roots";
 
@@ -14,7 +13,7 @@ import { HELD_BACK_ROOTS } from "./roots";
 const ALREADY_REPORTED = 32;
 const GRACE_MS = 5000;
 
-const running = new Set<ChildProcess>();
+const running = new Set<Child>();
 
 function runnerFor(folder: string): string {
   try {
@@ -24,7 +23,7 @@ function runnerFor(folder: string): string {
   }
 }
 
-function start(request: pb.RunRequest, info: pb.ProgramInfo): ChildProcess {
+function startProgram(request: pb.RunRequest, info: pb.ProgramInfo): Child {
   const options = info.getOptions()?.toJavaScript() ?? {};
   const flags = Object.entries({
     monitor: request.getMonitorAddress(),
@@ -58,31 +57,24 @@ function start(request: pb.RunRequest, info: pb.ProgramInfo): ChildProcess {
     ...(options.typescript !== false && { PULUMI_NODEJS_TYPESCRIPT: "true" }),
     ...(typeof options.tsconfig === "string" && { PULUMI_NODEJS_TSCONFIG_PATH: options.tsconfig }),
   };
-  return spawn(process.execPath, args, { env, stdio: ["ignore", "inherit", "inherit"] });
+  return start([process.execPath, ...args], { env, stdio: ["ignore", "inherit", "inherit"], dieWithParent: true });
 }
 
 async function run(request: pb.RunRequest): Promise<pb.RunResponse> {
-  const program = start(request, request.getInfo() ?? new pb.ProgramInfo());
+  const program = startProgram(request, request.getInfo() ?? new pb.ProgramInfo());
   running.add(program);
-  const [code] = (await once(program, "exit").finally(() => running.delete(program))) as [number | null];
+  const { code, signal } = await program.ended.finally(() => running.delete(program));
   const response = new pb.RunResponse();
   if (code === ALREADY_REPORTED) return response.setBail(true);
-  return code === 0 ? response : response.setError(`Program exited with non-zero exit code: ${code ?? -1}`);
+  return code === 0 ? response : response.setError(`Program exited with non-zero exit code: ${signal ? -1 : code}`);
 }
 
 async function interruptPrograms(): Promise<void> {
-  await Promise.all(
-    [...running].map((program) => {
-      program.kill("SIGINT");
-      setTimeout(() => program.kill("SIGKILL"), GRACE_MS);
-      return once(program, "exit");
-    }),
-  );
+  await Promise.all([...running].map((program) => program.stop("SIGINT", GRACE_MS)));
 }
 
 process.on("SIGINT", () => void interruptPrograms().finally(() => process.exit()));
 process.on("SIGTERM", () => process.exit(1));
-process.on("exit", () => running.forEach((program) => program.kill("SIGKILL")));
 
 servePlugin(LanguageRuntimeService, {
   run,

@@ -1,7 +1,8 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { hasCode } from "../../core/errors";
-import { waitFor } from "./run";
+import { sendSignal } from "../../core/process";
+import { waitFor } from "../../core/retry";
 
 /** Where the version 2 hierarchy is mounted, on a hybrid host too. */
 export function cgroupMount(): string | undefined {
@@ -46,9 +47,7 @@ export class Cgroup {
   kill(): void {
     const killSwitch = join(this.path, "cgroup.kill");
     if (existsSync(killSwitch)) return unlessGone(() => writeFileSync(killSwitch, "1"));
-    for (const pid of this.deepestFirst().flatMap((group) => group.pids())) {
-      unlessGone(() => process.kill(pid, "SIGKILL"));
-    }
+    for (const pid of this.deepestFirst().flatMap((group) => group.pids())) sendSignal(pid, "SIGKILL");
   }
 
   async destroy(): Promise<void> {

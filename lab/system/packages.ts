@@ -1,8 +1,9 @@
 import { existsSync, readFileSync } from "node:fs";
 import { InputError } from "../../core/errors";
 import type { Environment } from "../../core/home";
+import { capture, run } from "../../core/process";
 import type { Say } from "../types";
-import { capture, run, withSystemPath } from "./run";
+import { withSystemPath } from "./path";
 
 const NEEDED = [
   "systemd-container",
@@ -26,10 +27,12 @@ export function installHostPackages(env: Environment, say: Say): Promise<void> {
 }
 
 export async function installPackages(wanted: readonly string[], env: Environment, say: Say): Promise<void> {
-  const { stdout } = await capture({
-    file: "dpkg-query",
-    args: ["--show", "--showformat=${Package} ${db:Status-Status}\n", ...wanted],
-  });
+  const { stdout } = await capture([
+    "dpkg-query",
+    "--show",
+    "--showformat=${Package} ${db:Status-Status}\n",
+    ...wanted,
+  ]);
   const missing = wanted.filter((name) => !stdout.split("\n").includes(`${name} installed`));
   if (missing.length === 0) return;
 

@@ -1,9 +1,9 @@
 import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Environment } from "../../core/home";
+import { run } from "../../core/process";
 import { fingerprint, pathsOf } from "../paths";
-import { cachedFolder } from "./exclusive";
-import { run } from "./run";
+import { cachedFolder } from "./folders";
 
 /** The files of Debian packages whose installation would start a service, without what they depend on. */
 export function unpackPackages(names: readonly string[], env: Environment): Promise<string> {

@@ -1,6 +1,6 @@
 import { join } from "node:path";
+import { run } from "../../core/process";
 import { ACME_HOST, CLOUDFLARE_HOST, REGISTRY_HOSTS } from "../network/addresses";
-import { run } from "../system/run";
 
 /** Paths of PEM files. */
 export interface Listener {

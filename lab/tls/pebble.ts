@@ -1,9 +1,9 @@
-import { spawn } from "node:child_process";
 import { openSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { capture, start } from "../../core/process";
+import { waitFor } from "../../core/retry";
 import { ACME_HOST, AUTHORITATIVE } from "../network/addresses";
 import type { LabPaths } from "../paths";
-import { capture, waitFor } from "../system/run";
 import type { Listener } from "./certificates";
 
 export const PEBBLE = { host: "127.0.0.1", port: 14000 };
@@ -25,22 +25,21 @@ export async function startPebble(tools: string, listener: Listener, paths: LabP
   writeFileSync(config, JSON.stringify({ pebble }));
 
   const log = openSync(join(paths.logs, "pebble.log"), "a");
-  spawn(join(tools, "usr/bin/pebble"), ["-config", config, "-dnsserver", `${AUTHORITATIVE}:53`], {
+  start([join(tools, "usr/bin/pebble"), "-config", config, "-dnsserver", `${AUTHORITATIVE}:53`], {
     stdio: ["ignore", log, log],
     // Left to itself, Pebble delays, refuses and reuses at random.
     env: { PEBBLE_VA_NOSLEEP: "1", PEBBLE_WFE_NONCEREJECT: "0", PEBBLE_AUTHZREUSE: "0" },
   });
 
-  const args = [
-    ...["-fsS", "--noproxy", "*", "--cacert", listener.authority],
-    ...[
-      "--resolve",
-      `${ACME_HOST}:${MANAGEMENT_PORT}:${PEBBLE.host}`,
-      `https://${ACME_HOST}:${MANAGEMENT_PORT}/roots/0`,
-    ],
-  ];
+  const address = `${ACME_HOST}:${MANAGEMENT_PORT}`;
+  const curl = ["curl", "-fsS", "--noproxy", "*", "--cacert", listener.authority];
   return waitFor("Pebble to start", 120, async () => {
-    const { code, stdout } = await capture({ file: "curl", args });
+    const { code, stdout } = await capture([
+      ...curl,
+      "--resolve",
+      `${address}:${PEBBLE.host}`,
+      `https://${address}/roots/0`,
+    ]);
     return code === 0 && stdout;
   });
 }

@@ -3,8 +3,7 @@ import { pinnedIdentity } from "../../components/dynamic/existing-server";
 import { dynamicType, serverName } from "../../components/resource-names";
 import { InputError, type Problem } from "../../core/errors";
 import type { Environment } from "../../core/home";
-import { enrollment, requireWindow } from "../../enrollment/client";
-import type { NodeIdentity } from "../../enrollment/tenants";
+import { enrollment, requireWindow, type NodeIdentity } from "../../enrollment/client";
 import { type ServerIdentity, type TenantIdentities, identityOf, windowNeeds } from "../../spec/enrollment-window";
 import { EXISTING } from "../../spec/placement";
 import type { TenantSpec } from "../../spec/types";
@@ -59,7 +58,7 @@ export async function dryRunWarnings(spec: TenantSpec, env: Environment): Promis
 /** Revokes the nodes of a tenant's created servers. What cannot be done is a warning. */
 export async function dismissMembers({ env, warn }: Session, state: TenantState): Promise<void> {
   for (const { outputs } of state.ofType(dynamicType("Membership"))) {
-    const undone = await (await enrollment()).dismiss(env, `${outputs?.node}`);
+    const undone = await (await enrollment()).revokeServer(env, `${outputs?.node}`);
     if (undone) warn(undone);
   }
 }

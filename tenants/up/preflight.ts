@@ -4,7 +4,7 @@ import { createdServers } from "../../clouds";
 import { cloudProblems } from "../../clouds/checks";
 import { InputError, type Problem } from "../../core/errors";
 import type { Environment } from "../../core/home";
-import type { NodeIdentity } from "../../enrollment/tenants";
+import type { NodeIdentity } from "../../enrollment/client";
 import { registryObjections } from "../../host/app/registry-replacement";
 import { expiryProblems } from "../../spec/expiry";
 import { objectionsTo, placementOf } from "../../spec/placement";

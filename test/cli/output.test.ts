@@ -55,11 +55,15 @@ describe("text", () => {
 /** What a terminal shows once it has carried out the moves of the cursor. */
 function screen({ text }: Capture) {
   const rows: string[] = [];
-  for (const line of text.split("\n")) {
-    for (const [, up] of line.matchAll(/\[(\d+)A/g)) rows.length -= Number(up);
-    rows.push(stripVTControlCharacters(line).replaceAll("\r", ""));
+  let at = 0;
+  for (const piece of text.split(/(\n|\p{Cc}\[\d*[ABK])/u)) {
+    const [, count, command] = /^\p{Cc}\[(\d*)([ABK])$/u.exec(piece) ?? [];
+    if (piece === "\n") at++;
+    else if (command === "A" || command === "B") at += Number(count) * (command === "A" ? -1 : 1);
+    else if (command === "K") rows[at] = count === "2" ? "" : (rows[at] ?? "");
+    else rows[at] = (rows[at] ?? "") + stripVTControlCharacters(piece);
   }
-  return rows.slice(0, -1).map((row) => row.replace(/[⠀-⣿]/, "*"));
+  return rows.slice(0, rows.findLastIndex(Boolean) + 1).map((row) => row.replace(/[⠀-⣿]/, "*"));
 }
 
 describe("progress", () => {

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import type { Answer } from "../../control-plane/jobs/tasks";
-import { waitFor } from "../../lab/system/run";
+import { waitFor } from "../../core/retry";
 import { type TestDatabase, describePostgres } from "../support/postgres";
 import { Script, later, resultOf } from "./scripted";
 import { type Client, SHARED_KEYS, checkout, dryRunService, secondsAgo, specOf, stripeEvent } from "./support";

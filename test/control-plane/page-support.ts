@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import type { Browser, Page } from "playwright-core";
 import { expect, onTestFinished } from "vitest";
-import { waitFor } from "../../lab/system/run";
+import { waitFor } from "../../core/retry";
 import { accessibilityFaults } from "../support/browser";
 import { TOKEN } from "./support";
 

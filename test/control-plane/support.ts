@@ -6,7 +6,7 @@ import { afterAll } from "vitest";
 import { type ServeOptions, startControlPlane } from "../../control-plane";
 import type { TenantEvent } from "../../control-plane/fleet/events";
 import type { TenantStatus } from "../../control-plane/views";
-import { waitFor } from "../../lab/system/run";
+import { waitFor } from "../../core/retry";
 import { BASE, HIVEFORGE, scratch } from "../support/tenants";
 
 export const TOKEN = "a-token-for-the-tests";

@@ -2,10 +2,11 @@ import { chownSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { beforeAll, expect, it } from "vitest";
 import { openPlane } from "../../control-plane/plane";
+import { run } from "../../core/process";
+import { waitFor } from "../../core/retry";
 import { Database } from "../../database/database";
 import type { Backend } from "../../engine/backend";
 import { installPulumi } from "../../lab/plugins/install";
-import { run, waitFor } from "../../lab/system/run";
 import { type TestDatabase, describePostgres } from "../support/postgres";
 import { CHECKOUT, scratch } from "../support/tenants";
 

@@ -3,21 +3,22 @@ import { once } from "node:events";
 import { copyFileSync, cpSync, readFileSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, it } from "vitest";
+import { capture } from "../../core/process";
+import { waitFor } from "../../core/retry";
 import { digestOf, formatOrganisation, organisationOf, signedForm } from "../../enrollment/organisation/chain";
 import { loadOrganisation, readOrganisation } from "../../enrollment/organisation/file";
 import { putRecord, storesOf } from "../../enrollment/organisation/sync";
 import { gather, unseal } from "../../enrollment/shards/release";
 import { NoWindowError, mintCloudToken } from "../../enrollment/window/client";
 import { closeWindow } from "../../enrollment/window/close";
-import { capture, waitFor } from "../../lab/system/run";
 import { PIN, SOFTHSM_MODULE, SoftToken, describeWithTokens } from "../support/softhsm";
-import { DIST, Desk, recordIn, removeDesks, succeeded } from "./window-support";
+import { DIST, Workstation, recordIn, removeWorkstations, succeeded } from "./window-support";
 
 describeWithTokens("who may open a window", () => {
   let [alice, bob]: SoftToken[] = [];
-  let [desk, bobs]: Desk[] = [];
+  let [workstation, bobs]: Workstation[] = [];
 
-  async function expectRefused(at: Desk, why: string, options?: Parameters<Desk["tryOpen"]>[0]) {
+  async function expectRefused(at: Workstation, why: string, options?: Parameters<Workstation["tryOpen"]>[0]) {
     const { code, stderr } = await at.tryOpen(options);
     expect(stderr).toContain(why);
     expect(code).not.toBe(0);
@@ -25,60 +26,60 @@ describeWithTokens("who may open a window", () => {
     await expect(mintCloudToken(at.env, { node: "web" })).rejects.toThrow(NoWindowError);
   }
   /** The module's own account of the PINs that it has been sent. */
-  const tokenFlags = async (at: Desk) =>
+  const tokenFlags = async (at: Workstation) =>
     (await capture({ file: "pkcs11-tool", args: ["--module", SOFTHSM_MODULE, "-T"] }, { env: at.env })).stdout;
 
   beforeAll(async () => {
     [alice, bob] = [new SoftToken("alice"), new SoftToken("bob", { ids: ["02", "03"] })];
-    desk = await new Desk().found(alice);
+    workstation = await new Workstation().found(alice);
     // As a CAC has it: one key signs and another decrypts.
-    bobs = new Desk({ HIVEFORGE_PKCS11_KEY_ID: "02", HIVEFORGE_PKCS11_ENCRYPTION_KEY_ID: "03" });
+    bobs = new Workstation({ HIVEFORGE_PKCS11_KEY_ID: "02", HIVEFORGE_PKCS11_ENCRYPTION_KEY_ID: "03" });
     bob.plug(bobs.reader);
   });
-  afterAll(removeDesks);
+  afterAll(removeWorkstations);
 
   it("nobody without a token", async () => {
     alice.pull();
-    await expectRefused(desk, "No token is plugged in");
+    await expectRefused(workstation, "No token is plugged in");
   });
 
   it("nobody with a wrong PIN, which reaches the token once", async () => {
-    alice.plug(desk.reader);
-    const [logger, calls] = [join(desk.folder, "pkcs11-tool"), join(desk.folder, "calls")];
+    alice.plug(workstation.reader);
+    const [logger, calls] = [join(workstation.folder, "pkcs11-tool"), join(workstation.folder, "calls")];
     writeFileSync(logger, `#!/bin/sh\necho "$*" >>${calls}\nexec /usr/bin/pkcs11-tool "$@"\n`, { mode: 0o755 });
-    desk.env.PATH = `${desk.folder}:${process.env.PATH}`;
-    await expectRefused(desk, "The PIN is wrong", { pin: "000111" });
-    desk.env.PATH = process.env.PATH;
+    workstation.env.PATH = `${workstation.folder}:${process.env.PATH}`;
+    await expectRefused(workstation, "The PIN is wrong", { pin: "000111" });
+    workstation.env.PATH = process.env.PATH;
     expect(readFileSync(calls, "utf8").match(/--pin \S+/g)).toEqual(["--pin env:HIVEFORGE_PKCS11_PIN"]);
-    expect(await tokenFlags(desk)).toContain("user PIN count low");
+    expect(await tokenFlags(workstation)).toContain("user PIN count low");
   });
 
   it("no token of another organisation, which is sent no PIN; nor one that shows a copy of an admin's certificate", async () => {
     const stranger = new SoftToken("stranger");
-    await new Desk().found(stranger);
+    await new Workstation().found(stranger);
     alice.pull();
-    stranger.plug(desk.reader);
-    await expectRefused(desk, "it is not an admin's of acme", { pin: "000111" });
-    expect(await tokenFlags(desk)).not.toContain("count low");
+    stranger.plug(workstation.reader);
+    await expectRefused(workstation, "it is not an admin's of acme", { pin: "000111" });
+    expect(await tokenFlags(workstation)).not.toContain("count low");
 
-    const text = readFileSync(desk.record, "utf8");
+    const text = readFileSync(workstation.record, "utf8");
     writeFileSync(
-      desk.record,
+      workstation.record,
       text.replaceAll(JSON.stringify(alice.certificate), JSON.stringify(stranger.certificate)),
     );
-    await expectRefused(desk, "was altered: no admin signed its revision 1");
-    writeFileSync(desk.record, text);
+    await expectRefused(workstation, "was altered: no admin signed its revision 1");
+    writeFileSync(workstation.record, text);
     stranger.pull();
 
-    const copy = new SoftToken("copy", { certificate: alice.certificate }).plug(desk.reader);
-    await expectRefused(desk, "does not hold the key of the certificate");
+    const copy = new SoftToken("copy", { certificate: alice.certificate }).plug(workstation.reader);
+    await expectRefused(workstation, "does not hold the key of the certificate");
     copy.pull();
-    alice.plug(desk.reader);
+    alice.plug(workstation.reader);
   });
 
   it("an admin who types the PIN at a terminal, unseen", async () => {
     const command = `${process.execPath} ${DIST}/cli/admin/main.js policy --window 30m`;
-    const terminal = spawn("script", ["-qec", command, "/dev/null"], { env: desk.env });
+    const terminal = spawn("script", ["-qec", command, "/dev/null"], { env: workstation.env });
     let screen = "";
     terminal.stdout.on("data", (text) => (screen += text));
     const ended = once(terminal, "close");
@@ -86,18 +87,18 @@ describeWithTokens("who may open a window", () => {
     terminal.stdin.write(`${PIN}\r`);
     expect((await ended)[0], screen).toBe(0);
     expect(screen).not.toContain(PIN);
-    expect(loadOrganisation(desk.env).policy.windowSeconds).toBe(1800);
+    expect(loadOrganisation(workstation.env).policy.windowSeconds).toBe(1800);
   });
 
   it("keeps its last admin", async () => {
-    const refused = await desk.admin("remove-admin", "alice", "--pin-stdin");
+    const refused = await workstation.admin("remove-admin", "alice", "--pin-stdin");
     expect(refused).toMatchObject({ code: 2, stderr: expect.stringContaining("alice is the last admin") });
   });
 
   it("an added admin on another machine, until removed; then not even with the old record and a stale store", async () => {
-    succeeded(await bobs.admin("join", desk.record));
-    writeFileSync(join(desk.folder, "bob.pem"), succeeded(await bobs.admin("certificate")));
-    succeeded(await desk.admin("add-admin", "bob", "bob.pem", "--pin-stdin"));
+    succeeded(await bobs.admin("join", workstation.record));
+    writeFileSync(join(workstation.folder, "bob.pem"), succeeded(await bobs.admin("certificate")));
+    succeeded(await workstation.admin("add-admin", "bob", "bob.pem", "--pin-stdin"));
     // His copy of the record is from before he was added: the stores bring it up to date.
     const { status, ended } = await bobs.openInForeground();
     expect(status.admin).toBe("bob");
@@ -107,24 +108,24 @@ describeWithTokens("who may open a window", () => {
     const old = readOrganisation(kept);
     const token = await bobs.reader.unlock(PIN, bobs.env);
     const oldKey = await token.unwrap(Buffer.from(old.admins[1]!.wrappedKey, "base64"));
-    const [stale] = desk.stores as [string];
+    const [stale] = workstation.stores as [string];
     cpSync(stale, `${stale}.kept`, { recursive: true });
     const oldRecord = readFileSync(recordIn(stale));
 
-    succeeded(await desk.admin("remove-admin", "bob", "--pin-stdin"));
+    succeeded(await workstation.admin("remove-admin", "bob", "--pin-stdin"));
     // A window asks the stores twice a minute, and so does any command on its machine at once.
     succeeded(await bobs.admin("status"));
     expect((await ended).stderr).toContain("its admin was removed");
     copyFileSync(kept, bobs.record);
     await expectRefused(bobs, "bob was removed from acme");
 
-    const now = loadOrganisation(desk.env);
-    const { parts } = await gather(storesOf(desk.env, now), now.storage.needed, now.release);
+    const now = loadOrganisation(workstation.env);
+    const { parts } = await gather(storesOf(workstation.env, now), now.storage.needed, now.release);
     expect(() => unseal(now.release, parts!, oldKey)).toThrow("does not open the shards");
 
     // Every store has lost the news, and one has its old shard back.
     copyFileSync(kept, bobs.record);
-    for (const store of desk.stores) writeFileSync(recordIn(store), oldRecord);
+    for (const store of workstation.stores) writeFileSync(recordIn(store), oldRecord);
     cpSync(`${stale}.kept`, stale, { recursive: true });
     await expectRefused(bobs, "Too few shards: 2 of 3 are needed, and 1 is sound");
 
@@ -135,11 +136,11 @@ describeWithTokens("who may open a window", () => {
       const record = { ...last, revision, previous: digestOf(last) };
       revisions.push({ record, signature: (await token.sign(signedForm(record))).toString("base64") });
     }
-    await putRecord(storesOf(desk.env, old)[0]!, organisationOf(revisions));
-    expect((await desk.open()).warnings[0]).toContain("contradicts this machine's");
-    await closeWindow(desk.env);
+    await putRecord(storesOf(workstation.env, old)[0]!, organisationOf(revisions));
+    expect((await workstation.open()).warnings[0]).toContain("contradicts this machine's");
+    await closeWindow(workstation.env);
     writeFileSync(kept, formatOrganisation(organisationOf(revisions)));
-    expect((await desk.admin("join", kept)).stderr).toContain("contradicts this machine's record");
-    expect(loadOrganisation(desk.env).admins.map(({ name }) => name)).toEqual(["alice"]);
+    expect((await workstation.admin("join", kept)).stderr).toContain("contradicts this machine's record");
+    expect(loadOrganisation(workstation.env).admins.map(({ name }) => name)).toEqual(["alice"]);
   });
 });

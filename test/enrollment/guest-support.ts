@@ -4,20 +4,21 @@ import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
 import { expect, onTestFinished } from "vitest";
+import { run } from "../../core/process";
+import { waitFor } from "../../core/retry";
 import { joinScript } from "../../enrollment/agent/script";
 import { mintCloudToken, nodeRecord } from "../../enrollment/window/client";
 import type { WindowStatus } from "../../enrollment/window/types";
 import type { Suite } from "../../lab";
 import { HUB } from "../../lab/network/addresses";
 import { installPackages } from "../../lab/system/packages";
-import { run, waitFor } from "../../lab/system/run";
 import { lab } from "../support/lab";
 import { startSerf } from "../support/serf";
 import { SoftToken, installSoftHsm, removeReaders } from "../support/softhsm";
 import { onGuest } from "../support/tenants";
 import { TUNNEL_PACKAGES } from "./gateway/network";
 import { AGENT, scratch } from "./gateway/support";
-import { DIST, Desk, removeDesks, succeeded } from "./window-support";
+import { DIST, Workstation, removeWorkstations, succeeded } from "./window-support";
 
 const PORTS = { gateway: 7461, guard: 7462, files: 7463 };
 export const GATEWAY = `${HUB}:${PORTS.gateway}`;
@@ -32,34 +33,34 @@ export async function joinedGuest(suite: Suite, dist = DIST) {
   const wrapper = [file, ...args];
   const [{ ipv4 }, serf] = await Promise.all([
     lab().createMachine({ suite, hostname: "member" }),
-    startSerf("desk", { wrapper }),
+    startSerf("workstation", { wrapper }),
   ]);
   onTestFinished(async () => {
-    await Promise.all([lab().removeMachine(ipv4), removeDesks()]);
+    await Promise.all([lab().removeMachine(ipv4), removeWorkstations()]);
     await serf.stop();
     removeReaders();
   });
-  const desk = new Desk(serf.env);
-  Object.assign(desk, { wrapper, dist });
-  await desk.found(new SoftToken("alice"));
+  const workstation = new Workstation(serf.env);
+  Object.assign(workstation, { wrapper, dist });
+  await workstation.found(new SoftToken("alice"));
   const flags = ["--advertise", GATEWAY, "--tunnel-range", "10.214.0.0/16", "--background", "--pin-stdin"];
-  const open = async (at = desk): Promise<WindowStatus> =>
+  const open = async (at = workstation): Promise<WindowStatus> =>
     JSON.parse(succeeded(await at.enroll("open", ...flags, "--json")));
   const enroll = async (node: string, ...options: string[]) =>
-    onGuest(ipv4, `sh <<'END'\n${joinScript(await mintCloudToken(desk.env, { node }), options)}END`);
+    onGuest(ipv4, `sh <<'END'\n${joinScript(await mintCloudToken(workstation.env, { node }), options)}END`);
   await open();
   await enroll("web");
-  expect(await nodeRecord(desk.env, "web")).toMatchObject({ status: "confirmed", address: ipv4 });
-  return { desk, ipv4, open, enroll };
+  expect(await nodeRecord(workstation.env, "web")).toMatchObject({ status: "confirmed", address: ipv4 });
+  return { workstation, ipv4, open, enroll };
 }
 
 /** Runs a guard on the guest, which has no hiveforge, from this machine's Node.js and a bundle. */
-async function followOnGuest(desk: Desk, guest: string, identity: string) {
+async function followOnGuest(workstation: Workstation, guest: string, identity: string) {
   const files = scratch();
   symlinkSync(process.execPath, join(files, "node"));
   const options = {
     ...{ env: { HIVEFORGE_HOME: "/root/home" }, identity, listen: { host: "127.0.0.1", port: PORTS.guard } },
-    ...{ follow: { node: "desk", host: HUB, port: PORTS.guard }, followEveryMs: 200 },
+    ...{ follow: { node: "workstation", host: HUB, port: PORTS.guard }, followEveryMs: 200 },
   };
   const contents = `require("./enrollment/guard/guard").startGuard({ ...${JSON.stringify(options)}, warn: console.error })`;
   const outfile = join(files, "guard.cjs");
@@ -71,7 +72,7 @@ async function followOnGuest(desk: Desk, guest: string, identity: string) {
   await onGuest(
     guest,
     `cd /root && mkdir -p home/enrollment
-    echo ${readFileSync(desk.record, "base64")} | base64 -d >home/enrollment/organisation.json
+    echo ${readFileSync(workstation.record, "base64")} | base64 -d >home/enrollment/organisation.json
     curl -fsS --noproxy '*' --retry 20 --retry-connrefused --remote-name-all 'http://${HUB}:${PORTS.files}/{node,guard.cjs}'
     chmod +x node && systemd-run --quiet /root/node /root/guard.cjs`,
   );
@@ -79,12 +80,15 @@ async function followOnGuest(desk: Desk, guest: string, identity: string) {
 
 /** The guest is three members: the server `web`, the guard `rack`, and `metal`, which asks as a preboot does. */
 export async function followsItsOrganisation(suite: Suite) {
-  const { desk, ipv4, open, enroll } = await joinedGuest(suite);
+  const { workstation, ipv4, open, enroll } = await joinedGuest(suite);
   for (const node of ["rack", "metal"]) await enroll(node, "--dir", `/root/${node}`);
-  const keeper = await desk.enrollNode("desk");
-  await run([...desk.wrapper, "sh", AGENT, "confirm", "--dir", keeper]);
-  await Promise.all([desk.guard(keeper, `${HUB}:${PORTS.guard}`), followOnGuest(desk, ipv4, "/root/rack")]);
-  const [rack, leader] = [`rack@127.0.0.1:${PORTS.guard}`, `desk@${HUB}:${PORTS.guard}`];
+  const keeper = await workstation.enrollNode("workstation");
+  await run([...workstation.wrapper, "sh", AGENT, "confirm", "--dir", keeper]);
+  await Promise.all([
+    workstation.guard(keeper, `${HUB}:${PORTS.guard}`),
+    followOnGuest(workstation, ipv4, "/root/rack"),
+  ]);
+  const [rack, leader] = [`rack@127.0.0.1:${PORTS.guard}`, `workstation@${HUB}:${PORTS.guard}`];
   const ask = (...guards: string[]) =>
     lab().guestExec(ipv4, [
       "sh",
@@ -97,22 +101,22 @@ export async function followsItsOrganisation(suite: Suite) {
   await waitFor("the guest's guard", 90, async () => (await ask(rack)).stdout === "known metal\n");
 
   // Twice, so that the server and the preboot have two cross-certificates to follow.
-  succeeded(await desk.enroll("close"));
-  for (let count = 0; count < 2; count++) succeeded(await desk.publish("--new-ca"));
-  await waitFor("the guards to move", 90, () => desk.onOldCa().join() === "web,metal");
+  succeeded(await workstation.enroll("close"));
+  for (let count = 0; count < 2; count++) succeeded(await workstation.publish("--new-ca"));
+  await waitFor("the guards to move", 90, () => workstation.onOldCa().join() === "web,metal");
   expect(await ask(rack, leader)).toMatchObject({ code: 0, stderr: expect.stringContaining("Moved to") });
   // With the window shut, the timer's run changes nothing and fails nothing.
   expect(await onGuest(ipv4, "systemctl start hiveforge-refresh; systemctl is-active hiveforge-refresh.timer")).toBe(
     "active",
   );
-  expect(desk.onOldCa()).toEqual(["web"]);
+  expect(workstation.onOldCa()).toEqual(["web"]);
   await open();
   await onGuest(ipv4, "systemctl start hiveforge-refresh");
-  expect(desk.onOldCa()).toEqual([]);
+  expect(workstation.onOldCa()).toEqual([]);
 
-  succeeded(await desk.enroll("revoke", "rack"));
+  succeeded(await workstation.enroll("revoke", "rack"));
   await waitFor("the revoked guard to stop admitting", 90, async () => (await ask(rack)).code === 1);
   expect((await ask(rack, leader)).code).toBe(0);
-  succeeded(await desk.enroll("revoke", "metal"));
+  succeeded(await workstation.enroll("revoke", "metal"));
   expect([(await ask(rack, leader)).code, (await ask(rack)).code]).toEqual([3, 3]);
 }

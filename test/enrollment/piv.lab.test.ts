@@ -1,16 +1,17 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, it } from "vitest";
+import { capture } from "../../core/process";
+import { waitFor } from "../../core/retry";
+import { listNodes } from "../../enrollment/state";
 import { tokenAddress } from "../../enrollment/token/address";
 import { findToken } from "../../enrollment/token/pkcs11";
 import { TOUCH_PROMPT } from "../../enrollment/token/touch";
 import { mintCloudToken } from "../../enrollment/window/client";
-import { listNodes } from "../../enrollment/state";
-import { capture, waitFor } from "../../lab/system/run";
 import { OPENSC_MODULE, type PivKey, newPivKey, plugPivCard } from "../support/piv";
 import { PIN, describeWithTokens } from "../support/softhsm";
 import { AGENT, newConfig, open, scratch } from "./gateway/support";
-import { Desk, removeDesks } from "./window-support";
+import { Workstation, removeWorkstations } from "./window-support";
 
 /** A PATH whose pkcs11-tool prints ids as OpenSC 0.27 does, which Debian does not have yet. */
 function withNewerIds() {
@@ -24,7 +25,7 @@ function withNewerIds() {
 describeWithTokens("a PIV card behind OpenSC and pcscd", () => {
   let [key, other]: PivKey[] = [];
   beforeAll(async () => void ([key, other] = await Promise.all([newPivKey(), newPivKey()])));
-  afterAll(removeDesks);
+  afterAll(removeWorkstations);
 
   it("is refused for a key that works without the PIN, by its slot or by its policy", async () => {
     const card = await plugPivCard({ "9a": key, "9e": other });
@@ -46,8 +47,8 @@ describeWithTokens("a PIV card behind OpenSC and pcscd", () => {
 
   it("keeps its window while another program holds it, is asked for a touch, and closes it when pulled", async () => {
     const card = await plugPivCard({ "9a": key });
-    const desk = await new Desk(card.env).foundWithCard();
-    const { status, ended } = await desk.openInForeground();
+    const workstation = await new Workstation(card.env).foundWithCard();
+    const { status, ended } = await workstation.openInForeground();
     const curl = [
       "-qsk",
       "--noproxy",
@@ -62,13 +63,13 @@ describeWithTokens("a PIV card behind OpenSC and pcscd", () => {
 
     const release = await card.hold();
     await waitFor("the gateway to hold nodes back", 90, answers(503));
-    const minting = mintCloudToken(desk.env, { node: "web" });
+    const minting = mintCloudToken(workstation.env, { node: "web" });
     release();
     expect(await minting).toMatchObject({ node: "web" });
     await waitFor("the gateway to serve again", 90, answers(200));
 
     await card.set({ keys: { "9a": { ...key, touchPolicy: "always" } } });
-    const command = desk.start("token", "db");
+    const command = workstation.start("token", "db");
     await waitFor(
       "the prompt",
       90,

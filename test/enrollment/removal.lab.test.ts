@@ -1,6 +1,8 @@
 import { copyFileSync, cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
+import { capture } from "../../core/process";
+import { waitFor } from "../../core/retry";
 import { type GuardOptions, startGuard } from "../../enrollment/guard/guard";
 import { loadOrganisation } from "../../enrollment/organisation/file";
 import { findNode } from "../../enrollment/state";
@@ -9,22 +11,21 @@ import { signReport } from "../../enrollment/trust/renewals";
 import { mintCloudToken, nodeRecords, windowStatus } from "../../enrollment/window/client";
 import { stateOf } from "../../enrollment/window/state";
 import { installPackages } from "../../lab/system/packages";
-import { capture, waitFor } from "../../lab/system/run";
 import { type Serf, startSerf } from "../support/serf";
 import { SoftToken, describeWithTokens } from "../support/softhsm";
 import { AGENT, scratch } from "./gateway/support";
 import { authorityAt, forgedGuard, rivalOf } from "./guard/forgery";
 import { askGuard, confirmMember, memberIn, preboot, tlsOf } from "./guard/support";
-import { Desk, removeDesks, succeeded } from "./window-support";
+import { Workstation, removeWorkstations, succeeded } from "./window-support";
 
 describeWithTokens("the removal of an admin", () => {
   let serf: Serf;
   /** Alice and Bob both work at the machine that keeps the nodes. */
-  let [desk, bobs]: Desk[] = [];
+  let [workstation, bobs]: Workstation[] = [];
   let kept: Awaited<ReturnType<typeof authorityAt>>;
   let [keeper, rack, web, away]: string[] = [];
 
-  const guardOn = async ({ env }: Desk, identity: string, follow?: GuardOptions["follow"]) => {
+  const guardOn = async ({ env }: Workstation, identity: string, follow?: GuardOptions["follow"]) => {
     const warnings: string[] = [];
     const guard = await startGuard({
       ...{ env: { ...env, ...serf.env }, identity, follow, listen: { host: "127.0.0.1", port: 0 }, followEveryMs: 50 },
@@ -34,61 +35,63 @@ describeWithTokens("the removal of an admin", () => {
     return { ...guard, warnings };
   };
   const pinnedBy = (dir: string) => readFileSync(join(dir, "ca.crt"), "utf8");
-  const firstRecord = () => join(desk.folder, "first.json");
+  const firstRecord = () => join(workstation.folder, "first.json");
 
   beforeAll(async () => {
     await installPackages(["busybox", "curl"], process.env, console.log);
-    serf = await startSerf("desk");
-    desk = await new Desk().found(new SoftToken("alice"));
-    bobs = await desk.addAdmin("bob", { HIVEFORGE_HOME: desk.env.HIVEFORGE_HOME! });
+    serf = await startSerf("workstation");
+    workstation = await new Workstation().found(new SoftToken("alice"));
+    bobs = await workstation.addAdmin("bob", { HIVEFORGE_HOME: workstation.env.HIVEFORGE_HOME! });
     kept = await authorityAt(bobs);
-    copyFileSync(desk.record, firstRecord());
+    copyFileSync(workstation.record, firstRecord());
   });
-  afterAll(() => Promise.all([serf?.stop(), removeDesks()]));
+  afterAll(() => Promise.all([serf?.stop(), removeWorkstations()]));
 
   it("cancels their pending nodes and tokens, closes their window, and lists the members that they admitted", async () => {
     const { ended } = await bobs.openInForeground();
-    const state = stateOf(desk.env);
-    [keeper, rack, web, away] = await Promise.all(["desk", "rack", "web", "away"].map((it) => bobs.enrollNode(it)));
+    const state = stateOf(workstation.env);
+    [keeper, rack, web, away] = await Promise.all(
+      ["workstation", "rack", "web", "away"].map((it) => bobs.enrollNode(it)),
+    );
     for (const dir of [keeper, rack, web, away]) await confirmMember(state, { dir });
     const waiting = await bobs.enrollNode("waiting");
-    const unused = await mintCloudToken(desk.env, { node: "unused" });
+    const unused = await mintCloudToken(workstation.env, { node: "unused" });
 
-    const removal = JSON.parse(succeeded(await desk.admin("remove-admin", "bob", "--pin-stdin", "--json")));
+    const removal = JSON.parse(succeeded(await workstation.admin("remove-admin", "bob", "--pin-stdin", "--json")));
 
-    const members = ["away", "desk", "rack", "web"];
+    const members = ["away", "workstation", "rack", "web"];
     expect(removal.admittedByRemoved.map(({ name }: { name: string }) => name).sort()).toEqual(members);
     expect([removal.caReplaced, removal.onOldCa.sort()]).toEqual([true, members]);
     expect(removal.cancelled).toEqual(["waiting"]);
     await expect(confirmMember(state, { dir: waiting })).rejects.toThrow("no node has that peer");
     expect((await ended).stderr).toContain("its admin was removed");
     expect(readFileSync(join(state.folder, "audit.jsonl"), "utf8")).toMatch(RegExp(`token-withdrawn.*${unused.id}`));
-    expect(succeeded(await desk.enroll("list"))).toMatch(/web +confirmed .* admin removed, on an old CA/);
+    expect(succeeded(await workstation.enroll("list"))).toMatch(/web +confirmed .* admin removed, on an old CA/);
   });
 
   it("has guards and preboots move to a new CA by themselves, after which the old key issues nothing", async () => {
-    const racks = new Desk();
+    const racks = new Workstation();
     succeeded(await racks.admin("join", firstRecord()));
-    const forged = await forgedGuard(kept, "desk");
+    const forged = await forgedGuard(kept, "workstation");
     // Until a member has heard of the removal, it cannot tell.
     const unaware = scratch();
     cpSync(web, unaware, { recursive: true });
     expect(await preboot(unaware, [forged])).toBe("known anyone");
     forged.secrets.length = 0;
 
-    const leader = await guardOn(desk, keeper);
-    const follower = await guardOn(racks, rack, { node: "desk", ...leader.listening });
-    await waitFor("the guards to move", 90, () => desk.onOldCa().length === 2);
-    const framing = await forgedGuard(kept, "rack", [findNode(stateOf(desk.env).folder, "web")!.id]);
+    const leader = await guardOn(workstation, keeper);
+    const follower = await guardOn(racks, rack, { node: "workstation", ...leader.listening });
+    await waitFor("the guards to move", 90, () => workstation.onOldCa().length === 2);
+    const framing = await forgedGuard(kept, "rack", [findNode(stateOf(workstation.env).folder, "web")!.id]);
     expect(await preboot(web, [forged, framing, follower])).toBe("known web");
-    expect([desk.onOldCa(), pinnedBy(web)]).toEqual([["away"], loadOrganisation(desk.env).caCertificate]);
-    const rival = await forgedGuard(await rivalOf(kept), "desk");
+    expect([workstation.onOldCa(), pinnedBy(web)]).toEqual([["away"], loadOrganisation(workstation.env).caCertificate]);
+    const rival = await forgedGuard(await rivalOf(kept), "workstation");
     expect(await preboot(web, [forged, rival])).toBe("no answer");
 
     // The follower starts again with the record from before the removal.
     await follower.stop();
     copyFileSync(firstRecord(), racks.record);
-    const misled = await guardOn(racks, rack, { node: "desk", ...forged.listening });
+    const misled = await guardOn(racks, rack, { node: "workstation", ...forged.listening });
     await waitFor("it to turn the forgery down", 90, () =>
       misled.warnings.some((it) => /No news.*certificate/.test(it)),
     );
@@ -98,7 +101,7 @@ describeWithTokens("the removal of an admin", () => {
   });
 
   it("moves no member that is offered two new CAs, and one that missed two changes catches up in a window", async () => {
-    const [leader, rival] = [await guardOn(desk, keeper), await forgedGuard(await rivalOf(kept), "rack")];
+    const [leader, rival] = [await guardOn(workstation, keeper), await forgedGuard(await rivalOf(kept), "rack")];
     expect([await preboot(away, [rival, leader]), await preboot(away, [leader, rival])]).toEqual([
       "refused",
       "refused",
@@ -106,37 +109,37 @@ describeWithTokens("the removal of an admin", () => {
     expect([pinnedBy(away), rival.secrets]).toEqual([kept.certificate, []]);
 
     // Its secret does not take it off the list, and nor does its own word while it pins another CA.
-    const { certificate } = findNode(stateOf(desk.env).folder, "away")!;
-    const authority = loadOrganisation(desk.env).caCertificate;
+    const { certificate } = findNode(stateOf(workstation.env).folder, "away")!;
+    const authority = loadOrganisation(workstation.env).caCertificate;
     for (const report of [
       fingerprintOf(certificate),
       signReport(authority, certificate, tlsOf(memberIn(web)).key),
       signReport(kept.certificate, certificate, tlsOf(memberIn(away)).key),
     ]) {
       const answer = await askGuard(join(away, "ca.crt"), leader, memberIn(away).secret, "/v1/certificate", report);
-      expect([answer.startsWith(certificate), desk.onOldCa()]).toEqual([true, ["away"]]);
+      expect([answer.startsWith(certificate), workstation.onOldCa()]).toEqual([true, ["away"]]);
     }
 
-    const { ended } = await desk.openInForeground();
-    succeeded(await desk.publish("--new-ca"));
+    const { ended } = await workstation.openInForeground();
+    succeeded(await workstation.publish("--new-ca"));
     expect((await ended).stderr).toContain("the organisation has a new CA");
-    const { address } = await desk.open();
+    const { address } = await workstation.open();
     succeeded(await capture({ file: "sh", args: [AGENT, "refresh", "--dir", away, "--gateway", address] }));
-    await waitFor("the leader to move again", 90, () => !desk.onOldCa().includes("desk"));
-    expect([desk.onOldCa().sort(), pinnedBy(away)]).toEqual([
+    await waitFor("the leader to move again", 90, () => !workstation.onOldCa().includes("workstation"));
+    expect([workstation.onOldCa().sort(), pinnedBy(away)]).toEqual([
       ["rack", "web"],
-      loadOrganisation(desk.env).caCertificate,
+      loadOrganisation(workstation.env).caCertificate,
     ]);
     expect(await preboot(away, [leader])).toBe("known away");
-    succeeded(await desk.enroll("close"));
+    succeeded(await workstation.enroll("close"));
   });
 
   it("on another machine reaches a window before it admits its next node", async () => {
-    const carols = await desk.addAdmin("carol");
-    succeeded(await carols.admin("join", desk.record));
-    await desk.open();
-    await desk.enrollNode("early");
-    const { token, address, fingerprint } = await mintCloudToken(desk.env, { node: "late" });
+    const carols = await workstation.addAdmin("carol");
+    succeeded(await carols.admin("join", workstation.record));
+    await workstation.open();
+    await workstation.enrollNode("early");
+    const { token, address, fingerprint } = await mintCloudToken(workstation.env, { node: "late" });
     succeeded(await carols.admin("remove-admin", "alice", "--pin-stdin"));
 
     const options = ["--gateway", address, "--fingerprint", fingerprint, "--token-file", "-", "--wait", "0"];
@@ -146,8 +149,8 @@ describeWithTokens("the removal of an admin", () => {
     );
 
     expect(late.code).not.toBe(0);
-    await waitFor("the window to close", 90, async () => (await desk.lastEvent())?.kind === "window-closed");
-    expect((await nodeRecords(desk.env)).at(-1)).toMatchObject({ name: "early", status: "revoked" });
-    expect(await windowStatus(desk.env)).toBeUndefined();
+    await waitFor("the window to close", 90, async () => (await workstation.lastEvent())?.kind === "window-closed");
+    expect((await nodeRecords(workstation.env)).at(-1)).toMatchObject({ name: "early", status: "revoked" });
+    expect(await windowStatus(workstation.env)).toBeUndefined();
   });
 });

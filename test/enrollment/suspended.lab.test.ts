@@ -1,13 +1,14 @@
 import { readdirSync } from "node:fs";
 import { afterAll, afterEach, beforeAll, expect, it, onTestFinished } from "vitest";
+import { capture } from "../../core/process";
+import { waitFor } from "../../core/retry";
 import { launchGateway } from "../../enrollment/gateway/launch";
 import { listNodes } from "../../enrollment/state";
 import { type CloudToken, mintCloudToken, nodeRecords } from "../../enrollment/window/client";
 import { closeWindow } from "../../enrollment/window/close";
-import { capture, waitFor } from "../../lab/system/run";
 import { SoftToken, describeWithTokens } from "../support/softhsm";
 import { AGENT, GATEWAY_MAIN, clientOf, newConfig, openFor, scratch } from "./gateway/support";
-import { Desk, listens, removeDesks, succeeded } from "./window-support";
+import { Workstation, listens, removeWorkstations, succeeded } from "./window-support";
 
 it("a gateway answers only while its window admits, and ends at its deadline although nobody tells it to", async () => {
   const config = await newConfig();
@@ -28,10 +29,10 @@ it("a gateway answers only while its window admits, and ends at its deadline alt
 });
 
 describeWithTokens("a window whose process is suspended", () => {
-  let desk: Desk;
-  beforeAll(async () => void (desk = await new Desk().found(new SoftToken("alice"))));
-  afterEach(() => closeWindow(desk.env));
-  afterAll(removeDesks);
+  let workstation: Workstation;
+  beforeAll(async () => void (workstation = await new Workstation().found(new SoftToken("alice"))));
+  afterEach(() => closeWindow(workstation.env));
+  afterAll(removeWorkstations);
 
   const enroll = ({ token, address, fingerprint }: CloudToken) => {
     const options = ["--gateway", address, "--fingerprint", fingerprint, "--token-file", "-", "--wait", "0"];
@@ -39,30 +40,34 @@ describeWithTokens("a window whose process is suspended", () => {
   };
 
   it("admits nobody from that moment, loses its gateway, and closes when it is resumed", async () => {
-    const { status, child, ended } = await desk.openInForeground();
-    const minted = await mintCloudToken(desk.env, { node: "late" });
+    const { status, child, ended } = await workstation.openInForeground();
+    const minted = await mintCloudToken(workstation.env, { node: "late" });
     child.kill("SIGSTOP");
 
     expect((await enroll(minted)).code).toBe(1);
-    await waitFor("the gateway to end", 90, async () => (await desk.gatewayPid()) === undefined);
-    expect([await listens(status.listening), await nodeRecords(desk.env)]).toEqual([false, []]);
+    await waitFor("the gateway to end", 90, async () => (await workstation.gatewayPid()) === undefined);
+    expect([await listens(status.listening), await nodeRecords(workstation.env)]).toEqual([false, []]);
 
     child.kill("SIGCONT");
     expect(await ended).toMatchObject({ code: 1, stderr: expect.stringContaining("did not answer for 10 s") });
   });
 
   it("is ended by `close`, even with its gateway suspended too", async () => {
-    const window = await desk.open();
-    for (const pid of [(await desk.gatewayPid())!, window.pid]) process.kill(pid, "SIGSTOP");
+    const window = await workstation.open();
+    for (const pid of [(await workstation.gatewayPid())!, window.pid]) process.kill(pid, "SIGSTOP");
     expect(await listens(window.listening)).toBe(true);
 
-    succeeded(await desk.enroll("close"));
+    succeeded(await workstation.enroll("close"));
 
-    expect([await listens(window.listening), await desk.gatewayPid(), readdirSync(desk.tmpfs)]).toEqual([
+    expect([await listens(window.listening), await workstation.gatewayPid(), readdirSync(workstation.tmpfs)]).toEqual([
       false,
       undefined,
       [],
     ]);
-    expect(await desk.lastEvent()).toMatchObject({ kind: "window-closed", window: window.id, reason: "command" });
+    expect(await workstation.lastEvent()).toMatchObject({
+      kind: "window-closed",
+      window: window.id,
+      reason: "command",
+    });
   });
 });

@@ -9,7 +9,7 @@ import { organisationOf, signedForm } from "../../enrollment/organisation/chain"
 import { saveOrganisation } from "../../enrollment/organisation/file";
 import { DEFAULT_POLICY } from "../../enrollment/organisation/record";
 import { stateFolder, windowFolder } from "../../enrollment/paths";
-import { Store } from "../../enrollment/state/store";
+import { NodeStore } from "../../enrollment/state/store";
 import { confirm } from "../../enrollment/state/transitions";
 import { nodeRecord } from "../../enrollment/window/client";
 import { removeSocket, serveControls } from "../../enrollment/window/socket";
@@ -60,7 +60,7 @@ export async function machine() {
   const arrive = async (token: string, fields: Record<string, string | undefined> = {}) => {
     const answer = parseMessage((await enroll({ token, "ssh-host-key": HOST_KEY, ...fields })).text);
     return async (contact = {}) => {
-      await new Store(state).change((draft) => confirm(draft, answer["tunnel-address"]!, answer.nonce!, contact));
+      await new NodeStore(state).change((draft) => confirm(draft, answer["tunnel-address"]!, answer.nonce!, contact));
       return answer.id;
     };
   };

@@ -150,7 +150,7 @@ describe("a created server", () => {
     expect(await enroll({ token })).toEqual(REFUSED);
     await invite();
     await expect(invite()).rejects.toThrow(InputError);
-    expect(await tenants.dismiss(env, "vpn")).toBeUndefined();
+    expect(await tenants.revokeServer(env, "vpn")).toBeUndefined();
     expect(await enroll({ token })).toEqual(REFUSED);
   });
 
@@ -161,8 +161,8 @@ describe("a created server", () => {
       await arrive(token)
     )();
     closeWindow();
-    expect(await tenants.dismiss(workspace().env, "vpn")).toContain("hiveforge enroll revoke vpn");
-    expect(await tenants.dismiss(env, "vpn")).toBeUndefined();
+    expect(await tenants.revokeServer(workspace().env, "vpn")).toContain("hiveforge enroll revoke vpn");
+    expect(await tenants.revokeServer(env, "vpn")).toBeUndefined();
     expect(await statusOf("vpn")).toBe("revoked");
   });
 

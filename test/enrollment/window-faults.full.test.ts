@@ -3,10 +3,11 @@ import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, it } from "vitest";
 import { lockHolder } from "../../core/file-lock";
+import { capture } from "../../core/process";
+import { waitFor } from "../../core/retry";
 import { TOUCH_PROMPT } from "../../enrollment/token/touch";
+import { lockOf } from "../../enrollment/window/claim";
 import { nodeRecords } from "../../enrollment/window/client";
-import { lockOf } from "../../enrollment/window/lock";
-import { capture, waitFor } from "../../lab/system/run";
 import { restoreEnrollment } from "../release/enrollment";
 import { FIXTURES } from "../release/support";
 import { newPivKey, plugPivCard } from "../support/piv";
@@ -14,7 +15,7 @@ import { freePort } from "../support/serf";
 import { PIN, SOFTHSM_MODULE, SoftToken, describeWithTokens } from "../support/softhsm";
 import { installBootTools } from "./boot/support";
 import { AGENT, scratch } from "./gateway/support";
-import { Desk, listens, removeDesks, succeeded } from "./window-support";
+import { Workstation, listens, removeWorkstations, succeeded } from "./window-support";
 
 const OPEN = ["open", "--listen", "127.0.0.1:0", "--no-tunnel", "--no-announce", "--pin-stdin"];
 
@@ -26,31 +27,31 @@ function isFreeForUdp(port: number) {
 }
 
 describeWithTokens("a window in trouble", () => {
-  let desk: Desk;
+  let workstation: Workstation;
   beforeAll(async () => {
-    desk = await new Desk({ PATH: await installBootTools() }).found(new SoftToken("alice"));
+    workstation = await new Workstation({ PATH: await installBootTools() }).found(new SoftToken("alice"));
   });
-  afterAll(removeDesks);
+  afterAll(removeWorkstations);
 
   it("leaves `close` a suspended gateway to end, after it was itself killed", async () => {
-    const window = await desk.open();
-    process.kill((await desk.gatewayPid())!, "SIGSTOP");
+    const window = await workstation.open();
+    process.kill((await workstation.gatewayPid())!, "SIGSTOP");
     process.kill(window.pid, "SIGKILL");
     expect(await listens(window.listening)).toBe(true);
-    succeeded(await desk.enroll("close"));
-    expect([await listens(window.listening), readdirSync(desk.tmpfs)]).toEqual([false, []]);
+    succeeded(await workstation.enroll("close"));
+    expect([await listens(window.listening), readdirSync(workstation.tmpfs)]).toEqual([false, []]);
   });
 
   it("is ended by `close` while it waits for its PIN", async () => {
-    const opening = desk.start(...OPEN);
-    await waitFor("the window's lock", 90, () => lockHolder(lockOf(desk.env)));
-    expect(succeeded(await desk.enroll("close"))).toContain("The window is closed.");
+    const opening = workstation.start(...OPEN);
+    await waitFor("the window's lock", 90, () => lockHolder(lockOf(workstation.env)));
+    expect(succeeded(await workstation.enroll("close"))).toContain("The window is closed.");
     expect(await opening.code).not.toBe(0);
-    expect(await desk.lastEvent()).toMatchObject({ kind: "window-refused" });
+    expect(await workstation.lastEvent()).toMatchObject({ kind: "window-refused" });
   });
 
   it("does not keep a node from being revoked while it is suspended", async () => {
-    const other = await new Desk().found(new SoftToken("carol"));
+    const other = await new Workstation().found(new SoftToken("carol"));
     const window = await other.open();
     await other.enrollNode("web");
     process.kill(window.pid, "SIGSTOP");
@@ -61,17 +62,17 @@ describeWithTokens("a window in trouble", () => {
 
   it("serves TFTP for as long as it runs, and stops when it is suspended", async () => {
     const port = await freePort();
-    const { status, child } = await desk.openInForeground("--tftp", `127.0.0.1:${port}`);
+    const { status, child } = await workstation.openInForeground("--tftp", `127.0.0.1:${port}`);
     await waitFor("more than its watchdog's patience", 90, () => Date.now() > Date.parse(status.openedAt) + 15_000);
     expect(await isFreeForUdp(port)).toBe(false);
     child.kill("SIGSTOP");
     await waitFor("tftpd to end", 90, () => isFreeForUdp(port));
-    succeeded(await desk.enroll("close"));
+    succeeded(await workstation.enroll("close"));
   });
 
   it("admits no token of an admin who was removed while it was suspended, not even once it is resumed", async () => {
-    const bobs = await desk.addAdmin("bob");
-    const { status, child } = await desk.openInForeground();
+    const bobs = await workstation.addAdmin("bob");
+    const { status, child } = await workstation.openInForeground();
     child.kill("SIGSTOP");
     writeFileSync(join(bobs.folder, "pin"), PIN);
     const trust = ["--gateway", status.address, "--fingerprint", status.fingerprint, "--wait", "20"];
@@ -80,11 +81,11 @@ describeWithTokens("a window in trouble", () => {
       { file: "sh", args: [AGENT, "enroll", ...trust, ...proof, "--dir", scratch()] },
       { env: bobs.env },
     );
-    succeeded(await desk.admin("remove-admin", "bob", "--pin-stdin"));
+    succeeded(await workstation.admin("remove-admin", "bob", "--pin-stdin"));
     child.kill("SIGCONT");
     expect((await enrolling).code).not.toBe(0);
-    expect(await nodeRecords(desk.env)).toEqual([]);
-    succeeded(await desk.enroll("close"));
+    expect(await nodeRecords(workstation.env)).toEqual([]);
+    succeeded(await workstation.enroll("close"));
   });
 
   it("warns of the gateway that 0.1.0 published, which `close` ends too, until a publish", async () => {
@@ -101,7 +102,7 @@ describeWithTokens("a window in trouble", () => {
   it("prompts for a touch while it opens in the background", async () => {
     const key = await newPivKey();
     const card = await plugPivCard({ "9a": key });
-    const at = await new Desk(card.env).foundWithCard();
+    const at = await new Workstation(card.env).foundWithCard();
     await card.set({ keys: { "9a": { ...key, touchPolicy: "always" } } });
     const opening = at.start(...OPEN, "--background");
     opening.child.stdin.end(`${PIN}\n`);
@@ -113,7 +114,7 @@ describeWithTokens("a window in trouble", () => {
 
   it("closes, and says why, when another program never lets go of the token", async () => {
     const card = await plugPivCard({ "9a": await newPivKey() });
-    const at = await new Desk(card.env).foundWithCard();
+    const at = await new Workstation(card.env).foundWithCard();
     const { ended } = await at.openInForeground();
     await card.hold();
     expect(await ended).toMatchObject({ code: 1, stderr: expect.stringContaining("gpgconf --kill scdaemon") });
@@ -122,7 +123,7 @@ describeWithTokens("a window in trouble", () => {
 
   it("names the OpenSC that an RSA-4096 key needs", async () => {
     const card = await plugPivCard({ "9a": await newPivKey(4096) });
-    const at = new Desk(card.env);
+    const at = new Workstation(card.env);
     const { code, stderr } = await at.admin(
       "create",
       "acme",
@@ -139,7 +140,7 @@ describeWithTokens("a window in trouble", () => {
     const [key, signing, encrypting] = await Promise.all([newPivKey(), newPivKey(), newPivKey()]);
     const better = ["--key-id", "02", "--encryption-key-id", "03"];
     const card = await plugPivCard({ "9a": key });
-    const at = await new Desk(card.env).foundWithCard();
+    const at = await new Workstation(card.env).foundWithCard();
     await card.set({ keys: { "9a": { ...key, pinPolicy: "never" }, "9c": signing, "9d": encrypting } });
     expect((await at.tryOpen()).stderr).toContain("works without the PIN");
 

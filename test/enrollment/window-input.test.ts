@@ -205,7 +205,7 @@ it("keeps the code that creates an organisation out of hiveforge", async () => {
     } as const;
     return Object.keys((await build({ ...options, entryPoints: [entry], absWorkingDir: ROOT })).metafile.inputs);
   };
-  const founding = (sources: string[]) => sources.filter((path) => /\/admin\/|\/authority\./.test(path));
-  expect(founding(await sourcesOf("cli/admin/main.ts"))).toContain("enrollment/admin/create.ts");
-  expect(founding(await sourcesOf("cli/main.ts"))).toEqual([]);
+  const wanted = (sources: string[]) => sources.filter((path) => /\/admin\/|\/authority\./.test(path));
+  expect(wanted(await sourcesOf("cli/admin/main.ts"))).toContain("enrollment/admin/create.ts");
+  expect(wanted(await sourcesOf("cli/main.ts"))).toEqual([]);
 });

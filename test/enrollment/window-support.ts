@@ -6,6 +6,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { lockHolder } from "../../core/file-lock";
+import { capture, run } from "../../core/process";
+import { waitFor } from "../../core/retry";
 import { parseEndpoint } from "../../enrollment/endpoint";
 import { loadOrganisation } from "../../enrollment/organisation/file";
 import { gatewayLock, organisationFile } from "../../enrollment/paths";
@@ -15,18 +17,17 @@ import { mintCloudToken } from "../../enrollment/window/client";
 import { closeWindow } from "../../enrollment/window/close";
 import { stateOf } from "../../enrollment/window/state";
 import type { WindowStatus } from "../../enrollment/window/types";
-import { capture, commandOf, run, waitFor } from "../../lab/system/run";
 import { PIN, Reader, SoftToken } from "../support/softhsm";
 
 export const DIST = join(__dirname, "../../dist");
 const [HIVEFORGE, ADMIN] = ["cli/main.js", "cli/admin/main.js"];
 
-const desks: Desk[] = [];
+const workstations: Workstation[] = [];
 
 /** An admin's machine: a home, a tmpfs and a token reader of its own, and the real executables. */
-export class Desk {
-  readonly folder = mkdtempSync(join(tmpdir(), "hf-desk-"));
-  readonly tmpfs = mkdtempSync("/dev/shm/hf-desk-");
+export class Workstation {
+  readonly folder = mkdtempSync(join(tmpdir(), "hf-workstation-"));
+  readonly tmpfs = mkdtempSync("/dev/shm/hf-workstation-");
   readonly reader = new Reader();
   readonly env: Record<string, string | undefined>;
   readonly stores = ["a", "b", "c"].map((name) => join(this.folder, `store-${name}`));
@@ -40,7 +41,7 @@ export class Desk {
   constructor(settings: Record<string, string> = {}) {
     const places = { HIVEFORGE_HOME: join(this.folder, "home"), HIVEFORGE_TMPFS: this.tmpfs, TMPDIR: this.folder };
     this.env = { PATH: process.env.PATH, ...places, ...this.reader.env, ...settings };
-    desks.push(this);
+    workstations.push(this);
   }
 
   get record() {
@@ -64,7 +65,7 @@ export class Desk {
 
   /** Makes a new token an admin's. Gives the machine that it is plugged into, which has no record yet. */
   async addAdmin(name: string, settings: Record<string, string> = {}) {
-    const theirs = new Desk(settings);
+    const theirs = new Workstation(settings);
     theirs.dist = this.dist;
     new SoftToken(name).plug(theirs.reader);
     writeFileSync(join(this.folder, "added.pem"), succeeded(await theirs.admin("certificate")));
@@ -177,7 +178,8 @@ export class Desk {
   }
 
   #command([program, ...args]: string[]) {
-    return commandOf([...this.wrapper, process.execPath, join(this.dist, program!), ...args]);
+    const [file = "", ...rest] = [...this.wrapper, process.execPath, join(this.dist, program!), ...args];
+    return { file, args: rest };
   }
 
   #spawn(argv: string[]) {
@@ -193,8 +195,8 @@ export class Desk {
 }
 
 /** For an `afterAll`. */
-export async function removeDesks() {
-  await Promise.all(desks.splice(0).map((desk) => desk.remove()));
+export async function removeWorkstations() {
+  await Promise.all(workstations.splice(0).map((workstation) => workstation.remove()));
 }
 
 /** What a command that must succeed printed. */

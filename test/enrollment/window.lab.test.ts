@@ -2,6 +2,8 @@ import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, expect, it } from "vitest";
+import { capture } from "../../core/process";
+import { waitFor } from "../../core/retry";
 import { NOTICE_TAG } from "../../enrollment/gossip/notice";
 import { type Guard, startGuard } from "../../enrollment/guard/guard";
 import { loadOrganisation } from "../../enrollment/organisation/file";
@@ -16,11 +18,10 @@ import {
 import { closeWindow } from "../../enrollment/window/close";
 import { stateOf } from "../../enrollment/window/state";
 import type { WindowStatus } from "../../enrollment/window/types";
-import { capture, waitFor } from "../../lab/system/run";
 import { type Serf, freePort, startSerf } from "../support/serf";
 import { PIN, SoftToken, describeWithTokens } from "../support/softhsm";
 import { efiProgram, installBootTools } from "./boot/support";
-import { DIST, Desk, listens, removeDesks, succeeded } from "./window-support";
+import { DIST, Workstation, listens, removeWorkstations, succeeded } from "./window-support";
 
 const AGENT = join(DIST, "enrollment/agent/agent.sh");
 const MARK = randomUUID();
@@ -28,8 +29,8 @@ const MARK = randomUUID();
 const SECRETS = [MARK, "gateway.hiveforge.invalid", "BEGIN PRIVATE KEY-----\nMI"];
 
 describeWithTokens("an enrollment window", () => {
-  let [alice, desk, serf, guard, ca] = [] as unknown as [SoftToken, Desk, Serf, Guard, string];
-  const machine = new Desk();
+  let [alice, workstation, serf, guard, ca] = [] as unknown as [SoftToken, Workstation, Serf, Guard, string];
+  const machine = new Workstation();
 
   const agent = (dir: string, ...args: string[]) => ({
     file: "sh",
@@ -67,43 +68,43 @@ describeWithTokens("an enrollment window", () => {
 
   async function expectOpen(window: WindowStatus) {
     expect(await listens(window.listening)).toBe(true);
-    expect(secretsIn(desk.tmpfs)).toEqual(SECRETS.slice(0, 2));
-    expect(secretsIn(desk.folder)).toEqual([]);
+    expect(secretsIn(workstation.tmpfs)).toEqual(SECRETS.slice(0, 2));
+    expect(secretsIn(workstation.folder)).toEqual([]);
     await waitFor("the guard to admit", 90, async () => (await verdict()) === `gateway ${window.address}`);
   }
 
   async function expectShut({ listening }: WindowStatus) {
     expect(await listens(listening)).toBe(false);
-    expect(readdirSync(desk.tmpfs)).toEqual([]);
-    expect(secretsIn(desk.folder)).toEqual([]);
+    expect(readdirSync(workstation.tmpfs)).toEqual([]);
+    expect(secretsIn(workstation.folder)).toEqual([]);
     expect((await serf.members())[0]!.tags).not.toHaveProperty(NOTICE_TAG);
     await waitFor("the guard to refuse", 90, async () => (await verdict()) === "refused");
-    expect(await windowStatus(desk.env)).toBeUndefined();
-    await expect(mintCloudToken(desk.env, { node: "late" })).rejects.toThrow(NoWindowError);
+    expect(await windowStatus(workstation.env)).toBeUndefined();
+    await expect(mintCloudToken(workstation.env, { node: "late" })).rejects.toThrow(NoWindowError);
   }
 
   let image: string;
   beforeAll(async () => {
     await installBootTools();
-    [serf, image, alice] = [await startSerf("desk"), await efiProgram(MARK), new SoftToken("alice")];
-    desk = await new Desk(serf.env).found(alice, "--signing", "provisioner");
-    succeeded(await desk.admin("publish", "--generation", `one=${image}`, "--pin-stdin"));
-    writeFileSync((ca = join(machine.folder, "ca.crt")), loadOrganisation(desk.env).caCertificate);
+    [serf, image, alice] = [await startSerf("workstation"), await efiProgram(MARK), new SoftToken("alice")];
+    workstation = await new Workstation(serf.env).found(alice, "--signing", "provisioner");
+    succeeded(await workstation.admin("publish", "--generation", `one=${image}`, "--pin-stdin"));
+    writeFileSync((ca = join(machine.folder, "ca.crt")), loadOrganisation(workstation.env).caCertificate);
   });
   afterEach(async () => {
-    await closeWindow(desk.env);
-    alice.plug(desk.reader);
+    await closeWindow(workstation.env);
+    alice.plug(workstation.reader);
   });
   afterAll(async () => {
-    await Promise.all([guard?.stop(), serf?.stop(), removeDesks()]);
+    await Promise.all([guard?.stop(), serf?.stop(), removeWorkstations()]);
   });
 
   it("enrolls a node and serves what its admin signs, and after `close` nothing of it is left", async () => {
-    expect(secretsIn(desk.folder)).toEqual([]);
-    expect((await desk.enroll("token", "first")).stderr).toContain("No enrollment window is open.");
+    expect(secretsIn(workstation.folder)).toEqual([]);
+    expect((await workstation.enroll("token", "first")).stderr).toContain("No enrollment window is open.");
 
     const port = await freePort();
-    const window = await desk.open(
+    const window = await workstation.open(
       "--listen",
       `127.0.0.1:${port}`,
       "--advertise",
@@ -111,33 +112,33 @@ describeWithTokens("an enrollment window", () => {
       "--pending",
       "3h",
     );
-    expect(await windowStatus(desk.env)).toMatchObject({
+    expect(await windowStatus(workstation.env)).toMatchObject({
       advertised: true,
       address: `localhost:${port}`,
-      announcedAs: "desk",
+      announcedAs: "workstation",
     });
-    const minted = JSON.parse(succeeded(await desk.enroll("token", "first", "--json")));
+    const minted = JSON.parse(succeeded(await workstation.enroll("token", "first", "--json")));
     expect(minted.fingerprint).toBe(window.fingerprint);
     succeeded(await enroll(minted));
-    expect(await nodeRecord(desk.env, "first")).toMatchObject({
+    expect(await nodeRecord(workstation.env, "first")).toMatchObject({
       status: "pending",
       admin: "alice",
       tokenId: minted.id,
     });
-    const { enrolledAt, expiresAt } = (await nodeRecord(desk.env, "first"))!;
+    const { enrolledAt, expiresAt } = (await nodeRecord(workstation.env, "first"))!;
     expect(Date.parse(expiresAt) - Date.parse(enrolledAt)).toBe(3 * 3_600_000);
-    await expect(mintCloudToken(desk.env, { node: "long", seconds: 601 })).rejects.toThrow("600 s at most");
+    await expect(mintCloudToken(workstation.env, { node: "long", seconds: 601 })).rejects.toThrow("600 s at most");
 
     const fetched = join(machine.folder, "one.efi");
     const fetch = () => capture(agent("first", "fetch", "one", fetched));
     expect(window.images).toMatchObject([{ name: "one", status: "awaiting-approval" }]);
     expect((await fetch()).code).toBe(3);
-    succeeded(await desk.enroll("sign", window.images[0]!.digest));
+    succeeded(await workstation.enroll("sign", window.images[0]!.digest));
     succeeded(await fetch());
     writeFileSync(join(machine.folder, "alice.crt"), alice.certificate);
     succeeded(await capture({ file: "sbverify", args: ["--cert", join(machine.folder, "alice.crt"), fetched] }));
 
-    const options = { env: desk.env, identity: join(machine.folder, "first"), warn: console.warn };
+    const options = { env: workstation.env, identity: join(machine.folder, "first"), warn: console.warn };
     guard = await startGuard({ ...options, listen: { host: "127.0.0.1", port: 0 } });
     await expectOpen(window);
     expect(statSync(window.scratch).mode & 0o777).toBe(0o700);
@@ -146,38 +147,38 @@ describeWithTokens("an enrollment window", () => {
       procFile(pid, "environ"),
     ]);
     expect(shown.filter((text) => text === "" || text.includes(PIN))).toEqual([]);
-    expect((await desk.tryOpen()).stderr).toContain("A window is open already: alice opened it");
+    expect((await workstation.tryOpen()).stderr).toContain("A window is open already: alice opened it");
 
-    succeeded(await desk.enroll("close"));
+    succeeded(await workstation.enroll("close"));
     await expectShut(window);
-    expect(await desk.lastEvent()).toMatchObject({ kind: "window-closed", reason: "command" });
-    expect((await enrollmentLog(stateOf(desk.env)).verifyChain()).ok).toBe(true);
+    expect(await workstation.lastEvent()).toMatchObject({ kind: "window-closed", reason: "command" });
+    expect((await enrollmentLog(stateOf(workstation.env)).verifyChain()).ok).toBe(true);
   });
 
   it("closes when its time is up", async () => {
-    const { status, ended } = await desk.openInForeground("--for", "2s");
+    const { status, ended } = await workstation.openInForeground("--for", "2s");
     expect(status.images).toMatchObject([{ status: "served" }]);
     expect(await ended).toMatchObject({ code: 0, stderr: expect.stringContaining("its time was up") });
     expect(Date.now()).toBeGreaterThanOrEqual(Date.parse(status.closesAt));
     await expectShut(status);
   });
 
-  type Running = Awaited<ReturnType<Desk["openInForeground"]>>;
+  type Running = Awaited<ReturnType<Workstation["openInForeground"]>>;
   it.each([
     ["SIGTERM", 0, "signal", ({ child }: Running) => child.kill("SIGTERM")],
     ["the token's removal", 0, "token-removed", () => alice.pull()],
     ["its gateway's death", 1, "failure", ({ status }: Running) => process.kill(Number(gatewayOf(status)), "SIGKILL")],
   ])("closes on %s", async (_cause, code, reason, cause) => {
-    const running = await desk.openInForeground();
+    const running = await workstation.openInForeground();
     await expectOpen(running.status);
     cause(running);
     expect((await running.ended).code).toBe(code);
     await expectShut(running.status);
-    expect(await desk.lastEvent()).toMatchObject({ kind: "window-closed", reason });
+    expect(await workstation.lastEvent()).toMatchObject({ kind: "window-closed", reason });
   });
 
   it("takes its gateway with it on SIGKILL, and the next start clears the rest even if it opens nothing", async () => {
-    const { status, child, ended } = await desk.openInForeground();
+    const { status, child, ended } = await workstation.openInForeground();
     await expectOpen(status);
     const gateway = gatewayOf(status);
     child.kill("SIGKILL");
@@ -186,42 +187,45 @@ describeWithTokens("an enrollment window", () => {
     await waitFor("the guard to refuse", 90, async () => (await verdict()) === "refused");
     expect(existsSync(status.scratch)).toBe(true);
     alice.pull();
-    expect((await desk.tryOpen()).stderr).toContain("No token is plugged in");
+    expect((await workstation.tryOpen()).stderr).toContain("No token is plugged in");
     await expectShut(status);
   });
 
   it("leaves nothing when it fails half open, and decrypts to no disk", async () => {
     const listening = `127.0.0.1:${await freePort()}`;
-    const { SERF_RPC_ADDR, HIVEFORGE_TMPFS } = desk.env;
+    const { SERF_RPC_ADDR, HIVEFORGE_TMPFS } = workstation.env;
     try {
-      desk.env.SERF_RPC_ADDR = "no address";
-      expect((await desk.tryOpen({ flags: ["--listen", listening] })).stderr).toContain("SERF_RPC_ADDR");
-      desk.env.HIVEFORGE_TMPFS = DIST;
-      expect(await desk.tryOpen()).toMatchObject({ code: 2, stderr: expect.stringContaining("is not on a tmpfs") });
+      workstation.env.SERF_RPC_ADDR = "no address";
+      expect((await workstation.tryOpen({ flags: ["--listen", listening] })).stderr).toContain("SERF_RPC_ADDR");
+      workstation.env.HIVEFORGE_TMPFS = DIST;
+      expect(await workstation.tryOpen()).toMatchObject({
+        code: 2,
+        stderr: expect.stringContaining("is not on a tmpfs"),
+      });
     } finally {
-      Object.assign(desk.env, { SERF_RPC_ADDR, HIVEFORGE_TMPFS });
+      Object.assign(workstation.env, { SERF_RPC_ADDR, HIVEFORGE_TMPFS });
     }
     await expectShut({ listening } as WindowStatus);
   });
 
   it("closes when the policy changes, and by a timed one serves the cloud tokens made before the token left", async () => {
-    const { ended } = await desk.openInForeground();
-    succeeded(await desk.admin("policy", "--serve", "timed", "--pin-stdin"));
+    const { ended } = await workstation.openInForeground();
+    succeeded(await workstation.admin("policy", "--serve", "timed", "--pin-stdin"));
     expect((await ended).stderr).toContain("policy changed");
 
-    const window = await desk.open();
-    const minted = await mintCloudToken(desk.env, { node: "second" });
+    const window = await workstation.open();
+    const minted = await mintCloudToken(workstation.env, { node: "second" });
     alice.pull();
-    await expect(mintCloudToken(desk.env, { node: "third" })).rejects.toThrow("token was pulled");
+    await expect(mintCloudToken(workstation.env, { node: "third" })).rejects.toThrow("token was pulled");
     await expectOpen(window);
     succeeded(await enroll(minted));
-    alice.plug(desk.reader);
-    await expect(mintCloudToken(desk.env, { node: "third" })).rejects.toThrow("token was pulled");
-    expect(await windowStatus(desk.env)).toMatchObject({ tokenPresent: false });
+    alice.plug(workstation.reader);
+    await expect(mintCloudToken(workstation.env, { node: "third" })).rejects.toThrow("token was pulled");
+    expect(await windowStatus(workstation.env)).toMatchObject({ tokenPresent: false });
 
-    succeeded(await desk.enroll("revoke", "second"));
-    await closeWindow(desk.env);
-    succeeded(await desk.enroll("revoke", "first"));
-    expect(succeeded(await desk.enroll("list"))).toMatch(/first +revoked.*\nsecond +revoked/);
+    succeeded(await workstation.enroll("revoke", "second"));
+    await closeWindow(workstation.env);
+    succeeded(await workstation.enroll("revoke", "first"));
+    expect(succeeded(await workstation.enroll("list"))).toMatch(/first +revoked.*\nsecond +revoked/);
   });
 });

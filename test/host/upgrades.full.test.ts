@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
 import { PHASES, planPhase } from "../../host/phases";
-import { GRUB_DISKS, GRUB_INSTALLS, grubUpgradeIsDue, outdatedGrub } from "../../lab/guests/grub";
+import { GRUB_DISKS, GRUB_INSTALLS, grubUpgradeIsDue, outdatedGrub } from "../support/grub";
 import { describeLab, lab } from "../support/lab";
 import { asOps, labPlan, makeKey, Server, stepsThat } from "./guest";
 import { EXISTING } from "./plans";

@@ -4,10 +4,10 @@ import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, readlink
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { afterEach, beforeEach, expect, it } from "vitest";
+import { capture } from "../../core/process";
 import { insideLab, labHome, labStatus, runningLab, startLab, stopLab } from "../../lab";
 import { pathsOf } from "../../lab/paths";
 import { Cgroup, unlessGone } from "../../lab/system/cgroup";
-import { capture } from "../../lab/system/run";
 import { describeLab, hostEnv, run, waitFor } from "../support/lab";
 
 const COMPILED = JSON.stringify(resolve("dist/lab"));

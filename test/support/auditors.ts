@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import { expect } from "vitest";
+import { run as runOnHost } from "../../core/process";
 import { pathsOf } from "../../lab/paths";
-import { cachedFolder } from "../../lab/system/exclusive";
+import { cachedFolder } from "../../lab/system/folders";
 import { installPackages } from "../../lab/system/packages";
-import { run as runOnHost } from "../../lab/system/run";
 import { run } from "./lab";
 import { onGuest } from "./tenants";
 

@@ -7,9 +7,9 @@ import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { Server } from "ssh2";
 import { keyPairFromSeed } from "../../core/key-pair";
+import { capture } from "../../core/process";
 import { formatReport } from "../../host/report";
 import { installPulumi } from "../../lab/plugins/install";
-import { capture } from "../../lab/system/run";
 import { startMemoryClouds } from "./memory-world";
 
 const DIST = resolve(__dirname, "..", "..", "dist");

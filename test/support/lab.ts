@@ -1,8 +1,8 @@
 import { beforeAll, describe, inject, it } from "vitest";
-import { labUnavailable, startLab, type Lab, type Outcome, type Place } from "../../lab";
-import { capture } from "../../lab/system/run";
+import { capture, type ProcessResult } from "../../core/process";
+import { labUnavailable, startLab, type Lab, type Place } from "../../lab";
 
-export { waitFor } from "../../lab/system/run";
+export { waitFor } from "../../core/retry";
 
 let started: Lab | undefined;
 
@@ -46,7 +46,10 @@ export interface RunOptions {
 }
 
 /** Runs a command to its end, whatever its exit code. */
-export function run(argv: readonly string[], { from = "hub", env, cwd, input }: RunOptions = {}): Promise<Outcome> {
+export function run(
+  argv: readonly string[],
+  { from = "hub", env, cwd, input }: RunOptions = {},
+): Promise<ProcessResult> {
   const [command, base] =
     from === "host" ? [{ file: argv[0]!, args: argv.slice(1) }, hostEnv()] : [lab().command(argv, { from }), lab().env];
   return capture(command, { env: { ...base, ...env }, cwd, input });

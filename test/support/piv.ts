@@ -5,8 +5,9 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
+import { capture, run } from "../../core/process";
+import { waitFor } from "../../core/retry";
 import { installPackages } from "../../lab/system/packages";
-import { capture, run, waitFor } from "../../lab/system/run";
 import { PIN } from "./softhsm";
 
 export const OPENSC_MODULE = "opensc-pkcs11.so";

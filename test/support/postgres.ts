@@ -7,8 +7,10 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Client } from "pg";
 import { afterAll, beforeAll, describe, it } from "vitest";
+import { run } from "../../core/process";
+import { waitFor } from "../../core/retry";
 import { installPackages } from "../../lab/system/packages";
-import { run, waitFor, withSystemPath } from "../../lab/system/run";
+import { withSystemPath } from "../../lab/system/path";
 
 const VERSIONS = "/usr/lib/postgresql";
 const isRoot = process.getuid?.() === 0;

@@ -2,8 +2,9 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { cacheOf } from "../../core/home";
-import { cachedFolder } from "../../lab/system/exclusive";
-import { run, waitFor } from "../../lab/system/run";
+import { run } from "../../core/process";
+import { waitFor } from "../../core/retry";
+import { cachedFolder } from "../../lab/system/folders";
 
 /** conda-forge's rclone, which serves S3. Debian's is too old for that. */
 export async function rclone() {

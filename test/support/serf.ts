@@ -2,7 +2,8 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
-import { run, waitFor } from "../../lab/system/run";
+import { run } from "../../core/process";
+import { waitFor } from "../../core/retry";
 import { unpackPackages } from "../../lab/system/unpack";
 
 export async function freePort(): Promise<number> {

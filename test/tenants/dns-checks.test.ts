@@ -5,7 +5,7 @@ import type { AddressInfo } from "node:net";
 import { afterEach, beforeEach, describe, expect, it, onTestFinished } from "vitest";
 import { CloudflareApi } from "../../clouds/dns/cloudflare";
 import { ownerComment, ownerOf, withMark } from "../../clouds/dns/record-mark";
-import { run } from "../../lab/system/run";
+import { run } from "../../core/process";
 import { parseSpec } from "../../spec/parse";
 import { TenantState } from "../../tenants/stack/state";
 import { checkDns } from "../../tenants/up/dns-checks";

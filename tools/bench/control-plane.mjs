@@ -1,10 +1,10 @@
 // node tools/bench/control-plane.mjs [ORDERS] [TENANTS], on Linux. docs/control-plane.md has the method and the figures.
-import { spawn } from "node:child_process";
+import { poll } from "../../dist/core/retry.js";
+import { start } from "../../dist/core/process.js";
 import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { loadavg, tmpdir } from "node:os";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { tenantAuditLog } from "../../dist/audit/locate.js";
 import { openPlane } from "../../dist/control-plane/plane.js";
 
@@ -16,24 +16,26 @@ process.on("exit", () => rmSync(env.HIVEFORGE_HOME, { recursive: true, force: tr
 
 async function serve(jobs) {
   const args = [MAIN, "serve", "--dry-run", "--port", "0", "--jobs", jobs];
-  const child = spawn(process.execPath, args, { env, stdio: ["ignore", "pipe", "ignore"] });
-  process.prependListener("exit", () => child.kill("SIGKILL"));
+  const service = start([process.execPath, ...args], { env, stdio: ["ignore", "pipe", "ignore"], dieWithParent: true });
+  const child = service.process;
+  // Before its folder is removed.
+  process.prependListener("exit", () => service.kill());
   const [, url] = /Listening on (\S+)/.exec((await once(child.stdout, "data"))[0]);
   const proc = (file) => readFileSync(`/proc/${child.pid}/${file}`, "utf8");
   return {
     async call(path, times = [], body = undefined) {
       const headers = { authorization: "Bearer benchmark", "content-type": "application/json" };
-      const start = performance.now();
+      const sent = performance.now();
       const response = await fetch(url + path, { method: body ? "POST" : "GET", headers, body: JSON.stringify(body) });
       const answer = await response.json();
-      times.push(performance.now() - start);
+      times.push(performance.now() - sent);
       if (response.status !== (body ? 202 : 200)) throw new Error(`${path}: ${answer.detail}`);
       return answer;
     },
     peakMb: () => Math.round(/VmHWM:\s*(\d+)/.exec(proc("status"))[1] / 1024),
     /** Children that are running, and the page faults of those that have ended. */
     hadChildren: () => proc(`task/${child.pid}/children`) !== "" || proc("stat").split(") ")[1].split(" ")[8] !== "0",
-    stop: () => child.kill() && once(child, "exit"),
+    stop: () => service.stop(),
   };
 }
 
@@ -63,11 +65,11 @@ async function order() {
   };
   await Promise.all(Array.from({ length: CLIENTS }, client));
   report(`${ORDERS} orders accepted, p99 under 100 ms`, percentile(accepting, 0.99) < 100, spread(accepting));
-  let counts;
-  do {
-    await sleep(250);
-    ({ counts } = await service.call("/tenants", reading));
-  } while (counts.PENDING + counts.RUNNING > 0);
+  const countsWhenIdle = async () => {
+    const { counts } = await service.call("/tenants", reading);
+    return counts.PENDING + counts.RUNNING === 0 && counts;
+  };
+  const counts = await poll(countsWhenIdle, { delayMs: 250 });
   const seconds = Math.round((performance.now() - started) / 1000);
   report("listing while jobs run, p99 under 100 ms", percentile(reading, 0.99) < 100, spread(reading));
   report("the service under 500 MB", service.peakMb() < 500, `${service.peakMb()} MB at most`);

@@ -1,6 +1,7 @@
 // Enrolls and confirms many nodes at once, each the real agent in a network namespace of its own, and then floods the
 // gateway while one more joins. As root, after `npm run build`: node tools/bench/enrollment.mjs [NODES]
-import { spawnSync } from "node:child_process";
+import { holdNamespace } from "../../dist/lab/network/namespaces.js";
+import { run, capture } from "../../dist/core/process.js";
 import { randomBytes } from "node:crypto";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { request } from "node:https";
@@ -12,7 +13,6 @@ import { launchGateway } from "../../dist/enrollment/gateway/launch.js";
 import { createAuthority } from "../../dist/enrollment/organisation/authority.js";
 import { enrollmentLog, listNodes } from "../../dist/enrollment/state/index.js";
 import { installPackages } from "../../dist/lab/system/packages.js";
-import { hold, run } from "../../dist/lab/system/run.js";
 
 const NODES = Number(process.argv[2] ?? 200);
 const GOAL = { seconds: 30, megabytes: 300 };
@@ -26,12 +26,12 @@ const ip = (enter, ...lines) => run([...enter, "ip", "-batch", "-"], { input: `$
 
 if (process.argv[3] !== "isolated") {
   await installPackages(["wireguard-go", "wireguard-tools", "iproute2", "curl", "openssl"], process.env, console.error);
-  const again = ["--net", process.execPath, process.argv[1], String(NODES), "isolated"];
-  process.exit(spawnSync("unshare", again, { stdio: "inherit" }).status ?? 1);
+  const again = ["unshare", "--net", process.execPath, process.argv[1], String(NODES), "isolated"];
+  process.exit((await capture(again, { stdio: "inherit" })).code);
 }
 
 async function newMachine(index) {
-  const { pid } = await hold(["unshare", "--net"]);
+  const { pid } = await holdNamespace();
   const enter = ["nsenter", `--net=/proc/${pid}/ns/net`];
   const address = `198.19.${index >> 8}.${index & 0xff}`;
   const link = `v${index}`;

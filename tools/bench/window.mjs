@@ -1,22 +1,22 @@
 // Times `hiveforge enroll open --background`, from its start until the window is announced and serving: with a software
 // token, Serf, WireGuard and two signed images, from three sound folders and then from two. It runs in a network
 // namespace of its own. As root, after `npm run build`: node tools/bench/window.mjs [MEGABYTES_PER_IMAGE]
-import { spawn, spawnSync } from "node:child_process";
+import { SOFTHSM_PACKAGES, makeSoftToken, softReader } from "../../dist/lab/softhsm.js";
+import { waitFor } from "../../dist/core/retry.js";
+import { run, capture } from "../../dist/core/process.js";
 import { randomBytes } from "node:crypto";
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { loadavg, tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { installPackages } from "../../dist/lab/system/packages.js";
-import { run, waitFor } from "../../dist/lab/system/run.js";
 import { unpackPackages } from "../../dist/lab/system/unpack.js";
 
 const MEGABYTES = Number(process.argv[2] ?? 50);
 const [GOAL_SECONDS, RUNS, PIN] = [5, 5, "739154"];
-const MODULE = "/usr/lib/softhsm/libsofthsm2.so";
 const built = (path) => fileURLToPath(new URL(`../../dist/cli/${path}`, import.meta.url));
 
-const tools = ["softhsm2", "opensc", "openssl", "sbsigntool", "wireguard-go", "wireguard-tools", "iproute2"];
+const tools = [...SOFTHSM_PACKAGES, "sbsigntool", "wireguard-go", "wireguard-tools", "iproute2"];
 await installPackages(tools, process.env, console.error);
 const serf = join(await unpackPackages(["serf"], process.env), "usr/bin/serf");
 const stub = join(
@@ -24,34 +24,25 @@ const stub = join(
   "usr/lib/systemd/boot/efi/linuxx64.efi.stub",
 );
 if (process.argv[3] !== "isolated") {
-  const again = ["--net", process.execPath, process.argv[1], String(MEGABYTES), "isolated"];
-  process.exit(spawnSync("unshare", again, { stdio: "inherit" }).status ?? 1);
+  const again = ["unshare", "--net", process.execPath, process.argv[1], String(MEGABYTES), "isolated"];
+  process.exit((await capture(again, { stdio: "inherit" })).code);
 }
 
 const cwd = mkdtempSync(join(tmpdir(), "hf-bench-"));
 process.on("exit", () => rmSync(cwd, { recursive: true, force: true }));
-const env = {
-  PATH: process.env.PATH,
-  HIVEFORGE_HOME: join(cwd, "home"),
-  HIVEFORGE_PKCS11_MODULE: MODULE,
-  SOFTHSM2_CONF: join(cwd, "softhsm2.conf"),
-};
+const reader = softReader(join(cwd, "tokens"));
+const env = { PATH: process.env.PATH, HIVEFORGE_HOME: join(cwd, "home"), ...reader };
 const tool = (line) => run(line.split(" "), { cwd, env });
 const node = (file, line) => run([process.execPath, built(file), ...line.split(" ")], { cwd, env, input: `${PIN}\n` });
 
 await tool("ip link set lo up");
-const agent = spawn("setpriv", ["--pdeathsig", "KILL", serf, "agent", "-node", "bench", "-bind", "127.0.0.1"]);
 let log = "";
-agent.stdout.on("data", (text) => (log += text));
+const onLine = (line) => (log += line);
+void capture([serf, "agent", "-node", "bench", "-bind", "127.0.0.1"], { dieWithParent: true, onLine });
 await waitFor("Serf", 60, () => log.includes("Serf agent running"));
 
-mkdirSync(join(cwd, "tokens"));
-writeFileSync(env.SOFTHSM2_CONF, `directories.tokendir = ${cwd}/tokens\n`);
-await tool(`softhsm2-util --init-token --free --label bench --pin ${PIN} --so-pin 12345678`);
-await tool("openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out crt -subj /CN=bench");
-await tool("openssl x509 -in crt -outform der -out der");
-await tool(`softhsm2-util --import key --token bench --label bench --id 01 --pin ${PIN}`);
-await tool(`pkcs11-tool --module ${MODULE} --write-object der --type cert --id 01`);
+makeSoftToken(cwd, reader, { label: "bench", pin: PIN });
+await tool("openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out crt -subj /CN=build");
 for (const name of ["preboot", "generation"]) {
   writeFileSync(join(cwd, "unsigned"), Buffer.concat([readFileSync(stub), randomBytes(MEGABYTES * 1e6)]));
   await tool(`sbsign --key key --cert crt --output ${name} unsigned`);

@@ -1,11 +1,11 @@
 import { messageOf } from "../../core/errors";
 import { listClouds } from "./clouds";
 import { applyEdit } from "./edits";
-import { arm } from "./faults";
-import { judgeGone, judgeLive, lockOut } from "./judge";
+import { prepareFault } from "./faults";
 import { LeakFinder } from "./leaks";
 import { Tenant } from "./tenant";
 import { type Case, type CaseResult, LOCAL_DISKS } from "./types";
+import { verifyGone, verifyLive, loginProblems } from "./verify";
 import type { World } from "./worlds/world";
 
 export interface Verdict extends Omit<CaseResult, "seed"> {
@@ -13,7 +13,7 @@ export interface Verdict extends Omit<CaseResult, "seed"> {
   transcript: string;
 }
 
-/** A fault, one command to recover, and the judge. */
+/** Injects a fault, runs one command to recover, and checks the result. */
 async function tryCase(
   tenant: Tenant,
   leaks: LeakFinder,
@@ -24,11 +24,11 @@ async function tryCase(
   const isEdit = operation !== "create" && operation !== "destroy";
   const keepsDisk = isEdit && operation !== "replace";
   const keptInstance = keepsDisk ? (await listClouds(tenant)).instances[0]?.id : undefined;
-  const oldShape = tenant.shape;
+  const oldValues = tenant.values;
   const flags = isEdit ? await applyEdit(tenant, operation) : [];
 
-  const fault = await arm(tenant, each, () => leaks.noteState());
-  // Where no moment is waited for, this is the only sight of secrets that a rollback then deletes.
+  const fault = await prepareFault(tenant, each, () => leaks.noteState());
+  // Sample the stack during the run too, because a rollback deletes the secrets that the leak check looks for.
   const watch = setInterval(() => tenant.storedState() && leaks.noteState(), 2000);
   let struck: boolean;
   try {
@@ -37,20 +37,22 @@ async function tryCase(
       : tenant.up([...flags, ...(each.rollback ? [] : ["--no-rollback"])]));
   } finally {
     clearInterval(watch);
-    struck = await fault.lift();
+    struck = await fault.remove();
   }
   stop.throwIfAborted();
   leaks.noteState();
-  const meanwhile = keepsDisk ? await lockOut(tenant, [...new Set([oldShape.sshPort, tenant.shape.sshPort])]) : [];
+  const meanwhile = keepsDisk
+    ? await loginProblems(tenant, [...new Set([oldValues.sshPort, tenant.values.sshPort])])
+    : [];
 
   if (recovery === "destroy") {
     await tenant.destroy();
-    return [struck, await judgeGone(tenant, leaks)];
+    return [struck, await verifyGone(tenant, leaks)];
   }
-  if (recovery === "undo") tenant.shape = oldShape;
+  if (recovery === "undo") tenant.values = oldValues;
   // A repair that was cut short has left its phases marked, so it need not be asked for again.
   await tenant.up(flags.filter((flag) => flag !== "--repair"));
-  return [struck, [...meanwhile, ...(await judgeLive(tenant, leaks, keptInstance))]];
+  return [struck, [...meanwhile, ...(await verifyLive(tenant, leaks, keptInstance))]];
 }
 
 async function discard(tenant: Tenant, isLive: boolean): Promise<void> {

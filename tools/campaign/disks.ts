@@ -1,8 +1,8 @@
-import { execFileSync } from "node:child_process";
 import { closeSync, mkdirSync, mkdtempSync, openSync, rmSync, writeSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { hasCode } from "../../core/errors";
+import { runSync } from "../../core/process";
 
 const NAMES = ["audit", "state", "scratch"] as const;
 export type DiskName = (typeof NAMES)[number];
@@ -18,7 +18,7 @@ export class Disks {
   constructor(private readonly fillable: boolean) {
     for (const name of NAMES) {
       mkdirSync(this.path(name), { mode: 0o700 });
-      if (fillable) execFileSync("mount", ["-n", "-t", "tmpfs", "-o", "size=64m,mode=700", name, this.path(name)]);
+      if (fillable) runSync(["mount", "-n", "-t", "tmpfs", "-o", "size=64m,mode=700", name, this.path(name)]);
     }
   }
 
@@ -43,7 +43,7 @@ export class Disks {
   }
 
   remove(): void {
-    if (this.fillable) execFileSync("umount", ["-n", "--lazy", ...NAMES.map((name) => this.path(name))]);
+    if (this.fillable) runSync(["umount", "-n", "--lazy", ...NAMES.map((name) => this.path(name))]);
     rmSync(this.folder, { recursive: true, force: true });
   }
 }

@@ -11,24 +11,24 @@ const DRIFT: Partial<Record<Edit, string>> = {
 
 /** Changes a live tenant's spec or server. @returns The flags of the `up` that deals with it. */
 export async function applyEdit(tenant: Tenant, edit: Edit): Promise<string[]> {
-  const { shape, world } = tenant;
+  const { values, world } = tenant;
   const { plans, images } = CATALOGUES[tenant.cloud];
   switch (edit) {
     case "open-port":
       // Not the next port, which would merge with the last into a range.
-      tenant.shape = { ...shape, openPorts: [...shape.openPorts, 7000 + 2 * shape.openPorts.length] };
+      tenant.values = { ...values, openPorts: [...values.openPorts, 7000 + 2 * values.openPorts.length] };
       return [];
     case "resize":
-      tenant.shape = { ...shape, plan: other(plans, shape.plan) };
+      tenant.values = { ...values, plan: other(plans, values.plan) };
       return [];
     case "replace":
-      tenant.shape = { ...shape, image: other(images, shape.image) };
+      tenant.values = { ...values, image: other(images, values.image) };
       return ["--allow-replace", tenant.role];
     case "move-sshd":
-      tenant.shape = { ...shape, sshPort: other([22, 2222], shape.sshPort) };
+      tenant.values = { ...values, sshPort: other([22, 2222], values.sshPort) };
       return [];
     case "new-env":
-      tenant.shape = { ...shape, greeting: `${shape.greeting}-again` };
+      tenant.values = { ...values, greeting: `${values.greeting}-again` };
       return [];
     default:
       if (DRIFT[edit]) await world.console?.(tenant, DRIFT[edit]);

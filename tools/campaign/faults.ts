@@ -1,3 +1,4 @@
+import { sendSignal } from "../../core/process";
 import type { Fault } from "../../lab";
 import { NEW_ORDER_PATH } from "../../lab/tls/pebble";
 import { type DiskName, Disks } from "./disks";
@@ -17,14 +18,14 @@ const API_EFFECTS: Record<(typeof API_FAULTS)[number], Omit<Fault, "service">> =
 const isApiFault = (fault: FaultName): fault is keyof typeof API_EFFECTS => fault in API_EFFECTS;
 
 function signal(pid: number | undefined, name: NodeJS.Signals): Injected {
-  const wasSent = pid !== undefined && process.kill(pid, name);
-  return { lift: async () => wasSent };
+  const wasSent = pid !== undefined && sendSignal(pid, name);
+  return { remove: async () => wasSent };
 }
 
 function fill(tenant: Tenant, disks: readonly DiskName[]): Injected {
   for (const disk of disks) tenant.disks.fill(disk);
   return {
-    async lift() {
+    async remove() {
       tenant.disks.free();
       return tenant.lastRunSaid(/ENOSPC|no space left/i);
     },
@@ -35,9 +36,9 @@ async function inject(tenant: Tenant, fault: Exclude<FaultName, keyof typeof API
   const { world } = tenant;
   switch (fault) {
     case "sigint-command":
-      return signal(tenant.command?.pid, "SIGINT");
+      return signal(tenant.command?.process.pid, "SIGINT");
     case "sigkill-command":
-      return signal(tenant.command?.pid, "SIGKILL");
+      return signal(tenant.command?.process.pid, "SIGKILL");
     case "sigint-engine":
       return signal(engineOf(tenant), "SIGINT");
     case "sigkill-engine":
@@ -56,18 +57,18 @@ async function inject(tenant: Tenant, fault: Exclude<FaultName, keyof typeof API
       // Longer than the product waits for an answer.
       return world.addFault(tenant, { service: "dns", effect: "stall", seconds: 3, times: 10 });
     default:
-      return world.harm(tenant, fault);
+      return world.injectOnServer(tenant, fault);
   }
 }
 
 /**
  * Sets a case's fault for the tenant's next run.
- * @param onStrike Called just before a fault that waits for its moment.
+ * @param onInject Called just before a fault that waits for its moment.
  */
-export async function arm(
+export async function prepareFault(
   tenant: Tenant,
   { fault, moment }: Pick<Case, "fault" | "moment">,
-  onStrike: () => void,
+  onInject: () => void,
 ): Promise<Injected> {
   if (isApiFault(fault)) {
     if (moment.at !== "request") throw new Error(`The fault ${fault} needs a request.`);
@@ -75,18 +76,18 @@ export async function arm(
   }
   const over = new AbortController();
   let injected: Promise<Injected> | undefined;
-  const strike = (): void => {
-    onStrike();
+  const trigger = (): void => {
+    onInject();
     injected = inject(tenant, fault);
-    // `lift` reports it.
+    // `remove` reports it.
     injected.catch(() => undefined);
   };
-  await schedule(tenant, moment, strike, over.signal);
+  await schedule(tenant, moment, trigger, over.signal);
   await injected;
   return {
-    async lift() {
+    async remove() {
       over.abort();
-      return (await (await injected)?.lift()) ?? false;
+      return (await (await injected)?.remove()) ?? false;
     },
   };
 }

@@ -2,7 +2,7 @@ import { Command, InvalidArgumentError } from "commander";
 import { runChild } from "../../cli/child";
 import { InputError, messageOf } from "../../core/errors";
 import { runningLab, startLab, stopLab } from "../../lab";
-import { interruption } from "../../lab/system/interruption";
+import { interruption } from "../interruption";
 import type { Verdict } from "./chain";
 import { planCampaign, sampleOf, selectCases } from "./plan";
 import { Results, type Summary } from "./results";
@@ -67,9 +67,8 @@ async function enter(needsLab: boolean): Promise<number> {
   if (!needsLab) return runChild(["unshare", "--mount", ...argv], options);
   const wasUp = await runningLab(process.env);
   const lab = wasUp ?? (await startLab(process.env, console.error));
-  const { file, args } = lab.command(argv);
   try {
-    return await runChild([file, ...args], { ...options, env: { ...lab.env, [ENTERED]: "1" } });
+    return await runChild(lab.command(argv), { ...options, env: { ...lab.env, [ENTERED]: "1" } });
   } finally {
     if (!wasUp) await stopLab(process.env);
   }

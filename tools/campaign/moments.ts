@@ -1,13 +1,13 @@
 import { readdirSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
 import { ifPresent } from "../../core/files";
+import { poll } from "../../core/retry";
 import { REQUESTS } from "./requests";
 import type { Tenant } from "./tenant";
 import type { Moment } from "./types";
 
 /** Polls until `holds`. Rejects once the run is `over`. */
 export async function until(holds: () => boolean | Promise<boolean>, over: AbortSignal, everyMs = 20): Promise<void> {
-  while (!(await holds())) await sleep(everyMs, undefined, { signal: over });
+  await poll(holds, { delayMs: everyMs, signal: over });
   over.throwIfAborted();
 }
 
@@ -28,16 +28,16 @@ function hasPassed(tenant: Tenant, phase: string): boolean {
   return lines.some((line) => fields.every((field) => line.includes(field)));
 }
 
-/** Has `strike` called when the next run reaches the moment, unless it is `over` first. */
-export async function schedule(tenant: Tenant, moment: Moment, strike: () => void, over: AbortSignal): Promise<void> {
-  const when = (reached: Promise<void>): void => void reached.then(strike, () => undefined);
+/** Has `trigger` called when the next run reaches the moment, unless it is `over` first. */
+export async function schedule(tenant: Tenant, moment: Moment, trigger: () => void, over: AbortSignal): Promise<void> {
+  const when = (reached: Promise<void>): void => void reached.then(trigger, () => undefined);
   switch (moment.at) {
     case "outset":
-      return strike();
+      return trigger();
     case "engine":
       return when(until(() => stackLocks(tenant).length > 0 && engineOf(tenant) !== undefined, over));
     case "request":
-      return tenant.world.atRequest(tenant, REQUESTS[moment.request], strike, over);
+      return tenant.world.atRequest(tenant, REQUESTS[moment.request], trigger, over);
     case "within":
       return when(tenant.world.within(tenant, moment, over));
     case "after":

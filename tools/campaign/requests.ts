@@ -7,7 +7,7 @@ const of =
   (method: string, path: string): RequestPattern => ({ service, method, path });
 const [linode, hetzner, cloudflare] = [of("linode"), of("hetzner"), of("cloudflare")];
 
-/** The calls to the clouds at which a fault can strike. */
+/** The calls to the clouds at which a fault can trigger. */
 export const REQUESTS = {
   "linode-check-token": linode("GET", "/profile"),
   "linode-list": linode("GET", "/linode/instances\\?"),

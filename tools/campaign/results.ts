@@ -1,6 +1,6 @@
-import { appendFileSync, readFileSync } from "node:fs";
+import { appendFileSync } from "node:fs";
 import { InputError } from "../../core/errors";
-import { ifPresent } from "../../core/files";
+import { readIfPresent } from "../../core/files";
 import type { Case, CaseResult } from "./types";
 
 export interface Summary {
@@ -23,9 +23,7 @@ export class Results {
     private readonly path?: string,
   ) {
     if (path === undefined) return;
-    for (const line of ifPresent(() => readFileSync(path, "utf8"))
-      ?.split("\n")
-      .filter(Boolean) ?? []) {
+    for (const line of readIfPresent(path)?.split("\n").filter(Boolean) ?? []) {
       const result = parseResult(line);
       if (!result) throw InputError.at("--results", `${path} has a line that is no result. Name another file.`);
       if (result.seed === seed) this.latest.set(result.id, result);

@@ -1,12 +1,10 @@
-import type { ChildProcess } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { ifPresent } from "../../core/files";
+import { readIfPresent } from "../../core/files";
 import type { Environment } from "../../core/home";
 import { keyPairFromSeed } from "../../core/key-pair";
-import type { Outcome } from "../../lab";
-import { capture } from "../../lab/system/run";
+import { type ProcessResult, type Child, start } from "../../core/process";
 import type { CloudName } from "../../spec/types";
 import { Disks } from "./disks";
 import { type Process, processesWith } from "./processes";
@@ -18,7 +16,7 @@ const COMMAND = join(__dirname, "..", "..", "cli", "main.js");
 const HUNG_MS = 10 * 60_000;
 
 /** What edits change of a tenant's spec. */
-export interface Shape {
+export interface SpecValues {
   sshPort: number;
   openPorts: number[];
   plan: string;
@@ -45,11 +43,11 @@ export class Tenant {
   readonly role: Case["role"];
   readonly disks: Disks;
   readonly env: Environment;
-  shape: Shape;
+  values: SpecValues;
   /** The command that is running. */
-  command?: ChildProcess;
+  command?: Child;
   /** The commands so far. */
-  readonly runs: (Outcome & { args: string[] })[] = [];
+  readonly runs: (ProcessResult & { args: string[] })[] = [];
   private logBeforeLastRun = 0;
 
   constructor(
@@ -60,7 +58,7 @@ export class Tenant {
     this.role = role;
     this.disks = new Disks(fillable);
     const { plans, images } = CATALOGUES[cloud];
-    this.shape = { sshPort: world.sshPort, openPorts: [], plan: plans[0], image: images[0], greeting: "hello" };
+    this.values = { sshPort: world.sshPort, openPorts: [], plan: plans[0], image: images[0], greeting: "hello" };
     this.env = {
       ...world.env,
       HIVEFORGE_HOME: this.disks.path("audit"),
@@ -78,14 +76,14 @@ export class Tenant {
     return this.disks.path("audit", "audit", `${this.slug}.jsonl`);
   }
 
-  get lastRun(): Outcome | undefined {
+  get lastRun(): ProcessResult | undefined {
     return this.runs.at(-1);
   }
 
   /** The stack as it is stored. */
   storedState(): string | undefined {
     const path = this.disks.path("state", ".pulumi", "stacks", "hiveforge", `${this.slug}.json`);
-    return ifPresent(() => readFileSync(path, "utf8"));
+    return readIfPresent(path);
   }
 
   /** What the run that began last has added to the audit log. */
@@ -102,8 +100,8 @@ export class Tenant {
     return processesWith(`HIVEFORGE_HOME=${this.env.HIVEFORGE_HOME}`);
   }
 
-  up(flags: string[] = []): Promise<Outcome> {
-    const { sshPort, openPorts, plan, image, greeting } = this.shape;
+  up(flags: string[] = []): Promise<ProcessResult> {
+    const { sshPort, openPorts, plan, image, greeting } = this.values;
     const spec = {
       name: this.slug,
       baseDomain: this.baseDomain,
@@ -117,25 +115,23 @@ export class Tenant {
     return this.run(["up", file, ...flags]);
   }
 
-  destroy(): Promise<Outcome> {
+  destroy(): Promise<ProcessResult> {
     return this.run(["destroy", this.slug, "--yes"]);
   }
 
   private log(): string {
-    return ifPresent(() => readFileSync(this.logPath, "utf8")) ?? "";
+    return readIfPresent(this.logPath) ?? "";
   }
 
-  private async run(args: string[]): Promise<Outcome> {
+  private async run(args: string[]): Promise<ProcessResult> {
     this.logBeforeLastRun = this.log().length;
-    let hung = false;
-    const timer = setTimeout(() => (hung = this.command?.kill("SIGKILL") ?? false), HUNG_MS);
-    const outcome = await capture(
-      { file: process.execPath, args: [COMMAND, ...args, "--json"] },
-      { env: this.env, cwd: this.disks.folder, onSpawn: (child) => (this.command = child) },
-    ).finally(() => clearTimeout(timer));
+    const startedAt = performance.now();
+    const options = { env: this.env, cwd: this.disks.folder, timeoutMs: HUNG_MS };
+    this.command = start([process.execPath, COMMAND, ...args, "--json"], options);
+    const outcome = await this.command.output();
     this.command = undefined;
     this.runs.push({ ...outcome, args });
-    if (hung) throw new Error(`\`${args[0]}\` hung.`);
+    if (performance.now() - startedAt >= HUNG_MS) throw new Error(`\`${args[0]}\` hung.`);
     return outcome;
   }
 }

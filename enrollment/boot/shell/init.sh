@@ -10,16 +10,16 @@ NODE=$DISK/hiveforge/node
 GENERATION=EFI/hiveforge/generation.efi
 PREBOOT=EFI/BOOT/BOOTX64.EFI
 # After a power cut the guards' own machines are waiting too, so a node with a generation does not wait for ever.
-PATIENCE=120
+GUARD_WAIT_SECONDS=120
 
-# Says it, unless the last round did.
-news() {
+# Prints a message, unless the previous round of the main loop printed it.
+say_once() {
   echo "$*" >>/run/this-round
   grep -qxF "$*" /run/last-round || say "$*"
 }
 
 waiting() {
-  news "$*"
+  say_once "$*"
   return 1
 }
 
@@ -170,17 +170,17 @@ proceed() {
     trust=$NODE
     ask_guards
     case $? in
-    0) news "The guard knows this machine as $(sed -n 's/^known //p' /run/answer)." ;;
+    0) say_once "The guard knows this machine as $(sed -n 's/^known //p' /run/answer)." ;;
     3)
       silent_since=''
-      news "The guard refuses this machine: it was revoked, or never confirmed. It can enroll again in a window."
-      news "$(sed -n '$s/^hiveforge agent: //p' /run/reason)"
+      say_once "The guard refuses this machine: it was revoked, or never confirmed. It can enroll again in a window."
+      say_once "$(sed -n '$s/^hiveforge agent: //p' /run/reason)"
       enroll_again || return
       ;;
     *)
       silent_since=${silent_since:-$(uptime_seconds)}
-      news "No guard answers. Trying for $PATIENCE s."
-      [ $(($(uptime_seconds) - silent_since)) -ge "$PATIENCE" ] || return
+      say_once "No guard answers. Trying for $GUARD_WAIT_SECONDS s."
+      [ $(($(uptime_seconds) - silent_since)) -ge "$GUARD_WAIT_SECONDS" ] || return
       ;;
     esac
   fi
@@ -193,7 +193,7 @@ say "Preboot started, with Secure Boot $(secure_boot)."
 echo none >/run/refused
 while :; do
   touch /run/this-round && mv /run/this-round /run/last-round
-  join_network || news "No network card has an address from DHCP."
+  join_network || say_once "No network card has an address from DHCP."
   mount_disk
   proceed
   sleep 3

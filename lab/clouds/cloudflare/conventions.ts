@@ -1,12 +1,12 @@
 /** The envelope that Cloudflare puts around every answer. */
-import { pageOf, Refusal, type Call, type Reply } from "../api";
+import { pageOf, ApiError, type Call, type Reply } from "../api";
 
 export function failure(code: number, message: string): unknown {
   return { success: false, errors: [{ code, message }], messages: [], result: null };
 }
 
-export function refusal(status: number, code: number, message: string): Refusal {
-  return new Refusal(status, message, { body: failure(code, message) });
+export function refusal(status: number, code: number, message: string): ApiError {
+  return new ApiError(status, message, { body: failure(code, message) });
 }
 
 export function success(result: unknown, more: object = {}): Reply {

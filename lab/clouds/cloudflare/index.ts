@@ -1,5 +1,5 @@
-import { createHash } from "node:crypto";
 import { z } from "zod";
+import { sha256Hex } from "../../../core/digest";
 import { rateLimit, type Api, type Call, type Reply } from "../api";
 import type { NameService } from "../world";
 import { failure, list, refusal, success } from "./conventions";
@@ -9,7 +9,7 @@ import { Zone, type ZoneSetup, zoneSetup } from "./zone";
 const LAB_ZONE = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\.test$/;
 const CODES: Record<number, number> = { 400: 9207, 404: 7000, 429: 971 };
 
-const idOf = (text: string): string => createHash("sha256").update(text).digest("hex").slice(0, 32);
+const idOf = (text: string): string => sha256Hex(text).slice(0, 32);
 
 function parsed<Body>(shape: z.ZodType<Body>, body: unknown): Body {
   const { data, error } = shape.safeParse(body);

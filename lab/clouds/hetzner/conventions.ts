@@ -1,12 +1,12 @@
 /** How Hetzner's API checks, filters and pages, whatever the resource. */
 import { z } from "zod";
-import { pageOf, Refusal, type Call, type Reply } from "../api";
+import { pageOf, ApiError, type Call, type Reply } from "../api";
 
-export function refusal(status: number, code: string, message: string, details: unknown = null): Refusal {
-  return new Refusal(status, message, { body: { error: { code, message, details } } });
+export function refusal(status: number, code: string, message: string, details: unknown = null): ApiError {
+  return new ApiError(status, message, { body: { error: { code, message, details } } });
 }
 
-export function invalid(name: string, message: string): Refusal {
+export function invalid(name: string, message: string): ApiError {
   return refusal(422, "invalid_input", `invalid input in field '${name}': ${message}`, {
     fields: [{ name, messages: [message] }],
   });

@@ -1,4 +1,4 @@
-import { found, Refusal, type Api } from "../api";
+import { found, ApiError, type Api } from "../api";
 import type { Machines } from "../world";
 import { catalogRoutes } from "./catalog";
 import { firewallRoutes } from "./firewalls";
@@ -30,9 +30,9 @@ export function hetznerApi(token: string, machines: Machines): Api {
     prefix: /^\/v1(?=\/)/,
     errorBody: (status, message) => ({ error: { code: CODES[status] ?? "server_error", message, details: null } }),
     admit(call) {
-      if (call.token !== token) throw new Refusal(401, "unable to authenticate");
+      if (call.token !== token) throw new ApiError(401, "unable to authenticate");
       const left = Math.min(3600, allowance.left + (Date.now() - allowance.at) / 1000);
-      if (left < 1) throw new Refusal(429, "limit of 3600 requests per hour reached");
+      if (left < 1) throw new ApiError(429, "limit of 3600 requests per hour reached");
       allowance = { left: left - 1, at: Date.now() };
     },
     routes: {

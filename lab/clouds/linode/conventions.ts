@@ -1,16 +1,16 @@
 /** How Linode's API checks, filters and pages, whatever the resource. */
 import { z } from "zod";
-import { pageOf, parseJson, Refusal, type Call, type Reply } from "../api";
+import { pageOf, parseJson, ApiError, type Call, type Reply } from "../api";
 
-export function invalid(field: string, reason: string): Refusal {
-  return new Refusal(400, reason, { body: { errors: [{ field, reason }] } });
+export function invalid(field: string, reason: string): ApiError {
+  return new ApiError(400, reason, { body: { errors: [{ field, reason }] } });
 }
 
 export function parse<T>(schema: z.ZodType<T>, value: unknown): T {
   const result = schema.safeParse(value);
   if (result.success) return result.data;
   const errors = result.error.issues.map(({ path, message }) => ({ field: path.join("."), reason: message }));
-  throw new Refusal(400, "Bad request", { body: { errors } });
+  throw new ApiError(400, "Bad request", { body: { errors } });
 }
 
 export function sized(min: number, max: number): z.ZodString {

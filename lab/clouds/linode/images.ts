@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { found, rateLimit, Refusal, type Call, type Routes } from "../api";
+import { found, rateLimit, ApiError, type Call, type Routes } from "../api";
 import { machineOf, snapshotOf, type Account, type Instance, type PrivateImage } from "./account";
 import { IMAGES } from "./catalog";
 import { invalid, list, parse, sized, timestamp } from "./conventions";
@@ -44,7 +44,7 @@ function create(account: Account, body: unknown): PrivateImage {
   const instance = [...account.instances.values()].find(diskIn);
   if (!instance) throw invalid("disk_id", "Disk not found");
   if (diskIn(instance) !== "ext4") throw invalid("disk_id", "Only ext3 and ext4 disks can be captured");
-  if (account.images.size >= MAX_IMAGES) throw new Refusal(400, "Account image limit reached");
+  if (account.images.size >= MAX_IMAGES) throw new ApiError(400, "Account image limit reached");
   const image: PrivateImage = {
     id: `private/${account.nextId()}`,
     label: wanted.label ?? instance.label,
@@ -80,7 +80,7 @@ export function imageRoutes(account: Account, token: string): Routes {
     "GET /images/(.+)": (call, id) => ({ body: found(visibleTo(call).find((image) => image.id === id)) }),
     "POST /images": ({ body }) => ({ body: create(account, body) }),
     "DELETE /images/(.+)": async (_, id) => {
-      if (PUBLIC_IMAGES.some((image) => image.id === id)) throw new Refusal(403, "Unauthorized");
+      if (PUBLIC_IMAGES.some((image) => image.id === id)) throw new ApiError(403, "Unauthorized");
       const image = found(account.images.get(id));
       account.images.delete(id);
       if (image.status === "available") await account.machines.removeSnapshot(snapshotOf(image));

@@ -1,6 +1,6 @@
 /** What starts or stops an instance. */
 import { z } from "zod";
-import { found, Refusal, type Reply, type Routes } from "../api";
+import { found, ApiError, type Reply, type Routes } from "../api";
 import { machineOf, type Account, type Instance } from "./account";
 import { region, specsOf } from "./catalog";
 import { parse, timestamp } from "./conventions";
@@ -27,11 +27,11 @@ export async function whileShown(
 export function powerRoutes(account: Account): Routes {
   const idle = (id: string): Instance => {
     const instance = found(account.instances.get(Number(id)));
-    if (instance.status !== "running" && instance.status !== "offline") throw new Refusal(400, "Linode busy.");
+    if (instance.status !== "running" && instance.status !== "offline") throw new ApiError(400, "Linode busy.");
     return instance;
   };
   const start = async (instance: Instance, action: string, status: Status): Promise<Reply> => {
-    if (instance.ipv4.length === 0) throw new Refusal(400, "The Linode has no network interface to boot with.");
+    if (instance.ipv4.length === 0) throw new ApiError(400, "The Linode has no network interface to boot with.");
     const booting = account.machines.reboot(machineOf(instance));
     await account.announce(action, instance, whileShown(instance, status, booting, "running"));
     return { body: {} };
@@ -52,7 +52,7 @@ export function powerRoutes(account: Account): Routes {
   return {
     "POST /linode/instances/*/boot": (_, id) => {
       const instance = idle(id);
-      if (instance.status === "running") throw new Refusal(400, "Linode is already booted.");
+      if (instance.status === "running") throw new ApiError(400, "Linode is already booted.");
       return start(instance, "linode_boot", "booting");
     },
     "POST /linode/instances/*/reboot": (_, id) => start(idle(id), "linode_reboot", "rebooting"),
@@ -70,7 +70,7 @@ export function powerRoutes(account: Account): Routes {
       const [specs, disks] = [specsOf(wanted.type), disksOf(account, instance)];
       const free = specs.disk - megabytesOf(disks);
       if (free < 0) {
-        throw new Refusal(
+        throw new ApiError(
           400,
           "Linode has allocated more disk than the new service plan allows. Delete or resize disks smaller.",
         );

@@ -1,4 +1,4 @@
-import { Refusal, type Call } from "../api";
+import { ApiError, type Call } from "../api";
 
 /** What the manual asks for: the first three for a tenant, and the last for `bake`. */
 const DOCUMENTED = ["linodes:read_write", "firewall:read_write", "events:read_only", "images:read_write"];
@@ -32,11 +32,11 @@ export function authorize(call: Call, token: string): void {
   const scopes = scopesOf(call, token);
   if (!scopes) {
     if (call.method === "GET" && PUBLIC.test(call.path)) return;
-    throw new Refusal(401, "Invalid Token");
+    throw new ApiError(401, "Invalid Token");
   }
   const area = AREAS.find(([pattern]) => pattern.test(call.path))?.[1];
   const enough = ["*", `${area}:read_write`, ...(call.method === "GET" ? [`${area}:read_only`] : [])];
   if (area && !scopes.some((scope) => enough.includes(scope))) {
-    throw new Refusal(401, "Your OAuth token is not authorized to use this endpoint.");
+    throw new ApiError(401, "Your OAuth token is not authorized to use this endpoint.");
   }
 }

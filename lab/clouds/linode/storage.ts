@@ -1,6 +1,6 @@
 /** An instance's disks and configuration profiles, and the volumes that those name. */
 import { z } from "zod";
-import { found, Refusal, type Routes } from "../api";
+import { found, ApiError, type Routes } from "../api";
 import type { Account, Config, Disk, Instance } from "./account";
 import { invalid, list, parse, sized } from "./conventions";
 
@@ -64,7 +64,7 @@ export function storageRoutes(account: Account): Routes {
       const disks = disksOf(account, instance);
       const disk = found(disks.find((each) => each.id === Number(diskId)));
       const { size } = parse(z.object({ size: z.int().positive() }), body);
-      if (instance.status !== "offline") throw new Refusal(400, "Linode must be shut down to resize a disk.");
+      if (instance.status !== "offline") throw new ApiError(400, "Linode must be shut down to resize a disk.");
       if (megabytesOf(disks) - disk.size + size > instance.specs.disk) throw invalid("size", "Not enough free space");
       disk.size = size;
       return { body: {} };

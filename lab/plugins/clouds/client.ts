@@ -2,9 +2,9 @@
 import { once } from "node:events";
 import { request, type IncomingMessage } from "node:http";
 import { text } from "node:stream/consumers";
-import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../../../core/errors";
+import { poll } from "../../../core/retry";
 import { PartialFailure, type Created } from "../protocol/types";
 import type { Props } from "../protocol/values";
 
@@ -59,7 +59,7 @@ async function send(
       retryAfter: response.headers["retry-after"],
     };
   } catch (error) {
-    if (signal?.aborted) throw new Error("context deadline exceeded");
+    signal?.throwIfAborted();
     return { status: 0, body: messageOf(error) };
   }
 }
@@ -69,15 +69,18 @@ export function clientOf(options: ClientOptions): Client {
     throw new Error(`The lab's plugins talk only to the lab's stand-ins, not to ${options.url}.`);
   }
   return async (method, path, payload) => {
-    for (let retries = 0; ; retries++) {
-      const { status, body, retryAfter } = await send(options, method, path, payload);
-      if (status >= 200 && status < 300) return JSON.parse(body || "{}");
-      if (retries >= options.retries(status, body)) {
-        throw new HttpError(status, status === 0 ? `${method} ${path}: ${body}` : options.describe(status, body));
-      }
-      const seconds = retryAfter === undefined ? Math.min(0.25 * 2 ** retries, 8) : Number(retryAfter);
-      await sleep(seconds * 1000, undefined, { signal: options.signal });
-    }
+    let answer: Answer = { status: 0, body: "" };
+    const isFinal = async (attempt: number): Promise<boolean> => {
+      answer = await send(options, method, path, payload);
+      return (answer.status >= 200 && answer.status < 300) || attempt > options.retries(answer.status, answer.body);
+    };
+    const delayMs = (attempt: number): number => 1000 * Number(answer.retryAfter ?? Math.min(0.125 * 2 ** attempt, 8));
+    await poll(isFinal, { delayMs, signal: options.signal }).catch((error: unknown) => {
+      throw options.signal?.aborted ? new Error("context deadline exceeded") : error;
+    });
+    const { status, body } = answer;
+    if (status >= 200 && status < 300) return JSON.parse(body || "{}");
+    throw new HttpError(status, status === 0 ? `${method} ${path}: ${body}` : options.describe(status, body));
   };
 }
 

@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { connect, type Socket } from "node:net";
-import { setTimeout as sleep } from "node:timers/promises";
 import { Client, utils, type AnyAuthMethod, type ConnectConfig, type ServerHostKeyAlgorithm } from "ssh2";
 import { z } from "zod";
 import { messageOf } from "../../../core/errors";
+import { poll } from "../../../core/retry";
 import type { Context } from "../protocol/types";
 
 export const connectionSchema = z.strictObject({
@@ -128,15 +128,14 @@ export async function dial(connection: Connection, context: Context): Promise<Cl
   const pin = pinning(connection.hostKey);
   const logins = await loginsOf(connection);
   const limit = connection.dialErrorLimit;
-  for (let failures = 0; ; failures++) {
-    try {
-      return await attempt(connection, pin, logins);
-    } catch (error) {
+  const tryOnce = async (failures: number): Promise<Client | undefined> => {
+    if (failures > 0 && context.cancelled.aborted) throw new Error("context canceled");
+    if (failures > 0 && context.timeout.aborted) throw new Error("context deadline exceeded");
+    return attempt(connection, pin, logins).catch(async (error: unknown) => {
       if (limit >= 0 && failures >= limit) throw new Error(`after ${failures} failed attempts: ${messageOf(error)}`);
-    }
-    await context.log("status", `Dial ${failures + 1}/${limit === -1 ? "inf" : limit} failed: retrying`);
-    await sleep(Math.min(100 * 1.5 ** failures, 5000));
-    if (context.cancelled.aborted) throw new Error("context canceled");
-    if (context.timeout.aborted) throw new Error("context deadline exceeded");
-  }
+      await context.log("status", `Dial ${failures + 1}/${limit === -1 ? "inf" : limit} failed: retrying`);
+      return undefined;
+    });
+  };
+  return poll((tries) => tryOnce(tries - 1), { delayMs: (tries) => Math.min(100 * 1.5 ** (tries - 1), 5000) });
 }

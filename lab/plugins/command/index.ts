@@ -1,9 +1,10 @@
 /** Stands in for `remote.Command` of the `command` provider, bad habits included. */
 import { randomBytes } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
+import { mapValues } from "../../../core/data";
 import { serveProvider } from "../protocol/provider";
 import { resourceType } from "../protocol/types";
-import { holdsUnknown, isObject, isSecret, mapValues, secret, withoutNulls } from "../protocol/values";
+import { holdsUnknown, isObject, isSecret, secret, withoutNulls } from "../protocol/values";
 import { CONNECTION_DEFAULTS } from "./dial";
 import { commandSchema, run } from "./run";
 

@@ -1,8 +1,9 @@
 /** The rules that every resource follows for checks, diffs, previews and secrets. */
 import { isDeepStrictEqual } from "node:util";
+import { mapValues } from "../../../core/data";
 import { changesBetween, type Change } from "./diff";
 import type { ResourceType } from "./types";
-import { holdsSecret, isObject, mapValues, plain, secret, UNKNOWN, withoutNulls, type Props } from "./values";
+import { holdsSecret, isObject, plain, secret, UNKNOWN, withoutNulls, type Props } from "./values";
 
 export interface Failure {
   property: string;

@@ -1,3 +1,5 @@
+import { mapValues } from "../../../core/data";
+
 /** Property values as the engine sends them: JSON, with markers for secrets and for values not known yet. */
 
 export type Props = Record<string, unknown>;
@@ -25,10 +27,6 @@ export function holdsSecret(value: unknown): boolean {
 
 export function holdsUnknown(value: unknown): boolean {
   return value === UNKNOWN || (isObject(value) && Object.values(value).some(holdsUnknown));
-}
-
-export function mapValues(props: Props, change: (value: unknown, key: string) => unknown): Props {
-  return Object.fromEntries(Object.entries(props).map(([key, value]) => [key, change(value, key)]));
 }
 
 export function withoutNulls(props: Props): Props {

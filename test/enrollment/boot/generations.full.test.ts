@@ -1,7 +1,7 @@
 import { closeSync, openSync, readFileSync, writeSync } from "node:fs";
 import { expect, it } from "vitest";
-import { digestOf } from "../../../enrollment/boot/images";
-import { run } from "../../../lab/system/run";
+import { sha256Hex } from "../../../core/digest";
+import { run } from "../../../core/process";
 import { describeWithTokens } from "../../support/softhsm";
 import { succeeded } from "../window-support";
 import { buildGeneration, newRack } from "./rack";
@@ -14,10 +14,13 @@ describeWithTokens("a generation that is served by PXE", () => {
     const rack = await newRack(policy, "zero.efi");
     const unsigned = await buildGeneration("zero");
     succeeded(
-      await rack.desk.publish("--generation", `zero=${policy === "build" ? await rack.key.sign(unsigned) : unsigned}`),
+      await rack.workstation.publish(
+        "--generation",
+        `zero=${policy === "build" ? await rack.key.sign(unsigned) : unsigned}`,
+      ),
     );
     await rack.open();
-    if (policy === "provisioner") await rack.enroll("sign", digestOf(readFileSync(unsigned)));
+    if (policy === "provisioner") await rack.enroll("sign", sha256Hex(readFileSync(unsigned)));
     const machine = rack.newMachine().powerOn();
     await machine.prints(" is up, with ");
     await machine.ended;
@@ -32,7 +35,7 @@ describeWithTokens("a machine's life with Secure Boot", () => {
       ...["--preboot", `preboot=${await rack.key.sign((await rack.buildPreboot()).path)}`],
       ...["--generation", `one=${await rack.key.sign(await buildGeneration("one"))}`],
     ];
-    succeeded(await rack.desk.admin("publish", ...images, "--pin-stdin"));
+    succeeded(await rack.workstation.admin("publish", ...images, "--pin-stdin"));
     await rack.open();
     const guard = await rack.startGuard();
     const machine = rack.newMachine();
@@ -65,7 +68,7 @@ describeWithTokens("a machine's life with Secure Boot", () => {
     const [preboot, generation] = [await rack.buildPreboot(), await buildGeneration("two")];
     expect((await rack.buildPreboot()).digest).toBe(preboot.digest);
     const images = ["--preboot", `preboot=${preboot.path}`, "--generation", `two=${generation}`];
-    succeeded(await rack.desk.admin("publish", ...images, "--pin-stdin"));
+    succeeded(await rack.workstation.admin("publish", ...images, "--pin-stdin"));
     await rack.open();
     await rack.enroll("sign", preboot.digest);
     const guard = await rack.startGuard();
@@ -82,7 +85,7 @@ describeWithTokens("a machine's life with Secure Boot", () => {
     await run(["cmp", "-n", String(2 ** 23), machine.disk, "/dev/zero"]);
     markDisk("\0");
     await first.prints("The gateway serves no generation");
-    await rack.enroll("sign", digestOf(readFileSync(generation)));
+    await rack.enroll("sign", sha256Hex(readFileSync(generation)));
     expect(await machine.generationAfter(first)).toContain(isUp("two"));
     expect(await rack.nodes()).toContainEqual(expect.objectContaining({ name: "metal-1", status: "confirmed" }));
 

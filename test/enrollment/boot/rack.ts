@@ -5,17 +5,19 @@ import { copyFileSync, readFileSync, truncateSync, writeFileSync } from "node:fs
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { cacheOf } from "../../../core/home";
+import { capture, run } from "../../../core/process";
+import { waitFor } from "../../../core/retry";
 import { unpackDebian } from "../../../enrollment/boot/debian";
 import { basicSystem, PREBOOT_PACKAGES } from "../../../enrollment/boot/preboot";
 import { assembleUki } from "../../../enrollment/boot/uki";
 import { loadOrganisation } from "../../../enrollment/organisation/file";
+import { holdNamespace } from "../../../lab/network/namespaces";
 import { installPackages } from "../../../lab/system/packages";
-import { capture, commandOf, hold, run, waitFor } from "../../../lab/system/run";
 import { startSerf } from "../../support/serf";
 import { PIN, SoftToken } from "../../support/softhsm";
 import { TUNNEL_PACKAGES } from "../gateway/network";
 import { AGENT } from "../gateway/support";
-import { Desk, DIST, succeeded } from "../window-support";
+import { Workstation, DIST, succeeded } from "../window-support";
 import { installBootTools, scratch, signerOf } from "./support";
 
 const HOST = "198.18.0.1";
@@ -40,7 +42,7 @@ export async function buildGeneration(name: string): Promise<string> {
 export async function newRack(signing: "build" | "provisioner", bootFile = "preboot.efi") {
   await installPackages(PACKAGES, process.env, console.log);
   const PATH = await installBootTools();
-  const holder = await hold(["unshare", "--net"]);
+  const holder = await holdNamespace();
   onTestFinished(() => void holder.stdin!.end());
   const enter = ["nsenter", `--net=/proc/${holder.pid}/ns/net`];
   const links = `link set lo up\ntuntap add tap0 mode tap\naddress add ${HOST}/24 dev tap0\nlink set tap0 up\n`;
@@ -68,20 +70,26 @@ export async function newRack(signing: "build" | "provisioner", bootFile = "preb
 
   const dhcp = ["--no-daemon", "--conf-file=/dev/null", "--port=0", "--leasefile-ro", "--no-ping", "--interface=tap0"];
   start(["dnsmasq", ...dhcp, "--dhcp-range=198.18.0.10,198.18.0.99", `--dhcp-boot=${bootFile},,${HOST}`]);
-  const serf = await startSerf("desk", { wrapper: enter });
+  const serf = await startSerf("workstation", { wrapper: enter });
   onTestFinished(serf.stop);
 
   const key = await firmwareKey();
-  const desk = new Desk({ ...serf.env, PATH, XDG_CACHE_HOME: join(cacheOf(process.env), "..") });
-  onTestFinished(() => desk.remove());
-  await desk.found(new SoftToken("alice", { issuer: key }), "--signing", signing, "--build-certificate", key.path);
+  const workstation = new Workstation({ ...serf.env, PATH, XDG_CACHE_HOME: join(cacheOf(process.env), "..") });
+  onTestFinished(() => workstation.remove());
+  await workstation.found(
+    new SoftToken("alice", { issuer: key }),
+    "--signing",
+    signing,
+    "--build-certificate",
+    key.path,
+  );
   const hiveforge = [process.execPath, join(DIST, "cli/main.js"), "enroll"];
   const enroll = async (...args: string[]) =>
-    succeeded(await capture(commandOf([...enter, ...hiveforge, ...args]), { env: desk.env, input: `${PIN}\n` }));
+    succeeded(await capture([...enter, ...hiveforge, ...args], { env: workstation.env, input: `${PIN}\n` }));
   const mint = async (node: string) => (await enroll("token", node)).trim();
 
   return {
-    desk,
+    workstation,
     key,
     enroll,
     mint,
@@ -89,18 +97,20 @@ export async function newRack(signing: "build" | "provisioner", bootFile = "preb
     open: () => enroll("open", "--advertise", `${HOST}:7443`, "--tftp", HOST, "--pin-stdin", "--background"),
 
     async buildPreboot(): Promise<{ path: string; digest: string }> {
-      const flags = ["--guard", `desk@${HOST}`, "--console", "ttyS0", "--claim-blank-disk", "--json"];
-      return JSON.parse(succeeded(await desk.admin("preboot", "--out", join(scratch(), "preboot.efi"), ...flags)));
+      const flags = ["--guard", `workstation@${HOST}`, "--console", "ttyS0", "--claim-blank-disk", "--json"];
+      return JSON.parse(
+        succeeded(await workstation.admin("preboot", "--out", join(scratch(), "preboot.efi"), ...flags)),
+      );
     },
 
     /** Enrolls the admin's own machine, which takes an open window, and runs its guard. */
     async startGuard() {
       const [identity, ca] = [scratch(), join(scratch(), "ca.crt")];
-      writeFileSync(ca, loadOrganisation(desk.env).caCertificate);
+      writeFileSync(ca, loadOrganisation(workstation.env).caCertificate);
       const options = ["--gateway", `${HOST}:7443`, "--ca", ca, "--token-file", "-", "--dir", identity];
-      await run([...enter, "sh", AGENT, "enroll", ...options], { input: await mint("desk") });
-      const guard = start([...hiveforge, "guard", "--identity", identity], desk.env);
-      await guard.prints("Guarding as desk@");
+      await run([...enter, "sh", AGENT, "enroll", ...options], { input: await mint("workstation") });
+      const guard = start([...hiveforge, "guard", "--identity", identity], workstation.env);
+      await guard.prints("Guarding as workstation@");
       return guard;
     },
 

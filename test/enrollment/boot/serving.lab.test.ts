@@ -5,10 +5,13 @@ import { copyFileSync, existsSync, readdirSync, readFileSync, writeFileSync } fr
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { beforeAll, expect, it, onTestFinished } from "vitest";
-import { type Catalogue, type ImageFile, openCatalogue, servedImages } from "../../../enrollment/boot/catalogue";
-import { digestOf } from "../../../enrollment/boot/images";
+import { sha256Hex } from "../../../core/digest";
+import { capture, run } from "../../../core/process";
+import { waitFor } from "../../../core/retry";
+import { type Catalogue, openCatalogue } from "../../../enrollment/boot/catalogue";
+import { type ImageFile } from "../../../enrollment/boot/images";
+import { servedImages } from "../../../enrollment/boot/served";
 import { startTftp } from "../../../enrollment/boot/tftp";
-import { capture, run, waitFor } from "../../../lab/system/run";
 import { ROOT } from "../../cli/support";
 import { freePort } from "../../support/serf";
 import { describeWithTokens, PIN, Reader, SoftToken } from "../../support/softhsm";
@@ -49,11 +52,11 @@ describeWithTokens("serving boot images", () => {
       const args = ["-sS", "--noproxy", "*", "--path-as-is", "-o", out, `tftp://127.0.0.1:${port}/${file}`];
       const { code, stderr } = await capture({ file: "curl", args });
       expect([0, TFTP_NOT_FOUND], stderr).toContain(code);
-      return code === 0 ? digestOf(readFileSync(out)) : undefined;
+      return code === 0 ? sha256Hex(readFileSync(out)) : undefined;
     };
     const byTls = async (name: string) => {
       const image = await servedImages(catalogue.folder).open(name);
-      return image && digestOf(await buffer(image.stream));
+      return image && sha256Hex(await buffer(image.stream));
     };
     const get = async (name: string) => {
       const digest = await byTftp(`${name}.efi`);
@@ -73,11 +76,11 @@ describeWithTokens("serving boot images", () => {
       generation("swapped", await ours.sign(await efiProgram("swapped"))),
     ];
     const folder = pulled(images);
-    copyFileSync(good, join(folder, `${digestOf(readFileSync(images[4]!.path))}.efi`));
+    copyFileSync(good, join(folder, `${sha256Hex(readFileSync(images[4]!.path))}.efi`));
     const catalogue = await built(images, folder);
     const { get, byTftp } = await serve(catalogue);
 
-    expect(await get("good")).toBe(digestOf(readFileSync(good)));
+    expect(await get("good")).toBe(sha256Hex(readFileSync(good)));
     for (const { name, digest, status } of catalogue.list().slice(1)) {
       expect([name, status, await get(name), await get(digest)]).toEqual([name, "refused", undefined, undefined]);
     }
@@ -104,7 +107,7 @@ describeWithTokens("serving boot images", () => {
     const alice = new SoftToken("alice").plug(reader);
     new SoftToken("mallory").plug(otherReader);
     const images = [generation("one", await efiProgram("one")), generation("two", await efiProgram("two"))];
-    const [one, two] = images.map(({ path }) => digestOf(readFileSync(path))) as [string, string];
+    const [one, two] = images.map(({ path }) => sha256Hex(readFileSync(path))) as [string, string];
     const approvals = join(scratch(), "approvals");
     const spy = scratch();
     writeFileSync(join(spy, "sbsign"), `#!/bin/sh\necho "$@" >>${spy}/args\nexec /usr/bin/sbsign "$@"\n`, {

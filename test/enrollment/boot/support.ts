@@ -1,9 +1,9 @@
 import { appendFileSync, copyFileSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll } from "vitest";
-import { type ImageFile, packImages } from "../../../enrollment/boot/catalogue";
+import { run } from "../../../core/process";
+import { type ImageFile, packImages } from "../../../enrollment/boot/images";
 import { installPackages } from "../../../lab/system/packages";
-import { run } from "../../../lab/system/run";
 import { unpackPackages } from "../../../lab/system/unpack";
 
 const folders: string[] = [];

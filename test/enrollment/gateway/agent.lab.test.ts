@@ -5,13 +5,14 @@ import { type AddressInfo, connect, createServer } from "node:net";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { beforeAll, expect, it, onTestFinished } from "vitest";
+import { capture, run } from "../../../core/process";
+import { waitFor } from "../../../core/retry";
 import { joinScript } from "../../../enrollment/agent/script";
 import { DEFAULT_LIMITS } from "../../../enrollment/gateway/admission";
 import { Issuer } from "../../../enrollment/gateway/issuer";
 import { GatewayServer } from "../../../enrollment/gateway/server";
 import { findNode, listNodes, nodeBySecret } from "../../../enrollment/state";
 import { installPackages } from "../../../lab/system/packages";
-import { capture, commandOf, run, waitFor } from "../../../lab/system/run";
 import { PIN, Reader, SOFTHSM_MODULE, SoftToken, describeWithTokens } from "../../support/softhsm";
 import { AGENT, HOST_KEY, events, newConfig, open, publish, scratch } from "./support";
 
@@ -39,7 +40,7 @@ function newInitrd(env = {}) {
     read: (name: string) => readFileSync(join(dir, name), "utf8").trim(),
     commands: () => readFileSync(join(root, "commands"), "utf8"),
     agent: (...args: string[]) =>
-      capture(commandOf(["/bin/busybox", "sh", AGENT, ...args, "--dir", dir]), { env: { ...env, PATH: bin } }),
+      capture(["/bin/busybox", "sh", AGENT, ...args, "--dir", dir], { env: { ...env, PATH: bin } }),
   };
 }
 

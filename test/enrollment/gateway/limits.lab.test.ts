@@ -3,9 +3,9 @@ import { type Socket, connect } from "node:net";
 import { Readable } from "node:stream";
 import { connect as connectTls } from "node:tls";
 import { expect, it, onTestFinished } from "vitest";
-import { ImageDesk } from "../../../enrollment/gateway/images";
-import { Store } from "../../../enrollment/state/store";
-import { waitFor } from "../../../lab/system/run";
+import { waitFor } from "../../../core/retry";
+import { ImageDownloads } from "../../../enrollment/gateway/images";
+import { NodeStore } from "../../../enrollment/state/store";
 import { REFUSED, events, newConfig, open, publish, secret } from "./support";
 
 /** Resolves, once the gateway hangs up, with all that it said. */
@@ -121,9 +121,9 @@ it("lets a node stall only so many downloads, and frees each place when it hangs
 it("lets no one stranger stall all the downloads of a preboot", async () => {
   const image = { kind: "preboot", name: "preboot", digest: secret(), size: 2 } as const;
   const source = { list: () => [image], open: async () => ({ ...image, stream: Readable.from(["MZ"]) }) };
-  const desk = new ImageDesk(source, new Store((await newConfig()).state));
+  const workstation = new ImageDownloads(source, new NodeStore((await newConfig()).state));
   const begun = async (count: number, from: (index: number) => string) => {
-    const tries = Array.from({ length: count }, (_, index) => desk.open("preboot", undefined, from(index)));
+    const tries = Array.from({ length: count }, (_, index) => workstation.open("preboot", undefined, from(index)));
     return (await Promise.allSettled(tries)).flatMap((one) => (one.status === "fulfilled" ? [one.value.stream] : []));
   };
 

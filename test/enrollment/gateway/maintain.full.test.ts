@@ -5,21 +5,22 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { afterAll, expect, it, onTestFinished } from "vitest";
+import { run } from "../../../core/process";
+import { waitFor } from "../../../core/retry";
 import { readState } from "../../../enrollment/state/file";
 import { stateOf } from "../../../enrollment/window/state";
 import { installPackages } from "../../../lab/system/packages";
-import { run, waitFor } from "../../../lab/system/run";
 import { SoftToken, describeWithTokens } from "../../support/softhsm";
-import { DIST, Desk, removeDesks, succeeded } from "../window-support";
+import { DIST, Workstation, removeWorkstations, succeeded } from "../window-support";
 
 describeWithTokens("hiveforge enroll maintain", () => {
-  afterAll(removeDesks);
+  afterAll(removeWorkstations);
 
   it("hears of what it missed, starts again after a kill, and relays to a maintainer of one's own", async () => {
     await installPackages(["curl"], process.env, console.log);
-    const desk = await new Desk().found(new SoftToken("alice"));
-    const { address, fingerprint } = await desk.open();
-    const [agent, token] = [join(desk.folder, "agent"), join(desk.folder, "token")];
+    const workstation = await new Workstation().found(new SoftToken("alice"));
+    const { address, fingerprint } = await workstation.open();
+    const [agent, token] = [join(workstation.folder, "agent"), join(workstation.folder, "token")];
     await run([
       "curl",
       "-fk",
@@ -32,7 +33,7 @@ describeWithTokens("hiveforge enroll maintain", () => {
       `https://${address}/v1/agent`,
     ]);
     for (const node of ["web", "db"]) {
-      writeFileSync(token, succeeded(await desk.enroll("token", node)));
+      writeFileSync(token, succeeded(await workstation.enroll("token", node)));
       await run([
         "sh",
         agent,
@@ -44,16 +45,16 @@ describeWithTokens("hiveforge enroll maintain", () => {
         "--token-file",
         token,
         "--dir",
-        join(desk.folder, node),
+        join(workstation.folder, node),
       ]);
     }
-    succeeded(await desk.enroll("close"));
-    const { folder } = stateOf(desk.env);
+    succeeded(await workstation.enroll("close"));
+    const { folder } = stateOf(workstation.env);
     const allHeard = () => waitFor("the notices to be heard", 120, () => readState(folder).notices.length === 0);
 
     function start(...flags: string[]) {
       const child = spawn(process.execPath, [join(DIST, "cli/main.js"), "enroll", "maintain", ...flags], {
-        env: desk.env,
+        env: workstation.env,
       });
       onTestFinished(() => void child.kill("SIGKILL"));
       const closed = once(child, "close");
@@ -68,15 +69,15 @@ describeWithTokens("hiveforge enroll maintain", () => {
     const killed = start();
     await killed.says("Listening");
     await killed.stop("SIGKILL");
-    succeeded(await desk.enroll("revoke", "web"));
+    succeeded(await workstation.enroll("revoke", "web"));
     const again = start();
     await again.says("web revoked");
     await allHeard();
     expect(await again.stop("SIGTERM")).toBe(0);
 
-    succeeded(await desk.enroll("revoke", "db"));
+    succeeded(await workstation.enroll("revoke", "db"));
     const heard: string[] = [];
-    const socket = join(desk.folder, "own.sock");
+    const socket = join(workstation.folder, "own.sock");
     const own = createServer((caller) =>
       createInterface(caller).on("line", (line) => {
         const { id, event, node } = JSON.parse(line);
@@ -89,7 +90,7 @@ describeWithTokens("hiveforge enroll maintain", () => {
     await allHeard();
     expect([await relay.stop("SIGINT"), heard]).toEqual([0, ["db revoked"]]);
     await run([process.execPath, join(DIST, "cli/main.js"), "audit", "verify", "--log", join(folder, "audit.jsonl")], {
-      env: desk.env,
+      env: workstation.env,
     });
   });
 });

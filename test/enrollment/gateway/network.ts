@@ -2,8 +2,9 @@
 import { fork } from "node:child_process";
 import { once } from "node:events";
 import { resolve } from "node:path";
+import { capture, run } from "../../../core/process";
 import type { Control, GatewayConfig, GatewayInfo } from "../../../enrollment/gateway/contract";
-import { capture, commandOf, hold, run } from "../../../lab/system/run";
+import { holdNamespace } from "../../../lab/network/namespaces";
 
 export const GATEWAY_HOST = "198.18.0.1";
 export const TUNNEL_PACKAGES = ["wireguard-go", "wireguard-tools", "iproute2", "curl", "openssl"];
@@ -11,13 +12,13 @@ export const TUNNEL_PACKAGES = ["wireguard-go", "wireguard-tools", "iproute2", "
 export type Machine = Awaited<ReturnType<typeof newMachine>>;
 
 async function newMachine(address: string) {
-  const holder = await hold(["unshare", "--net"]);
+  const holder = await holdNamespace();
   const enter = ["nsenter", `--net=/proc/${holder.pid}/ns/net`];
   return {
     address,
     enter,
     pid: holder.pid!,
-    run: (argv: string[], input?: string) => capture(commandOf([...enter, ...argv]), { input }),
+    run: (argv: string[], input?: string) => capture([...enter, ...argv], { input }),
     ip: (...lines: string[]) => run([...enter, "ip", "-batch", "-"], { input: `${lines.join("\n")}\n` }),
     /** A wireguard-go that an agent left running ends with its link. */
     async remove() {

@@ -3,7 +3,13 @@ import { SocketAddress } from "node:net";
 import { Readable } from "node:stream";
 import { expect, it } from "vitest";
 import { sourceOf } from "../../../enrollment/gateway/admission";
-import { Refusal, formatMessage, parseConfirm, parseEnroll, parseMessage } from "../../../enrollment/gateway/message";
+import {
+  RequestRefusedError,
+  formatMessage,
+  parseConfirm,
+  parseEnroll,
+  parseMessage,
+} from "../../../enrollment/gateway/message";
 import { objectsFrom } from "../../../enrollment/maintainer/lines";
 
 const SEEDED = { seed: 6, numRuns: 200 };
@@ -15,7 +21,7 @@ function attempt<T>(parse: () => T): T | undefined {
   try {
     return parse();
   } catch (error) {
-    if (error instanceof Refusal) return undefined;
+    if (error instanceof RequestRefusedError) return undefined;
     throw error;
   }
 }

@@ -4,6 +4,7 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { afterEach, describe, expect, it, onTestFinished, vi } from "vitest";
+import { waitFor } from "../../../core/retry";
 import { Enrollments } from "../../../enrollment/gateway/enrollments";
 import { Issuer } from "../../../enrollment/gateway/issuer";
 import { formatMessage, parseMessage } from "../../../enrollment/gateway/message";
@@ -22,8 +23,7 @@ import {
   revokeNode,
 } from "../../../enrollment/state";
 import { readState } from "../../../enrollment/state/file";
-import { Store } from "../../../enrollment/state/store";
-import { waitFor } from "../../../lab/system/run";
+import { NodeStore } from "../../../enrollment/state/store";
 import { HOST_KEY, events, newConfig, open, scratch, secret } from "./support";
 
 const disk = vi.hoisted(() => ({ afterWrite: undefined as ((path: string) => void) | undefined }));
@@ -50,7 +50,7 @@ async function newOrganisation() {
   const proofs = new Proofs(config.admins);
   const tunnel = { prefix: "10.213", directions: {}, sync: async () => {}, stop: async () => {} };
   const parts = {
-    store: new Store(config.state),
+    store: new NodeStore(config.state),
     proofs,
     issuer: await Issuer.create(config),
     tunnel,

@@ -4,8 +4,9 @@ import { request } from "node:https";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { onTestFinished } from "vitest";
+import { sha256Hex } from "../../../core/digest";
 import { agentScript } from "../../../enrollment/agent/script";
-import { type Image, digestOf, fileNameOf, formatImageList } from "../../../enrollment/boot/images";
+import { type Image, fileNameOf, formatImageList } from "../../../enrollment/boot/images";
 import { SERVED_FILE } from "../../../enrollment/boot/served";
 import { GATEWAY_NAME, type GatewayConfig } from "../../../enrollment/gateway/contract";
 import { startGateway } from "../../../enrollment/gateway/gateway";
@@ -80,7 +81,7 @@ export async function open(given?: GatewayConfig) {
 export function publish(images: { kind: Image["kind"]; name: string; bytes: Buffer }[]) {
   const folder = scratch();
   const listed = images.map(({ kind, name, bytes }) => {
-    const image = { kind, name, digest: digestOf(bytes), size: bytes.length };
+    const image = { kind, name, digest: sha256Hex(bytes), size: bytes.length };
     writeFileSync(join(folder, fileNameOf(image)), bytes);
     return image;
   });

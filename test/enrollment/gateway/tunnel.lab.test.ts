@@ -1,13 +1,13 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
+import { waitFor } from "../../../core/retry";
 import { joinScript } from "../../../enrollment/agent/script";
 import type { GatewayConfig } from "../../../enrollment/gateway/contract";
 import { maintain } from "../../../enrollment/maintainer/maintainer";
 import { readMembers } from "../../../enrollment/maintainer/members";
 import { enrollmentLog, findNode, nodeBySecret, revokeNode } from "../../../enrollment/state";
 import { installPackages } from "../../../lab/system/packages";
-import { waitFor } from "../../../lab/system/run";
 import { GATEWAY_HOST, type Machine, TUNNEL_PACKAGES, launchOn, newNetwork } from "./network";
 import { AGENT, HOST_KEY, events, newConfig, scratch } from "./support";
 
@@ -95,9 +95,9 @@ describe.runIf(possible || process.env.CI)(
 
     it("confirms the machine that it runs on", async () => {
       const config = await configure();
-      const desk = await enroll(await launch(config), network.hub, "desk");
-      expect(await desk.agent("confirm", "--wait", "20")).toMatchObject({ code: 0 });
-      expect(findNode(config.state.folder, "desk")?.status).toBe("confirmed");
+      const workstation = await enroll(await launch(config), network.hub, "workstation");
+      expect(await workstation.agent("confirm", "--wait", "20")).toMatchObject({ code: 0 });
+      expect(findNode(config.state.folder, "workstation")?.status).toBe("confirmed");
     });
 
     it("confirms a node only by its own nonce over its own peer", async () => {

@@ -9,13 +9,13 @@ import { tokenAddress } from "../../../enrollment/token/address";
 import { pinOf } from "../../../enrollment/trust/certificates";
 import { memberDigest, signList } from "../../../enrollment/trust/list";
 import { PIN } from "../../support/softhsm";
-import type { Desk } from "../window-support";
+import type { Workstation } from "../window-support";
 import { mockGuard } from "./support";
 
 type Authority = ReturnType<typeof issuerIn>;
 
 /** The CA with its key, as the admin at this machine can read it. */
-export async function authorityAt({ env }: Desk): Promise<Authority> {
+export async function authorityAt({ env }: Workstation): Promise<Authority> {
   const authorised = await authorise({ env, address: tokenAddress(env), askPin: async () => new Secret(PIN) });
   return issuerIn((await pull(env, authorised)).files, authorised.organisation);
 }

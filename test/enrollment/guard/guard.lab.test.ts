@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { afterAll, afterEach, beforeAll, expect, it, onTestFinished } from "vitest";
+import { waitFor } from "../../../core/retry";
 import { announce, type AnnounceOptions, clearAnnouncement } from "../../../enrollment/gossip/announce";
 import { CHALLENGE_QUERY, NOTICE_TAG, WindowKey } from "../../../enrollment/gossip/notice";
 import { SerfClient, serfFrom } from "../../../enrollment/gossip/serf";
@@ -10,7 +11,6 @@ import { type Guard, type GuardOptions, startGuard } from "../../../enrollment/g
 import { loadOrganisation, saveOrganisation } from "../../../enrollment/organisation/file";
 import { organisationFile } from "../../../enrollment/paths";
 import { revokeNode } from "../../../enrollment/state";
-import { waitFor } from "../../../lab/system/run";
 import { ROOT } from "../../cli/support";
 import { type Serf, startSerf } from "../../support/serf";
 import { describeWithTokens } from "../../support/softhsm";
@@ -26,8 +26,8 @@ describeWithTokens("the connection guard", () => {
   let [alice, bob]: Admin[] = [];
   let acme: Awaited<ReturnType<typeof newOrganisation>>;
   let [keeper, member]: Awaited<ReturnType<typeof acme.enroll>>[] = [];
-  /** The window runs on `desk`, and the guard on `watch`. */
-  let [desk, watch]: Serf[] = [];
+  /** The window runs on `workstation`, and the guard on `watch`. */
+  let [workstation, watch]: Serf[] = [];
   let guard: Guard;
 
   const guardOn = (options: Partial<GuardOptions> = {}) =>
@@ -41,7 +41,7 @@ describeWithTokens("the connection guard", () => {
     return started;
   };
   const open = async (options: Partial<AnnounceOptions> = {}) => {
-    const base = { serf: serfFrom(desk.env), organisation: acme.organisation.id, gateway: `https://${GATEWAY}` };
+    const base = { serf: serfFrom(workstation.env), organisation: acme.organisation.id, gateway: `https://${GATEWAY}` };
     const announcement = await announce({ ...base, admin: alice, until: new Date(inAnHour()), ...options });
     onTestFinished(announcement.retract);
     return announcement;
@@ -71,21 +71,21 @@ describeWithTokens("the connection guard", () => {
     [alice, bob] = [await newAdmin("alice", 4096), await newAdmin("bob")];
     acme = await newOrganisation([alice, bob]);
     [keeper, member] = [await acme.enroll("keeper"), await acme.enroll("member")];
-    desk = await startSerf("desk");
-    watch = await startSerf("watch", { join: desk.bind });
+    workstation = await startSerf("workstation");
+    watch = await startSerf("watch", { join: workstation.bind });
     guard = await guardOn();
   });
   afterEach(async () => {
-    for (const { env } of [desk, watch]) await clearAnnouncement(serfFrom(env));
-    await waitFor("the notice to go", 90, async () => !(await seen("desk"))?.tags[NOTICE_TAG]);
+    for (const { env } of [workstation, watch]) await clearAnnouncement(serfFrom(env));
+    await waitFor("the notice to go", 90, async () => !(await seen("workstation"))?.tags[NOTICE_TAG]);
   });
-  afterAll(() => Promise.all([guard?.stop(), desk?.stop(), watch?.stop()]));
+  afterAll(() => Promise.all([guard?.stop(), workstation?.stop(), watch?.stop()]));
 
   it("admits a known node always, and an unknown one from the announcement to its retraction", async () => {
     const answers = () => Promise.all([undefined, member.secret, secret(), "x"].map((it) => acme.ask(guard, it)));
     expect(await answers()).toEqual(["refused", "known member", "refused", "refused"]);
     const { node, retract } = await open();
-    expect(node).toBe("desk");
+    expect(node).toBe("workstation");
     await until(ADMITTED);
     expect((await answers()).slice(1)).toEqual(["known member", "refused", "refused"]);
     await retract();
@@ -106,20 +106,20 @@ describeWithTokens("the connection guard", () => {
     let signatures = 0;
     const counted = { ...alice, sign: (data: Buffer) => (signatures++, alice.sign(data)) };
     const { retract } = await open({ admin: counted, lifetimeMs: 3000 });
-    const first = await noticeOf("desk");
+    const first = await noticeOf("workstation");
     await waitFor("the first notice to lapse", 90, () => Date.now() > Number(first.split(".")[2]));
     await until(ADMITTED);
     expect(signatures).toBe(1);
     await retract();
 
-    const over = await grantFor("desk", alice, Date.now());
-    await pose(desk, over.notice(inAnHour()), (challenge) => over.answer(challenge));
+    const over = await grantFor("workstation", alice, Date.now());
+    await pose(workstation, over.notice(inAnHour()), (challenge) => over.answer(challenge));
     expect(await acme.ask(guard)).toBe("refused");
   });
 
   it("refuses an expired notice", async () => {
-    const key = await grantFor("desk");
-    const client = await pose(desk, key.notice(Date.now()), (challenge) => key.answer(challenge));
+    const key = await grantFor("workstation");
+    const client = await pose(workstation, key.notice(Date.now()), (challenge) => key.answer(challenge));
     expect(await acme.ask(guard)).toBe("refused");
     await client.setTag(NOTICE_TAG, key.notice(inAnHour()));
     await until(ADMITTED);
@@ -130,12 +130,12 @@ describeWithTokens("the connection guard", () => {
     ["another organisation with the same admin", async () => ({ organisation: secret() })],
   ])("refuses the announcement of %s", async (_who, options) => {
     await open(await options());
-    await noticeOf("desk");
+    await noticeOf("workstation");
     expect(await acme.ask(guard)).toBe("refused");
   });
 
   it("refuses another member that passes a true window's notice and answers off as its own", async () => {
-    const key = await grantFor("desk");
+    const key = await grantFor("workstation");
     await pose(watch, key.notice(inAnHour()), (challenge) => key.answer(challenge));
     expect(await acme.ask(guard)).toBe("refused");
     await open();
@@ -144,12 +144,14 @@ describeWithTokens("the connection guard", () => {
 
   it("refuses a notice and an answer that are replayed after the close, though neither has expired", async () => {
     const { retract } = await open({ lifetimeMs: 600_000 });
-    const notice = await noticeOf("desk");
+    const notice = await noticeOf("workstation");
     const spy = await SerfClient.connect(serfFrom(watch.env));
-    const answer = await waitFor("an answer", 90, () => spy.query("desk", CHALLENGE_QUERY, Buffer.alloc(32), 3000));
+    const answer = await waitFor("an answer", 90, () =>
+      spy.query("workstation", CHALLENGE_QUERY, Buffer.alloc(32), 3000),
+    );
     spy.close();
     await retract();
-    await pose(desk, notice, () => answer);
+    await pose(workstation, notice, () => answer);
     expect(await acme.ask(guard)).toBe("refused");
   });
 
@@ -171,7 +173,7 @@ describeWithTokens("the connection guard", () => {
     const { key, certificate } = await buildKey("carol");
     const other = await newOrganisation([{ ...alice, certificate }]);
     const own = await ownGuard({ env: { ...other.env, ...watch.env }, identity: (await other.enroll("one")).dir });
-    const options = { serf: { address: desk.rpc }, organisation: other.organisation.id, gateway: GATEWAY };
+    const options = { serf: { address: workstation.rpc }, organisation: other.organisation.id, gateway: GATEWAY };
     const script = `require("./dist/enrollment/gossip/announce").announce({ ...${JSON.stringify(options)},
       lifetimeMs: 3000, until: new Date(Date.now() + 1e6), admin: { certificate: ${JSON.stringify(certificate)},
       sign: async (data) => require("crypto").sign("sha256", data, fs.readFileSync("${key}")) } })`;
@@ -182,7 +184,7 @@ describeWithTokens("the connection guard", () => {
     await once(window, "close");
     const killed = Date.now();
     expect(await other.ask(own)).toBe("refused");
-    expect(Number((await noticeOf("desk")).split(".")[2])).toBeLessThanOrEqual(killed + 3000);
+    expect(Number((await noticeOf("workstation")).split(".")[2])).toBeLessThanOrEqual(killed + 3000);
   });
 
   it("passes over a failed member, which keeps its tags", async () => {

@@ -25,10 +25,10 @@ const edited = (text: string) =>
 describe("an announcement", async () => {
   const { privateKey, publicKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
   const certificate = publicKey.export({ type: "spki", format: "pem" }).toString();
-  const grant = { organisation: "acme", node: "desk", gateway: "https://192.0.2.1:1", until: 9000 };
+  const grant = { organisation: "acme", node: "workstation", gateway: "https://192.0.2.1:1", until: 9000 };
   const key = await WindowKey.granted(grant, { certificate, sign: async (data) => sign("sha256", data, privateKey) });
   const [tag, challenge] = [key.notice(5000), Buffer.alloc(32, 7)];
-  const notice = readNotice("desk", tag, 0)!;
+  const notice = readNotice("workstation", tag, 0)!;
   const read = (answer: Uint8Array, now = 0) =>
     readAnswer(
       Buffer.from(answer),
@@ -39,14 +39,17 @@ describe("an announcement", async () => {
 
   it("holds until its time, for its member alone", () => {
     expect(tag.length).toBeLessThan(160);
-    expect([readNotice("desk", tag, 4999)?.expires, readNotice("desk", tag, 5000)]).toEqual([5000, undefined]);
+    expect([readNotice("workstation", tag, 4999)?.expires, readNotice("workstation", tag, 5000)]).toEqual([
+      5000,
+      undefined,
+    ]);
     expect([read(key.answer(challenge), 8999), read(key.answer(challenge), 9000)]).toEqual([grant, undefined]);
     expect(readNotice("other", tag, 0)).toBeUndefined();
   });
 
   it("never says something else once it is edited", () => {
     const property = fc.property(fc.oneof(edited(tag), fc.string()), (text) => {
-      const found = readNotice("desk", text, 0);
+      const found = readNotice("workstation", text, 0);
       // The last character of base64 has bits to spare.
       if (found) expect([found.expires, found.key.slice(0, -1)]).toEqual([5000, notice.key.slice(0, -1)]);
     });

@@ -2,7 +2,8 @@ import { sign } from "node:crypto";
 import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from "vitest";
-import { Refusal } from "../../../enrollment/gateway/message";
+import { waitFor } from "../../../core/retry";
+import { RequestRefusedError } from "../../../enrollment/gateway/message";
 import { type Guard, type GuardOptions, startGuard } from "../../../enrollment/guard/guard";
 import { readIdentity } from "../../../enrollment/guard/identity";
 import { stateFolder } from "../../../enrollment/paths";
@@ -11,13 +12,12 @@ import { statePath } from "../../../enrollment/state/file";
 import { readSigner } from "../../../enrollment/state/signer";
 import { signList, verifyList } from "../../../enrollment/trust/list";
 import { installPackages } from "../../../lab/system/packages";
-import { waitFor } from "../../../lab/system/run";
 import { type Serf, startSerf } from "../../support/serf";
 import { describeWithTokens } from "../../support/softhsm";
 import { scratch } from "../boot/support";
 import { type Admin, type Member, mockGuard, newAdmin, newOrganisation, preboot, tlsOf } from "./support";
 
-const NO = new Refusal("no");
+const NO = new RequestRefusedError("no");
 
 describeWithTokens("a revocation", () => {
   let alice: Admin;
@@ -25,14 +25,18 @@ describeWithTokens("a revocation", () => {
 
   beforeAll(async () => {
     await installPackages(["busybox", "curl"], process.env, console.log);
-    [alice, serf] = await Promise.all([newAdmin("alice"), startSerf("desk")]);
+    [alice, serf] = await Promise.all([newAdmin("alice"), startSerf("workstation")]);
   });
   afterAll(() => serf?.stop());
 
-  /** `desk` keeps the nodes and runs the leader, `rack` runs a guard that follows it, and `web` is one more member. */
+  /** `workstation` keeps the nodes and runs the leader, `rack` runs a guard that follows it, and `web` is one more member. */
   async function site(options: Partial<GuardOptions> = {}) {
     const org = await newOrganisation([alice]);
-    const [desk, rack, web] = [await org.enroll("desk"), await org.enroll("rack"), await org.enroll("web")];
+    const [workstation, rack, web] = [
+      await org.enroll("workstation"),
+      await org.enroll("rack"),
+      await org.enroll("web"),
+    ];
     const warnings: string[] = [];
     const start = async (env: object, { dir }: Member, more: Partial<GuardOptions>) => {
       const guard = await startGuard({
@@ -43,11 +47,12 @@ describeWithTokens("a revocation", () => {
       return guard;
     };
     const rackHome = org.machine();
-    const lead = () => start(org.env, desk, options);
+    const lead = () => start(org.env, workstation, options);
     const follow = ({ node, listening }: Pick<Guard, "node" | "listening">) =>
       start(rackHome, rack, { follow: { node, ...listening } });
     /** A follower whose leader is out of reach. */
-    const cutOff = async () => follow(await mockGuard("desk", tlsOf(desk), new Error("down"), new Error("down")));
+    const cutOff = async () =>
+      follow(await mockGuard("workstation", tlsOf(workstation), new Error("down"), new Error("down")));
     const until = (guard: Guard, { secret }: Member, answer: string) =>
       waitFor(`"${answer}"`, 90, async () => (await org.ask(guard, secret)) === answer);
     const warned = (text: string) => waitFor(`"${text}"`, 90, () => warnings.some((it) => it.includes(text)));
@@ -56,24 +61,42 @@ describeWithTokens("a revocation", () => {
     const leader = await lead();
     const follower = await follow(leader);
     await until(follower, web, "known web");
-    return { ...org, rackHome, desk, rack, web, leader, follower, lead, follow, cutOff, until, warned, listOf, revoke };
+    return {
+      ...org,
+      rackHome,
+      workstation,
+      rack,
+      web,
+      leader,
+      follower,
+      lead,
+      follow,
+      cutOff,
+      until,
+      warned,
+      listOf,
+      revoke,
+    };
   }
 
   it("of a guard ends its admissions, across restarts, and it still refuses the revoked", async () => {
-    const { desk, web, follower, cutOff, until, ask, revoke } = await site();
+    const { workstation, web, follower, cutOff, until, ask, revoke } = await site();
     await revoke("rack");
     await until(follower, web, "try again");
     await revoke("web");
     await until(follower, web, "refused");
     await follower.stop();
     const again = await cutOff();
-    expect([await ask(again, desk.secret), await ask(again, web.secret)]).toEqual(["try again", "refused"]);
-    expect([await preboot(desk.dir, [again]), await preboot(web.dir, [again])]).toEqual(["no answer", "refused"]);
+    expect([await ask(again, workstation.secret), await ask(again, web.secret)]).toEqual(["try again", "refused"]);
+    expect([await preboot(workstation.dir, [again]), await preboot(web.dir, [again])]).toEqual([
+      "no answer",
+      "refused",
+    ]);
   });
 
   it("of a leader takes its followers out of service, and they keep no new member from starting", async () => {
     const { web, leader, follower, until, ask, revoke, enroll, listOf } = await site();
-    await revoke("desk");
+    await revoke("workstation");
     await until(follower, web, "try again");
     expect(await ask(leader, web.secret)).toBe("try again");
     const late = await enroll("late");
@@ -83,9 +106,9 @@ describeWithTokens("a revocation", () => {
   });
 
   it("is what a follower takes its leader's 403 for, until that leader answers again", async () => {
-    const { desk, web, leader, follower, follow, cutOff, until, ask } = await site();
+    const { workstation, web, leader, follower, follow, cutOff, until, ask } = await site();
     await follower.stop();
-    const refused = await follow(await mockGuard("desk", tlsOf(desk), NO, NO));
+    const refused = await follow(await mockGuard("workstation", tlsOf(workstation), NO, NO));
     await until(refused, web, "try again");
     await refused.stop();
     const again = await cutOff();
@@ -180,15 +203,15 @@ describeWithTokens("a revocation", () => {
   });
 
   it("is taken from no list that is altered, replayed, signed by a node or made to name another CA", async () => {
-    const { state, desk, web, leader, follower, follow, until, listOf, revoke, warned, ask } = await site();
+    const { state, workstation, web, leader, follower, follow, until, listOf, revoke, warned, ask } = await site();
     const before = await listOf(leader);
     const claim = /^guard .*\n/m.exec(before)![0];
     const members = [...before.matchAll(/^member (.*)/gm)].map(([, digest]) => digest!);
     const signer = readSigner(state.folder)!;
     const byNode = before
-      .replace(/^signer .*/m, `signer ${Buffer.from(tlsOf(desk).cert).toString("base64")}`)
+      .replace(/^signer .*/m, `signer ${Buffer.from(tlsOf(workstation).cert).toString("base64")}`)
       .replace(/^signature [^]*/m, "");
-    const nodeSignature = sign(null, Buffer.from(byNode), tlsOf(desk).key).toString("base64");
+    const nodeSignature = sign(null, Buffer.from(byNode), tlsOf(workstation).key).toString("base64");
     const lists = [
       before.replace("member ", `revoked ${findNode(state.folder, "web")!.id}\nmember `),
       `${byNode}signature ${nodeSignature}\n${claim}`,
@@ -196,14 +219,16 @@ describeWithTokens("a revocation", () => {
     ];
     for (const list of lists) {
       expect(verifyList(list, signer.authority)).toBeUndefined();
-      expect(await preboot(web.dir, [await mockGuard("desk", tlsOf(desk), list, "known anyone\n")])).toBe("no answer");
+      expect(await preboot(web.dir, [await mockGuard("workstation", tlsOf(workstation), list, "known anyone\n")])).toBe(
+        "no answer",
+      );
     }
     expect(await preboot(web.dir, [leader])).toBe("known web");
 
     await revoke("web");
     await until(follower, web, "refused");
     await follower.stop();
-    const again = await follow(await mockGuard("desk", tlsOf(desk), before, NO));
+    const again = await follow(await mockGuard("workstation", tlsOf(workstation), before, NO));
     await warned("older than the one that this guard has");
     expect(await ask(again, web.secret)).toBe("refused");
   });

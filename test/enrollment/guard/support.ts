@@ -2,6 +2,7 @@ import { createPrivateKey, sign } from "node:crypto";
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
+import { capture, run } from "../../../core/process";
 import { agentScript } from "../../../enrollment/agent/script";
 import { startGateway } from "../../../enrollment/gateway/gateway";
 import { parseMessage } from "../../../enrollment/gateway/message";
@@ -13,9 +14,8 @@ import { digestOf, organisationOf, signedForm } from "../../../enrollment/organi
 import { saveOrganisation } from "../../../enrollment/organisation/file";
 import { DEFAULT_POLICY, type Organisation, type OrganisationRecord } from "../../../enrollment/organisation/record";
 import { stateFolder } from "../../../enrollment/paths";
-import { type StateOptions, Store } from "../../../enrollment/state/store";
+import { type StateOptions, NodeStore } from "../../../enrollment/state/store";
 import { type Contact, confirm } from "../../../enrollment/state/transitions";
-import { capture, run } from "../../../lab/system/run";
 import { buildKey, scratch } from "../boot/support";
 import { AGENT, secret } from "../gateway/support";
 
@@ -51,7 +51,7 @@ type Listening = Pick<Guard, "node" | "listening">;
 /** What the gateway does when the nonce comes back through the tunnel, which these tests have none of. */
 export async function confirmMember(state: StateOptions, { dir }: { dir: string }, contact: Contact = {}) {
   const answer = parseMessage(readFileSync(join(dir, "enrollment"), "utf8"));
-  const obstacle = await new Store(state).change((draft) =>
+  const obstacle = await new NodeStore(state).change((draft) =>
     confirm(draft, answer["tunnel-address"]!, answer.nonce!, contact),
   );
   expect(obstacle).toBeUndefined();

@@ -50,7 +50,7 @@ describe("the benchmark's figures", () => {
     expect(Object.values(ratios)).toEqual([1.251, null, null, null, null, null]);
   });
 
-  it("gives each entrant every round, in a place that moves", () => {
+  it("gives each item every round, in a place that moves", () => {
     expect(interleave([..."abc"], 4).map((round) => round.join(""))).toEqual(["abc", "bca", "cab", "abc"]);
   });
 });

@@ -77,7 +77,7 @@ describe("the results file", () => {
     return join(folder, "results.jsonl");
   }
 
-  it("counts a case's newest result under its seed, and never one whose fault did not strike", () => {
+  it("counts a case's newest result under its seed, and never one whose fault did not trigger", () => {
     const path = resultsPath();
     const [first, second, third] = ids(cases) as [string, string, string];
     const rest = { onGuest: true, problems: [], exits: [], seconds: 0 };

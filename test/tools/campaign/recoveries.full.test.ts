@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
-import { capture } from "../../../lab/system/run";
+import { capture } from "../../../core/process";
 import { type EngineWorld, startEngineWorld } from "../../support/engine-world";
 
 const CAMPAIGN = resolve(__dirname, "..", "..", "..", "dist", "tools", "campaign", "main.js");

@@ -3,8 +3,8 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
 import { keyPairFromSeed } from "../../../core/key-pair";
+import { capture } from "../../../core/process";
 import { StackDecoder } from "../../../engine/storage/decode";
-import { capture } from "../../../lab/system/run";
 import { TenantState } from "../../../tenants/stack/state";
 
 // The campaign finds the command beside itself, so it is taken from the build.
@@ -23,8 +23,8 @@ it("passes its sample: a create, an edit and a destroy that each meet a fault", 
 
 it("has a judge that finds each kind of damage", async () => {
   const { engineIn } = (await import(built("run"))) as typeof import("../../../tools/campaign/run");
-  const { judgeGone, judgeLive } = (await import(built("judge"))) as typeof import("../../../tools/campaign/judge");
-  const { arm } = (await import(built("faults"))) as typeof import("../../../tools/campaign/faults");
+  const { verifyGone, verifyLive } = (await import(built("judge"))) as typeof import("../../../tools/campaign/verify");
+  const { prepareFault } = (await import(built("faults"))) as typeof import("../../../tools/campaign/faults");
   const { LeakFinder } = (await import(built("leaks"))) as typeof import("../../../tools/campaign/leaks");
   const { Tenant } = (await import(built("tenant"))) as typeof import("../../../tools/campaign/tenant");
   const worlds = (await import(built("worlds/guestless"))) as typeof import("../../../tools/campaign/worlds/guestless");
@@ -38,19 +38,19 @@ it("has a judge that finds each kind of damage", async () => {
     rmSync(folder, { recursive: true });
   });
   const leaks = new LeakFinder(tenant);
-  const findings = async (keptInstance?: string) => (await judgeLive(tenant, leaks, keptInstance)).join("\n");
+  const findings = async (keptInstance?: string) => (await verifyLive(tenant, leaks, keptInstance)).join("\n");
 
   const moment = { at: "request", request: "linode-delete-instance" } as const;
-  const neverMet = await arm(tenant, { fault: "sigkill-command", moment }, () => undefined);
+  const neverMet = await prepareFault(tenant, { fault: "sigkill-command", moment }, () => undefined);
   await tenant.up();
-  expect(await neverMet.lift()).toBe(false);
+  expect(await neverMet.remove()).toBe(false);
   expect(await findings()).toBe("");
   expect(await findings("77")).toMatch(/^The instance's id: \d+, where there should be 77\.$/);
-  const { shape } = tenant;
-  tenant.shape = { ...shape, image: "linode/debian13" };
+  const { values } = tenant;
+  tenant.values = { ...values, image: "linode/debian13" };
   expect(await findings()).toBe("The instance's image: linode/debian12, where there should be linode/debian13.");
-  tenant.shape = shape;
-  expect((await judgeGone(tenant, leaks)).join("\n")).toMatch(
+  tenant.values = values;
+  expect((await verifyGone(tenant, leaks)).join("\n")).toMatch(
     /Left instances: 1[^]*Left firewalls: 1[^]*Left records: 2/,
   );
 

@@ -3,7 +3,7 @@ import { statSync } from "node:fs";
 import { join } from "node:path";
 import { AuditLog, type CommandFields, type Verdict } from "../../../audit/log";
 import { privateFolder } from "../../../core/home";
-import { CLI, type Setting } from "./arena";
+import { CLI, type BenchContext } from "./context";
 import { type Sample, interleave, median, rounded, summarize } from "./figures";
 import { timed } from "./timed";
 
@@ -34,9 +34,9 @@ const ENTRY: CommandFields = {
   output: "/etc/fail2ban/jail.d/forge.local is missing.",
 };
 
-export async function measureAudit(setting: Setting, rounds: number, records = 1_000_000): Promise<AuditFigures> {
-  const { signal, say } = setting;
-  const [folder, key] = [privateFolder(setting.scratch, "audit"), randomBytes(32).toString("hex")];
+export async function measureAudit(base: BenchContext, rounds: number, records = 1_000_000): Promise<AuditFigures> {
+  const { signal, say } = base;
+  const [folder, key] = [privateFolder(base.scratch, "audit"), randomBytes(32).toString("hex")];
   const open = (name: string): AuditLog => new AuditLog({ path: join(folder, `${name}.jsonl`), key, tenant: "bench" });
 
   say(`Writing an audit log of ${records} records`);
@@ -47,11 +47,11 @@ export async function measureAudit(setting: Setting, rounds: number, records = 1
   }
   const megabytes = Math.round(statSync(full.path).size / 1e6);
 
-  const env = { ...setting.env, HIVEFORGE_HOME: folder, HIVEFORGE_AUDIT_KEY: key };
-  const args = ["--import", TELL_PEAK, CLI, "audit", "verify", "--log", full.path, "--json"];
+  const env = { ...base.env, HIVEFORGE_HOME: folder, HIVEFORGE_AUDIT_KEY: key };
+  const argv = [process.execPath, "--import", TELL_PEAK, CLI, "audit", "verify", "--log", full.path, "--json"];
   const verifications: Sample[] = [];
   while (verifications.length < rounds) {
-    const { seconds, stdout, lines } = await timed("audit verify", { file: process.execPath, args }, { env, signal });
+    const { seconds, stdout, lines } = await timed("audit verify", argv, { env, signal });
     const verdict = JSON.parse(stdout) as Verdict;
     if (verdict.records !== records) throw new Error(`Of ${records} records, ${verdict.records} were verified.`);
     const kibibytes = Number(lines.find(({ text }) => text.startsWith("peak "))?.text.slice("peak ".length));

@@ -4,8 +4,8 @@ import { linodeCloud } from "../../../clouds/linode";
 import { firewallRules } from "../../../components/firewall-rules";
 import { baselineOf } from "../../../host/cloud-init/baseline";
 import { namesOf } from "../../../spec/hostnames";
-import { type Arena, runInLab, uninterrupted } from "./arena";
 import type { Defer } from "./clean-up";
+import { type LabContext, runInLab, uninterrupted } from "./context";
 import type { BenchTenant } from "./tenant";
 
 /** The part of hiveforge's user-data that makes a plain guest: its name, its keys, its login and apt's defaults. */
@@ -19,12 +19,12 @@ export interface OrderedServer {
 
 type Api = <Reply>(method: string, path: string, body?: object) => Promise<Reply>;
 
-/** No request is interrupted, since only its reply tells what there is to delete. */
-function apiAt(arena: Arena, base: string, token: string | undefined): Api {
+/** No request is interrupted, because its reply has the id that the clean-up needs. */
+function apiAt(context: LabContext, base: string, token: string | undefined): Api {
   return async (method, path, body) => {
     const headers = ["-H", `Authorization: Bearer ${token}`, "-H", "Content-Type: application/json"];
     const curl = ["curl", "-qsS", "--fail-with-body", "-X", method, ...headers, ...(body ? ["-d", "@-"] : [])];
-    const { stdout } = await runInLab(uninterrupted(arena), [...curl, base + path], { input: JSON.stringify(body) });
+    const { stdout } = await runInLab(uninterrupted(context), [...curl, base + path], { input: JSON.stringify(body) });
     return JSON.parse(stdout);
   };
 }
@@ -61,14 +61,14 @@ function instanceOf({ spec, plan }: BenchTenant): object {
  * starts as soon as there is an address, while the server boots and the records are made.
  */
 export async function onNewServer<Result>(
-  arena: Arena,
+  context: LabContext,
   tenant: BenchTenant,
   defer: Defer,
   provision: (server: OrderedServer) => Promise<Result>,
 ): Promise<Result> {
-  const { env } = arena.lab;
-  const linode = apiAt(arena, `${env.LINODE_URL}/v4`, env.LINODE_TOKEN);
-  const cloudflare = apiAt(arena, `${env.CLOUDFLARE_BASE_URL}`, env.CLOUDFLARE_API_TOKEN);
+  const { env } = context.lab;
+  const linode = apiAt(context, `${env.LINODE_URL}/v4`, env.LINODE_TOKEN);
+  const cloudflare = apiAt(context, `${env.CLOUDFLARE_BASE_URL}`, env.CLOUDFLARE_API_TOKEN);
   const [firewallBody, instanceBody] = [firewallOf(tenant), instanceOf(tenant)];
 
   const since = performance.now();

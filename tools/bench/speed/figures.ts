@@ -2,7 +2,7 @@ export const CONTESTANTS = ["floor", "hiveforge", "ansible", "pyinfra", "baked"]
 export type ContestantName = (typeof CONTESTANTS)[number];
 
 /** A contestant's name stands for its new tenant; the rest are what follows on that tenant. */
-export type Lap = ContestantName | "unchanged" | "check" | "ansibleAgain" | "pyinfraAgain" | "threeServers";
+export type Measurement = ContestantName | "unchanged" | "check" | "ansibleAgain" | "pyinfraAgain" | "threeServers";
 
 /** Seconds by stage, in the order in which the stages ended. */
 export type Profile = Record<string, number>;
@@ -22,7 +22,7 @@ export interface Summary {
   profile?: Profile;
 }
 
-export type Summaries = Partial<Record<Lap, Summary>>;
+export type Summaries = Partial<Record<Measurement, Summary>>;
 
 export const GOALS = {
   freshVsFloor: { of: "hiveforge", to: "floor", atMost: 1.25 },
@@ -31,7 +31,7 @@ export const GOALS = {
   unchangedVsAnsible: { of: "unchanged", to: "ansibleAgain", atMost: 0.25 },
   checkVsAnsible: { of: "check", to: "ansibleAgain", atMost: 0.15 },
   bakedVsFresh: { of: "baked", to: "hiveforge", atMost: 0.5 },
-} as const satisfies Record<string, { of: Lap; to: Lap; atMost: number }>;
+} as const satisfies Record<string, { of: Measurement; to: Measurement; atMost: number }>;
 
 /** Null where one of the two sides was left out. */
 export type Ratios = Record<keyof typeof GOALS, number | null>;
@@ -63,16 +63,16 @@ export function ratioOf(of: Summary | undefined, to: Summary | undefined): numbe
   return of && to ? Math.ceil(Number(((1000 * of.median) / to.median).toFixed(6))) / 1000 : null;
 }
 
-export function ratiosOf(laps: Summaries): Ratios {
+export function ratiosOf(measurements: Summaries): Ratios {
   return Object.fromEntries(
-    Object.entries(GOALS).map(([key, { of, to }]) => [key, ratioOf(laps[of], laps[to])]),
+    Object.entries(GOALS).map(([key, { of, to }]) => [key, ratioOf(measurements[of], measurements[to])]),
   ) as Ratios;
 }
 
-/** Every round has each entrant once and starts one further on, so that a machine which drifts favours nobody. */
-export function interleave<Entrant>(entrants: readonly Entrant[], rounds: number): Entrant[][] {
+/** Every round has each item once and starts one further on, so that a machine which drifts favours nobody. */
+export function interleave<Item>(items: readonly Item[], rounds: number): Item[][] {
   return Array.from({ length: rounds }, (_, round) => {
-    const first = round % entrants.length;
-    return [...entrants.slice(first), ...entrants.slice(0, first)];
+    const first = round % items.length;
+    return [...items.slice(first), ...items.slice(0, first)];
   });
 }

@@ -1,10 +1,10 @@
 import { hostOf } from "../../../spec/hostnames";
 import type { TenantSpec } from "../../../spec/types";
-import type { Arena } from "./arena";
+import type { LabContext } from "./context";
 import { timed } from "./timed";
 
 /** Asks as a customer would: from another machine, by name, through both firewalls, checking the certificate. */
-export async function requireHealthy({ lab, signal }: Arena, spec: TenantSpec, who: string): Promise<void> {
+export async function requireHealthy({ lab, signal }: LabContext, spec: TenantSpec, who: string): Promise<void> {
   const login = ["--user", `${spec.registryUser}:${spec.registryPassword}`];
   const probes = spec.servers.flatMap((server) => {
     const [app, registry] = [`https://${hostOf(spec, server, "app")}`, `https://${hostOf(spec, server, "registry")}`];

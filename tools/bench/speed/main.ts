@@ -1,6 +1,6 @@
 import { messageOf } from "../../../core/errors";
 import { readText } from "../../../core/text";
-import { interruption } from "../../../lab/system/interruption";
+import { interruption } from "../../interruption";
 import { type Result, measure } from "./measure";
 import { type Options, benchCommand } from "./options";
 import { report } from "./report";

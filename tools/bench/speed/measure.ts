@@ -2,21 +2,21 @@ import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
 import { cacheOf, privateFolder } from "../../../core/home";
 import { labStatus } from "../../../lab";
-import { removeTree } from "../../../lab/system/exclusive";
-import { type Arena, type Setting, openArena } from "./arena";
+import { removeTree } from "../../../lab/system/folders";
 import { type AuditFigures, measureAudit } from "./audit";
 import { type Defer, withCleanUp } from "./clean-up";
+import { type Entry, Comparison } from "./comparison";
 import { ansible } from "./contestants/ansible";
 import { bakeImage } from "./contestants/baked";
 import { floor } from "./contestants/floor";
 import { hiveforge } from "./contestants/hiveforge";
 import { pyinfra } from "./contestants/pyinfra";
+import { type LabContext, type BenchContext, openLab } from "./context";
 import { type DryRuns, measureDryRuns } from "./dry-runs";
 import { CONTESTANTS, type ContestantName, type Ratios, type Summaries, ratioOf, ratiosOf } from "./figures";
 import { type Machine, thisMachine } from "./machine";
 import type { Options } from "./options";
 import { peerVersions } from "./peers/install";
-import { type Entry, Race } from "./race";
 
 export interface Result {
   ratios: Ratios;
@@ -36,43 +36,49 @@ export interface Result {
 
 type LabFigures = Pick<Result, "contestants" | "differences" | "standIns">;
 
-const ENTRIES: Record<ContestantName, (arena: Arena, defer: Defer) => Promise<Omit<Entry, "lap">>> = {
+const ENTRIES: Record<ContestantName, (context: LabContext, defer: Defer) => Promise<Omit<Entry, "measurement">>> = {
   floor: async () => ({ contestant: floor }),
   hiveforge: async () => ({ contestant: hiveforge, followUps: true }),
-  ansible: async (arena) => ({ contestant: await ansible(arena), followUps: true }),
-  pyinfra: async (arena) => ({ contestant: await pyinfra(arena), followUps: true }),
-  baked: async (arena, defer) => ({ contestant: hiveforge, image: await bakeImage(arena, defer) }),
+  ansible: async (context) => ({ contestant: await ansible(context), followUps: true }),
+  pyinfra: async (context) => ({ contestant: await pyinfra(context), followUps: true }),
+  baked: async (context, defer) => ({ contestant: hiveforge, image: await bakeImage(context, defer) }),
 };
 
-async function measureInLab(setting: Setting, { only, runs, warmUp }: Options, defer: Defer): Promise<LabFigures> {
+async function measureInLab(base: BenchContext, { only, runs, warmUp }: Options, defer: Defer): Promise<LabFigures> {
   // Three servers are held against hiveforge's one.
   const names = CONTESTANTS.filter((name) => only.includes(name) || (name === "hiveforge" && only.includes("servers")));
   if (names.length === 0) return { contestants: {}, differences: [], standIns: [] };
-  const arena = await openArena(setting, defer);
+  const context = await openLab(base, defer);
   if (warmUp) {
-    arena.say("Warming the caches with a tenant that is not timed");
-    await new Race({ ...arena, say: () => undefined }).run([{ lap: "hiveforge", contestant: hiveforge }], 1);
+    context.say("Warming the caches with a tenant that is not timed");
+    await new Comparison({ ...context, say: () => undefined }).run(
+      [{ measurement: "hiveforge", contestant: hiveforge }],
+      1,
+    );
   }
   const entries: Entry[] = [];
-  for (const lap of names) entries.push({ lap, ...(await ENTRIES[lap](arena, defer)) });
+  for (const measurement of names) entries.push({ measurement, ...(await ENTRIES[measurement](context, defer)) });
 
-  const race = new Race(arena);
-  await race.run(entries, runs);
-  if (only.includes("servers")) await race.run([{ lap: "threeServers", contestant: hiveforge, servers: 3 }], runs);
-  const standIns = (await labStatus(arena.env)).parts.filter(({ kind }) => kind === "stand-in").map(({ name }) => name);
-  return { contestants: race.summaries, differences: race.differences, standIns };
+  const comparison = new Comparison(context);
+  await comparison.run(entries, runs);
+  if (only.includes("servers"))
+    await comparison.run([{ measurement: "threeServers", contestant: hiveforge, servers: 3 }], runs);
+  const standIns = (await labStatus(context.env)).parts
+    .filter(({ kind }) => kind === "stand-in")
+    .map(({ name }) => name);
+  return { contestants: comparison.summaries, differences: comparison.differences, standIns };
 }
 
-export function measure(options: Options, given: Omit<Setting, "scratch">): Promise<Result> {
+export function measure(options: Options, given: Omit<BenchContext, "scratch">): Promise<Result> {
   const [machine, since] = [thisMachine(), performance.now()];
   return withCleanUp(async (defer) => {
     // Not in the system's temporary folder, which may be memory: audit logs and stacks belong on a disk.
     const scratch = mkdtempSync(join(privateFolder(cacheOf(given.env), "bench"), "run-"));
     defer(() => removeTree(scratch));
-    const setting = { ...given, scratch };
-    const { contestants, ...checks } = await withCleanUp((deferInLab) => measureInLab(setting, options, deferInLab));
-    const dryRuns = options.only.includes("dry-run") ? await measureDryRuns(setting, options.runs) : undefined;
-    const audit = options.only.includes("audit") ? await measureAudit(setting, options.runs) : undefined;
+    const base = { ...given, scratch };
+    const { contestants, ...checks } = await withCleanUp((deferInLab) => measureInLab(base, options, deferInLab));
+    const dryRuns = options.only.includes("dry-run") ? await measureDryRuns(base, options.runs) : undefined;
+    const audit = options.only.includes("audit") ? await measureAudit(base, options.runs) : undefined;
     const growth = {
       oneToThreeInLab: ratioOf(contestants.threeServers, contestants.hiveforge),
       fiveToFiftyInDryRun: ratioOf(dryRuns?.fiftyServers, dryRuns?.fiveServers),

@@ -1,17 +1,12 @@
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { unlessThrows } from "../../../core/errors";
 
 const INTERVAL_MS = 100;
 /** The proportional size is dear to read, so it is read only when the resident size has grown by this factor. */
 const GROWTH = 1.02;
 
 /** A process can end between any two looks at it. */
-function ifAlive(read: () => string): string {
-  try {
-    return read();
-  } catch {
-    return "";
-  }
-}
+const ifAlive = (read: () => string): string => unlessThrows(read) ?? "";
 
 const fileOf = (pid: number, name: string): string => ifAlive(() => readFileSync(`/proc/${pid}/${name}`, "utf8"));
 const mountsOf = (pid: number): string => ifAlive(() => readlinkSync(`/proc/${pid}/ns/mnt`));
@@ -37,7 +32,7 @@ export class MemoryWatch {
     this.members = [root];
   }
 
-  /** Answers the peak, in megabytes. */
+  /** Returns the peak, in megabytes. */
   stop(): number {
     clearInterval(this.timer);
     return this.peakBytes / 1e6;

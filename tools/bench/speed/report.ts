@@ -1,8 +1,8 @@
 import { AUDIT_GOALS, type AuditFigures } from "./audit";
-import { GOALS, type Lap, type Ratios, type Summary } from "./figures";
+import { GOALS, type Measurement, type Ratios, type Summary } from "./figures";
 import type { Result } from "./measure";
 
-const TITLES: Record<Lap, string> = {
+const TITLES: Record<Measurement, string> = {
   floor: "The floor",
   hiveforge: "hiveforge, a new tenant",
   baked: "hiveforge, from a baked image",
@@ -40,7 +40,10 @@ function goalTable(ratios: Ratios): string[] {
 
 function timeTable({ contestants, dryRuns }: Result): string[] {
   const summaries: [string, Summary | undefined][] = [
-    ...Object.entries(TITLES).map(([lap, title]): [string, Summary | undefined] => [title, contestants[lap as Lap]]),
+    ...Object.entries(TITLES).map(([measurement, title]): [string, Summary | undefined] => [
+      title,
+      contestants[measurement as Measurement],
+    ]),
     ["A dry run of 1 server", dryRuns?.oneServer],
     ["A dry run of 5 servers", dryRuns?.fiveServers],
     ["A dry run of 50 servers", dryRuns?.fiftyServers],
@@ -60,14 +63,16 @@ function growthTable({ oneToThreeInLab, fiveToFiftyInDryRun }: Result["growth"])
 }
 
 function profileTable({ contestants }: Result): string[] {
-  const laps = (["hiveforge", "baked", "floor"] as const).filter((lap) => contestants[lap]?.profile);
-  const stages = new Set(laps.flatMap((lap) => Object.keys(contestants[lap]?.profile ?? {})));
-  const cell = (lap: Lap, stage: string): string => {
-    const value = contestants[lap]?.profile?.[stage];
+  const measurements = (["hiveforge", "baked", "floor"] as const).filter(
+    (measurement) => contestants[measurement]?.profile,
+  );
+  const stages = new Set(measurements.flatMap((measurement) => Object.keys(contestants[measurement]?.profile ?? {})));
+  const cell = (measurement: Measurement, stage: string): string => {
+    const value = contestants[measurement]?.profile?.[stage];
     return value === undefined ? "" : seconds(value);
   };
-  const rows = [...stages].map((stage) => [stage, ...laps.map((lap) => cell(lap, stage))]);
-  return table(["Stage", ...laps.map((lap) => TITLES[lap])], rows);
+  const rows = [...stages].map((stage) => [stage, ...measurements.map((measurement) => cell(measurement, stage))]);
+  return table(["Stage", ...measurements.map((measurement) => TITLES[measurement])], rows);
 }
 
 function auditTable({ records, megabytes, appendToEmptyMs, appendToFullMs, verify }: AuditFigures): string[] {

@@ -6,7 +6,7 @@ import type { Fault } from "../../../lab";
 import { startClouds } from "../../../lab/clouds";
 import { Faults, type SeenRequest } from "../../../lab/clouds/faults";
 import type { Machines } from "../../../lab/clouds/world";
-import { HollowServer } from "./hollow-server";
+import { FakeSshServer } from "./fake-ssh-server";
 import type { World } from "./world";
 
 /** No cloud is instant, and a fault needs a moment in which a create or a delete is under way. */
@@ -24,7 +24,7 @@ class WatchedFaults extends Faults {
 }
 
 /**
- * The real engine and clouds of its own, whose instances are hollow servers on loopback. It holds one tenant at a time.
+ * The real engine and clouds of its own, whose instances are fake SSH servers on loopback. It holds one tenant at a time.
  * @param engine What makes `pulumi` the one with the lab's plugins.
  */
 export async function startGuestlessWorld(engine: Environment): Promise<World> {
@@ -34,11 +34,11 @@ export async function startGuestlessWorld(engine: Environment): Promise<World> {
   const sshPort = (reservation.address() as AddressInfo).port;
 
   const phases = new EventEmitter();
-  const servers = new Map<string, HollowServer>();
+  const servers = new Map<string, FakeSshServer>();
   let made = 1;
   const machines: Machines = {
     async create({ id, userData = "" }) {
-      const server = new HollowServer(userData, async (phase) => void (phases.emit(phase) && (await sleep(PHASE_MS))));
+      const server = new FakeSshServer(userData, async (phase) => void (phases.emit(phase) && (await sleep(PHASE_MS))));
       const addresses = { ipv4: `127.0.0.${++made}`, ipv6: `2001:db8:${made}::1` };
       servers.set(id, server);
       await Promise.all([server.listen(addresses.ipv4, sshPort), sleep(CLOUD_MS)]);
@@ -52,7 +52,7 @@ export async function startGuestlessWorld(engine: Environment): Promise<World> {
     reboot: () => sleep(CLOUD_MS),
     setFirewall: async () => undefined,
     shutDown: () => sleep(CLOUD_MS),
-    snapshot: () => Promise.reject(new Error("A hollow server has no disk.")),
+    snapshot: () => Promise.reject(new Error("A fake server has no disk.")),
     removeSnapshot: async () => undefined,
   };
   const faults = new WatchedFaults();
@@ -65,27 +65,27 @@ export async function startGuestlessWorld(engine: Environment): Promise<World> {
     async addFault(_, fault) {
       const id = faults.add(fault);
       return {
-        async lift() {
+        async remove() {
           faults.clear(id);
           return faults.hits(id) > 0;
         },
       };
     },
-    async atRequest(_, { service, method, path }, strike, over) {
+    async atRequest(_, { service, method, path }, trigger, over) {
       const disarm = (): void => void faults.requests.off(`${service} ${method}`, look);
       const look = (seen: string): void => {
         if (!new RegExp(path).test(seen)) return;
         disarm();
-        strike();
+        trigger();
       };
       faults.requests.on(`${service} ${method}`, look);
       over.addEventListener("abort", disarm);
     },
     within: async (_, { phase }, signal) => void (await once(phases, phase, { signal })),
-    async harm(_, fault) {
+    async injectOnServer(_, fault) {
       if (fault !== "cut-ssh") throw new Error(`The fault ${fault} needs a guest.`);
       const cuts = [...servers.values()].map((server) => server.cut());
-      return { lift: async () => cuts.map((callOff) => callOff()).includes(true) };
+      return { remove: async () => cuts.map((callOff) => callOff()).includes(true) };
     },
     async close() {
       for (const server of servers.values()) server.close();

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
+import { waitFor, poll, retry } from "../../../core/retry";
 import { quote } from "../../../host/quote";
 import type { Fault, Lab } from "../../../lab";
-import { waitFor } from "../../../lab/system/run";
 import { listClouds } from "../clouds";
 import { until } from "../moments";
 import type { Tenant } from "../tenant";
@@ -35,7 +35,7 @@ function signOf({ phase, activity }: Within): string {
   return `[[ /run/forge/transcript -nt $armed ]] && read -r name </run/forge/transcript && [[ $name == ${phase} ]]`;
 }
 
-/** The lab. Others may be using it, so every fault is narrowed to the tenant. */
+/** The lab. Other tests may be using it, so every fault is narrowed to the tenant. */
 export function guestWorld(lab: Lab): World {
   const guestOf = async (tenant: Tenant): Promise<string | undefined> =>
     (await lab.guests()).find(({ hostname, running }) => running && hostname.startsWith(tenant.prefix))?.id;
@@ -53,19 +53,19 @@ export function guestWorld(lab: Lab): World {
     return { ...fault, path: `${fault.path}${instance?.id}$` };
   };
 
-  const harms: Record<ServerFault, (guest: string, tenant: Tenant) => Promise<Injected>> = {
+  const serverFaults: Record<ServerFault, (guest: string, tenant: Tenant) => Promise<Injected>> = {
     async "cut-ssh"(guest) {
       const said = await bash(guest, CUT_LOGINS).catch(() => "");
-      return { lift: async () => said === "cut" };
+      return { remove: async () => said === "cut" };
     },
     async "apt-lock"(guest, tenant) {
       const holding = bash(guest, `python3 -c ${quote(HOLD_APT_LOCKS)}`).catch(() => "");
-      return { lift: async () => (await holding) === "held" && tenant.lastRunSaid(/release apt's lock/) };
+      return { remove: async () => (await holding) === "held" && tenant.lastRunSaid(/release apt's lock/) };
     },
     async "full-server-disk"(guest, tenant) {
       await lab.fillDisk(guest, true);
       return {
-        async lift() {
+        async remove() {
           if (await guestOf(tenant)) await lab.fillDisk(guest, false);
           return tenant.lastRun?.code !== 0;
         },
@@ -76,7 +76,7 @@ export function guestWorld(lab: Lab): World {
       // Forced, as a crash is: no process is given time to finish.
       const { stdout } = await lab.guestExec(guest, ["sh", "-c", `${bootId}; exec systemctl reboot -ff`]);
       return {
-        async lift() {
+        async remove() {
           const isBack = async (): Promise<boolean> =>
             !(await lab.guests()).some(({ id }) => id === guest) ||
             (await bash(guest, bootId).catch(() => stdout.trim())) !== stdout.trim();
@@ -93,38 +93,31 @@ export function guestWorld(lab: Lab): World {
     async addFault(tenant, fault) {
       const id = await lab.addFault(await narrowed(tenant, fault));
       return {
-        async lift() {
+        async remove() {
           await lab.clearFault(id);
           return (await lab.faultHits(id)) > 0;
         },
       };
     },
-    async atRequest(tenant, request, strike, over) {
+    async atRequest(tenant, request, trigger, over) {
       const id = await lab.addFault(await narrowed(tenant, { ...request, effect: "stall", seconds: 0, times: 1 }));
       until(async () => (await lab.faultHits(id)) > 0, over)
-        .then(strike, () => lab.clearFault(id))
+        .then(trigger, () => lab.clearFault(id))
         .catch(() => undefined);
     },
     async within(tenant, moment, over) {
-      let guest = "";
-      await until(async () => Boolean((guest = (await guestOf(tenant)) ?? "")), over, 200);
+      const guest = await poll(() => guestOf(tenant), { delayMs: 200, signal: over });
+      over.throwIfAborted();
       const armed = `/dev/shm/${randomUUID()}`;
       const disarm = (): void => void bash(guest, `rm -f ${armed}`).catch(() => undefined);
       over.addEventListener("abort", disarm);
       // A guest that has only just begun to boot still mounts over its folders.
       const watch = `armed=${armed}; : >$armed; exec 3<> <(:)
         until ${signOf(moment)}; do [[ -e $armed ]] || exit 1; read -rt 0.02 -u 3 || :; done`;
-      await until(
-        () =>
-          bash(guest, watch).then(
-            () => true,
-            () => false,
-          ),
-        over,
-        200,
-      );
+      await retry(() => bash(guest, watch), { delayMs: 200, signal: over });
+      over.throwIfAborted();
     },
-    harm: async (tenant, fault) => harms[fault](await liveGuest(tenant), tenant),
+    injectOnServer: async (tenant, fault) => serverFaults[fault](await liveGuest(tenant), tenant),
     console: async (tenant, script) => bash(await liveGuest(tenant), script),
     close: async () => undefined,
   };

@@ -7,7 +7,7 @@ import type { Moment, ServerFault } from "../types";
 /** A fault that is in force. */
 export interface Injected {
   /** Ends it, and says whether the run met it. */
-  lift(): Promise<boolean>;
+  remove(): Promise<boolean>;
 }
 
 export type Within = Extract<Moment, { at: "within" }>;
@@ -18,11 +18,11 @@ export interface World {
   env: Environment;
   sshPort: number;
   addFault(tenant: Tenant, fault: Fault): Promise<Injected>;
-  /** Calls `strike` as the request arrives. The request still takes effect. */
-  atRequest(tenant: Tenant, request: RequestPattern, strike: () => void, over: AbortSignal): Promise<void>;
+  /** Calls `trigger` as the request arrives. The request still takes effect. */
+  atRequest(tenant: Tenant, request: RequestPattern, trigger: () => void, over: AbortSignal): Promise<void>;
   /** Resolves while the server is in the phase. Rejects once the run is `over`. */
   within(tenant: Tenant, moment: Within, over: AbortSignal): Promise<void>;
-  harm(tenant: Tenant, fault: ServerFault): Promise<Injected>;
+  injectOnServer(tenant: Tenant, fault: ServerFault): Promise<Injected>;
   /** Runs a script as root on the server's console. Absent where servers run nothing. */
   console?(tenant: Tenant, script: string): Promise<string>;
   close(): Promise<void>;

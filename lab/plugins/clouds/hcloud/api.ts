@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
+import { poll } from "../../../../core/retry";
 import type { Action } from "../../../clouds/hetzner/project";
 import type { Context, ResourceType } from "../../protocol/types";
 import { clientOf, setting, type Client } from "../client";
@@ -27,10 +27,11 @@ export interface Started {
 
 export async function awaitActions(call: Client, started: Started): Promise<void> {
   for (let action of started.actions ?? (started.action ? [started.action] : [])) {
-    for (let delay = 20; action.status === "running"; delay = Math.min(delay * 2, 500)) {
-      await sleep(delay);
-      ({ action } = await call<{ action: Action }>("GET", `/actions/${action.id}`));
-    }
+    const hasEnded = async (attempt: number): Promise<boolean> => {
+      if (attempt > 1) ({ action } = await call<{ action: Action }>("GET", `/actions/${action.id}`));
+      return action.status !== "running";
+    };
+    await poll(hasEnded, { delayMs: (attempt) => Math.min(10 * 2 ** attempt, 500) });
     if (action.error) throw new Error(`${action.error.message} (${action.error.code}, ${action.id})`);
   }
 }

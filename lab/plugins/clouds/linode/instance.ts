@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
+import { poll } from "../../../../core/retry";
 import type { Config, Disk, Instance } from "../../../clouds/linode/account";
 import { onChangeOf, resourceType } from "../../protocol/types";
 import type { Props } from "../../protocol/values";
@@ -72,7 +72,7 @@ async function outputsOf(call: Client, id: number | string, { ipAddress }: Store
 
 /** Only the operation's time limit ends the wait. */
 async function reach(call: Client, id: number | string, status: Instance["status"]): Promise<void> {
-  while ((await call<Instance>("GET", pathOf(id))).status !== status) await sleep(100);
+  await poll(async () => (await call<Instance>("GET", pathOf(id))).status === status, { delayMs: 100 });
 }
 
 async function setPower(call: Client, id: string, on: boolean): Promise<void> {

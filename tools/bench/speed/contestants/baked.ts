@@ -1,14 +1,14 @@
-import { type Arena, runHiveforge, uninterrupted } from "../arena";
 import type { Defer } from "../clean-up";
+import { type LabContext, runHiveforge, uninterrupted } from "../context";
 import { newTenant, tenantInput } from "../tenant";
 
-/** Bakes the image that all baked runs share, which is not timed, and answers its name. */
-export async function bakeImage(arena: Arena, defer: Defer): Promise<string> {
-  arena.say("Baking an image");
-  const { file } = newTenant(tenantInput(1), arena.scratch, arena.lab.env);
-  // Only its result tells what there is to delete.
-  const { stdout } = await runHiveforge(uninterrupted(arena), "bake", file, "--lab", "--json");
+/** Bakes the image that all baked runs share, which is not timed, and returns its name. */
+export async function bakeImage(context: LabContext, defer: Defer): Promise<string> {
+  context.say("Baking an image");
+  const { file } = newTenant(tenantInput(1), context.scratch, context.lab.env);
+  // It is not interrupted, because its result names the image that the clean-up deletes.
+  const { stdout } = await runHiveforge(uninterrupted(context), "bake", file, "--lab", "--json");
   const [{ image }] = (JSON.parse(stdout) as { images: [{ image: string }] }).images;
-  defer(() => runHiveforge(uninterrupted(arena), "bake", "--delete", image, "--lab"));
+  defer(() => runHiveforge(uninterrupted(context), "bake", "--delete", image, "--lab"));
   return image;
 }

@@ -1,6 +1,6 @@
-import type { Arena } from "../arena";
 import type { Defer } from "../clean-up";
-import type { Lap, Sample } from "../figures";
+import type { LabContext } from "../context";
+import type { Measurement, Sample } from "../figures";
 import type { BenchTenant } from "../tenant";
 
 /** A tenant that has just been built. */
@@ -8,8 +8,8 @@ export interface Built {
   sample: Sample;
   address: string;
   /** What is timed next on the same tenant, in this order. */
-  followUps?: Partial<Record<Lap, () => Promise<Sample>>>;
+  followUps?: Partial<Record<Measurement, () => Promise<Sample>>>;
 }
 
 /** Builds the tenant, timed from the request for its server to its last probe. */
-export type Contestant = (arena: Arena, tenant: BenchTenant, defer: Defer) => Promise<Built>;
+export type Contestant = (context: LabContext, tenant: BenchTenant, defer: Defer) => Promise<Built>;

@@ -1,8 +1,8 @@
 import { overlayDigestOf } from "../../../../host/cloud-init/fingerprint";
 import { type ServerPlan, phasesOf, planPhase } from "../../../../host/phases";
 import { LAUNCHER, renderInput } from "../../../../host/render";
-import { runInLab } from "../arena";
 import { onNewServer } from "../cloud";
+import { runInLab } from "../context";
 import { type Milestone, profileOf } from "../profile";
 import type { Contestant } from "./contestant";
 
@@ -32,7 +32,7 @@ function joinedPhases(plan: ServerPlan): string {
   return `\n${scripts.join("")}`;
 }
 
-export const floor: Contestant = (arena, tenant, defer) => {
+export const floor: Contestant = (context, tenant, defer) => {
   const input = joinedPhases(tenant.plan);
   const options = ["BatchMode=yes", "IdentitiesOnly=yes", "StrictHostKeyChecking=accept-new", "ServerAliveInterval=15"];
   const ssh = ["ssh", "-F", "none", "-i", tenant.keyFile, "-o", "UserKnownHostsFile=known_hosts"];
@@ -40,10 +40,10 @@ export const floor: Contestant = (arena, tenant, defer) => {
     stage,
     new RegExp(`^floor: ${stage} ok$`),
   ]);
-  return onNewServer(arena, tenant, defer, async ({ address, since }) => {
+  return onNewServer(context, tenant, defer, async ({ address, since }) => {
     const login = [...ssh, ...options.flatMap((option) => ["-o", option]), `ops@${address}`, LAUNCHER];
     const argv = ["sh", "-c", UNTIL_SSH_LETS_IN, "floor", ...login];
-    const run = await runInLab(arena, argv, { input, since, cwd: tenant.folder });
+    const run = await runInLab(context, argv, { input, since, cwd: tenant.folder });
     if (run.lines.filter(({ text }) => text === "floor: ready ok").length > 1) {
       throw new Error("The floor lost its connection and began again.");
     }

@@ -20,7 +20,7 @@ function ctfdSetup(): string {
 
 /**
  * Writes what a peer deploys, from hiveforge's own renderer: each file under `files/`, and the rest in `vars.json`.
- * Answers the path of the latter.
+ * Returns the path of the latter.
  */
 export function writePeerInputs({ spec, plan, folder }: BenchTenant): string {
   const rendered = join(folder, "files");

@@ -3,36 +3,37 @@ import { chmodSync, createWriteStream, lstatSync, mkdirSync, readdirSync, rename
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { ifPresent } from "../../core/files";
+import { serialQueue } from "../../core/lock";
 import type { Catalogue } from "./catalogue";
 import { servedImages } from "./served";
 
-export interface Shelf {
+export interface TftpRoot {
   /** Holds NAME.efi for each served image. */
   root: string;
-  unshelve(): Promise<void>;
+  remove(): Promise<void>;
 }
 
-export async function shelve(catalogue: Catalogue, folder: string): Promise<Shelf> {
+export async function openTftpRoot(catalogue: Catalogue, folder: string): Promise<TftpRoot> {
   const [root, draft] = [join(folder, "root"), join(folder, "draft")];
   const source = servedImages(catalogue.folder);
   const copies = new Map<string, { digest: string; stamp?: string }>();
-  let stocking = Promise.resolve();
+  const inTurn = serialQueue();
 
   const stampOf = (file: string): string | undefined => {
     const stats = lstatSync(join(root, file), { bigint: true, throwIfNoEntry: false });
     return stats && [stats.ino, stats.size, stats.ctimeNs].join();
   };
-  const sweep = (): void => {
+  const removeUnverified = (): void => {
     for (const file of ifPresent(() => readdirSync(root)) ?? []) {
       if (copies.get(file)?.stamp === stampOf(file)) continue;
       copies.delete(file);
       rmSync(join(root, file), { recursive: true, force: true });
     }
   };
-  const stock = async (): Promise<void> => {
+  const copyServed = async (): Promise<void> => {
     const wanted = new Map(source.list().map(({ name, digest }) => [`${name}.efi`, digest]));
     for (const [file, { digest }] of copies) if (wanted.get(file) !== digest) copies.delete(file);
-    sweep();
+    removeUnverified();
     for (const [file, digest] of wanted) {
       const image = copies.has(file) ? undefined : await source.open(digest);
       if (!image) continue;
@@ -43,21 +44,20 @@ export async function shelve(catalogue: Catalogue, folder: string): Promise<Shel
       copies.set(file, { digest, stamp: stampOf(file) });
     }
   };
-  const restock = (): Promise<void> => (stocking = stocking.then(stock, stock));
+  const refresh = (): Promise<void> => inTurn(copyServed);
 
   mkdirSync(root, { recursive: true, mode: 0o700 });
   chmodSync(folder, 0o700);
   chmodSync(root, 0o755);
-  await restock();
-  const unfollow = catalogue.follow(restock);
-  const watcher = watch(root, sweep).on("error", () => rmSync(root, { recursive: true, force: true }));
+  await refresh();
+  const unfollow = catalogue.follow(refresh);
+  const watcher = watch(root, removeUnverified).on("error", () => rmSync(root, { recursive: true, force: true }));
   return {
     root,
-    async unshelve() {
+    async remove() {
       unfollow();
       watcher.close();
-      await stocking.catch(() => undefined);
-      rmSync(root, { recursive: true, force: true });
+      await inTurn(async () => rmSync(root, { recursive: true, force: true }));
     },
   };
 }

@@ -6,7 +6,7 @@ import { keyPairFromSeed } from "../../../core/key-pair";
 import { formatReport } from "../../../host/report";
 
 /** An SSH server with a host key of its own. It admits the keys in its user-data, runs nothing and reports success. */
-export class HollowServer {
+export class FakeSshServer {
   private readonly hostKey = keyPairFromSeed(randomBytes(32));
   private readonly clients = new Set<Connection>();
   private readonly server = new Server({ hostKeys: [this.hostKey.privateKey] }, (client) => this.serve(client));

@@ -5,7 +5,7 @@ import { type SerfAgent, SerfClient } from "./serf";
 const ANSWER_WITHIN_MS = 3000;
 
 /** Finds out whether a window is open. It remembers nothing, so there is nothing to replay. */
-export class Lookout {
+export class WindowDiscovery {
   private client?: SerfClient;
   private looking?: Promise<Grant | undefined>;
   private closed = false;
@@ -15,7 +15,7 @@ export class Lookout {
     private readonly trust: () => Trust,
   ) {}
 
-  /** Callers that come during a look share it, so a flood of them is not a flood of gossip. */
+  /** Concurrent callers share one query, so that a flood of requests causes no flood of gossip. */
   openWindow(): Promise<Grant | undefined> {
     return (this.looking ??= this.look().finally(() => (this.looking = undefined)));
   }

@@ -1,10 +1,10 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
-import { hasCode } from "../../core/errors";
 import { acquireLock, holderPid, lockHolder } from "../../core/file-lock";
 import { type Environment, privateFolder } from "../../core/home";
 import { type Lock, LockHeldError } from "../../core/lock";
+import { sendSignal } from "../../core/process";
+import { poll } from "../../core/retry";
 import { enrollmentFolder, gatewayLock, windowFolder } from "../paths";
 import { windowStatus } from "./client";
 import { hasScratch, wipeScratch } from "./scratch";
@@ -59,11 +59,7 @@ async function endOrphanedGateways(env: Environment): Promise<void> {
 /** With `group`, the signal goes to the process group that the holder leads. */
 export async function signalHolder(lock: string, signal: NodeJS.Signals, { group = false } = {}): Promise<void> {
   const pid = await holderPid(lock);
-  try {
-    if (pid) process.kill(group ? -pid : pid, signal);
-  } catch (error) {
-    if (!hasCode(error, "ESRCH")) throw error;
-  }
+  if (pid) sendSignal(group ? -pid : pid, signal);
 }
 
 export async function killHolder(lock: string, options?: { group: boolean }): Promise<void> {
@@ -73,9 +69,6 @@ export async function killHolder(lock: string, options?: { group: boolean }): Pr
   if (holder) throw new LockHeldError(lock, holder);
 }
 
-async function isFreedWithin(lock: string, milliseconds: number): Promise<boolean> {
-  for (const deadline = performance.now() + milliseconds; await lockHolder(lock); await sleep(25)) {
-    if (performance.now() > deadline) return false;
-  }
-  return true;
+function isFreedWithin(lock: string, timeoutMs: number): Promise<boolean | undefined> {
+  return poll(async () => !(await lockHolder(lock)), { delayMs: 25, timeoutMs });
 }

@@ -1,11 +1,11 @@
 /* Learning a new server's host key from its enrollment, and proving that the server itself enrolled. */
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Environment } from "../../core/home";
+import { poll, retry } from "../../core/retry";
 import { SshError, firstAnswering } from "../../ssh/client";
 import { enrollmentLog, isLive } from "../state";
 import { type NodeRecord, windowStatus } from "../window/client";
 import { stateOf } from "../window/state";
-import { dismiss } from "./membership";
+import { revokeServer } from "./membership";
 import { recordOf } from "./nodes";
 
 const POLL_MS = 500;
@@ -21,61 +21,54 @@ export interface EnrolledHost {
   ports: readonly number[];
   /** What `reportedNode` found, and the connection will pin. */
   hostKey: string | undefined;
-  /** Logs in, pinning that key, and answers with the id of the enrollment that the server holds. */
+  /** Logs in, pinning that key, and returns the id of the enrollment that the server holds. */
   heldId(): Promise<string | undefined>;
 }
 
 /**
- * A server's node. It waits for as long as a token for it can still be used, which the enrollment's log tells even of
- * a run that was interrupted.
+ * Waits for a server's node to enroll, for as long as its token can still be used. The token is looked up in the
+ * enrollment's log, because the run that minted it may have been interrupted.
  */
 export async function reportedNode(env: Environment, name: string): Promise<NodeRecord | undefined> {
-  let record = await recordOf(env, name);
+  const record = await recordOf(env, name);
   if ((record && isLive(record)) || !(await windowStatus(env))) return record;
   const minted = await enrollmentLog(stateOf(env)).findLast(
     ({ event, node }) => node === name && (event === "token-minted" || event === "token-withdrawn"),
   );
   if (minted?.event !== "token-minted") return record;
-  const isGood = async (): Promise<boolean> =>
+  const isTokenUsable = async (): Promise<boolean> =>
     Date.now() < Date.parse(`${minted.expires_at}`) && (await windowStatus(env))?.id === minted.window;
-  while (record?.tokenId !== minted.token_id && (await isGood())) {
-    await sleep(POLL_MS);
-    record = await recordOf(env, name);
-  }
+  const hasEnrolled = async (): Promise<boolean> => (await recordOf(env, name))?.tokenId === minted.token_id;
+  await poll(async () => (await hasEnrolled()) || !(await isTokenUsable()), { delayMs: POLL_MS });
   return recordOf(env, name);
 }
 
 /** Reads the key from the handshake, before any login. */
 async function offeredKey({ host, ports }: EnrolledHost): Promise<string> {
-  const giveUpAt = Date.now() + ANSWER_MS;
-  for (;;) {
-    try {
-      return (await firstAnswering(host, ports)).hostKey;
-    } catch (error) {
-      if (!(error instanceof SshError) || Date.now() >= giveUpAt) throw error;
-      await sleep(2 * POLL_MS);
-    }
-  }
+  const options = { retryIf: (error: unknown) => error instanceof SshError, timeoutMs: ANSWER_MS, delayMs: 1000 };
+  return (await retry(() => firstAnswering(host, ports), options)).hostKey;
 }
 
-/** The record once it is no longer pending, or can no longer be hoped to confirm. */
+/** The record once it is no longer pending, or once it can no longer confirm. */
 async function settled(env: Environment, pending: NodeRecord): Promise<NodeRecord | undefined> {
   const giveUpAt = Date.parse(pending.enrolledAt) + CONFIRM_MS;
-  for (;;) {
-    const isOver = Date.now() >= giveUpAt || !(await windowStatus(env));
-    const record = await recordOf(env, pending.name);
-    if (isOver || record?.status !== "pending") return record;
-    await sleep(POLL_MS);
-  }
+  const hasSettled = async (): Promise<boolean> =>
+    Date.now() >= giveUpAt || !(await windowStatus(env)) || (await recordOf(env, pending.name))?.status !== "pending";
+  await poll(hasSettled, { delayMs: POLL_MS });
+  return recordOf(env, pending.name);
 }
 
 /** Why the machine that enrolled cannot be taken for the server, if it cannot. */
-async function whyDoubted(env: Environment, arrival: EnrolledHost, record: NodeRecord): Promise<string | undefined> {
-  const { node, hostKey, heldId } = arrival;
+async function whyUnverified(
+  env: Environment,
+  enrolled: EnrolledHost,
+  record: NodeRecord,
+): Promise<string | undefined> {
+  const { node, hostKey, heldId } = enrolled;
   const taken =
     `Another machine used this server's cloud token, and enrolled as ${node}. ` +
     "Find out who can read user-data in the cloud's account.";
-  if (hostKey === undefined || hostKey !== (await offeredKey(arrival))) return taken;
+  if (hostKey === undefined || hostKey !== (await offeredKey(enrolled))) return taken;
   const last = await settled(env, record);
   if (last?.status !== "confirmed") {
     return `${node} enrolled but did not confirm. The window must stay open, and its port must take UDP too.`;
@@ -84,9 +77,9 @@ async function whyDoubted(env: Environment, arrival: EnrolledHost, record: NodeR
   return last.sshHostKey === hostKey && last.id === (await heldId()) ? undefined : taken;
 }
 
-/** Answers with the node if the server itself enrolled and confirmed. Otherwise that node is revoked. */
-export async function verifyEnrolledHost(env: Environment, arrival: EnrolledHost): Promise<NodeRecord> {
-  const { node, host } = arrival;
+/** Returns the node if the server itself enrolled and confirmed. Otherwise that node is revoked. */
+export async function verifyEnrolledHost(env: Environment, enrolled: EnrolledHost): Promise<NodeRecord> {
+  const { node, host } = enrolled;
   const outcome =
     `No phase has run on ${host}. If the server is still there after this run, delete it in the cloud's console; ` +
     "`up --allow-replace` then builds it anew, while a window is open.";
@@ -97,7 +90,7 @@ export async function verifyEnrolledHost(env: Environment, arrival: EnrolledHost
         `the node was revoked. It must be able to reach the advertised address. ${outcome}`,
     );
   }
-  const doubt = await whyDoubted(env, arrival, record);
-  if (doubt) throw new Error(`${doubt} ${(await dismiss(env, node)) ?? "That node is revoked."} ${outcome}`);
+  const doubt = await whyUnverified(env, enrolled, record);
+  if (doubt) throw new Error(`${doubt} ${(await revokeServer(env, node)) ?? "That node is revoked."} ${outcome}`);
   return record;
 }

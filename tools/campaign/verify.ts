@@ -1,10 +1,10 @@
-/** Each check asks the clouds, the server or the files, and answers what is wrong. None takes the command's word. */
+/** Each check asks the clouds, the server or the files, and returns what is wrong. None takes the command's word. */
 import { get } from "node:https";
 import { AuditLog } from "../../audit/log";
 import { messageOf } from "../../core/errors";
+import { waitFor } from "../../core/retry";
 import { contentsOf } from "../../engine/checkpoint";
 import { StackDecoder } from "../../engine/storage/decode";
-import { waitFor } from "../../lab/system/run";
 import { execute } from "../../ssh/client";
 import { TenantState } from "../../tenants/stack/state";
 import { type Listed, listClouds } from "./clouds";
@@ -27,9 +27,9 @@ function idsOf({ instances, firewalls, keys, records }: Listed): string[] {
   return [...instances, ...firewalls, ...keys, ...records].map(({ id }) => id);
 }
 
-function cloudProblems({ shape, role, cloud }: Tenant, listed: Listed, keptInstance: string | undefined): string[] {
+function cloudProblems({ values, role, cloud }: Tenant, listed: Listed, keptInstance: string | undefined): string[] {
   const [[instance], [firewall]] = [listed.instances, listed.firewalls];
-  const ports = [shape.sshPort, ...shape.openPorts, ...(role === "vpn" ? [] : [80, 443])];
+  const ports = [values.sshPort, ...values.openPorts, ...(role === "vpn" ? [] : [80, 443])];
   const addresses = new Set(listed.records.filter(({ type }) => type === "A").map(({ content }) => content));
   return [
     ...differs("Instances", listed.instances.length, 1),
@@ -38,8 +38,8 @@ function cloudProblems({ shape, role, cloud }: Tenant, listed: Listed, keptInsta
     ...differs("DNS records", listed.records.length, RECORDS[role]),
     ...differs("The instance's id", instance?.id, keptInstance ?? instance?.id),
     ...differs("The instance's status", instance?.status, "running"),
-    ...differs("The instance's plan", instance?.plan, shape.plan),
-    ...differs("The instance's image", instance?.image, shape.image),
+    ...differs("The instance's plan", instance?.plan, values.plan),
+    ...differs("The instance's image", instance?.image, values.image),
     ...differs("The instance's firewalls", sorted(instance?.firewalls ?? []), firewall?.id),
     ...differs("The firewall's TCP ports", sorted(firewall?.ports ?? []), sorted(ports)),
     ...differs("The A records' addresses", sorted([...addresses]), instance?.ipv4),
@@ -56,7 +56,11 @@ async function stateProblems(tenant: Tenant, listed: Listed): Promise<string[]> 
 }
 
 /** Logs in with the operator's key on one of these ports, and becomes root. */
-export async function lockOut(tenant: Tenant, ports: number[], patienceSeconds = LOGIN_SECONDS): Promise<string[]> {
+export async function loginProblems(
+  tenant: Tenant,
+  ports: number[],
+  timeoutSeconds = LOGIN_SECONDS,
+): Promise<string[]> {
   const host = (await listClouds(tenant)).instances[0]?.ipv4;
   if (!host) return ["The operator has no server to log in to."];
   let refusal = "";
@@ -71,7 +75,7 @@ export async function lockOut(tenant: Tenant, ports: number[], patienceSeconds =
       refusal = error.errors.map(messageOf).join(" ");
       return false;
     });
-  return waitFor("a login", patienceSeconds, tryAll).then(
+  return waitFor("a login", timeoutSeconds, tryAll).then(
     () => [],
     () => [`The operator is locked out. ${refusal}`],
   );
@@ -87,16 +91,16 @@ function siteProblems({ slug, baseDomain }: Tenant): Promise<string[]> {
 }
 
 async function serverProblems(tenant: Tenant, leaks: LeakFinder): Promise<string[]> {
-  const { world, shape, role } = tenant;
+  const { world, values, role } = tenant;
   if (!world.console) return [];
-  const appChecks = `docker ps -q | xargs docker inspect | grep -q '"GREETING=${shape.greeting}"' || echo "The app has another GREETING."`;
+  const appChecks = `docker ps -q | xargs docker inspect | grep -q '"GREETING=${values.greeting}"' || echo "The app has another GREETING."`;
   const complaints = await world.console(
     tenant,
     `dpkg --audit
     [[ -z $(ls /var/lib/dpkg/updates) ]] || echo "dpkg was left interrupted."
     jq --version >/dev/null || echo "The package jq is missing."
     ports=$(sshd -T | sed -n 's/^port //p' | sort -u | xargs)
-    [[ $ports == ${shape.sshPort} ]] || echo "sshd is set to the ports $ports."
+    [[ $ports == ${values.sshPort} ]] || echo "sshd is set to the ports $ports."
     [[ ! -e /var/lib/forge/sshd-undo/run ]] || echo "A change to sshd is still set to be taken back."
     ufw status | grep -q '^Status: active' || echo "ufw is off."
     systemctl is-active -q fail2ban || echo "fail2ban is not running."
@@ -116,32 +120,32 @@ async function logProblems(tenant: Tenant, status: string): Promise<string[]> {
 
 /** What must hold after any command that has converged. */
 async function commonProblems(tenant: Tenant, status: string, leaks: LeakFinder): Promise<string[]> {
-  const unlogged = await waitFor("the processes to end", 10, () => tenant.processes().length === 0).then(
+  const leftRunning = await waitFor("the processes to end", 10, () => tenant.processes().length === 0).then(
     () => [],
     () => tenant.processes().map(({ argv }) => `A process is left: ${argv.join(" ")}`),
   );
   return [
     ...differs("The exit code", tenant.lastRun?.code, 0),
     ...differs("Locks on the stack", stackLocks(tenant).length, 0),
-    ...unlogged,
+    ...leftRunning,
     ...(await logProblems(tenant, status)),
     ...(await leaks.find()),
   ];
 }
 
 /** @param keptInstance The id of the instance, where the tenant had one that holds its data. */
-export async function judgeLive(tenant: Tenant, leaks: LeakFinder, keptInstance?: string): Promise<string[]> {
+export async function verifyLive(tenant: Tenant, leaks: LeakFinder, keptInstance?: string): Promise<string[]> {
   const listed = await listClouds(tenant);
   return [
     ...(await commonProblems(tenant, "ACTIVE", leaks)),
     ...cloudProblems(tenant, listed, keptInstance),
     ...(await stateProblems(tenant, listed)),
-    ...(await lockOut(tenant, [tenant.shape.sshPort], 0)),
+    ...(await loginProblems(tenant, [tenant.values.sshPort], 0)),
     ...(listed.instances.length > 0 ? await serverProblems(tenant, leaks) : []),
   ];
 }
 
-export async function judgeGone(tenant: Tenant, leaks: LeakFinder): Promise<string[]> {
+export async function verifyGone(tenant: Tenant, leaks: LeakFinder): Promise<string[]> {
   const listed = await listClouds(tenant);
   return [
     ...(await commonProblems(tenant, "DESTROYED", leaks)),
