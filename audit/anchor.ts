@@ -5,18 +5,8 @@
 import { parseObject } from "../core/data";
 import { type Chain, ORIGIN } from "./chain";
 import { BRING_THE_KEY, restartAdvice } from "./errors";
-import type { AuditRecord, Head } from "./records";
+import type { Anchor, AuditRecord, Head, SavedHead } from "./records";
 import type { Snapshot } from "./snapshot";
-
-/** What a stack remembers of its audit log: whose key signs it, and a record that it must hold. */
-export interface Anchor extends Head {
-  keyId: string;
-}
-
-export interface SavedHead extends Anchor {
-  /** The signature of record 0, which tells one chain of a tenant's from another. */
-  first: string;
-}
 
 /** Where a tenant's head is saved, under the backend's root. The engine keeps to `.pulumi`. */
 export const savedHeadKey = (slug: string): string => `hiveforge-heads/${slug}.json`;

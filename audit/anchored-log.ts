@@ -1,9 +1,7 @@
 import type { Environment } from "../core/home";
-import type { Anchor } from "./anchor";
 import { type TenantLogOptions, openTenantLog } from "./locate";
 import type { AuditLog, Head } from "./log";
-
-export type { Anchor };
+import type { Anchor } from "./records";
 
 export function anchorAt(log: AuditLog, { seq, sig }: Head): Anchor {
   return { keyId: log.keyId, seq, sig };

@@ -2,11 +2,12 @@ import type { Database } from "../database/database";
 import { claimCheck } from "../database/key-checks";
 import { describeDatabase } from "../database/settings";
 import type { Sql } from "../database/sql";
-import { type SavedHead, parseSavedHead, savedHeadKey } from "./anchor";
+import { parseSavedHead, savedHeadKey } from "./anchor";
 import { claimsOf } from "./chain";
+import type { ChainStore, Extension } from "./chain-store";
 import { AUDIT_KEY_CHECK, anotherKey } from "./key";
+import type { SavedHead } from "./records";
 import type { Advice, Snapshot } from "./snapshot";
-import type { Extension, Store } from "./store";
 
 /** Most reads end within a few records, and a record can be a mebibyte long. */
 const [FIRST_PAGE, LARGEST_PAGE] = [16, 256];
@@ -15,7 +16,7 @@ const OF_CHAIN = "tenant = $1 AND dry_run = $2";
 const ADVICE: Advice = {
   restore: "Restore its rows in audit_records and audit_chains from a backup of the database.",
   findNewest: "Restore the tables audit_records and audit_chains from a backup of the database.",
-  afresh: "To start afresh instead, copy its rows in audit_records and audit_chains, and delete them.",
+  startOver: "To start afresh instead, copy its rows in audit_records and audit_chains, and delete them.",
   keepEvidence: 'Keep a copy as evidence ("hiveforge audit export") and compare it with a backup.',
   restoreCheckpoint: "Restore its row in audit_chains from a backup of the database.",
   dropCheckpoint: "Restore its row in audit_chains, or delete that row and the log will record the loss.",
@@ -90,7 +91,7 @@ export function chainName({ settings }: Database, tenant: string, dryRun: boolea
 }
 
 /** A chain in PostgreSQL: one row for each line that a file would have, and one for the checkpoint. */
-export class DatabaseStore implements Store {
+export class DatabaseStore implements ChainStore {
   readonly name: string;
   readonly savesHead: boolean;
 

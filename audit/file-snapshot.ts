@@ -2,9 +2,10 @@ import { readFileSync, statSync } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import { InputError } from "../core/errors";
 import { ifPresent } from "../core/files";
-import { type SavedHead, parseSavedHead } from "./anchor";
+import { parseSavedHead } from "./anchor";
 import { afterFirstObject } from "./canonical";
 import { linesBackward, linesForward, readRange, textStart } from "./lines";
+import type { SavedHead } from "./records";
 import type { Advice, Snapshot } from "./snapshot";
 
 const MAX_CHECKPOINT_BYTES = 4096;
@@ -13,7 +14,7 @@ const ADVICE: Advice = {
   restore: "Bring the whole log and its .checkpoint file over from the machine that has them, or a backup.",
   findNewest:
     "Copy the log and its .checkpoint file from the machine that wrote to them last, or name them with --audit-log or HIVEFORGE_AUDIT_LOG.",
-  afresh: "To start afresh instead, move the log and its .checkpoint file aside and keep them.",
+  startOver: "To start afresh instead, move the log and its .checkpoint file aside and keep them.",
   keepEvidence: "Keep the file as evidence and compare it with a backup.",
   restoreCheckpoint: "Copy its .checkpoint file beside it.",
   dropCheckpoint: "Restore its .checkpoint file, or delete that file and the log will record the loss.",

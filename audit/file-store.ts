@@ -5,10 +5,10 @@ import { hasCode } from "../core/errors";
 import { acquireLock } from "../core/file-lock";
 import { ifPresent, replaceFile, syncFolder } from "../core/files";
 import { privateFolder } from "../core/home";
-import type { SavedHead } from "./anchor";
+import type { ChainStore, Extension } from "./chain-store";
 import { FileSnapshot, checkpointPath } from "./file-snapshot";
+import type { SavedHead } from "./records";
 import { withSnapshot } from "./snapshot";
-import type { Extension, Store } from "./store";
 
 /** Longer than it takes to give up on a holder on another machine. */
 const LOCK_WAIT_MS = 90_000;
@@ -17,7 +17,7 @@ const LOCK_WAIT_MS = 90_000;
  * A chain in a JSON Lines file, with its checkpoint beside it.
  * @param headPath The file in the backend where its head is saved.
  */
-export function fileStore(path: string, headPath?: string): Store {
+export function fileStore(path: string, headPath?: string): ChainStore {
   const take = (): Promise<FileSnapshot> => FileSnapshot.take(path, headPath);
   const write = async (snapshot: FileSnapshot, extension: Extension): Promise<void> => {
     // With a checkpoint from the very start, a crash after the first write does not look like a lost one.

@@ -7,17 +7,18 @@ import { managedRunOf, runIdOf } from "../core/managed-run";
 import { Database } from "../database/database";
 import { isOurBackend } from "../database/engine";
 import { DATABASE_VARIABLE } from "../database/settings";
-import { type Anchor, savedHeadKey } from "./anchor";
+import { savedHeadKey } from "./anchor";
 import { actorOf } from "./author";
 import { backendFolder } from "./backend-folder";
 import { Chain, claimsOf, isTenantName } from "./chain";
+import type { ChainStore } from "./chain-store";
 import { DatabaseStore, chainedTenants } from "./database-store";
 import { FileSnapshot, checkpointPath } from "./file-snapshot";
 import { fileStore } from "./file-store";
 import { auditKey, auditKeyPath, requireAuditKey } from "./key";
 import { AuditLog, type AuditLogOptions } from "./log";
+import type { Anchor } from "./records";
 import { type Snapshot, sampleOf, withSnapshot } from "./snapshot";
-import type { Store } from "./store";
 
 export { actorOf, auditKey, auditKeyPath };
 
@@ -42,7 +43,7 @@ function tenantFile(slug: string, extension: "jsonl" | "path", env: Environment)
 }
 
 /** Where a tenant's log is kept. A dry run's is apart from the real tenant's. */
-export function storeOf(slug: string, env: Environment, options: TenantLogOptions = {}): Store {
+export function storeOf(slug: string, env: Environment, options: TenantLogOptions = {}): ChainStore {
   const { dryRun = false, database = Database.of(env) } = options;
   if (!database && !dryRun && isOurBackend(env.PULUMI_BACKEND_URL)) {
     const finding =

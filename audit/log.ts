@@ -2,17 +2,17 @@ import { randomUUID } from "node:crypto";
 import { resolve } from "node:path";
 import { InputError, messageOf } from "../core/errors";
 import { DatabaseError } from "../database/sql";
-import { type Anchor, firstRecord, holds } from "./anchor";
+import { firstRecord, holds } from "./anchor";
 import { actorOf } from "./author";
 import { type Author, Chain, ORIGIN, headOf, parseRecord } from "./chain";
+import type { ChainStore, Extension } from "./chain-store";
 import { prepareEntry } from "./entry";
 import { AuditError, restartAdvice } from "./errors";
 import { fileStore } from "./file-store";
-import { type AuditFields, type AuditRecord, type Head, RESTART } from "./records";
+import { type Anchor, type AuditFields, type AuditRecord, type Head, RESTART } from "./records";
 import { DISTINCTIVE_LENGTH, Redactor } from "./redact";
 import { type Continuation, requireHeads, resume } from "./resume";
 import { type Snapshot, withSnapshot } from "./snapshot";
-import type { Extension, Store } from "./store";
 import { type Verdict, countOf, verify } from "./verify";
 
 export { AuditError, type AuditProblem } from "./errors";
@@ -47,13 +47,13 @@ export class AuditLog {
   readonly keyId: string;
   readonly isDryRun: boolean;
   readonly #anchor: () => Promise<Anchor | undefined>;
-  readonly #store: Store;
+  readonly #store: ChainStore;
   readonly #chain: Chain;
   readonly #author: Author;
   readonly #redactor: Redactor;
   #lastAppend: Promise<unknown> = Promise.resolve();
 
-  constructor(options: AuditLogOptions | (Omit<AuditLogOptions, "path"> & { store: Store })) {
+  constructor(options: AuditLogOptions | (Omit<AuditLogOptions, "path"> & { store: ChainStore })) {
     const { key, tenant, run, actor, secrets = [], dryRun = false } = options;
     if (!("store" in options || options.path)) throw InputError.at("path", "Give the path of the audit log's file.");
     this.#store = "store" in options ? options.store : fileStore(resolve(options.path));
@@ -210,8 +210,8 @@ export class AuditLog {
     const anchor = await this.#anchor();
     try {
       return await this.#store.exclusively(async (snapshot, write) => {
-        const afresh = this.#store.savesHead ? restartAdvice(this.tenant) : snapshot.advice.afresh;
-        const from = await resume(this.#chain, snapshot, afresh);
+        const startOver = this.#store.savesHead ? restartAdvice(this.tenant) : snapshot.advice.startOver;
+        const from = await resume(this.#chain, snapshot, startOver);
         await requireHeads(this.#chain, snapshot, anchor);
         if (entries.length === 0) return from.head;
         const first = this.#store.savesHead ? await firstRecord(this.#chain, snapshot.oldestFirst()) : undefined;

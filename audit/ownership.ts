@@ -6,7 +6,7 @@ import { type Snapshot, sampleOf } from "./snapshot";
  * Says why a log is not this chain's, if it is not. One signature that holds anywhere proves the key and the tenant,
  * and that is what tells an edited record from a wrong key.
  */
-export async function foreignness(chain: Chain, snapshot: Snapshot): Promise<AuditError | undefined> {
+export async function ownershipError(chain: Chain, snapshot: Snapshot): Promise<AuditError | undefined> {
   if (chain.openCheckpoint(snapshot.checkpoint)) return undefined;
   const sample = await sampleOf(snapshot);
   if (sample.some((line) => chain.open(line))) return undefined;

@@ -4,6 +4,16 @@ export interface Head {
   sig: string;
 }
 
+/** What a stack remembers of its audit log: whose key signs it, and a record that it must hold. */
+export interface Anchor extends Head {
+  keyId: string;
+}
+
+export interface SavedHead extends Anchor {
+  /** The signature of record 0, which tells one chain of a tenant's from another. */
+  first: string;
+}
+
 /** What a caller appends. The chain's own fields, if given, are ignored. */
 export interface AuditFields {
   kind: string;

@@ -1,8 +1,16 @@
-import { type Anchor, mismatchOf, requiredHeads } from "./anchor";
+import { mismatchOf, requiredHeads } from "./anchor";
 import { type Chain, ORIGIN, claimsOf, follows, headOf } from "./chain";
 import { AuditError, type AuditProblem } from "./errors";
-import { foreignness } from "./ownership";
-import { type AuditFields, type AuditRecord, CHECKPOINT_LOST, EARLIER_LOG, type Head, TORN_LINE } from "./records";
+import { ownershipError } from "./ownership";
+import {
+  type Anchor,
+  type AuditFields,
+  type AuditRecord,
+  CHECKPOINT_LOST,
+  EARLIER_LOG,
+  type Head,
+  TORN_LINE,
+} from "./records";
 import type { Snapshot } from "./snapshot";
 import { countOf } from "./verify";
 
@@ -23,19 +31,19 @@ export interface Continuation {
 /**
  * Finds where a chain goes on, reading only back to its checkpoint, and what must be put on record first.
  * Throws rather than let a new checkpoint cover up damage.
- * @param afresh What to tell someone who cannot mend the log.
+ * @param startOver What to tell someone who cannot mend the log.
  */
-export async function resume(chain: Chain, snapshot: Snapshot, afresh: string): Promise<Continuation> {
+export async function resume(chain: Chain, snapshot: Snapshot, startOver: string): Promise<Continuation> {
   const { restore, dropCheckpoint } = snapshot.advice;
   const refusal = (problem: AuditProblem, finding: string): AuditError =>
-    new AuditError(problem, `The audit log ${snapshot.name} ${finding} ${afresh}`);
+    new AuditError(problem, `The audit log ${snapshot.name} ${finding} ${startOver}`);
   const altered = (): AuditError =>
     refusal("altered", `is altered near its end; "hiveforge audit verify" says where. ${restore}`);
 
-  const foreign = await foreignness(chain, snapshot);
-  if (foreign) throw new AuditError(foreign.problem, `${foreign.message} ${afresh}`);
-  const vouched = chain.openCheckpoint(snapshot.checkpoint);
-  if (snapshot.checkpoint && !vouched) {
+  const foreign = await ownershipError(chain, snapshot);
+  if (foreign) throw new AuditError(foreign.problem, `${foreign.message} ${startOver}`);
+  const checkpointed = chain.openCheckpoint(snapshot.checkpoint);
+  if (snapshot.checkpoint && !checkpointed) {
     throw refusal("bad-checkpoint", `has a damaged checkpoint. ${dropCheckpoint}`);
   }
 
@@ -49,22 +57,22 @@ export async function resume(chain: Chain, snapshot: Snapshot, afresh: string): 
     if (!record || (oldest && !follows(oldest, record))) throw altered();
     newest ??= record;
     oldest = record;
-    if (!vouched || record.seq <= vouched.seq) break;
+    if (!checkpointed || record.seq <= checkpointed.seq) break;
   }
   const head = headOf(newest ?? ORIGIN);
 
-  if (vouched && vouched.seq > head.seq) {
-    const counted = `its checkpoint counts ${countOf(vouched.seq + 1)}. ${restore}`;
+  if (checkpointed && checkpointed.seq > head.seq) {
+    const counted = `its checkpoint counts ${countOf(checkpointed.seq + 1)}. ${restore}`;
     throw snapshot.exists
       ? refusal("truncated", `is truncated: ${counted}`)
       : refusal("missing", `is missing, though ${counted}`);
   }
-  if (vouched && oldest && oldest.sig !== vouched.sig && !follows(oldest, vouched)) throw altered();
+  if (checkpointed && oldest && oldest.sig !== checkpointed.sig && !follows(oldest, checkpointed)) throw altered();
   // A first write is always preceded by a checkpoint, so this is some other file and not ours to overwrite.
-  if (!vouched && !newest && snapshot.torn) throw refusal("altered", "holds no record. Check the path.");
+  if (!checkpointed && !newest && snapshot.torn) throw refusal("altered", "holds no record. Check the path.");
 
   const notes = snapshot.torn ? tornNotes(snapshot.torn) : [];
-  if (!vouched && newest) notes.push({ kind: CHECKPOINT_LOST });
+  if (!checkpointed && newest) notes.push({ kind: CHECKPOINT_LOST });
   if (!newest && snapshot.savedHead) notes.unshift({ kind: EARLIER_LOG, last_head: headOf(snapshot.savedHead) });
   return { head, notes };
 }

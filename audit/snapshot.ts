@@ -1,11 +1,11 @@
-import type { SavedHead } from "./anchor";
+import type { SavedHead } from "./records";
 
 /** What to do about damage, in the terms of the place where the chain is kept. */
 export interface Advice {
   restore: string;
   /** For a log that does not hold its stack's head. */
   findNewest: string;
-  afresh: string;
+  startOver: string;
   keepEvidence: string;
   restoreCheckpoint: string;
   dropCheckpoint: string;

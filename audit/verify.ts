@@ -1,8 +1,8 @@
-import { type Anchor, mismatchOf, requiredHeads } from "./anchor";
+import { mismatchOf, requiredHeads } from "./anchor";
 import { type Chain, ORIGIN, follows } from "./chain";
 import { restartAdvice } from "./errors";
-import { foreignness } from "./ownership";
-import { type AuditRecord, CHECKPOINT_LOST, EARLIER_LOG, type Head, RESTART, TORN_LINE } from "./records";
+import { ownershipError } from "./ownership";
+import { type Anchor, type AuditRecord, CHECKPOINT_LOST, EARLIER_LOG, type Head, RESTART, TORN_LINE } from "./records";
 import type { Snapshot } from "./snapshot";
 
 export interface Verdict {
@@ -58,35 +58,36 @@ export async function verify(chain: Chain, snapshot: Snapshot, anchor?: Anchor):
   if (!snapshot.exists) {
     return found("missing", snapshot.checkpoint ? `is gone, though its checkpoint is there. ${restore}` : NEVER_THERE);
   }
-  const foreign = await foreignness(chain, snapshot);
+  const foreign = await ownershipError(chain, snapshot);
   if (foreign) return { ...found("wrong-key", ""), message: foreign.message + lost };
 
-  const vouched = chain.openCheckpoint(snapshot.checkpoint);
-  let mishaps = "";
+  const checkpointed = chain.openCheckpoint(snapshot.checkpoint);
+  let incidents = "";
   let first: AuditRecord | undefined;
   for await (const line of snapshot.oldestFirst()) {
     const record = chain.open(line);
     if (!record) return altered("it is not what was signed");
     if (!follows(record, head)) return altered("a record was removed, inserted or moved there");
-    if (record.seq === vouched?.seq && record.sig !== vouched.sig) return altered("the checkpoint names another");
+    if (record.seq === checkpointed?.seq && record.sig !== checkpointed.sig)
+      return altered("the checkpoint names another");
     if (record.kind === CHECKPOINT_LOST) {
-      mishaps = ` Record ${record.seq} notes a lost checkpoint: records cut off just before it would not show.`;
+      incidents = ` Record ${record.seq} notes a lost checkpoint: records cut off just before it would not show.`;
     } else if (record.kind === TORN_LINE) {
-      mishaps ||= ` Record ${record.seq} keeps a line that a crash tore.`;
+      incidents ||= ` Record ${record.seq} keeps a line that a crash tore.`;
     }
     first ??= record;
     head = record;
   }
 
   const records = countOf(head.seq + 1);
-  if (vouched && vouched.seq > head.seq) {
+  if (checkpointed && checkpointed.seq > head.seq) {
     return found(
       "truncated",
-      `is truncated: it has ${records}, its checkpoint counts ${vouched.seq + 1}. ${restore}${lost}`,
+      `is truncated: it has ${records}, its checkpoint counts ${checkpointed.seq + 1}. ${restore}${lost}`,
     );
   }
   if (mismatch) return { ...found(mismatch.verdict, ""), message: mismatch.message };
-  if (!vouched) {
+  if (!checkpointed) {
     return found(
       "no-checkpoint",
       `has ${records} in order but ${snapshot.checkpoint ? "a damaged" : "no"} checkpoint, ` +
@@ -98,10 +99,10 @@ export async function verify(chain: Chain, snapshot: Snapshot, anchor?: Anchor):
   }
   const scope = scopeOf(head, stackHead, first);
   if (first?.kind === RESTART)
-    return found("restarted", `${lossIn(first)} Since then: ${records}, in order.${scope}${mishaps}`);
+    return found("restarted", `${lossIn(first)} Since then: ${records}, in order.${scope}${incidents}`);
   const earlier =
     first?.kind === EARLIER_LOG ? " Record 0 notes an earlier log of this tenant, which is not part of it." : "";
-  return found("intact", `is intact: ${records}.${scope}${earlier}${mishaps}`);
+  return found("intact", `is intact: ${records}.${scope}${earlier}${incidents}`);
 }
 
 /** Says what was not checked, if anything. */

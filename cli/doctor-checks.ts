@@ -13,7 +13,7 @@ import { onPath } from "../engine/install/programs";
 import { backendFolder, passphrasePath } from "../engine/settings";
 import { enrollmentFolder, organisationFile } from "../enrollment/paths";
 import { labUnavailable } from "../lab";
-import { passwordSource } from "../tenants/backup/settings";
+import { passwordSource } from "../tenants/backup/repository-settings";
 import { inspectStorage } from "../tenants/prepare-storage";
 import { MANIFEST } from "./manifest";
 

@@ -1,11 +1,11 @@
 import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import type { Anchor } from "../audit/anchor";
+import type { ChainStore } from "../audit/chain-store";
 import { checkpointPath } from "../audit/file-snapshot";
 import { isSlug, logPath, openLogFile, storeOf } from "../audit/locate";
 import { AuditError, type AuditLog } from "../audit/log";
+import type { Anchor } from "../audit/records";
 import { withSnapshot } from "../audit/snapshot";
-import type { Store } from "../audit/store";
 import { InputError } from "../core/errors";
 import type { Environment } from "../core/home";
 import { usesDatabase } from "../database/settings";
@@ -45,7 +45,7 @@ async function tenantLog(slug: string, env: Environment, flags: LogFlags): Promi
     ...(lab ? inLab(env) : env),
     ...(dryRun && { HIVEFORGE_AUDIT_LOG: undefined }),
   });
-  const storeAt = (place: LogFlags): Store => storeOf(slug, settingsFor(place), { dryRun: place.dryRun });
+  const storeAt = (place: LogFlags): ChainStore => storeOf(slug, settingsFor(place), { dryRun: place.dryRun });
   const hasLog = async (place: LogFlags): Promise<boolean> =>
     withSnapshot(
       storeAt(place).snapshot(),

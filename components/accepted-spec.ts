@@ -4,6 +4,7 @@ import { openAnchoredLog } from "../audit/anchored-log";
 import type { AuditLog } from "../audit/log";
 import { domainNeedsOf } from "../clouds/dns/domain-checks";
 import { type ManagedRun, managedRunOf } from "../core/managed-run";
+import { declareDynamicProvider } from "../engine/dynamic-resources";
 import { underMocks } from "../engine/sdk-internals";
 import { checkUserData } from "../host/cloud-init";
 import { keyringOf } from "../host/keyring";
@@ -11,12 +12,12 @@ import { type SpecRequest, parseRequest } from "../spec/defaults";
 import { placementOf } from "../spec/placement";
 import type { TenantSpec } from "../spec/types";
 import { configuredTokens } from "./clouds";
-import { type TenantContext, isRealUpdate, refuse } from "./context";
-import { declareDynamic, declareDynamicProvider } from "./dynamic/declare";
+import { declareDynamic } from "./dynamic/declare";
 import { withAddedPeers } from "./dynamic/vpn-peers";
 import { declareSecrets } from "./generated-secrets";
 import { declareRetiredKeys, declareSeed } from "./ssh-key";
 import { type TenantArgs, withPlaceholders } from "./tenant-args";
+import { type TenantContext, isRealUpdate, refuse } from "./tenant-context";
 
 /** A spec that this process has parsed already, which a dry run gives to `Tenant` in the place of arguments. */
 export class CheckedSpec {

@@ -1,7 +1,6 @@
 /** The names and types by which stacks know a tenant's resources. A change here replaces them. */
 import { cloudLabel } from "../spec/slug";
 import type { CloudServerSpec } from "../spec/types";
-import type { Kind } from "./dynamic/handlers";
 
 export const TENANT_TYPE = "hiveforge:index:Tenant";
 export const COMMAND_TYPE = "command:remote:Command";
@@ -10,7 +9,19 @@ export const PASSWORD_TYPE = "random:index/randomPassword:RandomPassword";
 export const ID_TYPE = "random:index/randomId:RandomId";
 /** Only in a stack of release 0.1.0, until its key has been replaced. */
 export const EXPOSED_SEED_TYPE = "random:index/randomBytes:RandomBytes";
-export const dynamicType = (kind: Kind): string => `pulumi-nodejs:dynamic/hiveforge:${kind}`;
+
+/** The resources of hiveforge's dynamic provider. `Charter` is the accepted spec, and `Contact` a server that existed before. */
+export type DynamicKind =
+  | "Peers"
+  | "RetiredKeys"
+  | "Charter"
+  | "Installation"
+  | "Contact"
+  | "Membership"
+  | "SshPorts"
+  | "AuditEntry"
+  | "Healthy";
+export const dynamicType = (kind: DynamicKind): string => `pulumi-nodejs:dynamic/hiveforge:${kind}`;
 
 /** The component's name in the program that hiveforge ships. */
 export const DEFAULT_TENANT_NAME = "tenant";
@@ -30,7 +41,7 @@ export const secretName = (tenant: string, secret: GeneratedSecret): string => `
 export const sshKeyName = (tenant: string): string => `${tenant}-ssh-key`;
 export const serverName = (tenant: string, label: string): string => `${tenant}-${label}`;
 
-/** In the organisation. A server that moves to another cloud is two for a while, and each has its own. */
+/** A server's name in the enrollment organisation. It has the cloud in it, since two servers exist during a move. */
 export const nodeName = (slug: string, { label, cloud }: CloudServerSpec, tenantId: string): string =>
   `${cloudLabel([slug, label, cloud], 54)}-${tenantId.slice(0, 8)}`;
 

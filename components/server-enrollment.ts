@@ -2,9 +2,9 @@ import * as pulumi from "@pulumi/pulumi";
 import { InputError } from "../core/errors";
 import { enrollment, type EnrolledHost, type Invitation } from "../enrollment/client";
 import type { CloudServerSpec } from "../spec/types";
-import { type TenantContext, isRealUpdate, refuse } from "./context";
 import { declareDynamic } from "./dynamic/declare";
 import { nodeName, serverName } from "./resource-names";
+import { type TenantContext, isRealUpdate, refuse } from "./tenant-context";
 
 /** What must hold before the first connection to a server. */
 export interface FirstContact {
@@ -18,14 +18,14 @@ export interface FirstContact {
 export interface ServerEnrollment {
   /** Only in a real update, and while a window could mint its token. */
   joinScript: pulumi.Output<string | undefined>;
-  /** Makes the token in `joinScript` good, and revokes the node of the server that this one replaces. Once in a run. */
+  /** Activates the token in `joinScript`, and revokes the node of the server that this one replaces. Once in a run. */
   mint(): Promise<void>;
   expectContact(host: pulumi.Output<string>, ports: pulumi.Output<number[]>): pulumi.Output<FirstContact>;
 }
 
 /**
- * Only the engine knows whether it will create an instance, and it asks for the user-data first. So each run writes a
- * new token there that opens nothing, which an instance that exists ignores. It is minted only if one is to be created.
+ * Only the engine knows whether it will create an instance, and it asks for the user-data first. So each run puts a new,
+ * inactive token in the user-data. A hook activates it (`mint`) only if the instance is about to be created.
  */
 export function declareServerEnrollment(context: TenantContext, server: CloudServerSpec): ServerEnrollment {
   const { env } = process;
@@ -66,7 +66,7 @@ export function declareServerEnrollment(context: TenantContext, server: CloudSer
   const expectContact = async (node: string, host: string, ports: number[]): Promise<FirstContact> => {
     if (!isRealUpdate()) return { verify: async () => undefined };
     const { reportedNode, verifyEnrolledHost } = await enrollment();
-    // Every run comes here, and a server that is already pinned needs nothing of it. `verify` meets the error again.
+    // An error is ignored here, since a server that is already pinned needs no report. `verify` raises it where it matters.
     const reported = await reportedNode(env, node).catch(() => undefined);
     if (reported?.status === "revoked") {
       await pulumi.log.warn(`${label}: its node ${node} is revoked, so it is no member.`, context.options.parent);

@@ -1,5 +1,5 @@
 import * as pulumi from "@pulumi/pulumi";
-import type { Anchor } from "../audit/anchored-log";
+import type { Anchor } from "../audit/records";
 import type { PhaseName } from "../host/phases";
 import { EXISTING } from "../spec/placement";
 import type { Role } from "../spec/roles";

@@ -7,16 +7,16 @@ import { defaultedKeys, keepDefaults } from "../spec/defaults";
 import type { CloudServerSpec, ExistingServerSpec, ServerSpec } from "../spec/types";
 import { CLOUD_RESOURCES } from "./clouds";
 import type { CloudServer, ServerRequest } from "./clouds/types";
-import { type TenantContext, refuse } from "./context";
 import { declareDynamic } from "./dynamic/declare";
 import { firewallRules } from "./firewall-rules";
 import { serverName } from "./resource-names";
 import { type FirstContact, declareServerEnrollment } from "./server-enrollment";
+import { type TenantContext, refuse } from "./tenant-context";
 
 /** A server that can be reached, whoever made it. */
 export interface DeclaredServer {
   server: ServerSpec;
-  /** Changes when, and only when, the phases would meet another disk. */
+  /** Changes exactly when the server is another machine, on which every phase has to run again. */
   identity: pulumi.Output<string>;
   providerId: pulumi.Output<string | undefined>;
   /** What to connect to. */

@@ -1,22 +1,22 @@
 import * as pulumi from "@pulumi/pulumi";
-import type { Anchor } from "../audit/anchored-log";
+import type { Anchor } from "../audit/records";
 import { type DnsRecord, describeRecords } from "../clouds/dns/name-servers";
 import { type Credentials, credentialsOf } from "../host/credentials";
 import type { Phase } from "../host/steps";
 import { serviceHost, urlOf } from "../spec/hostnames";
 import { noticesOf } from "../spec/notices";
 import { type CheckedSpec, declareAcceptedSpec, readArguments } from "./accepted-spec";
-import { isRealUpdate } from "./context";
 import { declareRecords, findZone, parkRecords } from "./dns/records";
 import { declareDynamic } from "./dynamic/declare";
 import { type DeclaredPhase, declarePhases } from "./phases/commands";
 import { TimeLimit } from "./phases/time-limit";
 import { UnloggedResults } from "./phases/unlogged-results";
-import { loadPlugins } from "./required-plugins";
+import { loadPlugins } from "./plugins";
 import { TENANT_TYPE } from "./resource-names";
 import { type ServerOutputs, newestAnchor, serverOutputs } from "./server-outputs";
 import { declareServers, siblingsOf } from "./servers";
 import type { TenantArgs } from "./tenant-args";
+import { isRealUpdate } from "./tenant-context";
 
 export interface TenantOutputs {
   slug: string;
@@ -96,7 +96,7 @@ export class Tenant extends pulumi.ComponentResource {
         parent: this,
         dependsOn: chains.map(({ healthcheck }) => healthcheck.entry),
         additionalSecretOutputs: ["spec"],
-        // A destroy begins here. Without a preview it would otherwise take the DNS records before it met an instance.
+        // A destroy deletes this first. Unprotected, it would go on to delete the DNS records before a protected instance stopped it.
         protect: publicSpec.protect || undefined,
       },
     );

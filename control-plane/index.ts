@@ -2,7 +2,7 @@ import type { AddressInfo } from "node:net";
 import { InputError, hasCode, messageOf } from "../core/errors";
 import type { Environment } from "../core/home";
 import { usesDatabase } from "../database/settings";
-import { hasRepository } from "../tenants/backup/settings";
+import { hasRepository } from "../tenants/backup/repository-settings";
 import { Billing } from "./billing/billing";
 import { type Templates, exampleTemplates, readTemplates } from "./billing/templates";
 import { warmUp } from "./fleet/arrivals";

@@ -8,7 +8,7 @@ import { migrate } from "../database/migrate";
 import { DATABASE_VARIABLE, databaseSettings, schemaOf } from "../database/settings";
 import type { Sql } from "../database/sql";
 import { hasPassphrase, passphrasePath, pulumiSettings, readPassphrase } from "../engine/settings";
-import { hasRepository } from "../tenants/backup/settings";
+import { hasRepository } from "../tenants/backup/repository-settings";
 import { prepareStorage } from "../tenants/prepare-storage";
 import { MIGRATIONS } from "./db/schema";
 import { type Store, firstRow } from "./db/store";

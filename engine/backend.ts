@@ -24,6 +24,8 @@ export interface BackendOptions {
   database?: Database;
   /** Stops the wait for an engine that is being installed. */
   signal?: AbortSignal;
+  /** Whether the caller holds the lock of the tenant whose stack it changes. */
+  isLocked?: boolean;
   /** Aborts when the run has lost its lock. From then on every call fails with its reason. */
   lost?: AbortSignal;
 }
@@ -103,10 +105,10 @@ export class Backend {
     return (await this.storage.removed()).map(contentsOf);
   }
 
-  /** Only for files. */
+  /** Only for files, and only under the tenant's lock: a preview must not repair what a run is writing. */
   fullDiskGuard(name: string): FullDiskGuard | undefined {
     const folder = backendFolder(this.env);
-    return folder === undefined ? undefined : new FullDiskGuard(folder, name);
+    return folder === undefined || !this.options.isLocked ? undefined : new FullDiskGuard(folder, name);
   }
 
   /** Makes sure that there is an engine and that it has these plugins, before it is asked to change anything. */

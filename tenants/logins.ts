@@ -1,4 +1,5 @@
-import { type Anchor, openAnchoredLog } from "../audit/anchored-log";
+import { openAnchoredLog } from "../audit/anchored-log";
+import type { Anchor } from "../audit/records";
 import { InputError } from "../core/errors";
 import { credentialsOf } from "../host/credentials";
 import { holderOf } from "../spec/hostnames";

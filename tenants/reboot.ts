@@ -9,7 +9,7 @@ import { type Login, SshError } from "../ssh/client";
 import { failedStep, runPhase } from "../ssh/run-phase";
 import { stepFailure } from "../state/journal";
 import { chooseServer, loginTo } from "./logins";
-import { Operation } from "./shared/operation";
+import { Operation } from "./shared/audited-operation";
 import { withTenantLock } from "./shared/session";
 import type { CommonOptions, Failure, ProbeResult } from "./types";
 

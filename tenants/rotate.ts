@@ -3,7 +3,7 @@ import { InputError } from "../core/errors";
 import { isDefaultApp } from "../host/app/definition";
 import { holderOf } from "../spec/hostnames";
 import type { TenantSpec } from "../spec/types";
-import { Operation } from "./shared/operation";
+import { Operation } from "./shared/audited-operation";
 import { type Session, withTenantLock } from "./shared/session";
 import { newSecret, replaceSshKey, setSecrets } from "./stack/edits";
 import type { CommonOptions, TenantResult } from "./types";

@@ -41,7 +41,7 @@ async function backUp(invocation: Invocation, slug: string, { repo: repository, 
 }
 
 async function list(invocation: Invocation, slug: string, { repo: repository }: Flags): Promise<void> {
-  const { listBackups, resticFor } = await import("../../tenants/backup/catalog.js");
+  const { listBackups, resticFor } = await import("../../tenants/backup/snapshots.js");
   const options = { env: invocation.env, repository };
   const backups = await listBackups(slug, options);
   const rows = backups.map((backup) => [bold(backup.id), takenAt(backup), size(backup.bytes), backup.domain]);

@@ -29,7 +29,7 @@ export function define(command: Command, invocation: Invocation): void {
         throw InputError.at("usage", "Name a tenant's file. See `hiveforge preview --help`.");
       if (mustEnterLab(invocation, flags)) return rerunInLab(invocation, { lab: await bringLabUp(invocation) });
 
-      const { previewFiles } = await import("../../tenants/preview/files.js");
+      const { previewFiles } = await import("../../tenants/preview/many-files.js");
       const { previewMarkdown } = await import("../../tenants/preview/markdown.js");
       const [current, former] = [files.map((path) => ({ path })), removed.map((path) => ({ path }))];
       const { result } = await watchRun(invocation, "Nothing was changed.", (watch) =>

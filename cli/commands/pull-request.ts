@@ -38,7 +38,7 @@ async function comment(invocation: Invocation, folder: string, base: string, hea
   const pull = PullRequest.from(invocation.env);
   if (!pull) return invocation.out.line("Skipped: a pull request from a fork or from Dependabot gets no secrets.");
   const { touchedTenants } = await import("../github/changes.js");
-  const { previewFiles } = await import("../../tenants/preview/files.js");
+  const { previewFiles } = await import("../../tenants/preview/many-files.js");
   const { COMMENT_LIMIT, previewMarkdown } = await import("../../tenants/preview/markdown.js");
 
   const env = withoutGitHub(invocation.env);

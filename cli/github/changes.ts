@@ -4,7 +4,7 @@ import { InputError, unlessThrows } from "../../core/errors";
 import { ifPresent } from "../../core/files";
 import type { Environment } from "../../core/home";
 import { requireWithin } from "../../spec/confine";
-import { readTenantFile } from "../../tenants/preview/files";
+import { readTenantFile } from "../../tenants/preview/many-files";
 import type { TenantFile } from "../../tenants/preview/types";
 import type { ChangedFile } from "./pull-request";
 

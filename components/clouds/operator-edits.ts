@@ -9,7 +9,7 @@ import type { ApiClient } from "../../clouds/http";
 import { valueOf } from "../../engine/output-value";
 import { underMocks } from "../../engine/sdk-internals";
 import { isCloudLabel } from "../../spec/slug";
-import { isRealUpdate, refuse } from "../context";
+import { isRealUpdate, refuse } from "../tenant-context";
 
 type Setting = pulumi.Output<string | undefined> | string | undefined;
 

@@ -4,7 +4,7 @@ import { mapValues } from "../../core/data";
 import { messageOf } from "../../core/errors";
 import { valueOf } from "../../engine/output-value";
 import { underMocks } from "../../engine/sdk-internals";
-import { isRealUpdate, refuse } from "../context";
+import { isRealUpdate, refuse } from "../tenant-context";
 import type { CloudResources, CloudTenant, ServerRequest } from "./types";
 
 /** A server as its cloud lists it. */

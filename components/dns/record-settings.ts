@@ -1,7 +1,7 @@
 /*
  * Cloudflare's plugin writes a record whole, so an update would undo whatever an operator has set on it in the console,
  * and `ignoreChanges` alone keeps only what the stack has seen. So each run reads the records first. A record that
- * must change is written with the operator's settings, and in any other they are ignored, so that they show as no change.
+ * must change is written with the operator's settings. For any other record those settings are ignored in the diff.
  */
 import type * as pulumi from "@pulumi/pulumi";
 import type { RecordReply } from "../../clouds/dns/cloudflare";

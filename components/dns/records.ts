@@ -9,9 +9,9 @@ import { valueOf } from "../../engine/output-value";
 import { underMocks } from "../../engine/sdk-internals";
 import { domainOf, hostOf, namesOf } from "../../spec/hostnames";
 import { runs } from "../../spec/roles";
-import { type TenantContext, isRealUpdate, refuse } from "../context";
 import { RECORD_TYPE, recordName } from "../resource-names";
 import type { DeclaredServer } from "../servers";
+import { type TenantContext, isRealUpdate, refuse } from "../tenant-context";
 import { RecordParking } from "./record-parking";
 import { ignoringSettingsIf, settingsOf } from "./record-settings";
 

@@ -1,9 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import type { Anchor } from "../../audit/anchor";
 import { anchorAt, openAnchoredLog } from "../../audit/anchored-log";
 import { rememberLogPath } from "../../audit/locate";
-import type { AuditFields } from "../../audit/records";
+import type { Anchor, AuditFields } from "../../audit/records";
 import type { DomainNeeds } from "../../clouds/dns/domain-checks";
 import { runIdOf } from "../../core/managed-run";
 import { type Defaulted, keepDefaults } from "../../spec/defaults";

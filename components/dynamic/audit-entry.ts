@@ -1,4 +1,5 @@
-import { type Anchor, anchorAt, openAnchoredLog } from "../../audit/anchored-log";
+import { anchorAt, openAnchoredLog } from "../../audit/anchored-log";
+import type { Anchor } from "../../audit/records";
 import { parseReport } from "../../host/report";
 import { recordOutcome } from "../../state/journal";
 import type { Handler } from "./handler";

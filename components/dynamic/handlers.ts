@@ -1,6 +1,7 @@
 import type { dynamic } from "@pulumi/pulumi";
 import { randomUUID } from "node:crypto";
 import { managedRunOf } from "../../core/managed-run";
+import type { DynamicKind } from "../resource-names";
 import { acceptedSpec } from "./accepted-spec";
 import { auditEntry } from "./audit-entry";
 import { existingServer } from "./existing-server";
@@ -13,7 +14,6 @@ import { retiredKeys } from "./retired-keys";
 import { sshPorts } from "./ssh-ports";
 import { peers } from "./vpn-peers";
 
-/** The keys, such as `Charter`, are part of the resources' types, and so of every stored stack. */
 export const HANDLERS = {
   Peers: peers,
   RetiredKeys: retiredKeys,
@@ -24,11 +24,10 @@ export const HANDLERS = {
   SshPorts: sshPorts,
   AuditEntry: auditEntry,
   Healthy: healthy,
-};
-export type Kind = keyof typeof HANDLERS;
+} satisfies Record<DynamicKind, unknown>;
 
 /** The stub that is stored with each resource calls this. */
-export function providerOf(kind: Kind): dynamic.ResourceProvider<object, object> {
+export function providerOf(kind: DynamicKind): dynamic.ResourceProvider<object, object> {
   const handlers = managedRunOf(process.env) ? HANDLERS : { ...HANDLERS, ...PLAIN_PULUMI_HANDLERS };
   const handler = handlers[kind] as unknown as Handler<object, object>;
   // Outputs travel as a protobuf Struct, which has no `undefined`.

@@ -42,7 +42,7 @@ async function replacementProblems(before: TenantSpec, spec: TenantSpec, env: En
 }
 
 /** Not checked in a preview, which needs no enrollment window and may run on a machine that does not know the nodes. */
-async function checkEnrollment(spec: TenantSpec, old: TenantSpec | undefined, allowReplace: string[]): Promise<void> {
+async function requireEnrollment(spec: TenantSpec, old: TenantSpec | undefined, allowReplace: string[]): Promise<void> {
   const before = old && { enrollment: old.enrollment, identities: old.servers.map(identityOf) };
   await requireWindow(process.env, windowNeeds(before, spec, allowReplace));
   for (const { label, node, ssh } of spec.servers) {
@@ -82,7 +82,7 @@ const checkedSpec: typeof acceptedSpec = {
   async derive(inputs, stored) {
     const spec = JSON.parse(inputs.spec) as TenantSpec;
     if (!stored) refuseAny(expiryProblems(undefined, spec.expiresAt));
-    await checkEnrollment(spec, stored && knownSpec(stored), inputs.allowReplace);
+    await requireEnrollment(spec, stored && knownSpec(stored), inputs.allowReplace);
     refuseAny((await cloudflareOf(inputs)?.clashes(spec, inputs.tenantId)) ?? []);
     return accept(inputs, stored, [{ kind: "run", event: "started" }]);
   },

@@ -16,8 +16,8 @@ import type { Phase } from "../../host/steps";
 import type { ExecuteOptions, Login } from "../../ssh/client";
 import { factsOf, failedStep, runPhase } from "../../ssh/run-phase";
 import { recordHelperScript, recordIntent, recordOutcome, stepFailure } from "../../state/journal";
-import type { TenantContext } from "../context";
 import type { FirstContact } from "../server-enrollment";
+import type { TenantContext } from "../tenant-context";
 import type { TimeLimit } from "./time-limit";
 import type { UnloggedResults } from "./unlogged-results";
 

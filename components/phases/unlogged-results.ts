@@ -18,7 +18,7 @@ export class UnloggedResults {
     await this.record();
   }
 
-  /** One that its audit entry has recorded is passed over. */
+  /** A result that its audit entry has recorded already is not recorded twice. */
   private async record(): Promise<void> {
     const outcomes = [...this.latest.values()];
     this.latest.clear();

@@ -48,7 +48,7 @@ function variablesOf(server: InventoryServer): Hosts[string] {
     ansible_port: server.port,
     ansible_user: OPS_USER,
     ansible_python_interpreter: "/usr/bin/python3",
-    // An ansible.cfg that turns the check off would otherwise get its word in first.
+    // ssh takes the first value of an option, which could otherwise be an ansible.cfg's that turns the check off.
     ansible_ssh_host_key_checking: true,
     ansible_ssh_common_args: literal(settings.map((setting) => `-o ${quote(setting)}`).join(" ")),
     hiveforge_tenant: server.slug,

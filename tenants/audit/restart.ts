@@ -1,9 +1,8 @@
-import type { Anchor } from "../../audit/anchor";
 import { anchorAt } from "../../audit/anchored-log";
 import { claimsOf } from "../../audit/chain";
 import { openTenantLog, rememberLogPath, storeOf } from "../../audit/locate";
 import { AuditError, type AuditLog, type Verdict } from "../../audit/log";
-import { RESTART } from "../../audit/records";
+import { type Anchor, RESTART } from "../../audit/records";
 import { withSnapshot } from "../../audit/snapshot";
 import { InputError, throwIfAborted } from "../../core/errors";
 import { adoptAuditKey } from "../prepare-storage";

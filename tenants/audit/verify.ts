@@ -1,6 +1,6 @@
-import type { Anchor } from "../../audit/anchor";
 import { tenantAuditLog as openLog } from "../../audit/locate";
 import type { AuditLog } from "../../audit/log";
+import type { Anchor } from "../../audit/records";
 import type { Environment } from "../../core/home";
 import { hasNoStacks } from "../../engine/settings";
 

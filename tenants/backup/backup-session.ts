@@ -9,17 +9,17 @@ import type { ServerSpec, TenantSpec } from "../../spec/types";
 import { type Login, SshError } from "../../ssh/client";
 import { factsOf, failedStep, runPhase } from "../../ssh/run-phase";
 import { stepFailure } from "../../state/journal";
-import type { Operation } from "../shared/operation";
+import type { Operation } from "../shared/audited-operation";
 import type { Session } from "../shared/session";
+import { repositorySecrets } from "./repository-settings";
 import type { Restic } from "./restic";
-import { repositorySecrets } from "./settings";
-import { streamPhase } from "./stream";
+import { streamPhase } from "./stream-phase";
 
 /** One backup or restore. */
 export interface Transfer {
   operation: Operation;
   restic: Restic;
-  /** Tells this run's files and holds on a server from another's. */
+  /** A random id, in the names of this run's working files and holds on a server. */
   stamp: string;
 }
 
@@ -28,14 +28,14 @@ export function transferOf(operation: Operation, restic: Restic): Transfer {
   return { operation, restic, stamp: randomBytes(8).toString("hex") };
 }
 
-/** Why work was cut short. A stop that was asked for shows further down as a lost connection. */
+/** Why work was cut short. After an abort that is its reason, and not the lost connection that it caused. */
 export function causeOf({ signal }: Session, error: unknown): string {
   return messageOf(signal?.aborted ? signal.reason : error);
 }
 
 const HEARTBEAT_MS = (LEASE_SECONDS / 8) * 1000;
 
-/** An operation's dealings with one server. Every step goes into the log, and one that fails is thrown. */
+/** A backup's or a restore's work on one server. Every step goes into the log, and one that fails is thrown. */
 export class BackupSession {
   readonly label: string;
   private readonly operation: Operation;
@@ -62,7 +62,7 @@ export class BackupSession {
     return this.finish(phase, signal);
   }
 
-  /** Like `run`, but unless it is given a signal it runs even after the operation was told to stop. */
+  /** Like `run`, for cleaning up: without a signal it runs even after the operation was aborted. */
   finish(phase: Phase, signal?: AbortSignal): Promise<StepResult[]> {
     return this.settle(phase, runPhase(this.login, phase, { signal }));
   }

@@ -7,14 +7,14 @@ import { domainOf } from "../../spec/hostnames";
 import { servicesOf } from "../../spec/roles";
 import { factsOf } from "../../ssh/run-phase";
 import { historyOf } from "../../state/record";
-import { Operation } from "../shared/operation";
+import { Operation } from "../shared/audited-operation";
 import { withTenantLock } from "../shared/session";
 import { addedPeers } from "../stack/vpn-peers";
 import { type BackupSession, type Transfer, causeOf, transferOf } from "./backup-session";
-import { type Heading, entryOf, resticFor, storeManifest } from "./catalog";
+import { type Source, findSources, refuseGaps } from "./backup-sources";
 import type { StoredPart, StoredServer } from "./manifest";
 import { ensureRepository } from "./repository";
-import { type Source, findSources, refuseGaps } from "./sources";
+import { type Heading, entryOf, resticFor, storeManifest } from "./snapshots";
 import type { BackupOptions, BackupResult } from "./types";
 
 interface Job extends Transfer {

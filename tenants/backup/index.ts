@@ -1,3 +1,3 @@
 export { backupTenant } from "./backup";
-export { listBackups } from "./catalog";
+export { listBackups } from "./snapshots";
 export { restoreTenant } from "./restore";

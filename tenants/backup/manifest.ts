@@ -44,7 +44,7 @@ const manifestSchema = z.object({
   servers: z.array(
     z.object({
       label: z.string(),
-      /** The public one, which tells a server from its replacement. The first release did not write it. */
+      /** The public key, by which a server is told from its replacement. The first release did not write it. */
       hostKey: z.string().optional(),
       services: z.array(z.enum(["vpn", "registry", "app"])),
       parts: z.array(partSchema),

@@ -3,7 +3,6 @@ import { existsSync, readdirSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { InputError } from "../../core/errors";
 import { homeOf, privateFolder } from "../../core/home";
-import { type Restic, ResticError } from "./restic";
 import {
   defaultRepository,
   generatePassword,
@@ -11,7 +10,8 @@ import {
   ownPasswordPath,
   passwordSource,
   passwordVariable,
-} from "./settings";
+} from "./repository-settings";
+import { type Restic, ResticError } from "./restic";
 
 /** Older versions of restic have one exit code for every failure, so only the bucket's own answer tells. */
 const NOT_IN_BUCKET = /The specified (key|bucket) does not exist|NoSuchKey|NoSuchBucket/;

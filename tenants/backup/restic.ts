@@ -5,7 +5,7 @@ import { HiveforgeError, InputError } from "../../core/errors";
 import type { Environment } from "../../core/home";
 import { start } from "../../core/process";
 import { onPath } from "../../engine/install/programs";
-import { type Location, repositorySecrets, resticEnvironment } from "./settings";
+import { type Location, repositorySecrets, resticEnvironment } from "./repository-settings";
 
 export interface Snapshot {
   id: string;

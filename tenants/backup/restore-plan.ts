@@ -7,11 +7,11 @@ import type { VpnPeer } from "../../spec/types";
 import { loginTo } from "../logins";
 import { peersOf } from "../stack/vpn-peers";
 import { BackupSession, type Transfer } from "./backup-session";
-import type { OpenedBackup } from "./catalog";
 import type { StoredServer } from "./manifest";
-import { type Move, type Target, placeParts, placePeers } from "./placement";
+import { type Move, type Target, placeParts, placePeers } from "./restore-placement";
+import { type SecretsPlan, planSecrets } from "./restore-secrets";
 import { findRevocations } from "./revocations";
-import { type SecretsPlan, planSecrets } from "./secrets";
+import type { OpenedBackup } from "./snapshots";
 import type { OmittedPart } from "./types";
 
 /** What one server is to be given. */
@@ -33,7 +33,7 @@ function registryOf(server: StoredServer): StoredServer {
   return { ...server, parts: server.parts.filter(({ kind }) => kind === "registry"), leftOut: [] };
 }
 
-/** Finds each thing in a backup its place, and refuses a restore that would miss its point. It changes nothing. */
+/** Decides where each archive goes, and refuses a restore that would leave the app's data out. It changes nothing. */
 export async function planRestore(
   transfer: Transfer,
   backup: OpenedBackup,
@@ -55,7 +55,7 @@ export async function planRestore(
 
   const appData = stored.flatMap(({ parts }) => parts).filter(({ kind }) => kind === "app");
   const homeless = appData.filter((part) => !moves.some((move) => move.part === part));
-  // Without its container, a folder that the app uses looks like one that it has given up.
+  // Without its container, there is no telling whether the app still uses a folder.
   const isInDoubt = homeless.length === appData.length || targets.some(({ lacksContainers }) => lacksContainers);
   if (homeless.length > 0 && isInDoubt) {
     const names = homeless.map(({ name }) => name).join(", ");

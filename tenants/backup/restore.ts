@@ -4,7 +4,7 @@ import { messageOf } from "../../core/errors";
 import { commitPhase, stagePhase, swapPhase, tidyPhase, unpackPhase } from "../../host/backup/phases";
 import { domainOf } from "../../spec/hostnames";
 import type { TenantSpec } from "../../spec/types";
-import { Operation } from "../shared/operation";
+import { Operation } from "../shared/audited-operation";
 import { type Session, openTenant, refuseIfPulumiRuns, withSession, withTenantLock } from "../shared/session";
 import { setAddedPeers, setSecrets } from "../stack/edits";
 import type { TenantStack } from "../stack/tenant-stack";
@@ -13,10 +13,10 @@ import type { TenantResult } from "../types";
 import { upUnderLock } from "../up";
 import { refuseUnsettled, specToReapply, storeChange } from "../up/amend";
 import { type Transfer, causeOf, transferOf } from "./backup-session";
-import { type OpenedBackup, chooseBackup, openBackup, resticFor } from "./catalog";
-import { runDirectly } from "./direct-run";
 import type { Restic } from "./restic";
 import { type RestorePlan, type Share, planRestore } from "./restore-plan";
+import { runDirectly } from "./restore-without-engine";
+import { type OpenedBackup, chooseBackup, openBackup, resticFor } from "./snapshots";
 import type { BackupSummary, RestoreOptions, RestoreResult } from "./types";
 
 interface Job extends Transfer, RestorePlan {
@@ -69,7 +69,7 @@ async function restore(job: Job): Promise<RestoreResult> {
   let tenant: TenantResult;
   try {
     for (const share of shares) await unpack(job, share);
-    // The hold lasts until the run below has brought up the app, which so never sees its data with the wrong secrets.
+    // The services stay stopped until the run below starts them, so the app never sees its data with the wrong secrets.
     tenant = await holdingAll(shares, async () => {
       for (const { backupSession, places } of shares) {
         const steps = await backupSession.task("swap the data", () =>

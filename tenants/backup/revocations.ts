@@ -6,12 +6,12 @@ import { InputError } from "../../core/errors";
 import type { SecretValues } from "../../host/keyring";
 import type { VpnPeer } from "../../spec/types";
 import { AccessHistory } from "../../state/access-history";
-import type { Operation } from "../shared/operation";
+import type { Operation } from "../shared/audited-operation";
 import type { TenantState } from "../stack/state";
 import { peersOf } from "../stack/vpn-peers";
-import { type OpenedBackup, laterBackups, readManifest } from "./catalog";
 import type { Manifest } from "./manifest";
 import type { Restic } from "./restic";
+import { type OpenedBackup, laterBackups, readManifest } from "./snapshots";
 
 export const SECRETS = Object.keys(GENERATED) as GeneratedSecret[];
 
@@ -22,7 +22,7 @@ export interface Revocations {
   peers: VpnPeer[];
 }
 
-/** What opened a tenant at one time. */
+/** The secrets and VPN peers that a tenant had at one time. */
 interface Access {
   tenantId?: string;
   secrets: SecretValues;
@@ -60,7 +60,7 @@ function isSameTenant({ state, spec, keyring }: Operation, manifest: Manifest, h
   return manifest.tenantId !== undefined && manifest.tenantId === state.tenantId && !history.hasAdopted;
 }
 
-/** The newest backup of the same tenant, if there is a later one. It knows what a lost log does not. */
+/** The newest backup of the same tenant, if there is a later one. It shows what was revoked where the log is lost. */
 async function newestDescendant(restic: Restic, { summary, manifest }: OpenedBackup): Promise<Access | undefined> {
   for (const each of await laterBackups(restic, summary)) {
     const later = await readManifest(restic, each.id).catch((error: unknown) => {

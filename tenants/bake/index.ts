@@ -1,15 +1,15 @@
 import { cloudsOf } from "../../clouds";
 import { type TenantInput, parseSpec } from "../../spec/parse";
 import { withSession } from "../shared/session";
-import { priced } from "./catalog";
-import { clearForgotten } from "./clear";
+import { openBakeLog } from "./audit-log";
+import { type JobResult, failureOf, runJob } from "./bake-image";
+import { clearForgotten } from "./clean-up";
 import { ensureInstallations } from "./installation";
-import { type JobResult, failureOf, runJob } from "./job";
-import { openBakeLog } from "./log";
+import { priced } from "./list-and-delete";
 import { planJobs } from "./plan";
 import type { BakeOptions, BakeResult } from "./types";
 
-export { deleteImage, listImages } from "./catalog";
+export { deleteImage, listImages } from "./list-and-delete";
 
 const NO_INSTALLATION =
   "This backend cannot have an installation's id. If this bake is killed, delete its builder in the cloud's console.";

@@ -7,7 +7,7 @@ import { type Recipe, recipeOf } from "../../host/phases/bake";
 import { servesHttps } from "../../spec/roles";
 import type { CloudName, CloudServerSpec, TenantSpec } from "../../spec/types";
 import { missingTokens } from "../shared/cloud-inventory";
-import { baseIn } from "./marks";
+import { baseIn } from "./labels";
 
 /** One image to make. */
 export interface Job extends Pick<CloudServerSpec, "cloud" | "region" | "plan" | "image"> {

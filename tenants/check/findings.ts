@@ -69,7 +69,7 @@ export function checkPhase(plan: ServerPlan): Phase {
   };
 }
 
-/** About half of a check's work. The rest asks iptables, which two programs cannot always do at once. */
+/** The steps that may run on a second connection. The others call iptables, which two programs cannot always do at once. */
 export function sparesTheFirewall({ id }: Step): boolean {
   return /^(system|packages|tls|healthcheck): |^inspection: certificates$/.test(id);
 }

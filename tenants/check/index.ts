@@ -3,7 +3,7 @@ import { redact } from "../../audit/redact";
 import type { Role } from "../../spec/roles";
 import type { ServerSpec } from "../../spec/types";
 import { loginTo } from "../logins";
-import { Operation } from "../shared/operation";
+import { Operation } from "../shared/audited-operation";
 import { type Session, runOwner, updateRecord, withSession } from "../shared/session";
 import type { CommonOptions } from "../types";
 import { type Finding, type ServerReport, checkPhase, obstacleFinding, reportOf, sparesTheFirewall } from "./findings";

@@ -4,7 +4,7 @@ import { type MonthlyCost, type PriceList, monthlyCost, sumPrices } from "../cos
 import type { TenantState } from "../stack/state";
 import type { CostChange } from "./types";
 
-/** After a failed run, the servers that exist are those of no one spec. */
+/** Prices the servers that exist, which after a failed run may match neither the old spec nor the new. */
 function billedServers(state: TenantState): CloudServerSpec[] {
   const described = [state.healthySpec, state.spec].flatMap((spec) => (spec ? createdServers(spec) : []));
   return (state.builtPlacement?.servers ?? []).flatMap(

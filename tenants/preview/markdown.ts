@@ -1,5 +1,5 @@
 import { sumPrices } from "../cost";
-import { code, details, fenced, sentence } from "./gfm";
+import { code, details, fenced, sentence } from "./markdown-escaping";
 import type { FilePreview, PhaseChange } from "./types";
 import {
   STATUS_WORDS,
@@ -14,7 +14,7 @@ import {
 /** GitHub refuses a comment of more than 65,536 characters. Bytes are counted here, of which there are never fewer. */
 export const COMMENT_LIMIT = 65_536;
 
-/** What goes last when not everything fits comes first here. */
+/** From the most important to the least. When not everything fits, the last are left out first. */
 const RANKS = ["frame", "danger", "trouble", "summary", "tenant", "reason", "resources", "edit", "new"] as const;
 
 /** Any piece can be left out, with those that need it, and what remains is well-formed. */
@@ -114,7 +114,7 @@ function section(preview: FilePreview): Piece[] {
   ];
 }
 
-/** Gives out the room rank by rank. Within one, every piece gets its brief text before any gets its whole. */
+/** Fills the comment rank by rank. Within a rank, every piece gets its brief text before any gets its whole. */
 function fit(pieces: readonly Piece[], limit: number): Map<Piece, string> {
   const kept = new Map<Piece, string>();
   let room = limit;

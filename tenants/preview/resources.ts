@@ -8,7 +8,7 @@ import type { ResourceChange } from "./types";
 
 type Inputs = Record<string, unknown>;
 
-/** First boot's data and the console's password are for no reviewer, and the rest says nothing to one. */
+/** Inputs that are not shown: the user-data and the root password are private, and the others mean nothing to a reviewer. */
 const UNSHOWN =
   /^(__.*|metadatas|userData|rootPass|firewallIds?|sshKeys|booted|migrationType|keepDisk|interfaceGeneration)$/;
 /** The rest of a record's inputs repeat what is set in the console, so a difference in them is no change. */

@@ -1,7 +1,7 @@
 import type { Price } from "../cost";
 import type { CostChange, FilePreview, PhaseChange, ResourceChange, StepChange } from "./types";
 
-// What the terminal and a comment say alike. None of it holds a user's free text.
+// The sentences that a preview has both in the terminal and in a pull request's comment. None of it holds a user's free text.
 
 export const STATUS_WORDS: Record<FilePreview["status"], string> = {
   create: "would be created",

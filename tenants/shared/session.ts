@@ -151,7 +151,7 @@ async function inSession<T>(
   const { env, database, lock } = parts;
   const progress = progressOf(options, runIdOf(env));
   const { signal, unlink } = linkSignals(options.signal, lock?.lost);
-  const backend = new Backend(env, progress.note, { database, signal, lost: lock?.lost });
+  const backend = new Backend(env, progress.note, { database, signal, isLocked: lock !== undefined, lost: lock?.lost });
   try {
     if (lock?.predecessor) progress.note(`Taking over from ${describeRunHolder(lock.predecessor)}, which has died.`);
     return await work({ ...parts, backend, stacks: new TenantStacks(backend), signal, ...progress });
@@ -178,7 +178,7 @@ export async function openTenant(session: Session, slug: string): Promise<{ stac
   return { stack, state: (await stack.read()).of(slug) };
 }
 
-/** A change of the stored state is an export and then an import, which would undo what plain Pulumi does in between. */
+/** An edit of a stack is an export and then an import, which would undo whatever plain Pulumi does in between. */
 export async function refuseIfPulumiRuns({ backend }: Session, stack: TenantStack): Promise<void> {
   const holder = (await backend.plainHolders()).get(stack.name);
   if (holder) throw stackIsBusy(holder);

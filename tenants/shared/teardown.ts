@@ -8,7 +8,7 @@ import { progressIn } from "../stack/progress";
 import type { TenantState } from "../stack/state";
 import type { TenantStack } from "../stack/tenant-stack";
 import type { Leftover } from "../types";
-import { dismissMembers } from "../up/enrollment-checks";
+import { revokeNodes } from "../up/enrollment-checks";
 import { asLeftover, takeInventory, vanishedFrom, without } from "./cloud-inventory";
 import { parkRecords } from "./park-dns-records";
 import { type Session, confirmLock, show } from "./session";
@@ -88,6 +88,6 @@ export async function emptyClouds(session: Session, stack: TenantStack, state: T
   await migrate(stack, state);
   const urns = state.tracked.map(({ urn }) => urn);
   await deleteResources(session, stack, state, urns);
-  await dismissMembers(session, state);
+  await revokeNodes(session, state);
   return findLeftovers(session, stack);
 }

@@ -1,6 +1,6 @@
 /* What hiveforge changes in a tenant's stored stack, other than by running the program. */
 import { randomInt } from "node:crypto";
-import type { Anchor } from "../../audit/anchor";
+import type { Anchor } from "../../audit/records";
 import {
   COMMAND_TYPE,
   EXPOSED_SEED_TYPE,

@@ -1,11 +1,11 @@
-import type { Anchor } from "../../audit/anchored-log";
+import type { Anchor } from "../../audit/records";
 import { createdServers } from "../../clouds";
 import type { Owned } from "../../clouds/owned";
 import { CLOUD_RESOURCES } from "../../components/clouds";
 import type { Addresses } from "../../components/clouds/types";
 import type { DerivedOf, InputsOf } from "../../components/dynamic/declare";
-import type { Kind } from "../../components/dynamic/handlers";
 import * as names from "../../components/resource-names";
+import type { DynamicKind } from "../../components/resource-names";
 import { mapValues } from "../../core/data";
 import { type KeyPair, keyPairFromSeed, seedFromPassword } from "../../core/key-pair";
 import { type StackContents, type StoredResource, nameOf, typeOf, typesOf } from "../../engine/checkpoint";
@@ -82,7 +82,7 @@ export class TenantState {
     return this.ofType(type).find(({ urn }) => nameOf(urn) === name);
   }
 
-  dynamic<K extends Kind>(kind: K, name = `${this.name}`): (InputsOf<K> & DerivedOf<K>) | undefined {
+  dynamic<K extends DynamicKind>(kind: K, name = `${this.name}`): (InputsOf<K> & DerivedOf<K>) | undefined {
     return this.find(names.dynamicType(kind), name)?.outputs as (InputsOf<K> & DerivedOf<K>) | undefined;
   }
 

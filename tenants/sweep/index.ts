@@ -7,7 +7,7 @@ import { SWEEP_LOG, isCloudLabel } from "../../spec/slug";
 import { settleKeys } from "../prepare-storage";
 import { asLeftover, missingTokens } from "../shared/cloud-inventory";
 import { type Session, withSession } from "../shared/session";
-import { type Unclaimed, findUnclaimed } from "./claims";
+import { type Unclaimed, findUnclaimed } from "./find-orphans";
 import { SERVICES, keyOf, listTagged } from "./listing";
 import type { Orphan, SweepOptions, SweepResult } from "./types";
 
@@ -22,10 +22,10 @@ const CONFIRMATIONS = 5;
 const orphanOf = ({ item, slug }: Unclaimed): Orphan => ({ ...asLeftover(item), tenantId: item.tenantId, slug });
 const isCopy = ({ kind, label }: Owned): boolean => kind !== "record" && !isCloudLabel(label);
 
-/** Why something that no run can be creating is still not deleted without its flag. */
+/** Why an orphan is kept unless a flag asks for its deletion. */
 function objectionTo({ item, slug, doubt }: Unclaimed, { copies, unknown }: SweepOptions): string | undefined {
   if (isCopy(item) && !copies) return A_COPY;
-  // No run makes a clone, so that of a tenant which is here needs no accounting for.
+  // No run makes a clone, so a clone of a known tenant's server is no sign that the backend is out of date.
   const isExplained = !doubt || (isCopy(item) && slug !== undefined);
   return isExplained || unknown ? undefined : `${doubt} ${MAY_BE_LIVE}`;
 }

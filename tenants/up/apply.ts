@@ -3,13 +3,13 @@ import { messageOf } from "../../core/errors";
 import { withoutDefaults } from "../../spec/defaults";
 import { movedNames } from "../../spec/hostnames";
 import { BusyError } from "../../state/tenant-lock";
-import { withdrawnSecrets } from "../preview/withdrawn";
+import { withdrawnSecrets } from "../preview/withdrawn-secrets";
 import { restoreRecords } from "../shared/park-dns-records";
 import { withoutPhases } from "../shared/session";
 import { forgetRetiredKeys } from "../stack/edits";
 import { reconcile } from "./reconcile";
-import { type Run, secretsOfRun } from "./run";
 import { type EngineFailure, runUp } from "./run-engine";
+import { type Run, secretsOfRun } from "./start-and-end";
 
 /** Has the engine make the clouds and the servers match the spec. Answers why that failed, if it did. */
 export async function apply(run: Run): Promise<EngineFailure | undefined> {

@@ -3,14 +3,14 @@ import { pinnedIdentity } from "../../components/dynamic/existing-server";
 import { dynamicType, serverName } from "../../components/resource-names";
 import { InputError, type Problem } from "../../core/errors";
 import type { Environment } from "../../core/home";
-import { enrollment, requireWindow, type NodeIdentity } from "../../enrollment/client";
+import { type NodeIdentity, enrollment, requireWindow } from "../../enrollment/client";
 import { type ServerIdentity, type TenantIdentities, identityOf, windowNeeds } from "../../spec/enrollment-window";
 import { EXISTING } from "../../spec/placement";
 import type { TenantSpec } from "../../spec/types";
 import type { Session } from "../shared/session";
 import { TenantState } from "../stack/state";
 
-/** The servers that really exist, which after a failed run are not those of any one spec. */
+/** Of the servers that exist, which after a failed run may match neither the old spec nor the new. */
 function identitiesOf(state: TenantState): TenantIdentities | undefined {
   const identities = (state.builtPlacement?.servers ?? []).map(({ label, cloud, region, image }): ServerIdentity => {
     if (cloud !== EXISTING) return { label, cloud, region, image };
@@ -20,20 +20,20 @@ function identitiesOf(state: TenantState): TenantIdentities | undefined {
   return state.spec && { enrollment: state.spec.enrollment, identities };
 }
 
-interface Admission {
+interface EnrollmentCheck {
   /** Where each server that is a node is, by its label. */
   nodes: Map<string, NodeIdentity>;
   problems: Problem[];
 }
 
 /** Whether the window that an edit needs is open and its nodes are fit. It asks no cloud and no server. */
-export async function admit(
+export async function checkEnrollment(
   spec: TenantSpec,
   state: TenantState,
   allowReplace: readonly string[],
   env: Environment,
-): Promise<Admission> {
-  const { nodes, problems }: Admission = { nodes: new Map(), problems: [] };
+): Promise<EnrollmentCheck> {
+  const { nodes, problems }: EnrollmentCheck = { nodes: new Map(), problems: [] };
   const report = (error: unknown): void => {
     if (!(error instanceof InputError)) throw error;
     problems.push(...error.problems);
@@ -51,12 +51,12 @@ export async function admit(
 
 /** A dry run creates nothing, so it needs neither a window nor its nodes. It plays every tenant as a new one. */
 export async function dryRunWarnings(spec: TenantSpec, env: Environment): Promise<string[]> {
-  const { problems } = await admit(spec, new TenantState(), [], env);
+  const { problems } = await checkEnrollment(spec, new TenantState(), [], env);
   return problems.map(({ message }) => `As a new tenant, this would be refused now: ${message}`);
 }
 
 /** Revokes the nodes of a tenant's created servers. What cannot be done is a warning. */
-export async function dismissMembers({ env, warn }: Session, state: TenantState): Promise<void> {
+export async function revokeNodes({ env, warn }: Session, state: TenantState): Promise<void> {
   for (const { outputs } of state.ofType(dynamicType("Membership"))) {
     const undone = await (await enrollment()).revokeServer(env, `${outputs?.node}`);
     if (undone) warn(undone);

@@ -14,8 +14,8 @@ import { historyOf } from "../../state/record";
 import type { TenantState } from "../stack/state";
 import type { Failure } from "../types";
 import { withRetryAt } from "./rate-limits";
-import type { Run } from "./run";
 import type { EngineFailure } from "./run-engine";
+import type { Run } from "./start-and-end";
 
 /** The engine replaces a command's output with the complaint that its hook has gone, but the server keeps a copy. */
 async function stepsOnServer(

@@ -4,7 +4,7 @@ import type { CommonOptions, TenantResult } from "../types";
 import { apply } from "./apply";
 import { type UpRequest, checkAgainstTenant, checkSpec } from "./check";
 import type { UpOptions } from "./options";
-import { recordEnd, recordStart } from "./run";
+import { recordEnd, recordStart } from "./start-and-end";
 import { undo } from "./undo";
 import { verify } from "./verify";
 

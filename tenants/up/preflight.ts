@@ -14,10 +14,10 @@ import { possibleLogins } from "../../ssh/logins";
 import { missingTokens, servicesInUse } from "../shared/cloud-inventory";
 import type { TenantState } from "../stack/state";
 import { checkDns } from "./dns-checks";
-import { admit } from "./enrollment-checks";
+import { checkEnrollment } from "./enrollment-checks";
 import { runningServers } from "./resizes";
 
-export interface Intentions {
+export interface EditFlags {
   allowReplace: readonly string[];
   rename: boolean;
   /** @default true */
@@ -31,8 +31,8 @@ function refuseAny(problems: Problem[]): void {
   if (problems.length > 0) throw new InputError(problems);
 }
 
-export function editProblems(spec: TenantSpec, state: TenantState, intentions: Intentions): Problem[] {
-  const { allowReplace, rename, checkExpiry = true } = intentions;
+export function editProblems(spec: TenantSpec, state: TenantState, flags: EditFlags): Problem[] {
+  const { allowReplace, rename, checkExpiry = true } = flags;
   const outline = state.builtPlacement;
   const labels = [...new Set([...spec.servers, ...(outline?.servers ?? [])].map(({ label }) => label))];
   const unknown = allowReplace.filter((label) => !labels.includes(label));
@@ -101,19 +101,19 @@ async function loginProblems(
 export async function preflight(
   spec: TenantSpec,
   state: TenantState,
-  intentions: Intentions,
+  flags: EditFlags,
   env: Environment,
   signal?: AbortSignal,
 ): Promise<{ zone?: string }> {
-  const admission = await admit(spec, state, intentions.allowReplace, env);
-  refuseAny(admission.problems);
-  refuseAny([...editProblems(spec, state, intentions), ...missingTokens(servicesInUse(spec, state), env)]);
-  const dns = checkDns(spec, state, { allowReplace: intentions.allowReplace, env, signal });
+  const enrollment = await checkEnrollment(spec, state, flags.allowReplace, env);
+  refuseAny(enrollment.problems);
+  refuseAny([...editProblems(spec, state, flags), ...missingTokens(servicesInUse(spec, state), env)]);
+  const dns = checkDns(spec, state, { allowReplace: flags.allowReplace, env, signal });
   const problems = await Promise.all([
     cloudProblems(spec, runningServers(state), env, { signal }),
     dns.then((found) => found.problems),
     ...spec.servers.map((server) =>
-      server.ssh ? loginProblems(server, spec, state, admission.nodes.get(server.label)) : [],
+      server.ssh ? loginProblems(server, spec, state, enrollment.nodes.get(server.label)) : [],
     ),
   ]);
   refuseAny(problems.flat());

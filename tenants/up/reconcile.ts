@@ -69,7 +69,7 @@ export async function reconcile(
   if (vanished.some(({ kind }) => kind === "instance")) {
     await parkRecords(state, await takeInventory(state, session.env), vanished);
   }
-  // A phase outlives the engine that started it, and may be stuck. What cannot be stopped, the next phase waits for.
+  // A phase keeps running on its server after the engine has died. If it cannot be stopped, the next phase waits for it.
   if (state.wasInterrupted && state.spec) await stopServers(session, state, state.spec);
   await startStoppedServers(session, state);
   await migrate(stack, state);

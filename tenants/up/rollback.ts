@@ -16,8 +16,8 @@ import { givenSpec } from "../stack/vpn-peers";
 import type { Leftover } from "../types";
 import { mayHoldData } from "./data-on-disk";
 import { startStoppedServers } from "./resizes";
-import type { FailedEnding } from "./run";
 import { runUp } from "./run-engine";
+import type { FailedEnding } from "./start-and-end";
 
 type Ending = Omit<FailedEnding, "error" | "history">;
 
@@ -30,7 +30,7 @@ async function rollBackWhole(session: Session, stack: TenantStack, state: Tenant
   return { status: "ROLLED_BACK", leftovers, isStackEmpty: leftovers.length === 0 && !holdsAKey };
 }
 
-/** Whether a resource is the way into a server that was there before: the tenant's key, or a phase of that server. */
+/** Whether a resource is needed to log in to a server that was there before: the tenant's key, or one of its phases. */
 function servesOldServer({ urn, type }: StoredResource, before: TenantState): boolean {
   const name = nameOf(urn);
   if (name === sshKeyName(`${before.name}`) && type.startsWith("random:")) return true;
@@ -70,7 +70,7 @@ function tookNames(healthy: TenantSpec, before: TenantState, after: TenantState)
   );
 }
 
-/** Only the last healthy spec gives a name back whole, with its DNS records and its place in the old Caddyfile. */
+/** Applies the last healthy spec again. Nothing less restores both a name's DNS records and its site in the old Caddyfile. */
 async function giveNamesBack(
   session: Session,
   stack: TenantStack,
@@ -78,7 +78,7 @@ async function giveNamesBack(
   before: TenantState,
 ): Promise<void> {
   const labels = (servers: readonly { label: string }[]): string[] => servers.map(({ label }) => label).sort();
-  // With other servers than it had, that spec would create or delete some that are none of this run's business.
+  // If servers were added or removed since, that spec would create or delete some that this run never touched.
   const hasItsServers = isDeepStrictEqual(labels(healthy.servers), labels(before.builtPlacement?.servers ?? []));
   let error: string | undefined = "The tenant's servers have changed since it was last healthy.";
   if (hasItsServers) {

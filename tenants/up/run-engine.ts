@@ -18,7 +18,7 @@ import { awaitResizes } from "./resizes";
 
 const FIRST_BOOT_MS = 15 * 60_000;
 const RESIZE_MS = RESIZE_HOURS * 3_600_000;
-/** The servers keep the cap themselves. This much later, one is taken to be hanging. */
+/** The servers stop at the wall-clock cap by themselves. One that has not done so this much later is taken to be hanging. */
 const CAP_GRACE_MS = 60_000;
 /** Long enough for dpkg to finish what it is installing. */
 const STOP_GRACE_MS = 180_000;

@@ -1,7 +1,7 @@
 import { explainFailure } from "./explain-failure";
 import { rollBack } from "./rollback";
-import { type FailedEnding, type Run, historyOfRun } from "./run";
 import type { EngineFailure } from "./run-engine";
+import { type FailedEnding, type Run, historyOfRun } from "./start-and-end";
 
 /** Finds out which step failed, and rolls back as much as is safe and wanted. */
 export async function undo(run: Run, failure: EngineFailure): Promise<FailedEnding> {

@@ -7,7 +7,7 @@ import { holderOf, hostOf } from "../../spec/hostnames";
 import type { ServerSpec, TenantSpec } from "../../spec/types";
 import { factsOf } from "../../ssh/run-phase";
 import { BusyError } from "../../state/tenant-lock";
-import { Operation } from "../shared/operation";
+import { Operation } from "../shared/audited-operation";
 import { withSession, withTenantLock } from "../shared/session";
 import { setAddedPeers } from "../stack/edits";
 import { type ListedPeer, addedPeers, givenSpec, peersOf, placeAmong, readPeer } from "../stack/vpn-peers";

@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { readTenantFile } from "../../tenants/preview/files";
+import { readTenantFile } from "../../tenants/preview/many-files";
 import { rendered } from "../support/gfm";
 import { BOT, GITHUB_TOKEN, pullRequestEvent, startGitHub } from "../support/github";
 import { KEY, storedTenant } from "../tenants/operation-support";

@@ -7,7 +7,7 @@ import { openPlane } from "../../control-plane/plane";
 import { run } from "../../core/process";
 import { installPackages } from "../../lab/system/packages";
 import { version } from "../../package.json";
-import { chooseBackup, openBackup, resticFor } from "../../tenants/backup/catalog";
+import { chooseBackup, openBackup, resticFor } from "../../tenants/backup/snapshots";
 import { launch, SETTINGS } from "../control-plane/support";
 import { type EngineWorld, startEngineWorld } from "../support/engine-world";
 import { describePostgres } from "../support/postgres";

@@ -9,7 +9,7 @@ import { formatReport } from "../../host/report";
 import { withScopes } from "../../lab/clouds/linode/scopes";
 import type { CloudName } from "../../spec/types";
 import { bakeImages } from "../../tenants/bake";
-import { builderLabel } from "../../tenants/bake/marks";
+import { builderLabel } from "../../tenants/bake/labels";
 import type { BakeResult } from "../../tenants/bake/types";
 import { workspace } from "../cli/support";
 import { type MemoryClouds, startMemoryClouds } from "../support/memory-world";

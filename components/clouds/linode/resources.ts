@@ -7,7 +7,7 @@ import { type FirewallRule, RESIZE_HOURS, portText } from "../../../clouds/cloud
 import { labelsOf, linodeCloud } from "../../../clouds/linode";
 import { INTERFACE_GENERATION, installationTag, listTagged, publicIpv4, tenantTag } from "../../../clouds/linode/api";
 import { updateObstacle } from "../../../clouds/linode/checks";
-import { refuse } from "../../context";
+import { refuse } from "../../tenant-context";
 import { afterMarking, listedNow, programClient } from "../operator-edits";
 import { serverListing, serverOptions } from "../server-options";
 import type { Addresses, CloudResources, CloudTenant } from "../types";

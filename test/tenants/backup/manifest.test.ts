@@ -5,8 +5,8 @@ import { GENERATED, PASSWORD_TYPE, TENANT_TYPE } from "../../../components/resou
 import { CheckpointEditor } from "../../../engine/checkpoint-editor";
 import { readSurvey } from "../../../host/backup/places";
 import { formatManifest, parseManifest } from "../../../tenants/backup/manifest";
-import { placeParts } from "../../../tenants/backup/placement";
-import { planSecrets } from "../../../tenants/backup/secrets";
+import { placeParts } from "../../../tenants/backup/restore-placement";
+import { planSecrets } from "../../../tenants/backup/restore-secrets";
 import { setSecrets } from "../../../tenants/stack/edits";
 import { TenantState } from "../../../tenants/stack/state";
 import { CLOUDFLARE_TOKEN, planOf } from "../../host/plans";

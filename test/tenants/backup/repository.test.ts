@@ -2,9 +2,9 @@ import { existsSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } f
 import { join, resolve } from "node:path";
 import { text } from "node:stream/consumers";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { chooseBackup, listBackups, resticFor } from "../../../tenants/backup/catalog";
 import { ensureRepository } from "../../../tenants/backup/repository";
-import { locateRepository } from "../../../tenants/backup/settings";
+import { locateRepository } from "../../../tenants/backup/repository-settings";
+import { chooseBackup, listBackups, resticFor } from "../../../tenants/backup/snapshots";
 import { workspace } from "../../cli/support";
 
 /** A workspace whose restic is a script with these `case` branches. The lab's tests run the real one. */

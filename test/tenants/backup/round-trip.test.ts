@@ -12,7 +12,7 @@ import { CheckpointEditor } from "../../../engine/checkpoint-editor";
 import { runPhase } from "../../../ssh/run-phase";
 import { backupTenant, listBackups, restoreTenant } from "../../../tenants/backup";
 import type { Entry } from "../../../tenants/backup/restic";
-import { streamPhase } from "../../../tenants/backup/stream";
+import { streamPhase } from "../../../tenants/backup/stream-phase";
 import type { RestoreOptions } from "../../../tenants/backup/types";
 import { openTenant } from "../../../tenants/shared/session";
 import { TenantState } from "../../../tenants/stack/state";
@@ -32,7 +32,7 @@ vi.mock("../../../tenants/shared/session", async (original) => ({ ...(await orig
 vi.mock("../../../tenants/up", () => ({ upUnderLock: vi.fn() }));
 vi.mock("../../../tenants/up/preflight", () => ({ preflight: vi.fn() }));
 vi.mock("../../../tenants/up/reconcile", () => ({ findVanished: vi.fn() }));
-vi.mock("../../../tenants/backup/stream", () => ({ streamPhase: vi.fn() }));
+vi.mock("../../../tenants/backup/stream-phase", () => ({ streamPhase: vi.fn() }));
 vi.mock("../../../tenants/backup/repository", () => ({
   ensureRepository: vi.fn(),
   repositoryExists: () => true,

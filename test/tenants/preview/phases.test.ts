@@ -5,9 +5,9 @@ import { mapValues } from "../../../core/data";
 import { planOf } from "../../../host/keyring";
 import { planPhase } from "../../../host/phases";
 import { manifestOf, splitManifestEntry } from "../../../host/render";
-import { dangersOf } from "../../../tenants/preview/dangers";
+import { dangersOf } from "../../../tenants/preview/data-loss";
 import { phaseChanges } from "../../../tenants/preview/phases";
-import { withdrawnSecrets } from "../../../tenants/preview/withdrawn";
+import { withdrawnSecrets } from "../../../tenants/preview/withdrawn-secrets";
 import { phaseLine } from "../../../tenants/preview/wording";
 import { specOf, storedTenant } from "../operation-support";
 

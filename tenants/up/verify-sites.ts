@@ -11,18 +11,18 @@ import { phaseOfLastRun } from "../../state/history";
 import { recordIntent, recordOutcome, stepFailure } from "../../state/journal";
 import { loginTo } from "../logins";
 import type { Failure } from "../types";
-import { type Run, historyOfRun } from "./run";
+import { type Run, historyOfRun } from "./start-and-end";
 
 const FETCH_TIMEOUT_MS = 10_000;
 
 interface Site {
   server: ServerSpec;
   url: string;
-  /** The refusal that it gives to anyone who has no password. */
+  /** The status with which it refuses anyone who has no password. */
   expected?: number;
 }
 
-interface Trouble {
+interface SiteProblem {
   site: Site;
   /** Absent where there was no answer. */
   status?: number;
@@ -38,9 +38,9 @@ function sitesOf(spec: TenantSpec): Site[] {
   });
 }
 
-async function troublesOf(spec: TenantSpec, sites: readonly Site[]): Promise<Trouble[]> {
+async function problemsOf(spec: TenantSpec, sites: readonly Site[]): Promise<SiteProblem[]> {
   const ca = spec.tls.trustedCa === undefined ? undefined : [...rootCertificates, spec.tls.trustedCa];
-  const ask = (site: Site): Promise<Trouble[]> =>
+  const ask = (site: Site): Promise<SiteProblem[]> =>
     new Promise((resolve) => {
       get(site.url, { ca, agent: false, signal: AbortSignal.timeout(FETCH_TIMEOUT_MS) }, (response) => {
         response.destroy();
@@ -57,7 +57,7 @@ async function troublesOf(spec: TenantSpec, sites: readonly Site[]): Promise<Tro
 /** Runs a server's probes once, as part of this run. Answers why they failed, if they did. */
 async function probe(
   { session: { signal }, log, spec, after: state }: Run,
-  { site: { server }, message }: Trouble,
+  { site: { server }, message }: SiteProblem,
 ): Promise<string | undefined> {
   const phase = planPhase("healthcheck", planOf(spec, server, state.keyring as Keyring, []));
   await recordIntent(log, server.label, phase);
@@ -73,23 +73,23 @@ async function probe(
 }
 
 /**
- * Fails if a site's probes do, or if it answers with a server's error. Any other trouble may lie with this machine's
+ * Fails if a site's probes do, or if it answers with a server's error. Any other problem may lie with this machine's
  * network or with the app's own access rules, and is a warning.
  */
 export async function verifySites(run: Run): Promise<Failure | undefined> {
   const { session, spec } = run;
-  const suspects = await troublesOf(spec, sitesOf(spec));
-  const byServer = new Map(suspects.toReversed().map((trouble) => [trouble.site.server.label, trouble]));
-  for (const [label, trouble] of byServer) {
+  const suspects = await problemsOf(spec, sitesOf(spec));
+  const byServer = new Map(suspects.toReversed().map((problem) => [problem.site.server.label, problem]));
+  for (const [label, problem] of byServer) {
     const wasProbed = phaseOfLastRun(await historyOfRun(run), label, "healthcheck");
-    const message = wasProbed ? undefined : await probe(run, trouble);
+    const message = wasProbed ? undefined : await probe(run, problem);
     if (message) return { message };
   }
   // One bad answer may have met a restart.
   const answered = suspects.filter(({ status }) => status !== undefined).map(({ site }) => site);
-  const troubles = [...(await troublesOf(spec, answered)), ...suspects.filter(({ status }) => !status)];
-  const failing = troubles.find(({ status = 0 }) => status >= 500);
+  const problems = [...(await problemsOf(spec, answered)), ...suspects.filter(({ status }) => !status)];
+  const failing = problems.find(({ status = 0 }) => status >= 500);
   if (failing) return { message: `${failing.message} Its probes pass on the server, so look at what is in between.` };
-  for (const { message } of troubles) session.warn(`${message} It is healthy on the server.`);
+  for (const { message } of problems) session.warn(`${message} It is healthy on the server.`);
   return undefined;
 }

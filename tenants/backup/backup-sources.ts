@@ -12,7 +12,7 @@ export interface Source {
   backupSession?: BackupSession;
   places: Place[];
   leftOut: LeftOut[];
-  /** What of `leftOut` a backup of a sound tenant would hold. */
+  /** The part of `leftOut` that should have been there. It fails the backup, unless that may be partial. */
   gaps: LeftOut[];
 }
 
@@ -54,7 +54,7 @@ export async function findSources(transfer: Transfer): Promise<Source[]> {
   throw new Error(`${latest.slug} has no server with data on it. Run \`hiveforge up\` first.`);
 }
 
-/** A backup with a hole in it would pass for the newest good one, and outlive those that are. */
+/** An incomplete backup would be taken for the newest good one, and be kept when the complete ones are pruned. */
 export function refuseGaps(sources: readonly Source[]): void {
   const lines = sources.flatMap(({ server, gaps }) =>
     gaps.map(({ name, reason }) => `  ${server.label}: ${name}: ${reason}`),

@@ -1,4 +1,4 @@
-import type { SavedHead } from "./anchor";
+import type { SavedHead } from "./records";
 import type { Snapshot } from "./snapshot";
 
 /** What an append adds to a chain. */
@@ -12,7 +12,7 @@ export interface Extension {
 }
 
 /** Where one chain is kept. */
-export interface Store {
+export interface ChainStore {
   /** What to call the log: a file's path, or its place in a database. */
   readonly name: string;
   /** Whether this is a real tenant's log, whose head is saved in the backend. */

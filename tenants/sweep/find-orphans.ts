@@ -3,7 +3,7 @@ import { ID_TYPE } from "../../components/resource-names";
 import { messageOf } from "../../core/errors";
 import { installationsAmong } from "../../engine/installation";
 import { describeHolder } from "../../engine/stack-locks";
-import { bakeIdOf, lockOf } from "../bake/marks";
+import { bakeIdOf, lockOf } from "../bake/labels";
 import { type Session, runOwner } from "../shared/session";
 import { TenantState } from "../stack/state";
 import { keyOf } from "./listing";
@@ -13,7 +13,7 @@ export interface Unclaimed {
   item: Owned;
   slug?: string;
   reason?: string;
-  /** Why this backend cannot account for it. From a restored backup, that is how all that is newer looks. */
+  /** Why it may be no orphan at all. To a backend that was restored from a backup, every newer server looks like one. */
   doubt?: string;
 }
 
@@ -41,8 +41,8 @@ async function read({ backend }: Session, stack: string): Promise<TenantState> {
 }
 
 /**
- * Judges what was made for a tenant that has a stack, and is not in it. The stack is read again after the locks: with
- * no lock held, the run that made these has ended, so the stack has whatever it will ever have of them.
+ * Judges what was made for a tenant that has a stack, and is not in it. The locks are checked first and the stack is
+ * read again after that. If no lock is held, the run that made these has ended and will add nothing to the stack.
  */
 async function judgeUntracked(session: Session, stack: string, slugs: string[], items: Owned[]): Promise<Unclaimed[]> {
   const runner = await runnerOf(session, stack, slugs);

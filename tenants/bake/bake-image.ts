@@ -9,10 +9,10 @@ import { BUILDER_USER_DATA, bakePhase, sealPhase } from "../../host/phases/bake"
 import { lockTenant } from "../../state/tenant-lock";
 import type { Session } from "../shared/session";
 import type { Failure, Leftover } from "../types";
+import { recordEvent } from "./audit-log";
 import { awaitLogin, runRecorded } from "./builder";
-import { clearBuilder, clearImages } from "./clear";
-import { recordEvent } from "./log";
-import { builderLabel, describeImage, imageLabel, lockOf } from "./marks";
+import { clearBuilder, clearImages } from "./clean-up";
+import { builderLabel, describeImage, imageLabel, lockOf } from "./labels";
 import { type Job, requireClient } from "./plan";
 
 export interface JobResult {

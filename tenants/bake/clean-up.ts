@@ -9,8 +9,8 @@ import type { CloudName } from "../../spec/types";
 import { asLeftover } from "../shared/cloud-inventory";
 import { type Session, runOwner } from "../shared/session";
 import type { Leftover } from "../types";
-import { recordEvent } from "./log";
-import { bakeIdOf, builderLabel, lockOf } from "./marks";
+import { recordEvent } from "./audit-log";
+import { bakeIdOf, builderLabel, lockOf } from "./labels";
 import { requireClient } from "./plan";
 
 const PASSES = 5;

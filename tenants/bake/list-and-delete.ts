@@ -5,9 +5,9 @@ import type { CloudName } from "../../spec/types";
 import { missingTokens } from "../shared/cloud-inventory";
 import { type Session, withSession } from "../shared/session";
 import type { CommonOptions } from "../types";
-import { clearImages } from "./clear";
-import { openBakeLog, recordEvent } from "./log";
-import { baseIn } from "./marks";
+import { openBakeLog, recordEvent } from "./audit-log";
+import { clearImages } from "./clean-up";
+import { baseIn } from "./labels";
 import { requireClient } from "./plan";
 import type { BakedImage } from "./types";
 

@@ -44,7 +44,7 @@ function moves(before: TenantSpec, after: TenantSpec): Danger[] {
   }));
 }
 
-/** The named volumes that the app mounts, each by what tells it apart to Docker. */
+/** The named volumes that the app mounts, each under the name that Docker knows it by. */
 function volumesOf(app: AppSpec): Map<unknown, string> {
   const { services, volumes } = appCompose(app);
   const mounts = Object.values(services).flatMap((service): unknown => (isMapping(service) && service.volumes) || []);
@@ -72,7 +72,7 @@ export function dangersOf(spec: TenantSpec, state: TenantState): Danger[] {
   return [...lostServers(spec, state), ...(before ? [...moves(before, spec), ...droppedVolumes(before, spec)] : [])];
 }
 
-/** The engine has the last word: a provider may replace a server for a reason of its own. */
+/** Replacements that only the engine's preview shows: a provider may replace a server for a reason of its own. */
 export function unforeseenDangers(resources: readonly ResourceChange[], foreseen: readonly Danger[]): Danger[] {
   return resources
     .filter(({ kind, action }) => kind === "instance" && (action === "replace" || action === "delete"))

@@ -1,4 +1,4 @@
-/** Ends a restore in a stack of somebody's own program, over which ours must not run: the phases go over SSH alone. */
+/** Ends a restore in a stack of somebody's own program. Our program would delete their resources, so the phases run over SSH. */
 import { auditSummary } from "../../audit/summary";
 import { withAddedPeers } from "../../components/dynamic/vpn-peers";
 import { messageOf } from "../../core/errors";
@@ -10,14 +10,14 @@ import { failureOfLastRun } from "../../state/history";
 import { recordIntent, recordOutcome, stepFailure } from "../../state/journal";
 import { historyOf } from "../../state/record";
 import { loginTo } from "../logins";
+import { Operation } from "../shared/audited-operation";
 import { describeRun } from "../shared/describe-tenant";
-import { Operation } from "../shared/operation";
 import { markForRerun } from "../stack/edits";
 import type { TenantStack } from "../stack/tenant-stack";
 import { addedPeers, givenSpec } from "../stack/vpn-peers";
 import type { TenantResult } from "../types";
 
-/** All that a restore can have disturbed. Every server serves before any is probed, as an app may need the registry. */
+/** The phases that a restore can affect. Each runs on every server before the next, as an app may need the registry. */
 const PHASES: readonly PhaseName[] = ["services", "tls", "healthcheck"];
 
 /** Answers why the phase failed, if it did. */

@@ -7,8 +7,8 @@ import { readSpecFile } from "../../spec/file";
 import type { ParseOptions } from "../../spec/parse";
 import { PriceList } from "../cost";
 import { progressOf } from "../shared/session";
-import { masked, redactorFor } from "./secrets";
-import { NOTHING, previewRemoval, previewSpec } from "./tenant";
+import { masked, redactorFor } from "./mask-secrets";
+import { NOTHING, previewRemoval, previewSpec } from "./one-tenant";
 import type { FilePreview, PreviewOptions, TenantFile } from "./types";
 
 export interface PreviewFilesOptions extends Omit<PreviewOptions, "folder" | "confineTo"> {

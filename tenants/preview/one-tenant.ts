@@ -13,17 +13,17 @@ import type { TenantSpec } from "../../spec/types";
 import { PriceList } from "../cost";
 import { type Session, refuseIfShared, runOwner, withSession } from "../shared/session";
 import { TenantState } from "../stack/state";
-import { admit } from "../up/enrollment-checks";
+import { checkEnrollment } from "../up/enrollment-checks";
 import { editProblems, problemsForReview } from "../up/preflight";
 import { findVanished } from "../up/reconcile";
 import { costChange } from "./cost";
-import { dangersOf, destruction, unforeseenDangers } from "./dangers";
+import { dangersOf, destruction, unforeseenDangers } from "./data-loss";
+import { masked, redactorFor } from "./mask-secrets";
 import { phaseChanges } from "./phases";
 import { plan } from "./planned-steps";
 import { actionsOf, inOrder, resourceChanges } from "./resources";
-import { masked, redactorFor } from "./secrets";
 import type { PreviewOptions, TenantPreview } from "./types";
-import { withdrawnSecrets } from "./withdrawn";
+import { withdrawnSecrets } from "./withdrawn-secrets";
 
 export const NOTHING = { refusals: [], error: null, dangers: [], resources: [], phases: [], cost: null, warnings: [] };
 
@@ -76,31 +76,31 @@ export function previewSpec(
 
     const isOwn = (label: string): boolean => [...spec.servers, ...built].some((server) => server.label === label);
     const named = (options.allowReplace ?? []).filter((label) => !amongOthers || isOwn(label));
-    const intentions = { allowReplace: named, rename: options.rename ?? false };
-    preview.refusals.push(...editProblems(spec, state, intentions));
+    const flags = { allowReplace: named, rename: options.rename ?? false };
+    preview.refusals.push(...editProblems(spec, state, flags));
     // The stack may be another customer's, and a diff against it would mislead.
     if (preview.refusals.some(({ path }) => path === "slug")) return;
     preview.dangers = dangersOf(spec, state);
     preview.cost = await costChange(state, createdServers(spec), options.prices ?? new PriceList(session.env));
     preview.warnings.push(...checkUserData(spec), ...withdrawnSecrets(spec, state));
     if (!state.healthySpec) preview.warnings.push(...noticesOf(spec));
-    // A window is opened for the run, and a reviewer's machine may not know the nodes, so these refuse nothing yet.
-    for (const { message } of (await admit(spec, state, intentions.allowReplace, session.env)).problems) {
+    // Only warnings: the enrollment window is opened later, for the run, and a reviewer's machine may not know the nodes.
+    for (const { message } of (await checkEnrollment(spec, state, flags.allowReplace, session.env)).problems) {
       preview.warnings.push(`From this machine, the run would be refused now: ${message}`);
     }
 
     const obstacles = [
       ...clashesWithAdded(spec.vpn.peers, state.dynamic("Peers")?.added ?? []),
       ...(await problemsForReview(spec, state, session.env, session.signal, {
-        allowReplace: intentions.allowReplace,
+        allowReplace: flags.allowReplace,
         isUntrusted: options.confineTo !== undefined,
       })),
     ];
     if (obstacles.length > 0) throw new InputError(obstacles);
-    const vanished = await findVanished(session, spec, state, intentions.allowReplace);
+    const vanished = await findVanished(session, spec, state, flags.allowReplace);
     // A replacement that lacks only its flag is shown in full, since that is what a reviewer has to decide on.
     const allowReplace = preview.dangers.flatMap(({ kind, server }) => (kind !== "moved" && server ? server : []));
-    if (editProblems(spec, state, { ...intentions, allowReplace }).length > 0) return;
+    if (editProblems(spec, state, { ...flags, allowReplace }).length > 0) return;
 
     const run = { allowReplace, refresh: vanished.length > 0, signal: session.signal };
     const steps = await plan(session, stack, withoutDefaults({ spec, defaulted }, state.spec?.servers ?? []), run);

@@ -2,14 +2,14 @@
 import type { Owned } from "../../clouds/owned";
 import { BAKE_LOG, cloudLabel } from "../../spec/slug";
 
-/** That of a Linode's firewall is the shortest limit. */
+/** A Linode firewall's label has the shortest limit of all. */
 const MAX_BUILDER_LABEL = 32;
 const MAX_IMAGE_LABEL = 50;
 
 export const builderLabel = (bakeId: string): string => cloudLabel([BAKE_LOG, bakeId], MAX_BUILDER_LABEL);
 export const imageLabel = (slug: string, bakeId: string): string => cloudLabel([slug, bakeId], MAX_IMAGE_LABEL);
 
-/** Held for as long as a builder is wanted. */
+/** The name of the lock that a bake holds for as long as it needs its builder. */
 export const lockOf = (bakeId: string): string => `${BAKE_LOG}-${bakeId}`;
 
 /** The id of the bake whose builder this is part of, if it is. */

@@ -20,7 +20,7 @@ export interface Move {
   place: Place;
 }
 
-/** The server that takes over `source`'s share in a service: that of the same label, else one that is left over. */
+/** The server that gets `source`'s data of a service: the one with the same label, or else one that has got none. */
 function heirOf(source: StoredServer, service: Service, stored: StoredServer[], targets: Target[]): Target | undefined {
   const before = stored.filter(({ services }) => services.includes(service));
   const now = targets.filter(({ role }) => runs(role, service));
@@ -63,8 +63,8 @@ export function placeParts(
 }
 
 /**
- * Which of a backup's peers join the tenant's. None takes the place of one that is there, nor another address than
- * its device knows.
+ * Which of a backup's peers join the tenant's. One is left out if it clashes with a present peer: it
+ * cannot get another address, since its device has the old one.
  * @param server The label of the VPN's server, if there is one.
  */
 export function placePeers(

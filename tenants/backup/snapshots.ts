@@ -3,8 +3,8 @@ import { text } from "node:stream/consumers";
 import { InputError } from "../../core/errors";
 import { MANIFEST_FILE, type Manifest, formatManifest, parseManifest } from "./manifest";
 import { repositoryExists } from "./repository";
+import { locateRepository } from "./repository-settings";
 import { type Entry, Restic, type Snapshot } from "./restic";
-import { locateRepository } from "./settings";
 import type { BackupSummary, RepositoryOptions, RestoreOptions } from "./types";
 
 export type Heading = Pick<Manifest, "set" | "slug" | "domain" | "time">;
