@@ -2,6 +2,7 @@ import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { satisfies } from "semver";
 import { auditKeyPath, logPath, loggedTenants } from "../audit/locate";
+import { CLOUDS } from "../clouds";
 import { PLUGINS } from "../components/plugins";
 import { hasCode, messageOf } from "../core/errors";
 import { type Environment, homeOf } from "../core/home";
@@ -31,8 +32,11 @@ export interface Backup {
 }
 
 const TOKENS = [
-  { name: "Linode token", variables: ["LINODE_API_TOKEN", "LINODE_TOKEN"], use: "servers at Linode" },
-  { name: "Hetzner token", variables: ["HCLOUD_TOKEN"], use: "servers at Hetzner" },
+  ...Object.values(CLOUDS).map(({ title, tokenVariables }) => ({
+    name: `${title} token`,
+    variables: tokenVariables,
+    use: `servers at ${title}`,
+  })),
   { name: "Cloudflare token", variables: ["CLOUDFLARE_API_TOKEN"], use: "DNS, unless that is manual" },
   { name: "Wildcard token", variables: ["CF_API_TOKEN"], use: "a wildcard certificate" },
 ];

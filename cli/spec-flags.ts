@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { CLOUD_NAMES } from "../spec/clouds";
 import { collect } from "./options";
 
 export const FILE_HELP = "a tenant in YAML or JSON, or a Pulumi stack file; without one, flags describe the tenant";
@@ -16,7 +17,7 @@ export function addSpecFlags(command: Command): Command {
     .option("--ssh-key <path>", "your private key: for an existing server, or to prove that it logs in to a new one")
     .option("--ssh-port <port>", "where sshd ends up (default: 22, or 2222 with no file)")
     .option("--cap <seconds>", "the time allowed once the servers are ready, 60 to 1800 (default: 300)")
-    .option("--cloud <cloud>", "linode or hetzner (default: linode)")
+    .option("--cloud <cloud>", `${CLOUD_NAMES.join(" or ")} (default: linode)`)
     .option("--region <region>", "the cloud's region")
     .option("--plan <plan>", "the cloud's plan or server type")
     .option("--image <image>", "the cloud's image")

@@ -37,13 +37,13 @@ export async function tokenProblems(
   }
 }
 
-/** Refuses to go on to delete servers of which their cloud protects any, since all else would be deleted around them. */
+/** Reports each server that its cloud protects from deletion. A run would otherwise delete everything but that server. */
 export async function protectionProblems(
-  doomed: readonly Pick<RunningServer, "label" | "cloud" | "id">[],
+  toDelete: readonly Pick<RunningServer, "label" | "cloud" | "id">[],
   env: Environment,
   signal?: AbortSignal,
 ): Promise<Problem[]> {
-  const checks = doomed.map(async ({ label, cloud: name, id }) => {
+  const checks = toDelete.map(async ({ label, cloud: name, id }) => {
     const cloud = CLOUDS[name];
     const client = clientOf(cloud, env, signal);
     if (!id || !client || !(await cloud.isProtected?.(client, id))) return [];
@@ -57,7 +57,7 @@ function keepsDisk(running: RunningServer, server: CloudServerSpec): boolean {
   return (["label", "cloud", "region", "image"] as const).every((key) => running[key] === server[key]);
 }
 
-/** A running server outlives the retirement of its image or plan, so only what is new is held against the catalogue. */
+/** Only new values are checked against the catalogue, since a running server may have an image or a plan that is retired. */
 async function serverProblems(
   cloud: Cloud,
   client: ApiClient,
@@ -71,7 +71,7 @@ async function serverProblems(
   return (await cloud.checkServer(client, server)).filter(({ path }) => path === "plan");
 }
 
-/** All that the clouds' own listings say would fail in going from these servers to the spec. A cloud with no token is passed over. */
+/** What would fail in changing the running servers to match the spec, by the clouds' listings. It skips a cloud with no token. */
 export async function cloudProblems(
   spec: Pick<TenantSpec, "servers">,
   running: readonly RunningServer[],
@@ -95,8 +95,10 @@ export async function cloudProblems(
         const problems = await serverProblems(cloud, client, server, kept);
         return problems.map((problem) => ({ ...problem, path: `servers[${server.label}].${problem.path}` }));
       });
-    const doomed = running.filter((each) => each.cloud === name && !servers.some((server) => keepsDisk(each, server)));
-    return (await Promise.all([...checks, protectionProblems(doomed, env, signal)])).flat();
+    const toDelete = running.filter(
+      (each) => each.cloud === name && !servers.some((server) => keepsDisk(each, server)),
+    );
+    return (await Promise.all([...checks, protectionProblems(toDelete, env, signal)])).flat();
   };
   const names = new Set([...cloudsOf(spec), ...running.map(({ cloud }) => cloud)]);
   return (await Promise.all([...names].map(problemsOn))).flat();

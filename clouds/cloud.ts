@@ -20,7 +20,7 @@ export interface FirewallRule {
 
 export type Placement = Pick<CloudServerSpec, "region" | "plan" | "image">;
 
-/** So much a month, before tax. */
+/** A monthly price, before tax. */
 export interface Price {
   amount: number;
   /** As in ISO 4217, such as `USD`. */
@@ -35,7 +35,7 @@ export interface Cloud {
   /** The names of what a tenant has in the cloud for this server. The cloud keeps them unique, so a copy has other names. */
   labels(spec: TenantSpec, server: CloudServerSpec): string[];
   client(token: string, env: Environment): ApiClient;
-  /** Proves the token, or throws the API's refusal. Gives what the token may not do but must. */
+  /** Returns the rights that the token lacks. Throws the API's error if the token is invalid. */
   checkToken(client: ApiClient): Promise<string[]>;
   /** Whether a new server can be had. Paths are the server's own keys. */
   checkServer(client: ApiClient, server: CloudServerSpec): Promise<Problem[]>;
@@ -47,6 +47,8 @@ export interface Cloud {
   isProtected?(client: ApiClient, id: string): Promise<boolean>;
   /** The fix for an error of the cloud's API that does not name one. */
   adviceOn(message: string): string | undefined;
+  /** How its plugin words a 429 that outlasted the plugin's own retries, and how long to wait then. */
+  rateLimit: { pattern: RegExp; waitMs: number };
   /** What the cloud lists for a server and its public addresses, or undefined if it lists no such plan there. */
   monthlyPrice(client: ApiClient, server: Pick<CloudServerSpec, "region" | "plan">): Promise<Price | undefined>;
   /** Starts a server that is off, and says whether it was. */

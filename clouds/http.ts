@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { linkSignals } from "../core/abort";
 import { HiveforgeError, messageOf, throwIfAborted } from "../core/errors";
+import { poll, retry } from "../core/retry";
 
 export class ApiError extends HiveforgeError {
   override name = "ApiError";
@@ -38,7 +38,7 @@ const ATTEMPTS = 4;
 const REQUEST_TIMEOUT_MS = 30_000;
 /** Cloudflare blocks a client for five minutes. */
 const MAX_THROTTLED_MS = 330_000;
-const MAX_TOLD_MS = 7 * 24 * 3_600_000;
+const MAX_RETRY_AFTER_MS = 7 * 24 * 3_600_000;
 
 /** A cloud's JSON API. A request that fails is repeated, unless it is a POST that may have taken effect. */
 export class ApiClient {
@@ -69,7 +69,7 @@ export class ApiClient {
     return (await this.get<Body>(path).catch(unlessMissing))?.body;
   }
 
-  /** Once sent it is not interrupted, so that whoever clears up afterwards finds what it made. */
+  /** Once sent it is not interrupted, so that the clean-up after an abort finds what it made. */
   async post<Body>(path: string, body: object): Promise<Body> {
     const response = await this.send("POST", path, { "content-type": "application/json" }, JSON.stringify(body));
     return response.json().then(
@@ -109,14 +109,24 @@ export class ApiClient {
     }
   }
 
-  private async send(method: string, path: string, headers?: Record<string, string>, body?: string): Promise<Response> {
+  /** Asks, less and less often, until there is an answer. `what` completes "did not". */
+  async waitUntil<Answer>(
+    { what, minutes }: { what: string; minutes: number },
+    ask: () => Promise<Answer | undefined | false>,
+  ): Promise<Answer> {
+    const delayMs = (attempt: number): number => Math.min(100 * 1.3 ** (attempt - 1), 5000);
+    const answer = await poll(ask, { delayMs, timeoutMs: minutes * 60_000, signal: this.signal });
+    if (answer === undefined) throw new Error(`${this.service} did not ${what} within ${minutes} minutes.`);
+    return answer;
+  }
+
+  private send(method: string, path: string, headers?: Record<string, string>, body?: string): Promise<Response> {
     const isRepeatable = method !== "POST";
-    let throttledMs = 0;
-    for (let failures = 0; ;) {
-      throwIfAborted(this.signal);
+    let [failures, throttledMs, rateLimitMs] = [0, 0, 0];
+    const attempt = async (): Promise<Response> => {
       const timeout = AbortSignal.timeout(REQUEST_TIMEOUT_MS);
       const { signal, unlink } = linkSignals(isRepeatable ? this.signal : undefined, timeout);
-      // No sooner, since both cover the body too.
+      // The signals stay linked until the timeout, since they also cover reading the body.
       timeout.addEventListener("abort", unlink);
       const answer = await fetch(this.baseUrl.replace(/\/+$/, "") + path, {
         method,
@@ -129,33 +139,40 @@ export class ApiClient {
         signal,
       }).catch((error: Error) => error);
       throwIfAborted(this.signal);
-      if (answer instanceof Response && answer.ok) return answer;
-
-      const status = answer instanceof Response ? answer.status : 0;
-      const detail =
-        answer instanceof Response ? `${status} ${await answer.text()}` : messageOf(answer.cause ?? answer);
-      const toldMs = (answer instanceof Response && waitOf(answer.headers)) || 5000;
-      if (status === 429 && (throttledMs += toldMs) <= MAX_THROTTLED_MS) await this.wait(toldMs);
-      else if (isRepeatable && (status === 0 || status >= 500) && ++failures < ATTEMPTS)
-        await this.wait(250 * 2 ** failures);
-      else {
-        const reason = (this.token ? detail.replaceAll(this.token, "[redacted]") : detail).slice(0, 300);
-        const message = `${this.service} failed ${method} ${path}: ${reason}`;
-        if (status !== 429) throw new ApiError(status, message);
-        throw new RateLimitError(message, new Date(Date.now() + Math.min(toldMs, MAX_TOLD_MS)).toISOString());
+      if (!(answer instanceof Response)) {
+        throw new ApiError(0, this.failure(method, path, messageOf(answer.cause ?? answer)));
       }
-    }
+      if (answer.ok) return answer;
+      const message = this.failure(method, path, `${answer.status} ${await answer.text()}`);
+      if (answer.status !== 429) throw new ApiError(answer.status, message);
+      rateLimitMs = Math.min(retryAfterMs(answer.headers) || 5000, MAX_RETRY_AFTER_MS);
+      throw new RateLimitError(message, new Date(Date.now() + rateLimitMs).toISOString());
+    };
+    return retry(attempt, {
+      retryIf: (error) =>
+        error instanceof RateLimitError
+          ? (throttledMs += rateLimitMs) <= MAX_THROTTLED_MS
+          : isRepeatable && mayHaveWorked(error) && ++failures < ATTEMPTS,
+      delayMs: (_, error) => (error instanceof RateLimitError ? rateLimitMs : 250 * 2 ** failures),
+      signal: this.signal,
+    });
   }
 
-  async wait(ms: number): Promise<void> {
-    await sleep(ms, undefined, { signal: this.signal }).catch(() => throwIfAborted(this.signal));
+  private failure(method: string, path: string, detail: string): string {
+    const reason = (this.token ? detail.replaceAll(this.token, "[redacted]") : detail).slice(0, 300);
+    return `${this.service} failed ${method} ${path}: ${reason}`;
   }
 }
 
+/** Whether a request got no answer, or a server error. Either way it may have taken effect. */
+export function mayHaveWorked(error: unknown): boolean {
+  return error instanceof ApiError && (error.status === 0 || error.status >= 500);
+}
+
 /** Retry-After, which is seconds or a date. 0 if it is absent, unreadable or past. */
-function waitOf(headers: Headers): number {
-  const told = headers.get("retry-after") ?? "";
-  return Math.max(0, Number(told) * 1000 || (/[a-z]/i.test(told) && Date.parse(told) - Date.now()) || 0);
+function retryAfterMs(headers: Headers): number {
+  const header = headers.get("retry-after") ?? "";
+  return Math.max(0, Number(header) * 1000 || (/[a-z]/i.test(header) && Date.parse(header) - Date.now()) || 0);
 }
 
 function unlessMissing(error: unknown): undefined {

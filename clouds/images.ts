@@ -1,7 +1,7 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { pause, poll } from "../core/retry";
 import type { CloudServerSpec } from "../spec/types";
 import type { Price } from "./cloud";
-import { type ApiClient, ApiError } from "./http";
+import { type ApiClient, mayHaveWorked } from "./http";
 
 /** A short-lived server that only SSH can reach. */
 export interface BuilderRequest extends Pick<CloudServerSpec, "region" | "plan" | "image"> {
@@ -47,7 +47,7 @@ export interface CloudImage {
 export interface Images {
   /** Whether an image of this cloud may have this id. */
   idPattern: RegExp;
-  /** What the token may not do but must, beyond what a tenant needs. */
+  /** The rights that the token lacks for baking, beyond those that a tenant needs. */
   checkToken(client: ApiClient): Promise<string[]>;
   /** An image fits the plans that have its builder's architecture and no smaller a disk. */
   hardwareOf(client: ApiClient, plan: string): Promise<{ architecture: string; disk: number }>;
@@ -70,32 +70,18 @@ export async function createOnce<Made>(
   create: () => Promise<Made>,
   find: () => Promise<Made | undefined>,
 ): Promise<Made> {
-  for (let attempt = 1; ; attempt++) {
+  const tryOnce = async (attempt: number): Promise<{ made: Made } | undefined> => {
     try {
-      return await create();
+      return { made: await create() };
     } catch (error) {
-      const isUnclear = error instanceof ApiError && (error.status === 0 || error.status >= 500);
       // A later attempt is refused if an earlier one has taken the name after all.
-      if (!isUnclear && attempt === 1) throw error;
-      await sleep(attempt * 500);
+      if (!mayHaveWorked(error) && attempt === 1) throw error;
+      await pause(attempt * 500);
       const made = await find();
-      if (made !== undefined) return made;
-      if (!isUnclear || attempt === CREATE_ATTEMPTS) throw error;
+      if (made === undefined && (!mayHaveWorked(error) || attempt === CREATE_ATTEMPTS)) throw error;
+      return made === undefined ? undefined : { made };
     }
-  }
-}
-
-/** Asks, less and less often, until there is an answer. The client's signal ends the wait. */
-export async function poll<Answer>(
-  client: ApiClient,
-  { what, minutes }: { what: string; minutes: number },
-  ask: () => Promise<Answer | undefined | false>,
-): Promise<Answer> {
-  const giveUpAt = Date.now() + minutes * 60_000;
-  for (let pauseMs = 100; ; pauseMs = Math.min(pauseMs * 1.3, 5000)) {
-    const answer = await ask();
-    if (answer) return answer;
-    if (Date.now() >= giveUpAt) throw new Error(`${client.service} did not ${what} within ${minutes} minutes.`);
-    await client.wait(pauseMs);
-  }
+  };
+  // Not `retry`, which would send the create again after a `find` that failed.
+  return ((await poll(tryOnce, { delayMs: 0 })) as { made: Made }).made;
 }

@@ -5,7 +5,6 @@ import { usesDatabase } from "../database/settings";
 import { hasRepository } from "../tenants/backup/repository-settings";
 import { Billing } from "./billing/billing";
 import { type Templates, exampleTemplates, readTemplates } from "./billing/templates";
-import { warmUp } from "./fleet/arrivals";
 import type { App } from "./http/schemas";
 import { Token } from "./http/token";
 import { checkRepository, missingRepository } from "./jobs/repository";
@@ -93,11 +92,10 @@ export async function startControlPlane(options: ServeOptions = {}): Promise<Con
     const billing = templates && new Billing(plane, templates, options.graceDays ?? DEFAULTS.graceDays);
     const { createServer } = await import("./http/server.js");
     app = await createServer(plane, token, billing && secret ? { billing, secret } : undefined);
-    if (!plane.isShared) await warmUp(plane);
     const url = await listen(app, host, port);
     if (options.forgetBackups) await plane.db.query("UPDATE plane_installation SET backs_up = false");
-    // Last of all, so that a start which fails does not use up the one showing.
-    const newToken = await token.settle(plane.db);
+    // Last of all, so that a start which fails does not use up the only time that a new token is shown.
+    const newToken = await token.loadOrCreate(plane.db);
     const worker = new Worker(plane, jobs);
     const stop = (hurry?: AbortSignal): Promise<void> =>
       Promise.all([closeServer(), worker.stop(hurry)]).then(() => plane.close());

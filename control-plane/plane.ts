@@ -10,15 +10,15 @@ import type { Sql } from "../database/sql";
 import { hasPassphrase, passphrasePath, pulumiSettings, readPassphrase } from "../engine/settings";
 import { hasRepository } from "../tenants/backup/repository-settings";
 import { prepareStorage } from "../tenants/prepare-storage";
+import { type PlaneDatabase, firstRow } from "./db/queries";
 import { MIGRATIONS } from "./db/schema";
-import { type Store, firstRow } from "./db/store";
 import { Vault } from "./db/vault";
 import { Queue } from "./jobs/queue";
 import type { PlaneOptions, Target } from "./settings";
 
 /** What the service and its workers share. */
 export interface Plane {
-  db: Store;
+  db: PlaneDatabase;
   /** Whether other processes may be using the database too. */
   isShared: boolean;
   queue: Queue;
@@ -45,7 +45,7 @@ export function libraryEnvironment(env: Environment): Environment {
   return settings;
 }
 
-/** Whoever has the stacks' passphrase can read a tenant's secrets already, so there is no further key to keep. */
+/** The vault uses the stacks' passphrase: whoever has that can already read every tenant's secrets. */
 async function openVault(db: Sql, env: Environment): Promise<Vault> {
   const source = env.PULUMI_CONFIG_PASSPHRASE ? "PULUMI_CONFIG_PASSPHRASE" : passphrasePath(env);
   if (!hasPassphrase(env)) {

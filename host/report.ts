@@ -17,7 +17,7 @@ const NEVER_ENDED = 255;
 
 /**
  * Reads the lines that `shell/report.sh` writes, out of any text around them. Only the first tag on a line counts, so
- * a step's output cannot pose as a report. A step that is told twice, as in the engine's errors, is returned once.
+ * a step's output cannot pose as a report. A step that appears twice, as in the engine's errors, is returned once.
  */
 export function parseReport(output: string): StepResult[] {
   const results = new Map<string, StepResult>();

@@ -14,7 +14,7 @@ import { collect, jsonOption } from "../options";
 import { suggest } from "../report/advice";
 import { reportRun } from "../report/run";
 import { FILE_HELP, addSpecFlags } from "../spec-flags";
-import { tokenSettings, withoutToken } from "../token";
+import { TOKEN_VARIABLES, tokenSettings, withoutToken } from "../token";
 import type { UpFlags } from "../up-input";
 
 export function define(command: Command, invocation: Invocation): void {
@@ -33,7 +33,7 @@ export function define(command: Command, invocation: Invocation): void {
       collect,
     )
     .option("--audit-log <path>", "the tenant's audit log (default: a file under $HIVEFORGE_HOME)")
-    .option("--token <token>", "the cloud's API token; $LINODE_API_TOKEN or $HCLOUD_TOKEN is safer")
+    .option("--token <token>", `the cloud's API token; ${TOKEN_VARIABLES.join(" or ")} is safer`)
     .addOption(jsonOption())
     .action((file: string | undefined, flags: UpFlags) => up(invocation, file, flags));
 }

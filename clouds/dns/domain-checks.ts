@@ -124,7 +124,7 @@ async function caaProblems(check: DomainCheck, zone: ZoneReply | undefined): Pro
   return [...problems.values()];
 }
 
-/** What DNS cannot be asked about from this machine is no problem: the `tls` phase then finds out. */
+/** If this machine gets no answer from DNS, nothing is reported here. The `tls` phase finds any problem later. */
 export async function domainProblems(check: DomainCheck): Promise<Problem[]> {
   const { api, wanted, env } = check;
   const names = newNeeds(check).flatMap((server) => [...server.names, ...server.certificates]);

@@ -1,8 +1,8 @@
 import { Resolver } from "node:dns/promises";
 import { BlockList, isIPv6 } from "node:net";
-import { setTimeout as sleep } from "node:timers/promises";
 import { InputError, hasCode } from "../../core/errors";
 import type { Environment } from "../../core/home";
+import { poll } from "../../core/retry";
 import type { CaaLookup, CaaRecord } from "./caa";
 
 export interface DnsRecord {
@@ -87,7 +87,7 @@ async function askCaa(resolver: Resolver, name: string): Promise<CaaRecord[] | "
   }
 }
 
-/** Asks the zone's own servers first: they have a record that was just mended, and remember no name as missing. */
+/** Asks the zone's own servers first: they already have a record that was just corrected, and cache no misses. */
 export async function caaLookup(baseDomain: string, env: Environment, known?: Delegation): Promise<CaaLookup> {
   const delegation = known ?? (await delegationOf(baseDomain, env));
   const authorities = await authoritiesOf(delegation, env);
@@ -146,22 +146,21 @@ export async function waitForRecords(
   // Cloudflare proxies all of a name's addresses if it proxies one.
   const isProxied = ({ name }: DnsRecord): boolean => records.some((each) => each.name === name && each.proxied);
   let authorities: Resolver[] = [];
-  for (let silentRounds = 0; silentRounds < SILENT_ROUNDS; await sleep(POLL_MS)) {
+  let silentRounds = 0;
+  const round = async (): Promise<DnsWait | false> => {
     if (authorities.length === 0) authorities = await authoritiesOf(await delegationOf(baseDomain, env), env);
     const answers = await Promise.all(
       records.map((record) => Promise.all(authorities.map((each) => ask(each, record, isProxied(record))))),
     );
-    if (answers.flat().every((answer) => answer === "silent")) {
-      silentRounds++;
-      continue;
-    }
+    if (answers.flat().every((answer) => answer === "silent"))
+      return ++silentRounds === SILENT_ROUNDS && { missing: [], asked: false };
     silentRounds = 0;
     const missing = records.filter(
       (_, index) => answers[index]?.includes("missing") || !answers[index]?.includes("served"),
     );
-    if (missing.length === 0 || !hasTime()) return { missing, asked: true };
-  }
-  return { missing: [], asked: false };
+    return (missing.length === 0 || !hasTime()) && { missing, asked: true };
+  };
+  return (await poll(round, { delayMs: POLL_MS })) as DnsWait;
 }
 
 export function describeRecords(records: readonly DnsRecord[]): string {

@@ -12,7 +12,7 @@ export function ownerOf({ comment }: { comment?: string | null }): { tenantId?: 
   return { tenantId, installation };
 }
 
-/** An operator's comment with the mark in it. One that leaves no room stays whole: the stack knows its record by id. */
+/** Adds the mark to an operator's comment, unless it would not fit. The stack still knows such a record by its id. */
 export function withMark(comment: string, mark: string): string {
   const marked = MARK.test(comment) ? comment.replace(MARK, mark) : `${comment} ${mark}`.trim();
   const room = comment.length > MAX_COMMENT.free ? MAX_COMMENT.paid : MAX_COMMENT.free;

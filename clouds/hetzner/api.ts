@@ -19,7 +19,7 @@ export async function named<Item>(client: ApiClient, collection: string, name: s
   return (await list<Item>(client, collection, `name=${encodeURIComponent(name)}`))[0];
 }
 
-/** What is listed here may get deleted, so the API's filter is not taken on trust. */
+/** Filters the API's answer again, because callers delete what this returns. */
 export async function listLabelled<Item extends { labels: Record<string, string> }>(
   client: ApiClient,
   collection: string,

@@ -1,5 +1,5 @@
 import type { ApiClient } from "../http";
-import { CAPTURE_MINUTES, type CloudImage, type Images, SHUTDOWN_MINUTES, createOnce, poll } from "../images";
+import { CAPTURE_MINUTES, type CloudImage, type Images, SHUTDOWN_MINUTES, createOnce } from "../images";
 import { INSTALLATION_LABEL, TENANT_LABEL, list, named } from "./api";
 
 const IMAGE_LABEL = "hiveforge-image";
@@ -65,9 +65,9 @@ export const hetznerImages: Images = {
       ...{ location: region, server_type: plan, image, user_data: userData },
       ...{ ssh_keys: [key], firewalls: [{ firewall }] },
     });
-    const ipv4 = await poll(client, { what: "start the builder", minutes: SHUTDOWN_MINUTES }, async () => {
+    const ipv4 = await client.waitUntil({ what: "start the builder", minutes: SHUTDOWN_MINUTES }, async () => {
       const { status, public_net } = await serverOf(client, server);
-      return status === "running" && public_net.ipv4?.ip;
+      return status === "running" && (public_net.ipv4?.ip || undefined);
     });
     return { id: `${server}`, ipv4 };
   },
@@ -77,13 +77,13 @@ export const hetznerImages: Images = {
     const isOff = async (): Promise<true | undefined> =>
       (await serverOf(client, builder.id)).status === "off" || undefined;
     await createOnce<unknown>(() => client.post(`${actions}/shutdown`, {}), isOff);
-    await poll(client, { what: "shut the builder down", minutes: SHUTDOWN_MINUTES }, isOff);
+    await client.waitUntil({ what: "shut the builder down", minutes: SHUTDOWN_MINUTES }, isOff);
     const snapshot = { type: "snapshot", description, labels: { [IMAGE_LABEL]: bakeId, [LOCATION_LABEL]: region } };
     const { image: id } = await createOnce(
       async () => imageOf((await client.post<{ image: Image }>(`${actions}/create_image`, snapshot)).image),
       async () => (await listBaked(client)).find((image) => image.bakeId === bakeId),
     );
-    return poll(client, { what: "finish the snapshot", minutes: CAPTURE_MINUTES }, async () => {
+    return client.waitUntil({ what: "finish the snapshot", minutes: CAPTURE_MINUTES }, async () => {
       const image = (await client.find<{ image: Image }>(`/images/${id}`))?.image;
       if (image?.status === "creating") return undefined;
       if (image?.status === "available") return imageOf(image);

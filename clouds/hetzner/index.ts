@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { poll } from "../../core/retry";
 import { cloudLabel } from "../../spec/slug";
 import type { CloudServerSpec, TenantSpec } from "../../spec/types";
 import type { Cloud } from "../cloud";
@@ -16,10 +16,10 @@ export const keyNameOf = (spec: TenantSpec): string =>
 export const serverNameOf = (spec: TenantSpec, server: CloudServerSpec): string =>
   cloudLabel([spec.slug, server.label, spec.baseDomain], MAX_NAME);
 
-/** A server goes a moment after its delete is accepted, and until then its firewall is in use. */
+/** A server disappears a moment after its delete is accepted, and until then its firewall is in use. */
 async function remove(client: ApiClient, path: string): Promise<void> {
   await client.delete(path);
-  for (let waited = 0; waited < MAX_DELETE_SECONDS && (await client.find(path)); waited++) await sleep(1000);
+  await poll(async () => !(await client.find(path)), { delayMs: 1000, attempts: MAX_DELETE_SECONDS });
 }
 
 async function withLabel(client: ApiClient, key: string, value: string): Promise<Owned[]> {
@@ -67,6 +67,8 @@ export const hetznerCloud: Cloud = {
     /\(protected[,)]|"protected"/.test(message)
       ? "It stays and is still billed. Turn its protection off in Hetzner's console, and try again."
       : undefined,
+  // Hetzner gives back one request a second.
+  rateLimit: { pattern: /\(rate_limit_exceeded\b/, waitMs: 5 * 60_000 },
 
   async monthlyPrice(client, { region, plan }) {
     type Priced = { prices: { location: string; price_monthly: { net: string } }[] };

@@ -27,7 +27,7 @@ export function listAll<Item>(client: ApiClient, path: string, headers?: Record<
   return client.list(path, (page: { data: Item[]; pages: number }) => [page.data, page.pages], headers);
 }
 
-/** What is listed here gets deleted, so the API's filter is not taken on trust. */
+/** Filters the API's answer again, because callers delete what this returns. */
 export async function listTagged<Item extends { tags: string[] }>(
   client: ApiClient,
   path: string,

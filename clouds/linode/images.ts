@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { ApiClient } from "../http";
-import { CAPTURE_MINUTES, type CloudImage, type Images, SHUTDOWN_MINUTES, createOnce, poll } from "../images";
+import { CAPTURE_MINUTES, type CloudImage, type Images, SHUTDOWN_MINUTES, createOnce } from "../images";
 import {
   INTERFACE_GENERATION,
   installationTag,
@@ -56,7 +56,7 @@ function create<Made extends { tags: string[] }>(
 async function shutDown(client: ApiClient, path: string): Promise<void> {
   const status = async (): Promise<string> => (await client.get<{ status: string }>(path)).body.status;
   const reach = (wanted: string, what: string): Promise<boolean> =>
-    poll(client, { what, minutes: SHUTDOWN_MINUTES }, async () => (await status()) === wanted);
+    client.waitUntil({ what, minutes: SHUTDOWN_MINUTES }, async () => (await status()) === wanted);
   await reach("running", "finish starting the builder");
   await createOnce<unknown>(
     () => client.post(`${path}/shutdown`, {}),
@@ -90,8 +90,7 @@ export const linodeImages: Images = {
       authorized_keys: [publicKey],
       metadata: { user_data: Buffer.from(userData).toString("base64") },
     });
-    const addresses = await poll(
-      client,
+    const addresses = await client.waitUntil(
       { what: "give the builder an address", minutes: SHUTDOWN_MINUTES },
       async () => {
         const { ipv4 } = (await client.get<Made>(`/linode/instances/${instance.id}`)).body;
@@ -113,7 +112,7 @@ export const linodeImages: Images = {
       // Without it, a server from this image could be given no user-data.
       cloud_init: true,
     });
-    return poll(client, { what: "finish the image", minutes: CAPTURE_MINUTES }, async () => {
+    return client.waitUntil({ what: "finish the image", minutes: CAPTURE_MINUTES }, async () => {
       const image = await client.find<Image>(`/images/${id}`);
       if (!image) throw new Error(NOT_CAPTURED);
       return image.status === "available" && imageOf(image);

@@ -51,6 +51,7 @@ export const linodeCloud: Cloud = {
   checkServer,
   checkResize,
   adviceOn: (message) => (message.includes("interface_generation") ? ALLOW_LEGACY_INTERFACES : undefined),
+  rateLimit: { pattern: /\[429\]/, waitMs: 60_000 },
 
   async monthlyPrice(client, { region, plan }) {
     type Rate = { hourly: number; monthly: number | null };

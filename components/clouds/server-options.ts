@@ -37,7 +37,7 @@ export function serverListing(
   return { now, beforeChanges: () => (first ??= now()) };
 }
 
-/** What a cloud tells about its kind of server. */
+/** What `serverOptions` must know about one cloud's server resource. */
 export interface ServerTraits {
   client: Promise<ApiClient | undefined>;
   listing: ServerListing;
@@ -113,7 +113,7 @@ function replacementOptions(
   };
 }
 
-/** Options under which no edit replaces a server, apart from a `placement` input of one that may be replaced. */
+/** Resource options that keep an edit from replacing a server, except a new region or image when `mayReplace` is set. */
 export function serverOptions(
   cloud: CloudResources,
   tenant: CloudTenant,

@@ -1,20 +1,20 @@
 import type { Sql } from "../../database/sql";
-import { firstRow } from "../db/store";
+import { firstRow } from "../db/queries";
 import { type Changes, NO_JOB, changeTenant, isDue, lockTenant } from "../fleet/rows";
+import { HttpError } from "../http-error";
 import type { Plane } from "../plane";
-import { Refusal } from "../refusal";
-import { type Order, lockBilling, place, rebuild } from "./orders";
-import { type Fact, type Standing, combine, standingOf } from "./standing";
-import type { Checkout, News } from "./stripe-events";
+import { type Order, assignTenant, lockBilling, rebuild } from "./orders";
+import type { BillingEvent, Checkout } from "./stripe-events";
+import { type Fact, type SubscriptionState, combine, subscriptionStateOf } from "./subscription-state";
 import type { Templates } from "./templates";
 
 const DAY_MS = 86_400_000;
 
-function expiryOf({ endsAt }: Standing, graceDays: number): Date | null {
+function expiryOf({ endsAt }: SubscriptionState, graceDays: number): Date | null {
   return endsAt && new Date(endsAt.getTime() + graceDays * DAY_MS);
 }
 
-function describeExpiry({ paidUntil }: Standing, expiry: Date | null): string {
+function describeExpiry({ paidUntil }: SubscriptionState, expiry: Date | null): string {
   if (!expiry) return "It no longer expires.";
   return paidUntil && paidUntil.getTime() > Date.now()
     ? `It is paid for until ${paidUntil.toISOString()}. Its subscription has ended, so its grace period starts then.`
@@ -29,11 +29,11 @@ export class Billing {
     private readonly graceDays: number,
   ) {}
 
-  async receive(news: News): Promise<void> {
+  async receive(billingEvent: BillingEvent): Promise<void> {
     await this.plane.db.transaction(async (tx) => {
       await lockBilling(tx);
-      if ("checkout" in news) return this.checkOut(tx, news.checkout);
-      const { eventId, subscription, kind, at, until } = news.fact;
+      if ("checkout" in billingEvent) return this.checkOut(tx, billingEvent.checkout);
+      const { eventId, subscription, kind, at, until } = billingEvent.fact;
       await tx.query(
         `INSERT INTO plane_subscription_facts (event_id, subscription, kind, at, until)
          VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`,
@@ -51,8 +51,8 @@ export class Billing {
     return this.plane.db.transaction(async (tx) => {
       await lockBilling(tx);
       const order = await firstRow<Order>(tx, "SELECT * FROM plane_orders WHERE id = $1", [id]);
-      if (!order) throw new Refusal(404, `There is no order ${id}. GET /orders lists those that there are.`);
-      if (order.state !== "held") throw new Refusal(409, `The order is ${order.state}. Only a held one is retried.`);
+      if (!order) throw new HttpError(404, `There is no order ${id}. GET /orders lists those that there are.`);
+      if (order.state !== "held") throw new HttpError(409, `The order is ${order.state}. Only a held one is retried.`);
       return this.fulfil(tx, { ...order, tier: tier ?? order.tier });
     });
   }
@@ -70,11 +70,11 @@ export class Billing {
   private async fulfil(tx: Sql, order: Order): Promise<Order> {
     // Only a payment brings a lapsed order back, and not a grace period that has since been made longer.
     const graceDays = order.state === "lapsed" ? 0 : this.graceDays;
-    const expiry = expiryOf(await this.standing(tx, [order.subscription]), graceDays);
+    const expiry = expiryOf(await this.subscriptionState(tx, [order.subscription]), graceDays);
     const { state, slug, problem } =
       expiry && expiry.getTime() <= Date.now()
         ? { state: "lapsed" as const, slug: null, problem: null }
-        : await place(this.plane, tx, order, this.templates);
+        : await assignTenant(this.plane, tx, order, this.templates);
     await tx.query("UPDATE plane_orders SET state = $2, slug = $3, problem = $4, tier = $5 WHERE id = $1", [
       ...[order.id, state, slug, problem, order.tier],
     ]);
@@ -84,41 +84,43 @@ export class Billing {
   }
 
   /** A payment that is not a subscription has no facts, and so never ends. */
-  private async standing(tx: Sql, subscriptions: (string | null)[]): Promise<Standing> {
+  private async subscriptionState(tx: Sql, subscriptions: (string | null)[]): Promise<SubscriptionState> {
     const { rows } = await tx.query<Fact & { subscription: string }>(
       "SELECT subscription, kind, at, until FROM plane_subscription_facts WHERE subscription = ANY($1::text[]) ORDER BY arrival",
       [subscriptions.filter((each) => each !== null)],
     );
-    return combine(subscriptions.map((each) => standingOf(rows.filter(({ subscription }) => subscription === each))));
+    return combine(
+      subscriptions.map((each) => subscriptionStateOf(rows.filter(({ subscription }) => subscription === each))),
+    );
   }
 
   /** Sets a tenant's flag and expiry from all that is known of its subscriptions. */
   private async review(tx: Sql, slug: string): Promise<void> {
     const before = await lockTenant(tx, slug);
     const { rows } = await tx.query<Order>("SELECT subscription FROM plane_orders WHERE slug = $1", [slug]);
-    const standing = await this.standing(
+    const state = await this.subscriptionState(
       tx,
       rows.map(({ subscription }) => subscription),
     );
-    // It keeps the grace that it was given, or a late event and a new setting would rebuild it or cut it short.
+    // A tenant keeps the grace period that it was given. Otherwise a late event would apply a changed setting to it.
     const graceDays = before?.grace_days ?? this.graceDays;
-    const expiry = expiryOf(standing, graceDays);
+    const expiry = expiryOf(state, graceDays);
     const said = [
-      before?.payment_failed !== standing.paymentFailed &&
-        (standing.paymentFailed ? "A payment has failed." : "The payment has come."),
-      Number(before?.billing_expires_at) !== Number(expiry) && describeExpiry(standing, expiry),
+      before?.payment_failed !== state.paymentFailed &&
+        (state.paymentFailed ? "A payment has failed." : "The payment has come."),
+      Number(before?.billing_expires_at) !== Number(expiry) && describeExpiry(state, expiry),
     ].filter(Boolean);
     if (!before || said.length === 0) return;
     const changes: Changes = {
-      payment_failed: standing.paymentFailed,
+      payment_failed: state.paymentFailed,
       billing_expires_at: expiry,
       grace_days: expiry && graceDays,
-      paid_until: standing.paidUntil,
+      paid_until: state.paidUntil,
     };
     const row = await changeTenant(tx, slug, changes, said.join(" "));
     if (isDue(row)) return;
     if (row.status === "DESTROYED" && row.teardown === "expire") await rebuild(this.plane, tx, row, "It is paid for.");
-    // A job that is running looks again before its step of no return.
+    // A running job checks the expiry again by itself before it deletes anything.
     if (row.action === "expire" && !row.teardown && row.job_state !== "running") {
       await changeTenant(tx, slug, { ...NO_JOB, error: null }, "Its teardown is called off.");
     }

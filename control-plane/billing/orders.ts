@@ -3,8 +3,8 @@ import { createHash } from "node:crypto";
 import type { Sql } from "../../database/sql";
 import { RESERVED_SLUGS, slugify } from "../../spec/slug";
 import type { TenantSpec } from "../../spec/types";
-import { firstRow } from "../db/store";
-import { REBUILT, addTenants, demand } from "../fleet/requests";
+import { firstRow } from "../db/queries";
+import { REBUILT, addTenants, scheduleJob } from "../fleet/requests";
 import { type Changes, type TenantRow, changeTenant, lockTenant } from "../fleet/rows";
 import { UNKNOWN_TIME, timeOf } from "../fleet/summary";
 import type { Plane } from "../plane";
@@ -57,11 +57,11 @@ async function renewedSlug(tx: Sql, order: Order, templates: Templates): Promise
   return earlier?.slug ?? undefined;
 }
 
-type Placing = Pick<Order, "state" | "slug" | "problem">;
+type Fulfilment = Pick<Order, "state" | "slug" | "problem">;
 
-const held = (problem: string): Placing => ({ state: "held", slug: null, problem });
+const held = (problem: string): Fulfilment => ({ state: "held", slug: null, problem });
 
-async function renew(plane: Plane, tx: Sql, order: Order, slug: string): Promise<Placing> {
+async function renew(plane: Plane, tx: Sql, order: Order, slug: string): Promise<Fulfilment> {
   const row = await lockTenant(tx, slug);
   if (!row) return held(`Its metadata.tenant is ${slug}, and there is no such tenant. Create it, and retry.`);
   if (row.action === "destroy") return held(`It pays for ${slug}, which is being destroyed. Retry once that is over.`);
@@ -78,11 +78,11 @@ async function renew(plane: Plane, tx: Sql, order: Order, slug: string): Promise
 
 export function rebuild(plane: Plane, tx: Sql, row: TenantRow, why: string): Promise<TenantRow> {
   const message = `${why} It is built anew, empty: restore its backup.`;
-  return demand(plane, tx, row, { ...REBUILT, action: "up" }, message);
+  return scheduleJob(plane, tx, row, { ...REBUILT, action: "up" }, message);
 }
 
 /** Gives a paid order its tenant, or says why it has to wait for the operator. */
-export async function place(plane: Plane, tx: Sql, order: Order, templates: Templates): Promise<Placing> {
+export async function assignTenant(plane: Plane, tx: Sql, order: Order, templates: Templates): Promise<Fulfilment> {
   const slug = await renewedSlug(tx, order, templates);
   if (slug) return renew(plane, tx, order, slug);
   const template = templates.get(`${order.tier}`);
@@ -97,7 +97,7 @@ export async function place(plane: Plane, tx: Sql, order: Order, templates: Temp
 export async function moveOrders(plane: Plane, tx: Sql, row: TenantRow): Promise<TenantRow | undefined> {
   const order = await firstRow<Order>(tx, "SELECT * FROM plane_orders WHERE slug = $1 ORDER BY created_at", [row.slug]);
   if (!order) return undefined;
-  const { slug } = await addUnderFreeSlug(plane, tx, order, plane.vault.open(row.sealed_spec, row.slug));
+  const { slug } = await addUnderFreeSlug(plane, tx, order, plane.vault.decrypt(row.sealed_spec, row.slug));
   await tx.query("UPDATE plane_orders SET slug = $2 WHERE slug = $1", [row.slug, slug]);
   await tx.query("DELETE FROM plane_tenants WHERE slug = $1", [row.slug]);
   const { payment_failed, billing_expires_at, grace_days, paid_until } = row;

@@ -1,6 +1,6 @@
 /** Reads what matters from a verified event. An endpoint's API version is its owner's choice, so little is required. */
 import { z } from "zod";
-import type { Fact } from "./standing";
+import type { Fact } from "./subscription-state";
 
 export interface Checkout {
   id: string;
@@ -13,7 +13,7 @@ export interface Checkout {
   subscription: string | null;
 }
 
-export type News = { checkout: Checkout } | { fact: Fact & { eventId: string; subscription: string } };
+export type BillingEvent = { checkout: Checkout } | { fact: Fact & { eventId: string; subscription: string } };
 
 const MAX_NAME_LENGTH = 200;
 
@@ -90,9 +90,13 @@ function paymentOf({ total, lines }: z.infer<typeof invoice>, created: number): 
 }
 
 /** Undefined for an event that is no business of ours. @throws ZodError if it is not shaped as Stripe's are. */
-export function newsOf(event: unknown): News | undefined {
+export function billingEventOf(event: unknown): BillingEvent | undefined {
   const { id: eventId, type, created, data } = envelope.parse(event);
-  const fact = (kind: Fact["kind"] | undefined, of: string | null, until: Date | null = null): News | undefined =>
+  const fact = (
+    kind: Fact["kind"] | undefined,
+    of: string | null,
+    until: Date | null = null,
+  ): BillingEvent | undefined =>
     kind && of ? { fact: { eventId, kind, subscription: of, at: new Date(created * 1000), until } } : undefined;
   switch (type) {
     case "checkout.session.completed":

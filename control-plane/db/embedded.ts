@@ -1,17 +1,16 @@
 import { PGlite, type Transaction } from "@electric-sql/pglite";
-import { execFile } from "node:child_process";
 import { existsSync, fsyncSync, mkdtempSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { promisify } from "node:util";
 import { InputError, messageOf } from "../../core/errors";
 import { acquireLock } from "../../core/file-lock";
 import { syncFolder } from "../../core/files";
 import { privateFolder } from "../../core/home";
 import { type Lock, LockHeldError } from "../../core/lock";
+import { run } from "../../core/process";
 import type { Sql } from "../../database/sql";
 import { scriptPath } from "../scripts";
-import type { Store } from "./store";
+import type { PlaneDatabase } from "./queries";
 
 const SETTINGS = [
   "wal_sync_method=fsync",
@@ -24,7 +23,7 @@ const SETTINGS = [
 /** PGlite has no background processes, so no autovacuum. */
 const VACUUM_EVERY_MS = 10 * 60_000;
 
-async function holdFolder(folder: string): Promise<Lock> {
+async function lockFolder(folder: string): Promise<Lock> {
   try {
     return await acquireLock(join(folder, "lock"), { waitMs: 0 });
   } catch (error) {
@@ -38,14 +37,13 @@ async function holdFolder(folder: string): Promise<Lock> {
   }
 }
 
-/** The database gets its name once it is whole, so a first start that is cut short leaves none. */
+/** Made in a temporary folder and then renamed, so that an interrupted first start leaves no half-made database. */
 async function create(folder: string, data: string): Promise<void> {
   for (const name of readdirSync(folder)) {
     if (name.startsWith("draft-")) rmSync(join(folder, name), { recursive: true, force: true, maxRetries: 5 });
   }
   const draft = mkdtempSync(join(folder, "draft-"));
-  // Optimising the WebAssembly would take longer than the work does.
-  await promisify(execFile)(process.execPath, ["--liftoff-only", scriptPath("db/initdb.js"), draft]);
+  await run([process.execPath, scriptPath("db/initdb.js"), draft]);
   renameSync(draft, data);
   syncFolder(folder);
 }
@@ -69,8 +67,12 @@ function queryable(target: PGlite | Transaction): Sql {
 }
 
 /** PostgreSQL in this process, with its files in `folder`. @throws InputError if another process has them. */
-export async function openEmbedded(folder: string, schema: string, say: (line: string) => void): Promise<Store> {
-  const lock = await holdFolder(privateFolder(folder));
+export async function openEmbedded(
+  folder: string,
+  schema: string,
+  say: (line: string) => void,
+): Promise<PlaneDatabase> {
+  const lock = await lockFolder(privateFolder(folder));
   try {
     const data = join(folder, "database");
     if (!existsSync(data)) {

@@ -15,17 +15,17 @@ export class Vault {
     this.#digestKey = keys.subarray(32);
   }
 
-  /** @param owner Opening takes the same one, so a value cannot be moved to another tenant's row. */
-  seal(value: unknown, owner: string): string {
+  /** @param owner Decrypting takes the same one, so a value cannot be moved to another tenant's row. */
+  encrypt(value: unknown, owner: string): string {
     const iv = randomBytes(IV_BYTES);
     const cipher = createCipheriv("aes-256-gcm", this.#cipherKey, iv).setAAD(Buffer.from(owner));
     const body = Buffer.concat([cipher.update(JSON.stringify(value)), cipher.final()]);
     return `${VERSION}:${Buffer.concat([iv, cipher.getAuthTag(), body]).toString("base64")}`;
   }
 
-  open<T>(sealed: string, owner: string): T {
-    if (!sealed.startsWith(`${VERSION}:`)) throw new Error(`What is stored for ${owner} is from a later release.`);
-    const bytes = Buffer.from(sealed.slice(VERSION.length + 1), "base64");
+  decrypt<T>(encrypted: string, owner: string): T {
+    if (!encrypted.startsWith(`${VERSION}:`)) throw new Error(`What is stored for ${owner} is from a later release.`);
+    const bytes = Buffer.from(encrypted.slice(VERSION.length + 1), "base64");
     try {
       const decipher = createDecipheriv("aes-256-gcm", this.#cipherKey, bytes.subarray(0, IV_BYTES), {
         authTagLength: TAG_BYTES,

@@ -1,10 +1,11 @@
 import { EventEmitter } from "node:events";
+import { pause } from "../../core/retry";
 import type { Sql } from "../../database/sql";
 import type { Progress, Status } from "../../tenants/types";
 
-export type Happening = Progress | { type: "status"; status: Status; message: string };
+export type EventBody = Progress | { type: "status"; status: Status; message: string };
 /** A tenant's events are numbered from 1 under its row's lock, so a reader that resumes misses none. */
-export type TenantEvent = Happening & { id: number; at: string };
+export type TenantEvent = EventBody & { id: number; at: string };
 
 const POLL_MS = 250;
 
@@ -29,7 +30,7 @@ export async function addEvents(
 }
 
 export async function eventsAfter(db: Sql, slug: string, after: number, limit: number): Promise<TenantEvent[]> {
-  const { rows } = await db.query<{ id: number; at: Date; event: Happening }>(
+  const { rows } = await db.query<{ id: number; at: Date; event: EventBody }>(
     "SELECT id, at, event FROM plane_events WHERE slug = $1 AND id > $2 ORDER BY id LIMIT $3",
     [slug, after, limit],
   );
@@ -39,8 +40,6 @@ export async function eventsAfter(db: Sql, slug: string, after: number, limit: n
 /** Learns of events that any process adds, with one query for all of this one's streams. */
 export class EventWatch {
   private readonly heads = new EventEmitter().setMaxListeners(0);
-  private readonly timer = setInterval(() => void this.poll(), POLL_MS).unref();
-  private isPolling = false;
 
   constructor(private readonly db: Sql) {}
 
@@ -63,24 +62,18 @@ export class EventWatch {
     });
   }
 
-  close(): void {
-    clearInterval(this.timer);
+  async run(signal: AbortSignal): Promise<void> {
+    // After an error, the streams carry on from where they are once the database is back.
+    while (await pause(POLL_MS, signal)) await this.look().catch(() => undefined);
   }
 
-  private async poll(): Promise<void> {
+  private async look(): Promise<void> {
     const slugs = this.heads.eventNames().map((name) => String(name).slice(1));
-    if (slugs.length === 0 || this.isPolling) return;
-    this.isPolling = true;
-    try {
-      const { rows } = await this.db.query<{ slug: string; last_event: number }>(
-        "SELECT slug, last_event FROM plane_tenants WHERE slug = ANY($1::text[])",
-        [slugs],
-      );
-      for (const { slug, last_event } of rows) this.heads.emit(`/${slug}`, last_event);
-    } catch {
-      // The streams carry on from where they are once the database is back.
-    } finally {
-      this.isPolling = false;
-    }
+    if (slugs.length === 0) return;
+    const { rows } = await this.db.query<{ slug: string; last_event: number }>(
+      "SELECT slug, last_event FROM plane_tenants WHERE slug = ANY($1::text[])",
+      [slugs],
+    );
+    for (const { slug, last_event } of rows) this.heads.emit(`/${slug}`, last_event);
   }
 }

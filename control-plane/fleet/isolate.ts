@@ -1,6 +1,6 @@
 import { messageOf } from "../../core/errors";
 import { DatabaseError, type Sql } from "../../database/sql";
-import { storable } from "../db/store";
+import { storable } from "../db/queries";
 import type { Plane } from "../plane";
 
 /** PostgreSQL's classes for a bad value and a broken constraint. Other errors may pass, and concern every row. */
@@ -24,7 +24,7 @@ async function attempt<T>(tx: Sql, work: () => Promise<T>): Promise<{ value: T }
 }
 
 /**
- * Does a worker's chore for one tenant. If that tenant's row is damaged, it loses its job and shows the error, and the
+ * Does a worker's background work for one tenant. If that tenant's row is damaged, it loses its job and shows the error, and the
  * transaction goes on for the others.
  */
 export async function isolated<T>(plane: Plane, tx: Sql, slug: string, work: () => Promise<T>): Promise<T | undefined> {

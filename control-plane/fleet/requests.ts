@@ -7,8 +7,8 @@ import { expiryProblems } from "../../spec/expiry";
 import { urlOf } from "../../spec/hostnames";
 import { objectionsTo, placementOf } from "../../spec/placement";
 import type { TenantSpec } from "../../spec/types";
+import { HttpError, unknownTenant } from "../http-error";
 import type { Plane } from "../plane";
-import { Refusal, unknownTenant } from "../refusal";
 import { isolated } from "./isolate";
 import { type Action, type Changes, type RunOptions, type TenantRow } from "./rows";
 import { changeTenant, insertTenants, lockTenant, storedSpec } from "./rows";
@@ -18,8 +18,8 @@ export const REBUILT = { outcome: "PENDING", teardown: null, outline: null, owne
 
 export const TAKEN = "A tenant made outside the control plane has this slug. To take it over, PUT its spec.";
 
-/** The library names the command's flags. */
-export function inOurWords(text: string): string {
+/** Rewrites the flags that the library's messages name as the API's parameters. */
+export function inApiTerms(text: string): string {
   return text
     .replace(/--allow-replace ([\w-]+)(?: \([^)]*Pulumi[^)]*\))?/g, "?allowReplace=$1")
     .replace("pass --rename", "take it over under its own name and base domain first");
@@ -27,7 +27,7 @@ export function inOurWords(text: string): string {
 
 function refuseAny(problems: Problem[]): void {
   if (problems.length === 0) return;
-  throw new InputError(problems.map(({ path, message }) => ({ path, message: inOurWords(message) })));
+  throw new InputError(problems.map(({ path, message }) => ({ path, message: inApiTerms(message) })));
 }
 
 export function columnsOf({ vault }: Plane, { spec, defaulted }: SpecRequest): Changes {
@@ -37,14 +37,14 @@ export function columnsOf({ vault }: Plane, { spec, defaulted }: SpecRequest): C
     url: urlOf(spec),
     protect: spec.protect,
     spec_expires_at: spec.expiresAt ? new Date(spec.expiresAt) : null,
-    sealed_spec: vault.seal(spec, spec.slug),
+    sealed_spec: vault.encrypt(spec, spec.slug),
     spec_digest: vault.digest(spec),
     defaulted,
   };
 }
 
 /** Sets what is wanted of a locked tenant. A tenant has one job: a run in progress is followed by another. */
-export async function demand(
+export async function scheduleJob(
   { queue }: Plane,
   tx: Sql,
   row: TenantRow,
@@ -88,9 +88,9 @@ function withTenant<T>(plane: Plane, slug: string, work: (tx: Sql, row: TenantRo
   });
 }
 
-function refuseIfGoing(row: TenantRow): void {
+function refuseIfDestroyed(row: TenantRow): void {
   if (row.action !== "destroy" && !row.teardown) return;
-  throw new Refusal(
+  throw new HttpError(
     409,
     row.status === "DESTROYED"
       ? `${row.slug} has been destroyed. POST /tenants builds it anew.`
@@ -117,7 +117,7 @@ export function createTenant(plane: Plane, request: SpecRequest): Promise<Tenant
     if (added) return added;
     const row = await lockTenant(tx, slug);
     if (!row || row.status === "DESTROYED") refuseAny(pastExpiry);
-    if (!row) throw new Refusal(409, `${slug} changed hands just now. Send the request again.`);
+    if (!row) throw new HttpError(409, `${slug} changed hands just now. Send the request again.`);
     if (row.status === "DESTROYED") {
       // This may be another customer, whom the last one's subscription must not expire.
       const { rows } = await tx.query<{ id: string }>(
@@ -126,12 +126,21 @@ export function createTenant(plane: Plane, request: SpecRequest): Promise<Tenant
       );
       const message = ["Accepted.", ...rows.map(({ id }) => `The checkout ${id} no longer pays for it.`)].join(" ");
       const unbilled: Changes = { payment_failed: false, billing_expires_at: null, grace_days: null, paid_until: null };
-      return demand(plane, tx, row, { ...columnsOf(plane, request), ...REBUILT, ...unbilled, action: "up" }, message);
+      return scheduleJob(
+        plane,
+        tx,
+        row,
+        { ...columnsOf(plane, request), ...REBUILT, ...unbilled, action: "up" },
+        message,
+      );
     }
-    refuseIfGoing(row);
+    refuseIfDestroyed(row);
     if (isRepeat(plane, row, request)) return row;
     refuseAny(expiryProblems(storedSpec(plane, row)?.expiresAt, expiresAt));
-    throw new Refusal(409, `${slug} is held by a tenant with another spec. Set another slug, or PUT /tenants/${slug}.`);
+    throw new HttpError(
+      409,
+      `${slug} is held by a tenant with another spec. Set another slug, or PUT /tenants/${slug}.`,
+    );
   });
 }
 
@@ -139,7 +148,7 @@ export function createTenant(plane: Plane, request: SpecRequest): Promise<Tenant
 function knownServers({ outline }: TenantRow, stored: TenantSpec | undefined): Placed[] {
   const asked: Placed[] = stored?.servers ?? [];
   const built = (outline?.servers ?? []).map((server) => ({
-    // The first release's outlines have no plan.
+    // The first release stored no plan in `outline`.
     plan: asked.find(({ label, cloud }) => label === server.label && cloud === server.cloud)?.plan,
     ...server,
   }));
@@ -156,7 +165,7 @@ export function updateTenant(
   return withTenant(plane, slug, async (tx, row) => {
     const stored = storedSpec(plane, row);
     const { spec: sent, defaulted } = read(stored);
-    refuseIfGoing(row);
+    refuseIfDestroyed(row);
     const spec = keepDefaults(sent, defaulted, knownServers(row, stored));
     const isSame = stored !== undefined && row.spec_digest === plane.vault.digest(spec);
     if (isSame && row.error === null && allowReplace.length === 0) return row;
@@ -171,7 +180,7 @@ export function updateTenant(
       protect: spec.protect || (row.protect && (row.outline !== null || row.job_state === "running")),
       options: { allowReplace, rename: !adopt, adopt },
     };
-    return demand(plane, tx, row, { ...wanted, action: "up" }, "A new spec was accepted.");
+    return scheduleJob(plane, tx, row, { ...wanted, action: "up" }, "A new spec was accepted.");
   });
 }
 
@@ -185,10 +194,10 @@ export function removeTenant(
     const isUnderWay = row.action === "destroy" && row.job_id !== null && row.job_state !== "retrying" && !allowsMore;
     if (row.status === "DESTROYED" || isUnderWay) return row;
     if (row.protect) {
-      throw new Refusal(409, `${slug} is protected. PUT its spec with "protect": false, and let that run end.`);
+      throw new HttpError(409, `${slug} is protected. PUT its spec with "protect": false, and let that run end.`);
     }
     const message = `Its destruction was asked for${backup ? "" : ", with no backup"}.`;
-    return demand(plane, tx, row, { action: "destroy", options: { force, backup } }, message);
+    return scheduleJob(plane, tx, row, { action: "destroy", options: { force, backup } }, message);
   });
 }
 
@@ -196,10 +205,10 @@ export function retryTenant(plane: Plane, slug: string): Promise<TenantRow> {
   return withTenant(plane, slug, async (tx, row) => {
     if (row.job_state === "running" || row.job_state === "queued") return row;
     if (!row.action && (row.error === null || row.teardown)) {
-      throw new Refusal(409, `${slug} is ${row.status}, and has no failed run to retry.`);
+      throw new HttpError(409, `${slug} is ${row.status}, and has no failed run to retry.`);
     }
     const action = row.action && row.action !== "rollback" ? row.action : "up";
-    return demand(plane, tx, row, { action, options: row.options }, "A retry was asked for.");
+    return scheduleJob(plane, tx, row, { action, options: row.options }, "A retry was asked for.");
   });
 }
 
@@ -216,7 +225,7 @@ export async function expireTenants(plane: Plane): Promise<void> {
       [new Date()],
     );
     for (const row of rows) {
-      await isolated(plane, tx, row.slug, () => demand(plane, tx, row, { action: "expire" }, "It has expired."));
+      await isolated(plane, tx, row.slug, () => scheduleJob(plane, tx, row, { action: "expire" }, "It has expired."));
     }
   });
 }

@@ -4,9 +4,9 @@ import type { TenantPlacement } from "../../spec/placement";
 import type { TenantSpec } from "../../spec/types";
 import type { MonthlyCost } from "../../tenants/cost";
 import type { Status } from "../../tenants/types";
-import { firstRow, storable } from "../db/store";
+import { firstRow, storable } from "../db/queries";
+import { unknownTenant } from "../http-error";
 import type { Plane } from "../plane";
-import { unknownTenant } from "../refusal";
 import type { Job } from "../views";
 
 export type Action = Job["action"];
@@ -22,17 +22,18 @@ export interface RunOptions {
   backup?: boolean;
 }
 
-/** A tenant as it is wanted, as it last was, and the one job that is closing the gap. */
+/** A tenant's wanted spec, the result of its last run, and its one job. */
 export interface TenantRow {
   slug: string;
   name: string;
   tier: string;
   url: string | null;
+  /** The wanted spec, encrypted by the vault. */
   sealed_spec: string;
   spec_digest: string;
   /** What the spec left out, and so leaves as the servers have it. Null where that is not known. */
   defaulted: Defaulted | null;
-  /** Of the spec with which it was last healthy. */
+  /** The placement of the spec with which it was last healthy. */
   outline: TenantPlacement | null;
   cost: Pick<MonthlyCost, "totals" | "complete"> | null;
   /** Whether a stack under this slug is known to be this tenant's, and not one that was made some other way. */
@@ -94,7 +95,7 @@ export function lockTenant(tx: Sql, slug: string): Promise<TenantRow | undefined
 }
 
 /** Runs a statement that writes tenants' rows, and adds to each the event that says so. `$1` is the message. */
-async function announced(tx: Sql, statement: string, values: unknown[]): Promise<TenantRow[]> {
+async function writeWithEvent(tx: Sql, statement: string, values: unknown[]): Promise<TenantRow[]> {
   const { rows } = await tx.query<TenantRow>(
     `WITH tenant AS (${statement} RETURNING *), event AS (
        INSERT INTO plane_events (slug, id, event)
@@ -105,7 +106,7 @@ async function announced(tx: Sql, statement: string, values: unknown[]): Promise
   return rows;
 }
 
-/** Answers with those whose slug was free. All of the rows have the same columns. */
+/** Returns those whose slug was free. All of the rows have the same columns. */
 export function insertTenants(
   tx: Sql,
   tenants: readonly { slug: string; row: Changes }[],
@@ -114,7 +115,7 @@ export function insertTenants(
   const columns = ["slug", ...Object.keys(tenants[0]?.row ?? {})];
   const places = tenants.map((_, row) => `(${columns.map((_, at) => `$${row * columns.length + at + 2}`).join()})`);
   const statement = `INSERT INTO plane_tenants (${columns.join()}) VALUES ${places.join()} ON CONFLICT DO NOTHING`;
-  return announced(tx, statement, [message, ...tenants.flatMap(({ slug, row }) => [slug, ...Object.values(row)])]);
+  return writeWithEvent(tx, statement, [message, ...tenants.flatMap(({ slug, row }) => [slug, ...Object.values(row)])]);
 }
 
 /** For a row that this transaction has locked. */
@@ -122,7 +123,7 @@ export async function changeTenant(tx: Sql, slug: string, changes: Changes, mess
   const settings = Object.keys(changes).map((column, index) => `${column} = $${index + 3}, `);
   const statement = `UPDATE plane_tenants
     SET ${settings.join("")} last_event = last_event + 1, updated_at = now() WHERE slug = $2`;
-  return (await announced(tx, statement, [message, slug, ...Object.values(changes)]))[0] as TenantRow;
+  return (await writeWithEvent(tx, statement, [message, slug, ...Object.values(changes)]))[0] as TenantRow;
 }
 
 /** A time before 1970, or one that cannot be read, is a mistake and no reason to destroy a tenant. */
@@ -130,10 +131,10 @@ export function isDue({ expires_at, protect }: TenantRow): boolean {
   return !protect && expires_at !== null && Number(expires_at) >= 0 && Number(expires_at) <= Date.now();
 }
 
-/** Undefined if it does not open. The tenant can then still be given a new spec, or be destroyed. */
+/** Undefined if it cannot be decrypted. The tenant can then still be given a new spec, or be destroyed. */
 export function storedSpec({ vault }: Plane, row: TenantRow): TenantSpec | undefined {
   try {
-    return vault.open<TenantSpec>(row.sealed_spec, row.slug);
+    return vault.decrypt<TenantSpec>(row.sealed_spec, row.slug);
   } catch {
     return undefined;
   }

@@ -6,7 +6,7 @@ import type { TenantSpec } from "../../spec/types";
 import { type History, phaseOfLastRun } from "../../state/history";
 import { historyOf } from "../../state/record";
 import type { PhaseResult, ServerResult, TenantResult } from "../../tenants/types";
-import { firstRow } from "../db/store";
+import { firstRow } from "../db/queries";
 import type { Plane } from "../plane";
 import { type Failure, type ServerView, type TenantStatus, tenantStatus } from "../views";
 import { auditLogOf } from "./audit";

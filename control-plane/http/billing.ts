@@ -1,9 +1,9 @@
 import { z } from "zod";
 import type { Billing } from "../billing/billing";
 import { type Order, orderView } from "../billing/orders";
-import { type News, newsOf } from "../billing/stripe-events";
+import { type BillingEvent, billingEventOf } from "../billing/stripe-events";
+import { HttpError } from "../http-error";
 import type { Plane } from "../plane";
-import { Refusal } from "../refusal";
 import { order, orderPage } from "../views";
 import { type App, pageSize, plainText } from "./schemas";
 
@@ -17,20 +17,20 @@ const OFF = "Billing is off. Start the service with STRIPE_WEBHOOK_SECRET set to
 export async function billingRoutes(app: App, plane: Plane, webhook: Webhook | undefined): Promise<void> {
   const stripe = webhook && (await import("stripe")).default;
 
-  function verified(body: unknown, signature: string | string[] | undefined, secret: string): News | undefined {
+  function verified(body: unknown, signature: string | string[] | undefined, secret: string): BillingEvent | undefined {
     let event: unknown;
     try {
       event = stripe?.webhooks.constructEvent(body as Buffer, signature ?? "", secret);
     } catch {
-      throw new Refusal(
+      throw new HttpError(
         400,
         "The Stripe-Signature header does not fit this body and signing secret, or is over 5 minutes old.",
       );
     }
     try {
-      return newsOf(event);
+      return billingEventOf(event);
     } catch {
-      throw new Refusal(400, "The event is signed, but is not shaped like one of Stripe's snapshot events.");
+      throw new HttpError(400, "The event is signed, but is not shaped like one of Stripe's snapshot events.");
     }
   }
 
@@ -40,9 +40,9 @@ export async function billingRoutes(app: App, plane: Plane, webhook: Webhook | u
     raw.addContentTypeParser("*", { parseAs: "buffer" }, (_request, body, done) => done(null, body));
     const schema = { summary: "Stripe's events", response: { 200: z.object({ received: z.boolean() }) } };
     raw.post("/billing/webhook", { schema, config: { open: true } }, async ({ body, headers }) => {
-      if (!webhook) throw new Refusal(503, OFF);
-      const news = verified(body, headers["stripe-signature"], webhook.secret);
-      if (news) await webhook.billing.receive(news);
+      if (!webhook) throw new HttpError(503, OFF);
+      const billingEvent = verified(body, headers["stripe-signature"], webhook.secret);
+      if (billingEvent) await webhook.billing.receive(billingEvent);
       return { received: true };
     });
   });
@@ -68,9 +68,9 @@ export async function billingRoutes(app: App, plane: Plane, webhook: Webhook | u
     response: { 202: order },
   };
   app.post("/orders/:id/retry", { schema: retry }, async ({ params, body }, reply) => {
-    if (!webhook) throw new Refusal(503, OFF);
+    if (!webhook) throw new HttpError(503, OFF);
     const after = await webhook.billing.retry(params.id, body?.tier);
-    if (after.problem) throw new Refusal(409, after.problem);
+    if (after.problem) throw new HttpError(409, after.problem);
     return reply.code(202).send(orderView(after));
   });
 }

@@ -4,7 +4,7 @@ import { STATUS_CODES } from "node:http";
 import type { Duplex } from "node:stream";
 import { InputError, type Problem, messageOf } from "../../core/errors";
 import { DatabaseError } from "../../database/sql";
-import { Refusal } from "../refusal";
+import { HttpError } from "../http-error";
 import { TOO_LARGE } from "./json";
 
 export const PROBLEM_TYPE = "application/problem+json";
@@ -32,7 +32,7 @@ export function sendProblem(reply: FastifyReply, ...problem: Parameters<typeof p
 export function errorHandler(log: (line: string) => void) {
   return (error: FastifyError, request: FastifyRequest, reply: FastifyReply): FastifyReply => {
     if (error instanceof InputError) return sendProblem(reply, 422, error.message, error.problems);
-    if (error instanceof Refusal) return sendProblem(reply, error.statusCode, error.message);
+    if (error instanceof HttpError) return sendProblem(reply, error.statusCode, error.message);
     if (error.statusCode && error.statusCode < 500) {
       return sendProblem(reply, error.statusCode, DETAILS[error.code] ?? "The request is malformed.");
     }

@@ -5,7 +5,7 @@ import { readFileSync } from "node:fs";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { z } from "zod";
 import { pathTo } from "../../core/data";
-import { Refusal } from "../refusal";
+import { HttpError } from "../http-error";
 import { problemDetails } from "../views";
 import { PROBLEM_TYPE } from "./problems";
 
@@ -49,7 +49,7 @@ export async function useSchemas(app: FastifyInstance): Promise<App> {
     const { data: value, error } = schema.safeParse(data);
     if (!error) return { value };
     const faults = error.issues.map(({ path, message }) => `${pathTo("", path.join(".") || "request")}: ${message}`);
-    return { error: new Refusal(400, `${faults.join("; ")}.`) };
+    return { error: new HttpError(400, `${faults.join("; ")}.`) };
   });
   // Parsing drops whatever the schema does not name.
   app.setSerializerCompiler<z.ZodType>(

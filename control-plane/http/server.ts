@@ -1,7 +1,7 @@
 import fastify from "fastify";
 import { z } from "zod";
+import { HttpError } from "../http-error";
 import type { Plane } from "../plane";
-import { Refusal } from "../refusal";
 import { type Webhook, billingRoutes } from "./billing";
 import { MAX_BODY_BYTES, jsonBody } from "./json";
 import { metricsRoute } from "./metrics";
@@ -33,12 +33,12 @@ export async function createServer(plane: Plane, token: Token, webhook: Webhook 
     jsonBody(body),
   );
 
-  // It runs before a body is read, and for routes that do not exist too.
+  // This hook runs before a body is read, and for routes that do not exist too.
   app.addHook("onRequest", async ({ routeOptions, headers }, reply) => {
     reply.headers({ "cache-control": "no-store", "x-content-type-options": "nosniff" });
     if (routeOptions.config.open || token.accepts(headers.authorization)) return;
     reply.header("www-authenticate", "Bearer");
-    throw new Refusal(401, "Send the API token as `Authorization: Bearer TOKEN`.");
+    throw new HttpError(401, "Send the API token as `Authorization: Bearer TOKEN`.");
   });
 
   const health = { summary: "Whether the database answers", response: { 200: z.object({ status: z.literal("ok") }) } };

@@ -2,8 +2,8 @@ import { Readable } from "node:stream";
 import { z } from "zod";
 import { EventWatch, eventsAfter } from "../fleet/events";
 import { requireTenant } from "../fleet/rows";
+import { HttpError } from "../http-error";
 import type { Plane } from "../plane";
-import { Refusal } from "../refusal";
 import { type App, flag } from "./schemas";
 import { params } from "./tenants";
 
@@ -22,8 +22,10 @@ const eventId = z.coerce
 export function streamRoute(app: App, plane: Plane): void {
   const watch = new EventWatch(plane.db);
   const open = new Set<AbortController>();
+  const closing = new AbortController();
+  app.addHook("onListen", async () => void watch.run(closing.signal));
   app.addHook("preClose", async () => {
-    watch.close();
+    closing.abort();
     for (const stream of open) stream.abort();
   });
 
@@ -47,8 +49,10 @@ export function streamRoute(app: App, plane: Plane): void {
   const schema = { summary: "Events, as Server-Sent Events", params, querystring, streams: "text/event-stream" };
   app.get("/tenants/:slug/events", { schema }, async ({ params: { slug }, query, headers }, reply) => {
     const resumed = eventId.safeParse(headers["last-event-id"]);
-    if (!resumed.success) throw new Refusal(400, "Last-Event-ID must be the id of an event, which is a whole number.");
-    if (open.size >= MAX_STREAMS) throw new Refusal(429, `This process has its limit of ${MAX_STREAMS} streams open.`);
+    if (!resumed.success)
+      throw new HttpError(400, "Last-Event-ID must be the id of an event, which is a whole number.");
+    if (open.size >= MAX_STREAMS)
+      throw new HttpError(429, `This process has its limit of ${MAX_STREAMS} streams open.`);
     const stream = new AbortController();
     open.add(stream);
     reply.raw.on("close", () => open.delete(stream) && stream.abort());

@@ -5,16 +5,16 @@ import { InputError } from "../../core/errors";
 import type { SpecRequest } from "../../spec/defaults";
 import { maskSpec } from "../../spec/mask";
 import type { TenantSpec } from "../../spec/types";
-import { Arrivals } from "../fleet/arrivals";
 import { auditLogOf, auditPageOf } from "../fleet/audit";
+import { BatchedInserts } from "../fleet/batched-inserts";
 import { readRemoteRequest, remoteSpecSchema } from "../fleet/intake";
 import { listFleet } from "../fleet/list";
 import { removeTenant, retryTenant, updateTenant } from "../fleet/requests";
 import { requireTenant, storedSpec } from "../fleet/rows";
 import { statusOf } from "../fleet/status";
 import { summaryOf } from "../fleet/summary";
+import { HttpError } from "../http-error";
 import type { Plane } from "../plane";
-import { Refusal } from "../refusal";
 import { STATUSES, auditPage, tenantPage, tenantStatus, tenantSummary } from "../views";
 import { MAX_BODY_BYTES, TOO_LARGE } from "./json";
 import { type App, flag, pageSize, plainText } from "./schemas";
@@ -33,20 +33,20 @@ function refuseIfTooLarge(body: unknown, stored: TenantSpec | undefined): void {
   const sizeOf = (data: unknown): number => Buffer.byteLength(JSON.stringify(data ?? null));
   const size = sizeOf(body);
   if (size > MAX_BODY_BYTES && size > sizeOf(stored && maskSpec(stored)) + ROOM_TO_EDIT)
-    throw new Refusal(413, TOO_LARGE);
+    throw new HttpError(413, TOO_LARGE);
 }
 
 export function changeRoutes(app: App, plane: Plane): void {
   const read = (body: unknown, stored?: TenantSpec): SpecRequest => {
-    if (body === undefined) throw new Refusal(400, "The body is empty. Send the tenant's spec as JSON.");
+    if (body === undefined) throw new HttpError(400, "The body is empty. Send the tenant's spec as JSON.");
     return readRemoteRequest(body, plane.env, plane.target.mode === "dry-run", stored);
   };
 
   const documentedBody = remoteSpecSchema();
-  const arrivals = new Arrivals(plane);
+  const inserts = new BatchedInserts(plane);
   const create = { summary: "Order a tenant", documentedBody, response };
   app.post("/tenants", { schema: create }, async ({ body }, reply) => {
-    const row = await arrivals.create(read(body));
+    const row = await inserts.create(read(body));
     return reply.code(codeOf(row)).header("location", `/tenants/${row.slug}/status`).send(summaryOf(row));
   });
 
@@ -109,7 +109,7 @@ export function readRoutes(app: App, plane: Plane): void {
   app.get("/tenants/:slug", { schema: spec }, async ({ params: { slug } }) => {
     const stored = storedSpec(plane, await requireTenant(plane.db, slug));
     if (!stored)
-      throw new Refusal(409, `The stored spec of ${slug} does not open. Restore the database, or PUT a spec.`);
+      throw new HttpError(409, `The stored spec of ${slug} does not open. Restore the database, or PUT a spec.`);
     return { ...maskSpec(stored) };
   });
 

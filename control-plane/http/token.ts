@@ -2,7 +2,7 @@ import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
 import { InputError } from "../../core/errors";
 import type { Environment } from "../../core/home";
 import type { Sql } from "../../database/sql";
-import { firstRow } from "../db/store";
+import { firstRow } from "../db/queries";
 
 const hashOf = (token: string): Buffer => createHash("sha256").update(token).digest();
 
@@ -18,8 +18,8 @@ export class Token {
     this.hash = given ? hashOf(given) : undefined;
   }
 
-  /** With no token given, takes the stored one, or else makes one and answers it. */
-  async settle(db: Sql): Promise<string | undefined> {
+  /** With no token given, takes the stored one, or else makes one and returns it. */
+  async loadOrCreate(db: Sql): Promise<string | undefined> {
     if (this.hash) return undefined;
     const fresh = `hf_${randomBytes(32).toString("base64url")}`;
     const stored = await firstRow<{ token_hash: string }>(

@@ -24,7 +24,7 @@ async function isGoneFromClouds({ env, signal }: Session, state: TenantState): P
   return state.tracked.every(({ kind, urn }) => kind !== "instance" || vanished.some((gone) => gone.urn === urn));
 }
 
-/** The stack decides. The tenant's row knows nothing of what the command has done to it. */
+/** Decided from the stack, because the tenant's row does not show changes made from the command line. */
 async function reasonToSkip(session: Session, task: Task, state: TenantState | undefined): Promise<string | undefined> {
   if (!state) return "It has no stack";
   if (!state.healthySpec) {

@@ -74,7 +74,7 @@ async function destroy(
 }
 
 /** A dry run has nothing to look at, back up or delete, and a live tenant may well have its slug. */
-async function rehearse({ kind, spec }: Task): Promise<Answer> {
+async function dryRun({ kind, spec }: Task): Promise<Answer> {
   if (kind !== "destroy") return {};
   await tenantAuditLog(spec.slug, { env: process.env, dryRun: true }).append(
     { kind: "destroy", event: "started" },
@@ -86,7 +86,7 @@ async function rehearse({ kind, spec }: Task): Promise<Answer> {
 async function perform(task: Task, common: CommonOptions): Promise<Answer> {
   const { kind, spec, failOn } = task;
   if (kind === "up") return up(task, common);
-  if (failOn) return rehearse(task);
+  if (failOn) return dryRun(task);
   if (kind === "look") return { result: await tenantStatus(spec.slug, common) };
   return kind === "destroy" ? destroy(task, common) : backUp(task, common).then(() => ({}));
 }
@@ -103,7 +103,7 @@ function describe(error: unknown): Thrown {
 async function answer(task: Task): Promise<void> {
   const own = Object.entries(process.env).flatMap(([name, value]) => (SECRET_VARIABLE.test(name) && value) || []);
   const redactor = new Redactor([...secretsOf(task.spec), ...own]);
-  // Only prose is masked: a secret such as "true" or "phase" would otherwise change what a message means.
+  // Only free text is masked: a secret such as "true" or "phase" would otherwise change what a message means.
   const prose = new Set(["message", "output", "command", "detail", "warnings", "what"]);
   const mask = (key: string, value: unknown): unknown => (prose.has(key) ? redactor.value(value) : value);
   const send = (message: FromJob): void => void process.send?.(JSON.parse(JSON.stringify(message, mask)));
@@ -114,7 +114,5 @@ async function answer(task: Task): Promise<void> {
 }
 
 process.on("message", (message: ToJob) => ("task" in message ? void answer(message.task) : running?.abort()));
-// Its worker has died, and another is about to take the job over. A rollback would undo what that one can finish.
-process.on("disconnect", () => process.kill(process.pid, "SIGKILL"));
 // A service manager may signal every process at once. Whether a job goes on is for its worker to say.
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => undefined);

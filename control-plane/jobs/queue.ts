@@ -2,7 +2,11 @@ import PgBoss from "pg-boss";
 import type { Sql } from "../../database/sql";
 
 const QUEUE = "tenants";
-/** Heartbeats find a dead worker, so pg-boss's own expiry is as late as it can be, and a job waits for years. */
+/**
+ * pg-boss's own expiry and retries are not used; finish.ts does both. pg-boss 10 has no heartbeat, only a fixed time
+ * limit, which would either end a six-hour resize or leave a dead worker's job that long. Its retries cannot wait until
+ * the time that a cloud names, and would change the job outside the transaction that changes the tenant's row.
+ */
 const [EXPIRY_HOURS, KEPT_DAYS] = [23, 3650];
 
 /** All that a job holds. What to do, and the spec, are in the tenant's row. */

@@ -8,7 +8,7 @@ import { repositoryExists } from "../../tenants/backup/repository";
 import { hasRepository, passwordVariable } from "../../tenants/backup/repository-settings";
 import { Restic, ResticError } from "../../tenants/backup/restic";
 import { resticFor } from "../../tenants/backup/snapshots";
-import { firstRow } from "../db/store";
+import { firstRow } from "../db/queries";
 import type { Plane } from "../plane";
 import type { Target } from "../settings";
 

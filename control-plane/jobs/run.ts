@@ -27,7 +27,7 @@ export interface Job {
 
 const ANY_TENANT = { name: "Unknown", baseDomain: "example.com" };
 
-/** Records a step of no return, unless the job has been overtaken. */
+/** Records a step that cannot be undone. Returns false if a newer request or another worker has replaced the job. */
 function commit({ plane, row }: Job, changes: Changes, message: string): Promise<boolean> {
   return plane.db.transaction(async (tx) => {
     const now = await lockTenant(tx, row.slug);
@@ -47,7 +47,7 @@ async function runTask(job: Job, task: Omit<Task, "options" | "failOn">): Promis
 
 async function bringUp(job: Job): Promise<Ending> {
   const { plane, row } = job;
-  const task = { spec: plane.vault.open<TenantSpec>(row.sealed_spec, row.slug), defaulted: row.defaulted ?? {} };
+  const task = { spec: plane.vault.decrypt<TenantSpec>(row.sealed_spec, row.slug), defaulted: row.defaulted ?? {} };
   if (!row.owned && !row.options.adopt) {
     // Otherwise a customer who typed the name of a tenant from the command line would be given its servers.
     const found = await runTask(job, { ...task, kind: "look" });
@@ -75,7 +75,7 @@ async function backUp(job: Job, spec: TenantSpec): Promise<Ending | undefined> {
 
 async function tearDown(job: Job, action: "destroy" | "expire" | "rollback"): Promise<Ending> {
   const { plane, row } = job;
-  // A teardown goes by the stack, so the slug alone will do for a spec that does not open.
+  // A teardown goes by the stack, so the slug alone will do for a spec that cannot be decrypted.
   const spec = storedSpec(plane, row) ?? { ...readRemoteSpec(ANY_TENANT, {}, true), slug: row.slug };
   if (action !== "rollback") {
     if (action === "expire" && !row.teardown && !isDue(row)) return { kind: "called-off" };
@@ -89,7 +89,7 @@ async function tearDown(job: Job, action: "destroy" | "expire" | "rollback"): Pr
 async function steps(job: Job): Promise<Ending> {
   const { action } = job.row;
   if (action === "up") return bringUp(job);
-  // Whatever else a damaged row holds is no order to destroy.
+  // A damaged row may hold any other action, which must never be taken for a teardown.
   if (action === "destroy" || action === "expire" || action === "rollback") return tearDown(job, action);
   return { kind: "called-off" };
 }

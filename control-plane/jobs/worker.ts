@@ -1,7 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
-import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../core/errors";
+import { serialQueue } from "../../core/lock";
+import { retry } from "../../core/retry";
 import type { Sql } from "../../database/sql";
 import type { Progress } from "../../tenants/types";
 import { addEvents } from "../fleet/events";
@@ -9,17 +10,17 @@ import { isolated } from "../fleet/isolate";
 import { expireTenants } from "../fleet/requests";
 import { type TenantRow, changeTenant, lockTenant } from "../fleet/rows";
 import type { Plane } from "../plane";
+import { recoverJobs, finishJob } from "./finish";
 import { JobProcess } from "./process";
 import { type Ending, runJob } from "./run";
-import { recoverJobs, settle } from "./settle";
 import type { Runner } from "./tasks";
 
-const [POLL_MS, BEAT_MS, FLUSH_MS, BREATH_MS] = [500, 2_000, 200, 50];
+const [POLL_MS, HEARTBEAT_MS, FLUSH_MS] = [500, 2_000, 200];
 
 interface Running {
   row: TenantRow;
   runner: Runner;
-  isCut: boolean;
+  isKilled: boolean;
   done?: Promise<void>;
 }
 
@@ -29,14 +30,14 @@ function isOvertaken(ran: TenantRow, now: Pick<TenantRow, "action" | "options">)
   return ran.action === "up" || (now.options?.backup === false && ran.options?.backup !== false);
 }
 
-/** Takes jobs from the queue, keeps them alive, and picks up after workers that have died. */
+/** Takes jobs from the queue, keeps them alive, and queues again the jobs of workers that have died. */
 export class Worker {
   readonly name = `${hostname()}:${process.pid}:${randomBytes(2).toString("hex")}`;
   private readonly free: Runner[];
   private readonly running = new Set<Running>();
   private readonly timers: NodeJS.Timeout[] = [];
-  private readonly chores = new Map<string, Promise<void>>();
-  private lastComplaint = "";
+  private readonly background = new Map<string, Promise<void>>();
+  private lastError = "";
   private isStopping = false;
 
   constructor(
@@ -45,58 +46,60 @@ export class Worker {
     newRunner: () => Runner = () => new JobProcess(plane),
   ) {
     this.free = Array.from({ length: jobs }, newRunner);
-    const beat = (): void => this.chore("beat", () => this.beat());
-    const tidy = (): void => this.chore("tidy", () => this.tidy());
-    this.timers.push(setInterval(this.wake, POLL_MS), setInterval(beat, BEAT_MS), setInterval(tidy, BEAT_MS));
+    const heartbeat = (): void => this.inBackground("heartbeat", () => this.heartbeat());
+    const maintain = (): void => this.inBackground("maintain", () => this.maintain());
+    this.timers.push(
+      setInterval(this.wake, POLL_MS),
+      setInterval(heartbeat, HEARTBEAT_MS),
+      setInterval(maintain, HEARTBEAT_MS),
+    );
     plane.queue.onSend = () => void setTimeout(this.wake).unref();
-    tidy();
+    maintain();
   }
 
   /** Takes no more jobs, and waits for those that it has. When `hurry` fires it hands them back instead. */
   async stop(hurry?: AbortSignal): Promise<void> {
     this.isStopping = true;
-    await this.chores.get("fill");
-    const cut = (): void => this.running.forEach((job) => this.cut(job));
-    hurry?.addEventListener("abort", cut);
-    if (hurry?.aborted) cut();
+    await this.background.get("takeJobs");
+    const killAll = (): void => this.running.forEach((job) => this.kill(job));
+    hurry?.addEventListener("abort", killAll);
+    if (hurry?.aborted) killAll();
     else if (this.running.size > 0)
       this.plane.log(`Waiting for ${[...this.running].map(({ row }) => row.slug).join(", ")}.`);
     await Promise.all([...this.running].map(({ done }) => done));
     this.timers.forEach(clearInterval);
-    await Promise.all(this.chores.values());
+    await Promise.all(this.background.values());
     for (const runner of this.free) runner.kill();
   }
 
-  private readonly wake = (): void => this.chore("fill", () => this.fill());
+  private readonly wake = (): void => this.inBackground("takeJobs", () => this.takeJobs());
 
-  /** Runs one of a kind at a time. A database that is away fails them all, and that is said once. */
-  private chore(kind: string, work: () => Promise<void>): void {
-    if (this.chores.has(kind)) return;
-    const doing = work().catch((error: unknown) => this.complain(error));
-    this.chores.set(
+  /** Starts `work` unless the last of its kind is still running. An unreachable database is logged once, not by each. */
+  private inBackground(kind: string, work: () => Promise<void>): void {
+    if (this.background.has(kind)) return;
+    const doing = work().catch((error: unknown) => this.logOnce(error));
+    this.background.set(
       kind,
-      doing.finally(() => this.chores.delete(kind)),
+      doing.finally(() => this.background.delete(kind)),
     );
   }
 
-  private complain(error: unknown): void {
-    if (messageOf(error) !== this.lastComplaint) this.plane.log((this.lastComplaint = messageOf(error)));
+  private logOnce(error: unknown): void {
+    if (messageOf(error) !== this.lastError) this.plane.log((this.lastError = messageOf(error)));
   }
 
-  private async fill(): Promise<void> {
+  private async takeJobs(): Promise<void> {
     while (!this.isStopping && this.free.length > 0) {
       const row = await this.claim();
       if (row === undefined) return;
       if (row === "stale") continue;
-      const job: Running = { row, runner: this.free.pop() as Runner, isCut: false };
+      const job: Running = { row, runner: this.free.pop() as Runner, isKilled: false };
       this.running.add(job);
-      job.done = this.see(job).finally(() => {
+      job.done = this.runToEnd(job).finally(() => {
         this.running.delete(job);
         this.free.push(job.runner);
         this.wake();
       });
-      // Starting a job's process holds this one up, so requests get a turn before the next.
-      await sleep(BREATH_MS);
     }
   }
 
@@ -119,50 +122,48 @@ export class Worker {
     return changeTenant(tx, row.slug, changes, `Worker ${this.name} has begun: ${row.action}.`);
   }
 
-  /** Sees a job through, and stores its ending however long the database is away. */
-  private async see(job: Running): Promise<void> {
+  /** Runs a job and stores how it ended, retrying for as long as the database is unreachable. */
+  private async runToEnd(job: Running): Promise<void> {
     const { plane } = this;
     const { row, runner } = job;
-    let unsaved: { at: Date; event: Progress }[] = [];
-    let saving = Promise.resolve();
+    const unsaved: { at: Date; event: Progress }[] = [];
+    const inTurn = serialQueue();
     const flush = (): Promise<void> =>
-      (saving = saving.then(async () => {
-        const batch = unsaved;
-        unsaved = [];
+      inTurn(async () => {
+        const batch = unsaved.splice(0);
         if (batch.length === 0) return;
         await addEvents(plane.db, { id: `${row.job_id}`, slug: row.slug }, batch).catch(() =>
           unsaved.unshift(...batch),
         );
-      }));
+      });
     const flushing = setInterval(() => void flush(), FLUSH_MS);
-    const unlessCut: Runner = {
-      run: async (...args) => (job.isCut ? { thrown: { message: "The job was cut short." } } : runner.run(...args)),
+    const unlessKilled: Runner = {
+      run: async (...args) => (job.isKilled ? { thrown: { message: "The job was cut short." } } : runner.run(...args)),
       abort: () => runner.abort(),
       kill: () => runner.kill(),
     };
     const onProgress = (event: Progress): void => void unsaved.push({ at: new Date(), event });
-    const ran = await runJob({ plane, row, runner: unlessCut, onProgress });
-    const ending: Ending = job.isCut && ran.kind === "answered" && ran.thrown ? { kind: "handed-back" } : ran;
+    const ran = await runJob({ plane, row, runner: unlessKilled, onProgress });
+    const ending: Ending = job.isKilled && ran.kind === "answered" && ran.thrown ? { kind: "handed-back" } : ran;
     clearInterval(flushing);
-    for (;;) {
-      try {
-        await flush();
-        const after = await settle(plane, row, ending);
-        return plane.log(`${row.slug}: ${row.action} ${after ? `ended, ${after.status}` : "went to another worker"}.`);
-      } catch (error) {
-        this.complain(error);
-        if (job.isCut) return;
-        await sleep(BEAT_MS);
-      }
-    }
+    const store = async (): Promise<void> => {
+      await flush();
+      const after = await finishJob(plane, row, ending);
+      plane.log(`${row.slug}: ${row.action} ${after ? `ended, ${after.status}` : "went to another worker"}.`);
+    };
+    const retryIf = (error: unknown): boolean => {
+      this.logOnce(error);
+      return !job.isKilled;
+    };
+    await retry(store, { delayMs: HEARTBEAT_MS, retryIf }).catch(() => undefined);
   }
 
-  private cut(job: Running): void {
-    job.isCut = true;
+  private kill(job: Running): void {
+    job.isKilled = true;
     job.runner.kill();
   }
 
-  private async beat(): Promise<void> {
+  private async heartbeat(): Promise<void> {
     const jobs = [...this.running];
     if (jobs.length === 0) return;
     const { rows } = await this.plane.db.query<Pick<TenantRow, "job_id" | "action" | "options">>(
@@ -172,12 +173,12 @@ export class Worker {
     );
     for (const job of jobs.filter((each) => this.running.has(each))) {
       const now = rows.find(({ job_id }) => job_id === job.row.job_id);
-      if (!now) this.cut(job);
+      if (!now) this.kill(job);
       else if (isOvertaken(job.row, now)) job.runner.abort();
     }
   }
 
-  private async tidy(): Promise<void> {
+  private async maintain(): Promise<void> {
     if (this.isStopping) return;
     const { plane } = this;
     const jobs = [...this.running].map(({ row }) => `${row.job_id}`);
@@ -185,6 +186,6 @@ export class Worker {
       plane.log(`${slug}: its worker ${worker} has died, so its job is queued again.`);
     }
     await expireTenants(plane);
-    this.lastComplaint = "";
+    this.lastError = "";
   }
 }

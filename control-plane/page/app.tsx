@@ -4,8 +4,8 @@ import type { TenantPage } from "../views";
 import { Create } from "./create/create";
 import { lostSince } from "./data/api";
 import { type Resource, useResource } from "./data/hooks";
+import { changeLogin, login } from "./data/login";
 import { type Route, linkTo, route } from "./data/route";
-import { changeSession, session } from "./data/session";
 import { useValue } from "./data/value";
 import { Fleet } from "./fleet/fleet";
 import { HELD_ORDERS, type OrderPage, Orders } from "./fleet/orders";
@@ -71,7 +71,7 @@ function Console(): VNode {
           <span class={`pulse dotted ${lost === null ? "good" : "bad"}`}>
             {lost === null ? "Connected" : "Offline"}
           </span>
-          <button class="plain" onClick={() => changeSession({ token: null, why: "left" })}>
+          <button class="plain" onClick={() => changeLogin({ token: null, why: "left" })}>
             Sign out
           </button>
         </div>
@@ -89,6 +89,6 @@ function Console(): VNode {
 }
 
 export function App(): VNode {
-  const current = useValue(session);
+  const current = useValue(login);
   return current.token === null ? <SignIn why={current.why} /> : <Console />;
 }

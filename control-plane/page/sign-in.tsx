@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import { ApiError, api, asApiError } from "./data/api";
 import { useAction } from "./data/hooks";
-import { changeSession } from "./data/session";
+import { changeLogin } from "./data/login";
 import { Failed, Heading, Notice } from "./parts/states";
 
 const WRONG = new ApiError(401, "That is not this service's token. Paste it again.");
@@ -13,7 +13,7 @@ async function signIn(token: string): Promise<void> {
   await api("tenants?limit=1", { token }).catch((error: unknown) => {
     throw asApiError(error).status === 401 ? WRONG : error;
   });
-  changeSession({ token });
+  changeLogin({ token });
 }
 
 export function SignIn({ why }: { why?: "left" | "refused" }): VNode {

@@ -15,8 +15,8 @@ export function withDefaults(compose: Data): Compose {
   const { version, name, ...rest } = compose;
   const services = Object.entries((compose.services ?? {}) as Record<string, Data | null>);
   const jobs = awaitedJobs(services.map(([, service]) => service ?? {}));
-  const settled = services.map(([name, service]) => [name, settle(service ?? {}, jobs.has(name))]);
-  return { ...rest, services: Object.fromEntries(settled) as Compose["services"] };
+  const completed = services.map(([name, service]) => [name, withServiceDefaults(service ?? {}, jobs.has(name))]);
+  return { ...rest, services: Object.fromEntries(completed) as Compose["services"] };
 }
 
 /** The services that should have a running container at all times. */
@@ -43,14 +43,14 @@ export function literal(value: string): string {
   return value.split("$").join("$$");
 }
 
-function settle(service: Data, isJob: boolean): Data {
-  const settled = { ...service };
+function withServiceDefaults(service: Data, isJob: boolean): Data {
+  const filled = { ...service };
   // YAML 1.1 reads a bare `no` as false.
-  if (service.restart === false) settled.restart = "no";
-  if (!dataAt(service, "deploy").restart_policy) settled.restart ??= isJob ? "no" : "unless-stopped";
-  settled.logging ??= LOG_LIMITS;
-  if (Array.isArray(service.ports)) settled.ports = [...new Set(service.ports.map(onLoopback))];
-  return settled;
+  if (service.restart === false) filled.restart = "no";
+  if (!dataAt(service, "deploy").restart_policy) filled.restart ??= isJob ? "no" : "unless-stopped";
+  filled.logging ??= LOG_LIMITS;
+  if (Array.isArray(service.ports)) filled.ports = [...new Set(service.ports.map(onLoopback))];
+  return filled;
 }
 
 /** A service that another waits to see finished would never finish if it were restarted. */

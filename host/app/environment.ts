@@ -8,15 +8,17 @@ import { environmentOf, variablesNamedBy } from "./references";
 
 export const OVERRIDE_PATH = `${PATHS.app}/docker-compose.override.yml`;
 
-/** Names that would steer Compose itself if they stood in `.env` or in its environment. */
-const STEERS_COMPOSE = /^(COMPOSE_|DOCKER_|LD_|PYTHON|PATH$|HOME$)/;
+/** Names that would configure Compose itself if they stood in `.env` or in its environment. */
+const CONFIGURES_COMPOSE = /^(COMPOSE_|DOCKER_|LD_|PYTHON|PATH$|HOME$)/;
 
 /** What v1 or v2 would alter, even between single quotes. */
 const NOT_CARRIED = /['\\\p{Cc}\u2028\u2029]|\$\{/u;
 
 /** `.env`, with those variables that it carries exactly. */
 export function envFile(variables: Variables): Secret {
-  const carried = Object.entries(variables).filter(([name, value]) => !STEERS_COMPOSE.test(name) && isCarried(value));
+  const carried = Object.entries(variables).filter(
+    ([name, value]) => !CONFIGURES_COMPOSE.test(name) && isCarried(value),
+  );
   const word = (text: string): string => (/^[\w./:@+,-]*$/.test(text) ? text : `'${text}'`);
   const render = (line: (name: string, value: string | Secret) => string): string =>
     `${MANAGED}\nCOMPOSE_PROJECT_NAME=${COMPOSE_PROJECTS.app}\n${carried.map((entry) => line(...entry)).join("")}`;
@@ -36,7 +38,7 @@ export function overrideFile(compose: Compose, standard: Variables, own: Variabl
   return new Secret(render(plain), render(String));
 }
 
-/** A challenge is made to be broken into, so a secret goes only to the web service and to those that name it. */
+/** Other services may be CTF challenges, which are meant to be broken into. So a secret goes only to the web service and to those that name it. */
 export function variablesByService(compose: Compose, standard: Variables, own: Variables): [string, Variables][] {
   return Object.entries(compose.services).map(([name, service]) => {
     const [environment, named] = [environmentOf(service), variablesNamedBy(service)];
@@ -52,7 +54,7 @@ export function variablesByService(compose: Compose, standard: Variables, own: V
 export function interpolated(compose: Compose, variables: Variables): (string | Secret)[] {
   const referred = new Set([...JSON.stringify(compose).matchAll(/\$\{?(\w+)/g)].map(([, name]) => name));
   return Object.entries(variables)
-    .filter(([name, value]) => referred.has(name) && !STEERS_COMPOSE.test(name) && !isCarried(value))
+    .filter(([name, value]) => referred.has(name) && !CONFIGURES_COMPOSE.test(name) && !isCarried(value))
     .flatMap(([name, value]) => [name, new Secret(plain(value))]);
 }
 

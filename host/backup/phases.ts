@@ -1,4 +1,4 @@
-/** What backup and restore run on a server. A `stamp` tells one run's files, and its hold, from another's. */
+/** What backup and restore run on a server. A `stamp` is the id of one run. A hold is the time for which its services stay stopped. */
 import type { Secret } from "../../core/secret";
 import { CTFD_ADMIN } from "../app/definition";
 import { COMPOSE_PROJECTS, MANAGED, PATHS } from "../paths";

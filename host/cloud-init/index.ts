@@ -47,7 +47,7 @@ export function renderCloudInit(inputs: CloudInitInputs, options: { outPath?: st
   const finish = { runcmd: [[FIRST_BOOT, "finish", fingerprint, overlayDigestOf(server)]] };
   const joining = inputs.joinScript === undefined ? {} : joinPayload(inputs.joinScript);
 
-  // So that too much is refused before there is a token, and before anything is created.
+  // Room is kept for the join script, so that oversized user-data is refused before anything is created.
   const joinsLater = spec.enrollment === "required" && inputs.joinScript === undefined;
   const bytesOf = (text: string): number => Buffer.byteLength(text) + (joinsLater ? JOIN_BYTES : 0);
   const textOf = (own: CloudConfig): string =>

@@ -14,7 +14,7 @@ export function transcriptPhase(): Phase {
   return { name: "transcript", steps: [step], secrets: [], ownSeconds: SECONDS };
 }
 
-/** Tells a waiting move of sshd that a login as `ops` came in on `port`. Reports `changed` if a move took it. */
+/** Confirms the new port of sshd by a login as `ops` on it. Reports `changed` if a move was waiting for that. */
 export function confirmPhase(port: number): Phase {
   const step = run("confirm", "control", "confirm_move", `${port}`);
   return { name: "confirm", steps: [step], secrets: [], ownSeconds: SECONDS };

@@ -17,7 +17,7 @@ const WILDCARD_FILES = [PATHS.wildcard, CREDENTIALS, DEPLOY_HOOK, RENEWAL_TRUST]
 
 export const NO_WILDCARD = run("no wildcard", "wildcard", "remove_wildcard", ...WILDCARD_FILES);
 
-/** What is no longer wanted goes last, since the last good Caddyfile may need it until the new one is proven. */
+/** Unwanted files are removed last, since the previous Caddyfile may need them until the new one works. */
 export function tlsPhase({ spec, server }: ServerPlan): Phase {
   const { trustedCa } = spec.tls;
   const wildcard = wildcardOf(spec, server);

@@ -5,7 +5,7 @@ export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 APT_LISTCHANGES_FRON
 APT=(apt-get -q -y --no-install-recommends -o Acquire::Retries=3 -o DPkg::Lock::Timeout=0 -o Dpkg::Use-Pty=0
   -o Dpkg::Options::=--force-confdef -o Dpkg::Options::=--force-confold)
 
-# apt's own timeout covers only some of its locks, and waiting here keeps the wait outside the shield.
+# apt's own timeout covers only some of its locks, and a wait here, unlike one inside `shielded`, can be interrupted.
 when_unlocked() {
   local code told=no
   while :; do
@@ -61,7 +61,7 @@ dpkg_is_busy() {
 
 mend_dpkg() {
   local unfinished broken
-  # What another dpkg is busy with is not broken.
+  # Packages look half installed while another dpkg is working on them.
   if dpkg_is_busy; then
     [[ $mode == apply ]] || return 0
     when_unlocked apt-get -qq -o DPkg::Lock::Timeout=0 check >/dev/null || :
@@ -80,7 +80,7 @@ mend_dpkg() {
 # would WORD ARGUMENT...: the packages on a simulation's lines that start with WORD.
 would() { "${APT[@]}" --simulate "${@:2}" | awk -v word="$1" '$1 ~ "^(" word ")$" { print $2 }' | xargs; }
 
-# First boot notes an autoremove that saw no upgrade left. That stands while nothing that apt reads has changed.
+# First boot records that no upgrade was left. That record is valid until one of apt's files changes.
 first_boot_left_apt_tidy() {
   [[ -e $work/lists-of-first-boot && -e $RUN/upgraded ]] &&
     [[ -z $(find "${FORGE_ROOT:-}"/{etc/apt,var/lib/apt,var/lib/dpkg/status} -newer "$RUN/upgraded" -print -quit 2>&1) ]]

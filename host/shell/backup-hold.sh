@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Stopping services for a while. Whatever is stopped is first written down in $HOLD, and backup-resume.sh, which
-# systemd runs, starts it again as soon as nobody has a share in the hold's lock.
+# systemd runs, starts it again as soon as no process holds the hold's shared lock.
 
 HOLD=$STATE/hold
 RESUME=forge-resume.service

@@ -15,7 +15,7 @@ mapfile -t containers <"$hold/containers"
 mapfile -t units <"$hold/units"
 
 if [[ -e $hold/swaps ]]; then
-  # After a reboot they are running again, on half of a swap.
+  # After a reboot the containers are running again, on data that is only half swapped.
   ((${#containers[@]} == 0)) || docker stop "${containers[@]}" || :
   ((${#units[@]} == 0)) || systemctl stop "${units[@]}" || :
   while IFS= read -rd '' path && IFS= read -rd '' new && IFS= read -rd '' old; do
@@ -26,7 +26,7 @@ if [[ -e $hold/swaps ]]; then
   rm "$hold/swaps"
 fi
 
-# A container that has been replaced since is not missed.
+# A container that has since been replaced no longer exists, which is no error.
 start_container() {
   local found
   found=$(docker ps -aq --filter "id=$1") && { [[ -z $found ]] || docker start "$1"; }

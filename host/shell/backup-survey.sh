@@ -14,7 +14,7 @@ survey_project() {
     fact "container:$id" "$(<"$work/found")"
     jq -r '.mounts[].volume // empty' "$work/found" >>"$work/volumes"
   done <"$work/containers"
-  # A volume's options may hold a password, so only whether it has any is told.
+  # A volume's options may hold a password, so this reports only whether it has any.
   sort -u "$work/volumes" | while read -r volume; do
     docker volume inspect "$volume" |
       jq -ac '.[0] | {name: .Name, path: .Mountpoint, isPlain: (.Driver == "local" and .Options.type == null)}' >"$work/found"

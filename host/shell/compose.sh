@@ -69,7 +69,7 @@ ensure_image() {
   ! has_image "$1" || return 0
   acting "$1 is not on this server."
   [[ $1 != *'$'* ]] || fail "The name of $1 has a variable that is secret or not set. Set it in app.env."
-  # Before this server has served the name, its record may not exist yet, and a resolver would remember the miss.
+  # The registry's DNS record may not exist yet, and a resolver would cache the miss.
   [[ $3 == elsewhere ]] || grep -qsF "$2" /etc/caddy/Caddyfile ||
     fail "This tenant's registry is not up yet, so it cannot hold $1. Start with another image, push this one, then switch."
   keep_trying pull_image "$@" || fail "Could not pull $1."

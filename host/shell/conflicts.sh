@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What stands in the way on a server that already exists. Whatever an earlier run left there does not.
+# Finds the owner's files and listeners that conflict with ours on a server that already exists.
 
 # refuse_conflicts SSH_PORT NEED...: each need is a file's path, PORT/PROTOCOL, or 127.0.0.1:PORT/PROTOCOL.
 refuse_conflicts() {
@@ -33,7 +33,7 @@ ops_conflict() {
 # file_conflict PATH [PACKAGE]
 file_conflict() { ! is_someone_elses "$@" || move_it_away "$1"; }
 
-# An interface that was made without wg-quick has no file to give it away.
+# An interface that was made without wg-quick has no config file by which to find it.
 tunnel_conflict() {
   [[ ! -e /sys/class/net/wg0 || -s $1 ]] ||
     echo "The interface wg0 was made by someone else, and the VPN needs that name. Rename or remove it, then run again."
@@ -82,7 +82,7 @@ programs_on() {
   }'
 }
 
-# is_our_listener PORT/PROTOCOL PID: whose Caddyfile or wg0.conf they serve is judged with that file.
+# is_our_listener PORT/PROTOCOL PID: Caddy and WireGuard count as ours here. file_conflict checks their config.
 is_our_listener() {
   case $1 in
     80/tcp | 443/tcp | 2019/tcp)

@@ -2,7 +2,7 @@
 # Steps that talk to a phase which runs on another connection.
 
 set_deadline() {
-  # More time means that a phase is about to start, for which an earlier one's transcript must not be taken.
+  # A new deadline means that a phase is about to start. The old transcript is removed, so that it is not taken for that one's.
   (($1 == 0)) || rm -f "$RUN/transcript"
   read_clock
   echo "$((now + $1))" >"$RUN/deadline.$$"
@@ -13,14 +13,14 @@ show_transcript() {
   [[ ! -s $RUN/transcript ]] || fact transcript "$(base64 -w0 "$RUN/transcript")"
 }
 
-# The move ends its wait by renaming the same file, so exactly one of the two succeeds.
+# The move of sshd renames the same file when it times out, so only one of the confirmation and the timeout succeeds.
 confirm_move() {
   came_in_as_ops_on "$1" || return 0
   mv "$RUN/move-waiting-$1" "$RUN/move-confirmed" 2>/dev/null || return 0
   acting "A login as ops came in on port $1."
 }
 
-# Ends with the hardening phase too, which holds the lock, so that it does not outlive a move that never starts.
+# It also ends when the hardening phase releases its lock, in case that phase never starts a move.
 await_move() {
   local idle=0
   until compgen -G "$RUN/move-waiting-*" >/dev/null; do

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Our jail spares every address that has run a phase. This does the same for a jail that is running without our
+# Our jail never bans an address that has run a phase. This does the same for a jail that is running without our
 # settings, before the move of sshd makes logins fail.
 spare_client() {
   [[ $mode == apply && -n $client_address ]] || return 0

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Holds the live rules against those that installed/container-guard.sh makes.
+# Compares the live rules with those that installed/container-guard.sh makes.
 
 KNOWN_BRIDGE='^(docker0|br-[0-9a-f]{12}|br-vpn-.*)$'
 

@@ -67,7 +67,7 @@ opens_no_more() {
       if [[ $list == */* ]]; then
         rules_cover "$span/${list#*/}" "${@:2}" || return 1
       else
-        # Who writes "allow 22" means the protocol that the port is used with.
+        # A rule such as "allow 22" names no protocol, so it is read as the one that the port is used with.
         rules_cover "$span/tcp" "${@:2}" || rules_cover "$span/udp" "${@:2}" || return 1
       fi
     done

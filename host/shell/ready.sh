@@ -49,7 +49,7 @@ require_supported_os() {
   esac
 }
 
-# start_pulls IMAGE...: only a head start. Compose joins a pull that is under way, and repeats one that has failed.
+# start_pulls IMAGE...: starts the pulls early, and does not wait. Compose joins a pull that is under way, and repeats one that has failed.
 start_pulls() {
   local pull
   # shellcheck disable=SC2016

@@ -57,7 +57,7 @@ masked_tail() {
   local window=65536 longest=0 skip=0 form length
   for form in "${hidden[@]}"; do ((${#form} <= longest)) || longest=${#form}; done
   for length in "${mask_lengths[@]}"; do ((length <= longest)) || longest=$length; done
-  # The window may open inside a secret, whose end is then dropped with the start of the window.
+  # The excerpt may start inside a secret. Its first bytes are dropped, and the rest of that secret with them.
   (($(stat -c %s "$1") <= window + longest)) || skip=$longest
   tail -c "$((window + longest))" "$1" | tr -d '\0' | mask "$skip" | printable | mask 0
 }

@@ -76,7 +76,7 @@ time_is_up() {
   ((left <= 0)) || [[ $interrupted == yes ]]
 }
 
-# A place in the queue tells a phase that lost its connection to stop retrying.
+# While waiting, it holds $RUN/queue. An earlier phase that lost its connection sees that, and stops retrying.
 take_lock() {
   exec 9>"$RUN/lock"
   flock -n 9 && return
@@ -191,7 +191,7 @@ warn() { printf '%s\n' "$1" >>"$work/warnings"; }
 
 decode() { printf %s "$1" | base64 -d; }
 
-# A pending mark is left before a change and taken away by the step that puts the change in force.
+# Writes a pending mark before a file changes. The step that reloads the service removes it, even in a later run.
 notify() { [[ -z ${1:-} ]] || { : >"$STATE/pending/$1" && sync "$STATE/pending"; }; }
 
 is_pending() { [[ -e $STATE/pending/$1 ]]; }

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Takes off a builder's disk all that tells one machine from another, or lets anyone in, and then looks for it again.
+# Removes host keys, ids and logins from a builder's disk before it becomes an image, and then checks that they are gone.
 
 # Patterns, from the root. What is missing of these is made anew at the next boot.
 UNSEALED=(

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The way back from a change to sshd. It is saved on the server as a script, which a timer runs, and so does the next
+# Undoes a change to sshd. It is saved on the server as a script, which a timer runs, and so does the next
 # boot, unless the change is kept first.
 
 SSHD_UNDO=$STATE/sshd-undo

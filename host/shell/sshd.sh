@@ -41,7 +41,7 @@ overridden_keywords() {
     part=1 "$work/meant" part=2 - part=3 "$work/for-ops" part=4 "$work/general" <<<"$general"
 }
 
-# Whether this very connection came in as the new settings will demand.
+# Whether this connection already uses the port and the login that the new settings require.
 login_is_proven() {
   came_in_as_ops_on "$1" || return 1
   [[ $(getent shadow ops | cut -d : -f 2) == [*!]* ]] ||
@@ -57,7 +57,7 @@ prepare_sshd_files() {
   sshd_files | xargs -d '\n' sed -i -E 's/^(\s*ListenAddress\s+)(\[[^]]*\]|[^: ]+):[0-9]+/\1\2/I'
 }
 
-# Opens the new way in beside the old ones, and waits for someone to come in by it.
+# Opens the new port beside the old ones, and waits for a login on it.
 try_move() {
   local ports end=$((SECONDS + 30))
   mapfile -t ports < <({ ssh_ports && echo "$1"; } | sort -un)

@@ -24,7 +24,7 @@ survey_server() {
   done < <(published_ports)
 }
 
-# A ufw that is on has already cut what it would. Docker turns forwarding on for its own bridges, which ufw leaves alone.
+# If ufw is already on, turning it on blocks nothing new. Docker turns forwarding on for its own bridges, which ufw leaves alone.
 survey_forwarding() {
   local links
   if ufw_is_on || grep -qsE '^DEFAULT_FORWARD_POLICY="?ACCEPT' /etc/default/ufw; then return 0; fi

@@ -24,7 +24,7 @@ ensure_firewall() {
     ! systemctl is-active -q fail2ban || [[ ! -e /etc/fail2ban/jail.d/forge.local ]] || notify fail2ban
   fi
   ssh_rule_is_first "$port" || allow_ssh_first "$port"
-  # What was done for SSH may have settled some of the differences.
+  # The SSH rule that was just added may have removed some of the differences.
   compare_rules "$stale" " comment 'forge-server'\$" "$port/tcp" "$@"
   converge_rules forge
   denies_by_default || ufw default deny incoming >/dev/null
@@ -50,7 +50,7 @@ ufw_is_loaded() {
 # Takes away what is left of ufw's chains, since it hooks them in again only if they are gone. Other rules stay.
 unload_ufw() {
   local tables live
-  # While ufw takes itself for on, it changes no rule whose chain is missing.
+  # While ufw believes that it is on, it changes no rule whose chain is missing.
   ! grep -qi '^ENABLED=yes' /etc/ufw/ufw.conf || ufw disable >/dev/null
   for tables in iptables ip6tables; do
     live=$("$tables" -w -S 2>/dev/null || :)

@@ -1,3 +1,4 @@
+import { CLOUDS } from "../../clouds";
 import type { Failure } from "../types";
 
 const MINUTE_MS = 60_000;
@@ -10,8 +11,7 @@ const DOCKER_HUB_WAIT_MS = 60 * MINUTE_MS;
 /** How each cloud's plugin reports a 429 that outlasted its own retries. None passes on the Retry-After. */
 const CLOUD_LIMITS: [RegExp, waitMs: number][] = [
   [/\b429 (Too Many Requests|\{)/, 5 * MINUTE_MS], // Cloudflare, which then blocks for five minutes
-  [/\(rate_limit_exceeded\b/, 5 * MINUTE_MS], // Hetzner, which gives back one request a second
-  [/\[429\]/, MINUTE_MS], // Linode
+  ...Object.values(CLOUDS).map(({ rateLimit }): [RegExp, number] => [rateLimit.pattern, rateLimit.waitMs]),
 ];
 
 function limitEnd({ message, phase, output = "" }: Failure, now: number): number | undefined {

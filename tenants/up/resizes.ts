@@ -1,7 +1,6 @@
 import { CLOUDS, clientOf, createdServers } from "../../clouds";
 import type { RunningServer } from "../../clouds/checks";
 import { RESIZE_HOURS } from "../../clouds/cloud";
-import { poll } from "../../clouds/images";
 import { serverName } from "../../components/resource-names";
 import { messageOf } from "../../core/errors";
 import { nameOf } from "../../engine/checkpoint";
@@ -39,7 +38,7 @@ export async function awaitResizes(session: Session, stack: TenantStack, spec: T
     const isResizing = async (): Promise<boolean> => Boolean(client && (await CLOUDS[cloud].isResizing?.(client, id)));
     if (!client || !resized.includes(urn) || !(await isResizing())) return [];
     session.note(`${CLOUDS[cloud].title} is still resizing ${label}. Waiting for it.`);
-    await poll(client, { what: `resize ${label}`, minutes: RESIZE_HOURS * 60 }, async () => !(await isResizing()));
+    await client.waitUntil({ what: `resize ${label}`, minutes: RESIZE_HOURS * 60 }, async () => !(await isResizing()));
     return [urn];
   });
   try {

@@ -2,8 +2,8 @@ import fc from "fast-check";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { type Fact, standingOf } from "../../control-plane/billing/standing";
-import { newsOf } from "../../control-plane/billing/stripe-events";
+import { billingEventOf } from "../../control-plane/billing/stripe-events";
+import { type Fact, subscriptionStateOf } from "../../control-plane/billing/subscription-state";
 import { exampleTemplates, readTemplates } from "../../control-plane/billing/templates";
 import { parseSpec } from "../../spec/parse";
 import { scratch } from "../support/tenants";
@@ -12,17 +12,17 @@ const seeded = { seed: 5, numRuns: 200 };
 
 const DAY = 86_400;
 
-/** The standing after events that are a day apart, with its times in days. */
-function standingAfter(...events: [type: string, object: object][]) {
+/** The state after events that are a day apart, with its times in days. */
+function stateAfter(...events: [type: string, object: object][]) {
   const facts = events.flatMap(([type, object], day) => {
-    const news = newsOf({ id: `evt_${day}`, type, created: day * DAY, data: { object } });
+    const news = billingEventOf({ id: `evt_${day}`, type, created: day * DAY, data: { object } });
     return news && "fact" in news ? news.fact : [];
   });
-  const { endsAt, paidUntil } = standingOf(facts);
+  const { endsAt, paidUntil } = subscriptionStateOf(facts);
   return [endsAt, paidUntil].map((time) => time && time.getTime() / 1000 / DAY);
 }
 
-describe("a subscription's standing", () => {
+describe("a subscription's state", () => {
   type Event = [string, object];
   const to = (status: string): Event => ["customer.subscription.updated", { id: "sub_1", status }];
   const deleted: Event = ["customer.subscription.deleted", { id: "sub_1" }];
@@ -47,7 +47,7 @@ describe("a subscription's standing", () => {
     ["goes on when such a payment names no period", [deleted, paid(900)], null, null],
     ["ends when it is cancelled again", [deleted, paid(900, line(30)), deleted], 2, null],
   ])("%s", (_, events, endsAt, paidUntil) => {
-    expect(standingAfter(...events)).toEqual([endsAt, paidUntil]);
+    expect(stateAfter(...events)).toEqual([endsAt, paidUntil]);
   });
 
   it("is the same however its events repeat or cross", () => {
@@ -59,9 +59,9 @@ describe("a subscription's standing", () => {
     });
     fc.assert(
       fc.property(histories, ([facts, delivered]) => {
-        expect(standingOf(delivered)).toEqual(standingOf(facts));
+        expect(subscriptionStateOf(delivered)).toEqual(subscriptionStateOf(facts));
         const last = facts.findLast(({ kind }) => ["paid", "settled", "failed"].includes(kind));
-        expect(standingOf(delivered).paymentFailed).toBe(last?.kind === "failed");
+        expect(subscriptionStateOf(delivered).paymentFailed).toBe(last?.kind === "failed");
       }),
       seeded,
     );
@@ -74,7 +74,7 @@ describe("a checkout's name", () => {
     fc.assert(
       fc.property(fc.oneof(fc.string({ unit: odd }), fc.string({ unit: "binary", maxLength: 400 })), (name) => {
         const object = { id: "cs_1", payment_status: "paid", customer_details: { name } };
-        const news = newsOf({ id: "evt_1", type: "checkout.session.completed", created: 1, data: { object } });
+        const news = billingEventOf({ id: "evt_1", type: "checkout.session.completed", created: 1, data: { object } });
         const given = news && "checkout" in news ? news.checkout.name : undefined;
         parseSpec({ name: given, slug: "a", baseDomain: "a.test" }, { env: {}, keyOptional: true });
       }),

@@ -72,8 +72,8 @@ describe("the vault", () => {
   it("opens what the first release sealed, for its owner alone", () => {
     const vault = new Vault("passphrase", "salt");
     const sealed = "v1:hxb1Lfd0tgKbZFB8fgVROgiAnvC177ZTo1HtxGE3SSqNb9kJS2WuZ/KIRg==";
-    expect(vault.open(sealed, "acme")).toEqual({ secret: "é" });
-    expect(() => vault.open(sealed, "other")).toThrow(/has been altered/);
-    expect(() => new Vault("another", "salt").open(sealed, "acme")).toThrow(/has been altered/);
+    expect(vault.decrypt(sealed, "acme")).toEqual({ secret: "é" });
+    expect(() => vault.decrypt(sealed, "other")).toThrow(/has been altered/);
+    expect(() => new Vault("another", "salt").decrypt(sealed, "acme")).toThrow(/has been altered/);
   });
 });

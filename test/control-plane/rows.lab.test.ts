@@ -35,7 +35,7 @@ async function storeRows(env: Record<string, string>) {
     await db.query(
       `INSERT INTO plane_tenants (slug, name, tier, sealed_spec, spec_digest, outline, protect, owned, outcome)
        VALUES ($1, $1, 'standard', $2, $3, $4, false, true, 'ACTIVE')`,
-      [slug, vault.seal(spec, slug), vault.digest(spec), outline],
+      [slug, vault.encrypt(spec, slug), vault.digest(spec), outline],
     );
     if (!(slug in DAMAGE)) {
       const id = randomUUID();

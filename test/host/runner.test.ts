@@ -237,15 +237,15 @@ describe.skipIf(process.platform !== "linux").concurrent("the step runner", () =
     expect(steps.map(({ exitCode }) => exitCode)).toEqual([1, 0, 0]);
   });
 
-  it("takes a knock only from ops, on the port that a move waits for", async ({ expect }) => {
+  it("takes a confirmation only from ops, on the port that a move waits for", async ({ expect }) => {
     const { at, feed } = scratch();
-    const knock = async (port: number, user: string) => {
+    const confirm = async (port: number, user: string) => {
       const input = renderInput(confirmPhase(2222), { mode: "apply" });
       return (await feed(input, `192.0.2.1 5 192.0.2.2 ${port}`, { SUDO_USER: user })).steps[0]!.status;
     };
-    expect(await knock(2222, "ops")).toBe("ok");
+    expect(await confirm(2222, "ops")).toBe("ok");
     writeFileSync(at("run/forge/move-waiting-2222"), "");
-    expect([await knock(22, "ops"), await knock(2222, "owner")]).toEqual(["ok", "ok"]);
-    expect([await knock(2222, "ops"), await knock(2222, "ops")]).toEqual(["changed", "ok"]);
+    expect([await confirm(22, "ops"), await confirm(2222, "owner")]).toEqual(["ok", "ok"]);
+    expect([await confirm(2222, "ops"), await confirm(2222, "ops")]).toEqual(["changed", "ok"]);
   });
 });

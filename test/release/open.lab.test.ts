@@ -122,7 +122,7 @@ describe.each(readdirSync(FIXTURES))("what release %s stored", (release) => {
       try {
         expect(await plane.queue.fetch(plane.db)).toMatchObject({ slug: "waiting" });
         const { rows } = await plane.db.query<{ slug: string; sealed_spec: string }>("SELECT * FROM plane_tenants");
-        const specs = rows.map(({ slug, sealed_spec }) => plane.vault.open(sealed_spec, slug));
+        const specs = rows.map(({ slug, sealed_spec }) => plane.vault.decrypt(sealed_spec, slug));
         expect(specs).toMatchObject(rows.map(({ slug }) => ({ slug, servers: [{ role: "vpn" }] })));
       } finally {
         await plane.close();

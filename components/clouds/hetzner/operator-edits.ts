@@ -24,7 +24,7 @@ export interface ListedFirewall extends Marks {
   applied_to?: { server?: { id: number } }[];
 }
 
-/** A spec says nothing of what may go out. */
+/** The firewall's outbound rules, which are kept as they are because a spec has no key for them. */
 export function outboundOf(firewall?: ListedFirewall): hcloud.types.input.FirewallRule[] {
   return (firewall?.rules ?? [])
     .filter(({ direction }) => direction === "out")

@@ -39,7 +39,7 @@ export function serverTag(label: string): string {
 
 export const unlessEmpty = <Item>(items?: Item[] | null): Item[] | undefined => (items?.length ? items : undefined);
 
-/** A spec says nothing of what may go out. */
+/** The firewall's outbound rules, which are kept as they are because a spec has no key for them. */
 export function outboundOf(firewall?: ListedFirewall): {
   policy: string;
   rules?: linode.types.input.FirewallOutbound[];

@@ -1,4 +1,4 @@
-import { changeSession, session } from "./session";
+import { changeLogin, login } from "./login";
 import { Value } from "./value";
 
 export interface Problem {
@@ -54,7 +54,7 @@ export const tenantPath = (slug: string, rest = ""): string => `tenants/${encode
 
 /** Paths are relative, so the page works under a proxy's prefix too. @throws ApiError */
 export async function request(path: string, options: Request = {}): Promise<Response> {
-  const { method, body, token = session.current.token, signal } = options;
+  const { method, body, token = login.current.token, signal } = options;
   const headers = {
     authorization: `Bearer ${token}`,
     ...(body !== undefined && { "content-type": "application/json" }),
@@ -71,7 +71,7 @@ export async function request(path: string, options: Request = {}): Promise<Resp
   }
   noteAnswer(response);
   if (response.ok) return response;
-  if (response.status === 401 && token === session.current.token) changeSession({ token: null, why: "refused" });
+  if (response.status === 401 && token === login.current.token) changeLogin({ token: null, why: "refused" });
   const problem = (await response.json().catch(() => ({}))) as { detail?: string; problems?: Problem[] };
   throw new ApiError(response.status, problem.detail ?? `The answer was HTTP ${response.status}.`, problem.problems);
 }

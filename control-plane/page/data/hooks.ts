@@ -5,7 +5,7 @@ import { isVisible } from "./value";
 export interface Resource<T> {
   data?: T;
   error?: ApiError;
-  /** `data` is of the path before, and stays in view until the new one has answered. */
+  /** `data` belongs to the previous path. It stays in view until the new path has answered. */
   isStale: boolean;
   reload(): void;
 }

@@ -12,7 +12,7 @@ export class Value<T> {
     for (const listener of this.listeners) listener(value);
   }
 
-  /** Answers the function that ends the watch. */
+  /** Returns the function that ends the watch. */
   watch(listener: (value: T) => void): () => void {
     this.listeners.add(listener);
     return () => void this.listeners.delete(listener);

@@ -40,7 +40,7 @@ export function Ago({ time }: { time: string }): VNode {
 export function Address({ tenant: { url, status } }: Props): VNode {
   if (!url) return <span class="muted">None</span>;
   const text = url.replace(/^https:\/\/|\/$/g, "");
-  // The name of a tenant that is gone leads nowhere.
+  // A tenant that is gone has no site to link to.
   if (!/^https?:\/\//.test(url) || status === "DESTROYED" || status === "ROLLED_BACK") {
     return <span class="muted">{text}</span>;
   }

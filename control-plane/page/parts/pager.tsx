@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 
 interface Props {
   summary: string;
-  /** A link that leads nowhere is false. */
+  /** A link is false when there is no such page. */
   links: Record<string, string | false>;
 }
 

@@ -24,7 +24,7 @@ interface Props {
   query: URLSearchParams;
 }
 
-/** Events bring most news sooner. */
+/** A fallback: most changes arrive sooner as events. */
 const REFRESH_MS = 5_000;
 
 function Spec({ slug }: { slug: string }): VNode {

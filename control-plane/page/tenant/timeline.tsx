@@ -23,7 +23,7 @@ function timesOf({ status, startedAt, finishedAt, durationMs }: Phase, now: numb
 export function spanOf(phases: Phase[], now: number): Span {
   const times = phases.flatMap((phase) => timesOf(phase, now) ?? []);
   const [start, end] = [Math.min(...times), Math.max(...times)];
-  // A run that goes on is given room, or its bar would look finished.
+  // The axis extends past the present during a run, or the bar would look finished.
   const room = phases.some(({ status }) => status === "running") ? (end - start) / 3 : 0;
   return { start, end: end + room, now };
 }

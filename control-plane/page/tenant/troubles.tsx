@@ -36,7 +36,7 @@ function FailureNotice({ failure, isWaiting }: { failure: Failure; isWaiting: bo
   );
 }
 
-/** What needs the operator's eye, the costliest first. */
+/** What the operator must look at, the costliest first. */
 export function Troubles({ tenant: { leftovers, job, error, warnings } }: { tenant: TenantStatus }): VNode {
   return (
     <>

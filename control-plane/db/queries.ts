@@ -1,7 +1,7 @@
 import type { Sql, TransactionalSql } from "../../database/sql";
 
 /** PostgreSQL, be it a server or embedded. Inside a transaction use `tx` alone: the embedded one has one connection. */
-export interface Store extends TransactionalSql {
+export interface PlaneDatabase extends TransactionalSql {
   close(): Promise<void>;
 }
 

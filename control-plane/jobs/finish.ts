@@ -6,7 +6,7 @@ import { placementOf } from "../../spec/placement";
 import type { TenantSpec } from "../../spec/types";
 import { lockBilling, moveOrders } from "../billing/orders";
 import { isolated } from "../fleet/isolate";
-import { REBUILT, TAKEN, inOurWords } from "../fleet/requests";
+import { REBUILT, TAKEN, inApiTerms } from "../fleet/requests";
 import { type Changes, NO_JOB, type TenantRow, changeTenant, isDue, lockTenant } from "../fleet/rows";
 import { type Report, reportOf, saveReport } from "../fleet/status";
 import type { Plane } from "../plane";
@@ -14,8 +14,8 @@ import type { Ending } from "./run";
 import type { Answer } from "./tasks";
 
 /**
- * Of a run that breaks off or cannot reach a cloud, as opposed to one that fails: about a day's worth. A teardown has
- * no limit, since it is billed until it ends.
+ * How often an `up` is tried when it breaks off or cannot reach a cloud: about a day's worth. One that fails is not
+ * repeated. A teardown has no limit, since its servers are billed until it ends.
  */
 const MAX_TRIES = 32;
 /** How many workers may die under a job before it has to wait. */
@@ -41,12 +41,12 @@ function retry(row: TenantRow, error: string, changes: Changes = {}): Decision {
   return { changes: { ...changes, error, failures: row.failures + 1 }, message, next: { state: "retrying", at } };
 }
 
-/** A run that was refused or broke off has not made a healthy tenant less so. */
+/** A tenant that was ACTIVE stays so when a run is refused or breaks off. */
 function giveUp(row: TenantRow, error: string): Decision {
   return { changes: { error, outcome: row.outcome === "ACTIVE" ? "ACTIVE" : "FAILED" }, message: error };
 }
 
-function waitOut(row: TenantRow, { thrown, result }: Answer): Decision | undefined {
+function waitIfBlocked(row: TenantRow, { thrown, result }: Answer): Decision | undefined {
   const cause = thrown ?? result?.error;
   const isBusy = thrown?.code === "busy" || thrown?.code === "lock-lost";
   if (!cause || !(cause.retryAt || isBusy)) return undefined;
@@ -54,19 +54,19 @@ function waitOut(row: TenantRow, { thrown, result }: Answer): Decision | undefin
     ? backOff(row, BUSY_RETRY_MS)
     : new Date(Math.max(Date.parse(`${cause.retryAt}`) || 0, Date.now() + BUSY_RETRY_MS));
   const message = `Waiting until ${at.toISOString()}. ${cause.message}`;
-  // A limit says when it is over. Whoever holds the tenant may never let go, so that counts as a failure.
+  // A rate limit has a known end, so it is not counted as a failure. A held lock may never be released, so it is.
   const failures = row.failures + (isBusy ? 1 : 0);
   return { changes: { error: cause.message, failures }, message, next: { state: "waiting", at } };
 }
 
 function afterUp(plane: Plane, ran: TenantRow, row: TenantRow, { thrown, result, cost, built = [] }: Answer): Decision {
   if (!result) {
-    const error = inOurWords(`${thrown?.message}`);
+    const error = inApiTerms(`${thrown?.message}`);
     const isFinal = thrown?.code === "input" || thrown?.code === "audit" || row.failures + 1 >= MAX_TRIES;
     return isFinal ? giveUp(row, error) : retry(row, error);
   }
-  const spec = keepDefaults(plane.vault.open<TenantSpec>(ran.sealed_spec, ran.slug), ran.defaulted ?? {}, built);
-  const applied = { sealed_spec: plane.vault.seal(spec, ran.slug), spec_digest: plane.vault.digest(spec) };
+  const spec = keepDefaults(plane.vault.decrypt<TenantSpec>(ran.sealed_spec, ran.slug), ran.defaulted ?? {}, built);
+  const applied = { sealed_spec: plane.vault.encrypt(spec, ran.slug), spec_digest: plane.vault.digest(spec) };
   const isGone = result.status === "ROLLED_BACK";
   const changes: Changes = {
     outcome: result.status,
@@ -120,7 +120,7 @@ function decide(plane: Plane, ran: TenantRow, row: TenantRow, ending: Ending): D
       return giveUp(row, TAKEN);
     case "answered": {
       const ended = ran.action === "up" ? afterUp(plane, ran, row, ending) : afterTeardown(ran, row, ending);
-      const waiting = waitOut(row, ending);
+      const waiting = waitIfBlocked(row, ending);
       if (!waiting) return ended;
       // What the run built stays, and is billed, while it waits.
       return ran.action === "up" && ending.result
@@ -136,7 +136,7 @@ async function reportOn(tx: Sql, ran: TenantRow, { result, thrown }: Answer, isG
   const before = await reportOf(tx, ran.slug);
   if (ran.action === "rollback" && !thrown) return { ...before, leftovers };
   if (!thrown) return { ...before, leftovers, warnings, error };
-  const problems = thrown.problems?.map(({ path, message }) => ({ path, message: inOurWords(message) }));
+  const problems = thrown.problems?.map(({ path, message }) => ({ path, message: inApiTerms(message) }));
   return { ...before, error: { message: thrown.message, problems } };
 }
 
@@ -149,7 +149,7 @@ async function apply(plane: Plane, tx: Sql, row: TenantRow, { changes, message, 
 }
 
 /** Stores how a job ended, with the job that follows it. Undefined if it had been given to another worker. */
-export function settle(plane: Plane, ran: TenantRow, ending: Ending): Promise<TenantRow | undefined> {
+export function finishJob(plane: Plane, ran: TenantRow, ending: Ending): Promise<TenantRow | undefined> {
   return plane.db.transaction(async (tx) => {
     if (ending.kind === "taken") await lockBilling(tx);
     const row = await lockTenant(tx, ran.slug);
@@ -168,7 +168,7 @@ export function settle(plane: Plane, ran: TenantRow, ending: Ending): Promise<Te
   });
 }
 
-/** Queues again the jobs that have not been heard of, but for those in the caller's own hands. */
+/** Queues again the jobs whose heartbeat has stopped, by the database's clock. `self.jobs` are left alone. */
 export function recoverJobs(plane: Plane, self: { name: string; jobs: string[] }): Promise<TenantRow[]> {
   return plane.db.transaction(async (tx) => {
     // In a database that only this process has open, any other worker is from before its start.
@@ -182,7 +182,7 @@ export function recoverJobs(plane: Plane, self: { name: string; jobs: string[] }
     for (const row of rows) {
       const message = `Its worker ${row.worker} has died.`;
       const again: Decision = { changes: { failures: row.failures + 1 }, message, next: { state: "queued" } };
-      // A job that keeps taking its worker with it goes to the back.
+      // A job whose workers keep dying may be the cause, so it waits before the next try.
       await isolated(plane, tx, row.slug, () =>
         apply(plane, tx, row, row.failures + 1 < MAX_DEATHS ? again : retry(row, message)),
       );

@@ -12,7 +12,7 @@ export interface Fact {
   until: Date | null;
 }
 
-export interface Standing {
+export interface SubscriptionState {
   paymentFailed: boolean;
   /** When the grace period starts. */
   endsAt: Date | null;
@@ -25,7 +25,7 @@ function latest(times: (Date | null)[]): Date | null {
 }
 
 /** @param facts Of one subscription, in order of arrival, which decides between those of the same second. */
-export function standingOf(facts: readonly Fact[]): Standing {
+export function subscriptionStateOf(facts: readonly Fact[]): SubscriptionState {
   let paymentFailed = false;
   let isCancelled = false;
   let endsAt: Date | null = null;
@@ -44,9 +44,9 @@ export function standingOf(facts: readonly Fact[]): Standing {
 }
 
 /** A tenant lasts as long as any of its subscriptions, and the debts of those that have ended then stop counting. */
-export function combine(standings: readonly Standing[]): Standing {
-  const live = standings.filter(({ endsAt }) => endsAt === null);
-  const deciding = live.length > 0 ? live : standings;
+export function combine(states: readonly SubscriptionState[]): SubscriptionState {
+  const live = states.filter(({ endsAt }) => endsAt === null);
+  const deciding = live.length > 0 ? live : states;
   return {
     paymentFailed: deciding.some(({ paymentFailed }) => paymentFailed),
     endsAt: latest(deciding.map(({ endsAt }) => endsAt)),
