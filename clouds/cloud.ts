@@ -5,6 +5,7 @@ import type { CloudServerSpec, TenantSpec } from "../spec/types";
 import type { ApiClient } from "./http";
 import type { Images } from "./images";
 import type { Owned } from "./owned";
+import type { Price } from "./price";
 
 /** A new plan may move the whole disk, and giving up midway would leave the server off. */
 export const RESIZE_HOURS = 6;
@@ -19,13 +20,6 @@ export interface FirewallRule {
 }
 
 export type Placement = Pick<CloudServerSpec, "region" | "plan" | "image">;
-
-/** A monthly price, before tax. */
-export interface Price {
-  amount: number;
-  /** As in ISO 4217, such as `USD`. */
-  currency: string;
-}
 
 /** A cloud's API, as far as hiveforge calls it itself. docs/clouds.md shows how to add one. */
 export interface Cloud {

@@ -1,7 +1,7 @@
 import { pause, poll } from "../core/retry";
 import type { CloudServerSpec } from "../spec/types";
-import type { Price } from "./cloud";
 import { type ApiClient, mayHaveWorked } from "./http";
+import type { Price } from "./price";
 
 /** A short-lived server that only SSH can reach. */
 export interface BuilderRequest extends Pick<CloudServerSpec, "region" | "plan" | "image"> {

@@ -1,5 +1,5 @@
 import { CLOUDS, clientOf, createdServers } from "../clouds";
-import type { Price } from "../clouds/cloud";
+import type { Price } from "../clouds/price";
 import { messageOf } from "../core/errors";
 import type { Environment } from "../core/home";
 import type { CloudServerSpec, TenantSpec } from "../spec/types";

@@ -1,4 +1,4 @@
-import type { Price } from "../../clouds/cloud";
+import type { Price } from "../../clouds/price";
 import type { CloudName } from "../../spec/types";
 import type { CommonOptions, Failure, Leftover } from "../types";
 
