@@ -94,6 +94,19 @@ describePostgres("audit chains in a database", (newDatabase) => {
     });
   });
 
+  it("have a record that every machine shares, which hides no later append or edit from a listing", async () => {
+    const database = await newDatabase();
+    const listed = async () => (await listTenants({ env: machine(database) }))[0];
+    const log = openTenantLog("acme", machine(database));
+    await log.append(...notes(3), { kind: "run", event: "finished", status: "ROLLED_BACK", error: "No room." });
+    expect(await listed()).toMatchObject({ status: "ROLLED_BACK", error: { message: "No room." } });
+    expect(await database.query("SELECT tenant FROM hiveforge.tenant_records")).toEqual([{ tenant: "acme" }]);
+    await log.append({ kind: "destroy", event: "finished", status: "DESTROYED" });
+    expect(await listed()).toMatchObject({ status: "DESTROYED", audit: { verdict: "intact", records: 5 } });
+    await database.query("UPDATE hiveforge.audit_records SET line = replace(line, 'note', 'nope') WHERE seq = 1");
+    expect(await listed()).toMatchObject({ status: "DESTROYED", audit: { verdict: "altered" } });
+  });
+
   it("keep dry runs and other schemas apart from live tenants", async () => {
     const database = await newDatabase();
     const env = machine(database);
