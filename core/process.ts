@@ -81,7 +81,9 @@ export class Child {
     // A program is free to end without reading its input.
     child.stdin?.on("error", () => undefined);
     this.ended = new Promise((resolve, reject) => {
-      child.on("error", reject).on("close", (code, signal) => {
+      // A later error is a signal or a message that could not be sent, and the child may still be running.
+      child.on("error", (error) => child.pid === undefined && reject(error));
+      child.on("close", (code, signal) => {
         resolve(signal ? { code: 128 + constants.signals[signal], signal } : { code: Number(code) });
       });
     });
@@ -171,8 +173,8 @@ export function sendSignal(pid: number, signal: NodeJS.Signals): boolean {
   try {
     return process.kill(pid, signal);
   } catch (error) {
-    // macOS answers EPERM for a group in which every process has ended.
-    if (hasCode(error, "ESRCH") || (pid < 0 && process.platform === "darwin" && hasCode(error, "EPERM"))) return false;
+    // A group gives EPERM if all that is left of it belongs to another user or, on macOS, has ended.
+    if (hasCode(error, "ESRCH") || (pid < 0 && hasCode(error, "EPERM"))) return false;
     throw error;
   }
 }

@@ -1,14 +1,14 @@
 import type { Command } from "commander";
 import { exportLog } from "../../audit/export";
 import type { AuditLog } from "../../audit/log";
-import { InputError, messageOf } from "../../core/errors";
-import { confirmBySlug } from "../confirm";
+import { messageOf } from "../../core/errors";
+import { readTenant } from "../call-library";
+import { confirmBySlug, requireYesOrTerminal } from "../confirm";
 import { type LogFlags, findLog } from "../find-log";
 import { mustEnterLab, rerunInLab } from "../in-lab";
 import { EXIT, type Invocation } from "../invocation";
 import { type LabFlag, jsonOption, labOption, tenantArgument } from "../options";
 import { bold, green, red, toJson, yellow } from "../output/text";
-import { readTenant } from "../read-tenant";
 import { RECORD_HEADING, recordRows } from "../report/records";
 
 type Flags = LogFlags & { to: string };
@@ -54,9 +54,7 @@ export function define(command: Command, invocation: Invocation): void {
 
 async function restart(invocation: Invocation, slug: string, flags: RestartFlags): Promise<void> {
   const { reason, newKey, yes } = flags;
-  if (!yes && !invocation.stdin.isTTY) {
-    throw InputError.at("--yes", `is needed to restart the log of ${slug}, as there is no terminal to confirm it on.`);
-  }
+  requireYesOrTerminal(invocation, yes, `restart the log of ${slug}`);
   if (mustEnterLab(invocation, flags)) return rerunInLab(invocation);
   if (!yes) {
     const effect = " for good: its stack will refuse the old log, even if that turns up on another machine.";

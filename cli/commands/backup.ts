@@ -1,10 +1,9 @@
 import type { Command } from "commander";
+import { changeTenant } from "../call-library";
 import { mustEnterLab, rerunInLab } from "../in-lab";
-import { watchRun } from "../interrupt";
 import type { Invocation } from "../invocation";
 import { type LabFlag, jsonOption, labOption, tenantArgument } from "../options";
 import { bold, dim, green, table } from "../output/text";
-import { withLabHint } from "../read-tenant";
 import { partLines, repoOption, size, takenAt } from "../report/backup";
 
 interface Flags extends LabFlag {
@@ -30,8 +29,11 @@ export function define(command: Command, invocation: Invocation): void {
 
 async function backUp(invocation: Invocation, slug: string, { repo: repository, partial }: Flags): Promise<void> {
   const { backupTenant } = await import("../../tenants/backup/backup.js");
-  const { result } = await watchRun(invocation, "The servers start their containers again by themselves.", (watch) =>
-    withLabHint(invocation, slug, backupTenant(slug, { env: invocation.env, repository, partial, ...watch })),
+  const { result } = await changeTenant(
+    invocation,
+    slug,
+    "The servers start their containers again by themselves.",
+    (options) => backupTenant(slug, { repository, partial, ...options }),
   );
   invocation.report(result, [
     "",

@@ -2,11 +2,11 @@ import { type Command, Option } from "commander";
 import { statSync } from "node:fs";
 import { InputError } from "../../core/errors";
 import { parseSpec } from "../../spec/parse";
+import { readingOptions } from "../call-library";
 import { aboutLab, bringLabUp, mustEnterLab, rerunInLab } from "../in-lab";
 import { watchRun } from "../interrupt";
 import { EXIT, type Invocation } from "../invocation";
 import { type LabFlag, jsonOption } from "../options";
-import { readingOptions } from "../read-tenant";
 import { bakeLines, deletedLines, imageLines } from "../report/bake";
 import { readSpecInput } from "../spec-input";
 

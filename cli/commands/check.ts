@@ -1,8 +1,8 @@
 import type { Command } from "commander";
+import { readTenant } from "../call-library";
 import { aboutLab, mustEnterLab, rerunInLab } from "../in-lab";
 import { EXIT, type Invocation } from "../invocation";
 import { type LabFlag, jsonOption, labOption, tenantArgument } from "../options";
-import { readTenant } from "../read-tenant";
 import { checkLines } from "../report/check";
 
 export function define(command: Command, invocation: Invocation): void {

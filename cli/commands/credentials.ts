@@ -1,10 +1,10 @@
 import type { Command } from "commander";
 import type { Credentials } from "../../tenants/types";
+import { readTenant } from "../call-library";
 import { mustEnterLab, rerunInLab } from "../in-lab";
 import type { Invocation } from "../invocation";
 import { type LabFlag, jsonOption, labOption, tenantArgument } from "../options";
 import { type Line, bold, cyan, table } from "../output/text";
-import { readTenant } from "../read-tenant";
 
 export function define(command: Command, invocation: Invocation): void {
   command

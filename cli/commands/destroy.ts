@@ -1,12 +1,10 @@
 import type { Command } from "commander";
-import { InputError } from "../../core/errors";
-import { confirmBySlug } from "../confirm";
+import { changeTenant } from "../call-library";
+import { confirmBySlug, requireYesOrTerminal } from "../confirm";
 import { aboutLab, mustEnterLab, rerunInLab } from "../in-lab";
-import { watchRun } from "../interrupt";
 import type { Invocation } from "../invocation";
 import { type LabFlag, jsonOption, labOption, tenantArgument } from "../options";
 import { bold, red } from "../output/text";
-import { withLabHint } from "../read-tenant";
 import { suggest } from "../report/advice";
 import { reportRun } from "../report/run";
 
@@ -19,17 +17,15 @@ export function define(command: Command, invocation: Invocation): void {
     .addOption(labOption())
     .addOption(jsonOption())
     .action(async (slug: string, flags: LabFlag & { yes?: boolean; force?: boolean }) => {
-      if (!flags.yes && !invocation.stdin.isTTY) {
-        throw InputError.at("--yes", `is needed to destroy ${slug}, as there is no terminal to confirm it on.`);
-      }
+      requireYesOrTerminal(invocation, flags.yes, `destroy ${slug}`);
       if (mustEnterLab(invocation, flags)) return rerunInLab(invocation);
       const place = { lab: aboutLab(invocation, flags) };
       if (!flags.yes) await confirm(invocation, slug, place.lab);
 
       const { destroyTenant } = await import("../../tenants/destroy.js");
       const afterwards = `Servers may be left and billed: run \`${suggest(place, "destroy", slug)}\` again.`;
-      const run = await watchRun(invocation, afterwards, (watch) =>
-        withLabHint(invocation, slug, destroyTenant(slug, { env: invocation.env, force: flags.force, ...watch })),
+      const run = await changeTenant(invocation, slug, afterwards, (options) =>
+        destroyTenant(slug, { force: flags.force, ...options }),
       );
       reportRun(invocation, run, place);
     });

@@ -1,11 +1,10 @@
 import type { Command } from "commander";
 import type { RebootedServer } from "../../tenants/reboot";
+import { changeTenant } from "../call-library";
 import { aboutLab, mustEnterLab, rerunInLab } from "../in-lab";
-import { watchRun } from "../interrupt";
 import { EXIT, type Invocation } from "../invocation";
 import { type LabFlag, jsonOption, labOption, tenantArgument } from "../options";
 import { type Line, bold } from "../output/text";
-import { withLabHint } from "../read-tenant";
 import { suggest } from "../report/advice";
 import { probeLine } from "../report/check";
 import { failureLines } from "../report/tenant";
@@ -23,8 +22,8 @@ export function define(command: Command, invocation: Invocation): void {
       if (mustEnterLab(invocation, flags)) return rerunInLab(invocation);
       const { rebootTenant } = await import("../../tenants/reboot.js");
       const advice = `See how it is with \`${suggest({ lab: aboutLab(invocation, flags) }, "check", slug)}\`.`;
-      const { result } = await watchRun(invocation, advice, (watch) =>
-        withLabHint(invocation, slug, rebootTenant(slug, { env: invocation.env, server, ...watch })),
+      const { result } = await changeTenant(invocation, slug, advice, (options) =>
+        rebootTenant(slug, { server, ...options }),
       );
       invocation.report(result, result.servers.flatMap(serverLines));
       if (result.ok) return;

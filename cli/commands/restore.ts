@@ -1,13 +1,11 @@
 import type { Command } from "commander";
-import { InputError } from "../../core/errors";
 import type { BackupSummary, RestoreResult } from "../../tenants/backup/types";
-import { confirmBySlug } from "../confirm";
+import { readTenant, changeTenant } from "../call-library";
+import { confirmBySlug, requireYesOrTerminal } from "../confirm";
 import { aboutLab, mustEnterLab, rerunInLab } from "../in-lab";
-import { watchRun } from "../interrupt";
 import { EXIT, type Invocation } from "../invocation";
 import { type LabFlag, jsonOption, labOption, tenantArgument } from "../options";
 import { type Line, bold, green, red, table, yellow } from "../output/text";
-import { readTenant, withLabHint } from "../read-tenant";
 import { partLines, repoOption, size, takenAt } from "../report/backup";
 import { factLines, failureLines } from "../report/tenant";
 
@@ -31,9 +29,7 @@ export function define(command: Command, invocation: Invocation): void {
     .addOption(labOption())
     .addOption(jsonOption())
     .action(async (slug: string, flags: Flags) => {
-      if (!flags.yes && !invocation.stdin.isTTY) {
-        throw InputError.at("--yes", `is needed to restore ${slug}, as there is no terminal to confirm it on.`);
-      }
+      requireYesOrTerminal(invocation, flags.yes, `restore ${slug}`);
       if (mustEnterLab(invocation, flags)) return rerunInLab(invocation);
       const { backupToRestore, restoreTenant } = await import("../../tenants/backup/restore.js");
       const wanted = {
@@ -55,8 +51,8 @@ export function define(command: Command, invocation: Invocation): void {
         // A newer backup may arrive while the question waits.
         wanted.snapshot = backup.id;
       }
-      const { result } = await watchRun(invocation, "No data is lost: run the restore again.", (watch) =>
-        withLabHint(invocation, slug, restoreTenant(slug, { env: invocation.env, ...wanted, ...watch })),
+      const { result } = await changeTenant(invocation, slug, "No data is lost: run the restore again.", (options) =>
+        restoreTenant(slug, { ...wanted, ...options }),
       );
       report(invocation, result);
     });

@@ -2,12 +2,11 @@ import { Argument, type Command } from "commander";
 import { ROTATABLE } from "../../components/resource-names";
 import { InputError } from "../../core/errors";
 import type { RotatableSecret } from "../../tenants/rotate";
+import { changeTenant } from "../call-library";
 import { confirmBySlug } from "../confirm";
 import { aboutLab, mustEnterLab, rerunInLab } from "../in-lab";
-import { watchRun } from "../interrupt";
 import type { Invocation } from "../invocation";
 import { type LabFlag, jsonOption, labOption, tenantArgument } from "../options";
-import { withLabHint } from "../read-tenant";
 import { suggest } from "../report/advice";
 import { FINISH_WITH_UP, reportAmendment } from "../report/amendment";
 
@@ -31,8 +30,8 @@ export function define(command: Command, invocation: Invocation): void {
       if (mustAsk) await confirmBySlug(invocation, slug, stakes, "Nothing was changed.");
 
       const { rotateSecret } = await import("../../tenants/rotate.js");
-      const run = await watchRun(invocation, FINISH_WITH_UP, (watch) =>
-        withLabHint(invocation, slug, rotateSecret(slug, secret, { env: invocation.env, ...watch })),
+      const run = await changeTenant(invocation, slug, FINISH_WITH_UP, (options) =>
+        rotateSecret(slug, secret, options),
       );
       const shown = `\`${suggest({ lab: aboutLab(invocation, flags) }, "credentials", slug)}\` prints it.`;
       const done = `${slug} has a new ${secret.replace("ssh", "SSH").replaceAll("-", " ")}.`;

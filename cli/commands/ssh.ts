@@ -1,11 +1,11 @@
 import type { Command } from "commander";
 import { openTenantLog } from "../../audit/locate";
 import { InputError } from "../../core/errors";
+import { readTenant } from "../call-library";
 import { mustEnterLab, rerunInLab } from "../in-lab";
 import type { Invocation } from "../invocation";
 import { runOpenSsh } from "../openssh";
 import { type LabFlag, labOption, tenantArgument } from "../options";
-import { readTenant } from "../read-tenant";
 
 export function define(command: Command, invocation: Invocation): void {
   command

@@ -1,11 +1,11 @@
 import type { Command } from "commander";
 import type { AuditSummary } from "../../audit/summary";
 import type { TenantResult } from "../../tenants/types";
+import { readTenant, readingOptions } from "../call-library";
 import { aboutLab, mustEnterLab, rerunInLab } from "../in-lab";
 import { EXIT, type Invocation } from "../invocation";
 import { type LabFlag, jsonOption, labOption, tenantArgument } from "../options";
 import { type Line, type Span, bold, dim, red, table } from "../output/text";
-import { readTenant, readingOptions } from "../read-tenant";
 import { type Place, nextSteps } from "../report/advice";
 import { factLines, failureLines, leftoverLines, recordLines, hasServers, statusWord } from "../report/tenant";
 

@@ -3,12 +3,11 @@ import { join } from "node:path";
 import { replaceFile } from "../../core/files";
 import { homeOf, privateFolder } from "../../core/home";
 import type { AddedPeerResult } from "../../tenants/vpn";
+import { readTenant, changeTenant } from "../call-library";
 import { mustEnterLab, rerunInLab } from "../in-lab";
-import { watchRun } from "../interrupt";
 import { EXIT, type Invocation } from "../invocation";
 import { type LabFlag, jsonOption, labOption, tenantArgument } from "../options";
 import { dim, table } from "../output/text";
-import { readTenant, withLabHint } from "../read-tenant";
 import { FINISH_WITH_UP, reportAmendment } from "../report/amendment";
 
 interface AddFlags extends LabFlag {
@@ -43,10 +42,11 @@ export function define(command: Command, invocation: Invocation): void {
 
 async function add(invocation: Invocation, slug: string, name: string, { out, publicKey }: AddFlags): Promise<void> {
   const { addVpnPeer } = await import("../../tenants/vpn/index.js");
-  const run = await watchRun(
+  const run = await changeTenant(
     invocation,
+    slug,
     "If `hiveforge vpn list` shows the peer, remove it and add it again.",
-    (watch) => withLabHint(invocation, slug, addVpnPeer(slug, name, { env: invocation.env, out, publicKey, ...watch })),
+    (options) => addVpnPeer(slug, name, { out, publicKey, ...options }),
   );
   const { peer, config, configPath, qrCode } = run.result;
   reportAmendment(invocation, run, `${peer.name} is a peer of ${slug}, at ${peer.address}.`);
@@ -73,9 +73,7 @@ function saveUnprinted(invocation: Invocation, { slug, peer, config }: AddedPeer
 
 async function remove(invocation: Invocation, slug: string, name: string): Promise<void> {
   const { removeVpnPeer } = await import("../../tenants/vpn/index.js");
-  const run = await watchRun(invocation, FINISH_WITH_UP, (watch) =>
-    withLabHint(invocation, slug, removeVpnPeer(slug, name, { env: invocation.env, ...watch })),
-  );
+  const run = await changeTenant(invocation, slug, FINISH_WITH_UP, (options) => removeVpnPeer(slug, name, options));
   reportAmendment(invocation, run, `${run.result.peer.name} is no longer a peer of ${slug}.`);
 }
 

@@ -9,7 +9,8 @@ import { MAX_RECORD_BYTES } from "../organisation/file";
 import type { Organisation } from "../organisation/record";
 import { advance, newestRecord, putRecord, storesOf } from "../organisation/sync";
 import { type Sealed, type StoreFault, gather, isOlder, shardName, unreachable } from "../shards/release";
-import { type ShardStore, openStores } from "../shards/store";
+import { openStores } from "../shards/store";
+import type { ShardStore } from "../shards/types";
 
 export interface Committed {
   organisation: Organisation;

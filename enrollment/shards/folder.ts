@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { hasCode } from "../../core/errors";
 import { syncFolder } from "../../core/files";
-import type { ShardStore } from "./store";
+import type { ShardStore } from "./types";
 
 /** A network mount whose server is gone never answers. */
 const TIMEOUT_MS = 60_000;

@@ -5,7 +5,7 @@ import type { Release, Storage } from "../organisation/record";
 import { type Files, pack, unpack } from "./archive";
 import { decrypt, encrypt } from "./cipher";
 import { rejoin, shardSize, split } from "./erasure";
-import type { ShardStore } from "./store";
+import type { ShardStore } from "./types";
 
 const PART_BYTES = 32 * 2 ** 20;
 

@@ -4,7 +4,7 @@ import { sha256Hex } from "../../core/digest";
 import { InputError, messageOf, unlessThrows } from "../../core/errors";
 import type { Environment } from "../../core/home";
 import { poll } from "../../core/retry";
-import type { ShardStore } from "./store";
+import type { ShardStore } from "./types";
 
 /** For a store to begin its answer, and then for each further megabyte. */
 const TIMEOUT_MS = { first: 15_000, perMegabyte: 8_000 };

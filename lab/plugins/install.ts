@@ -26,7 +26,7 @@ const STAND_INS: Record<keyof typeof PLUGINS, string> = {
 };
 
 const LAUNCHER_MARK = "// A stand-in from hiveforge's lab.";
-/** Node.js parses every root certificate at its start if it is given one more, and no stand-in here speaks TLS. */
+/** No stand-in speaks TLS, and an extra root certificate doubles the start of Node.js, from 0.04 s to 0.08 s. */
 const NODE = `-S -u NODE_EXTRA_CA_CERTS ${HELD_BACK_ROOTS}=\${NODE_EXTRA_CA_CERTS} node`;
 
 const manifestPath = require.resolve("hiveforge/package.json");

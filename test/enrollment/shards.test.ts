@@ -12,7 +12,7 @@ import { newestRecord, storesOf, syncOrganisation } from "../../enrollment/organ
 import { decrypt, encrypt } from "../../enrollment/shards/cipher";
 import { FolderStore } from "../../enrollment/shards/folder";
 import { gather, leftovers, seal, shardName, unseal } from "../../enrollment/shards/release";
-import type { ShardStore } from "../../enrollment/shards/store";
+import type { ShardStore } from "../../enrollment/shards/types";
 import { workspace } from "../cli/support";
 
 const SEEDED = { seed: 6, numRuns: 60 };

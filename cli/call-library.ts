@@ -4,6 +4,7 @@ import { InputError } from "../core/errors";
 import { homeOf } from "../core/home";
 import { labHome } from "../lab";
 import type { CommonOptions } from "../tenants/types";
+import { type Watched, watchRun } from "./interrupt";
 import type { Invocation } from "./invocation";
 
 /** For a call of the library that changes nothing. It prints only notes, such as that the engine is being installed. */
@@ -17,6 +18,20 @@ export function readTenant<T>(
   read: (options: CommonOptions) => Promise<T>,
 ): Promise<T> {
   return withLabHint(invocation, slug, read(readingOptions(invocation)));
+}
+
+/**
+ * For a call of the library that changes a tenant. It shows the progress, and Ctrl-C stops it.
+ * @param afterwards What the operator has to do if it is cut short.
+ */
+export function changeTenant<T>(
+  invocation: Invocation,
+  slug: string,
+  afterwards: string,
+  change: (options: CommonOptions) => Promise<T>,
+): Promise<Watched<T>> {
+  const { env } = invocation;
+  return watchRun(invocation, afterwards, (watch) => withLabHint(invocation, slug, change({ env, ...watch })));
 }
 
 /** When the work is refused over a slug that only the lab has known, the likely cause is a forgotten `--lab`. */
