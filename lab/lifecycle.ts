@@ -8,7 +8,6 @@ import { privateFolder, type Environment } from "../core/home";
 import { run } from "../core/process";
 import { launchDaemon } from "./daemon/launch";
 import { pathsOf, type LabPaths } from "./paths";
-import { installPulumi } from "./plugins/install";
 import { labOf, runningLab } from "./running";
 import { Cgroup, cgroupMount } from "./system/cgroup";
 import { removeTree } from "./system/folders";
@@ -94,6 +93,8 @@ async function startDaemon(paths: LabPaths, env: Environment, say: Say): Promise
 }
 
 async function startPulumi(paths: LabPaths, env: Environment, say: Say): Promise<Pick<LabState, "env" | "parts">> {
+  // It loads the Pulumi SDK, which every command that imports the lab would otherwise wait for.
+  const { installPulumi } = await import("./plugins/install.js");
   const { env: settings, standIns, official } = await installPulumi(join(paths.run, "pulumi"), env, say);
   // Later callers bring a path of their own, so only what is added to it is kept.
   const added = settings.PATH?.split(":").filter((folder) => folder.startsWith(paths.run)) ?? [];

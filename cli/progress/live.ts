@@ -29,6 +29,8 @@ export class LiveDisplay implements Display {
 
   start(task: string): void {
     this.#running.set(task, performance.now());
+    // log-update would draw the new row over the last one, and not move that down.
+    this.#liveArea.clear();
     this.#draw();
   }
 

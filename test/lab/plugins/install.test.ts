@@ -11,7 +11,7 @@ const plugin = (name: string, version: string) => `plugins/resource-${name}-v${v
 describe("installing the lab's Pulumi", () => {
   it("takes each official part that is installed in the version that a tenant needs", async () => {
     const { root, env, say, program } = emptyMachine();
-    program("bin/pulumi", "echo v3.250.0");
+    program("bin/pulumi", "echo v3.248.0");
     program("bin/pulumi-language-nodejs", "# official");
     for (const { name, version } of [PLUGINS.command, PLUGINS.linode, { name: "hcloud", version: "1.0.0" }]) {
       program(`.pulumi/${plugin(name, version)}`, "# official");
@@ -34,9 +34,9 @@ describe("installing the lab's Pulumi", () => {
 
   it("does not take a lab's stand-ins for Pulumi's own", async () => {
     const { root, env, say, program } = emptyMachine();
-    program("bin/pulumi", "echo v3.250.0");
+    program("bin/pulumi", "echo v3.248.0");
     const first = await installPulumi(join(root, "lab"), env, say);
-    expect(first.standIns).toEqual(["language host", "command", "random", "linode", "cloudflare", "hcloud"]);
+    expect(first.standIns).toEqual(["language host", "command", "random", "cloudflare", "linode", "hcloud"]);
     expect(await installPulumi(join(root, "lab"), { ...env, ...first.env }, say)).toEqual(first);
     expect((await installPulumi(join(root, "other"), { ...env, ...first.env }, say)).standIns).toEqual(first.standIns);
   });
