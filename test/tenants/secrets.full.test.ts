@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { fileURLToPath } from "node:url";
 import { afterAll, describe, expect, it } from "vitest";
 import { keyPairFromSeed } from "../../core/key-pair";
+import { contentsOf } from "../../engine/checkpoint";
 import { TenantState } from "../../tenants/stack/state";
 import { describeLab, lab } from "../support/lab";
 import { plainPulumi } from "../support/pulumi";
@@ -49,7 +50,7 @@ describeLab("a tenant's secrets", () => {
       places[`${Object.keys(places).length}: ${args.join(" ")}`] = stdout + stderr;
     };
     const stored = async () =>
-      new TenantState(JSON.parse((await stack.attempt(["stack", "export", "--show-secrets"])).stdout));
+      new TenantState(contentsOf(JSON.parse((await stack.attempt(["stack", "export", "--show-secrets"])).stdout)));
 
     await printed("preview", file);
     await printed("up", file, "--json");

@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
+import { contentsOf } from "../../engine/checkpoint";
 import { TenantState } from "../../tenants/stack/state";
 import { type EngineWorld, startEngineWorld } from "../support/engine-world";
 
@@ -64,7 +65,7 @@ describe("a slip on a tenant that exists", () => {
   it("does not bring back a generated registry password that the spec had replaced", async () => {
     const generated = async () => {
       const { stdout } = await world.pulumi(["stack", "export", "--show-secrets", "--stack", "acme"]);
-      return new TenantState(JSON.parse(stdout)).keyring!.secrets.registryPassword;
+      return new TenantState(contentsOf(JSON.parse(stdout))).keyring!.secrets.registryPassword;
     };
     const first = await generated();
     expect((await up([], spec([ONE, TWO], { registryPassword: "in place of a leaked one" }))).code).toBe(0);

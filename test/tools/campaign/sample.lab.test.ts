@@ -4,6 +4,7 @@ import { join, resolve } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
 import { keyPairFromSeed } from "../../../core/key-pair";
 import { capture } from "../../../core/process";
+import { contentsOf } from "../../../engine/checkpoint";
 import { StackDecoder } from "../../../engine/storage/decode";
 import { TenantState } from "../../../tenants/stack/state";
 
@@ -54,7 +55,7 @@ it("has a judge that finds each kind of damage", async () => {
     /Left instances: 1[^]*Left firewalls: 1[^]*Left records: 2/,
   );
 
-  const state = new TenantState(await new StackDecoder(tenant.env).decode(tenant.storedState()!, true));
+  const state = new TenantState(contentsOf((await new StackDecoder(tenant.env).decode(tenant.storedState()!, true))!));
   tenant.lastRun!.stderr += state.keyring!.secrets.serverSecret;
   appendFileSync(tenant.disks.path("state", "notes"), `${tenant.env.LINODE_TOKEN} ${tenant.operatorKey.privateKey}`);
   expect(await findings()).toMatch(
