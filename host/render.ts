@@ -40,17 +40,17 @@ export function renderScript(phase: Phase, mode: Mode): string {
 }
 
 function overlapped({ steps, overlap }: Phase, lines: string[]): string[] {
-  const [beside = -1, aside = -1] = [overlap?.beside, overlap?.aside].map((id) =>
+  const [beside = -1, from = -1] = [overlap?.beside, overlap?.from].map((id) =>
     steps.findIndex((step) => step.id === id),
   );
-  if (beside === -1 || aside <= beside) return lines;
-  const apart = lines.slice(aside).map((line) => `  ${line}`);
+  if (beside === -1 || from <= beside) return lines;
+  const apart = lines.slice(from).map((line) => `  ${line}`);
   return [
     ...lines.slice(0, beside),
-    "  {\n    go_aside\n",
+    "  {\n    run_parallel\n",
     ...apart,
-    '  } >"$work/aside" &\n  keep_aside $!\n',
-    ...lines.slice(beside, aside),
+    '  } >"$work/parallel" &\n  track_parallel $!\n',
+    ...lines.slice(beside, from),
   ];
 }
 

@@ -40,8 +40,8 @@ export interface Phase {
   ownSeconds?: number;
   /** Set on a phase that must not run again merely because a new release changed its shell code. */
   ignoresCodeChanges?: boolean;
-  /** The steps from `aside` to the end start together with the step `beside`, and are reported in their own place. */
-  overlap?: { beside: string; aside: string };
+  /** The step `from` and all after it start together with the step `beside`, and are reported in their own place. */
+  overlap?: { beside: string; from: string };
 }
 
 export function file(path: string, mode: string, content: string | Secret, notifies?: string): Step {

@@ -33,7 +33,7 @@ export function servicesPhase(plan: ServerPlan): Phase {
     ...(app?.steps ?? []),
   ];
   const secrets = [...new Set([...(registry?.secrets ?? []), ...(app?.secrets ?? [])])];
-  const [beside, aside] = [others[0]?.id, app?.steps[0]?.id];
-  const overlap = beside && aside && !app?.needsRegistry ? { beside, aside } : undefined;
+  const [beside, from] = [others[0]?.id, app?.steps[0]?.id];
+  const overlap = beside && from && !app?.needsRegistry ? { beside, from } : undefined;
   return { name: "services", steps, secrets, overlap };
 }

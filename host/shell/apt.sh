@@ -68,7 +68,7 @@ mend_dpkg() {
   fi
   unfinished=$(packages_in '^(.[HUFWt]|..R)' | xargs)
   [[ -n $unfinished || -n $(ls -A /var/lib/dpkg/updates) ]] || return 0
-  acting "dpkg was left half done${unfinished:+ with: $unfinished}."
+  will_change "dpkg was left half done${unfinished:+ with: $unfinished}."
   prepare_grub
   # This fails while a package lacks files or dependencies, which apt then fetches.
   when_unlocked shielded dpkg --force-confdef --force-confold --configure -a || :
@@ -98,7 +98,7 @@ upgrade_system() {
   [[ -n $names ]] || { : >"$work/apt-is-tidy" && return; }
   names=$(would Inst dist-upgrade)
   [[ -n $names ]] || return 0
-  acting "Upgrades are due: $names"
+  will_change "Upgrades are due: $names"
   transact dist-upgrade
 }
 
@@ -107,7 +107,7 @@ remove_unused() {
   [[ ! -e $work/apt-is-tidy ]] || return 0
   names=$(would Remv autoremove)
   [[ -n $names ]] || return 0
-  acting "No longer needed: $names"
+  will_change "No longer needed: $names"
   when_unlocked shielded "${APT[@]}" autoremove
 }
 
@@ -130,7 +130,7 @@ ensure_packages() {
     is_among "$name" "${installed[@]%:*}" || has_other_docker "$name" || missing+=("$name")
   done
   ((${#missing[@]} > 0)) || return 0
-  acting "Not installed: ${missing[*]}"
+  will_change "Not installed: ${missing[*]}"
   transact --no-remove install "${missing[@]}"
 }
 

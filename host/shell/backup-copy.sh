@@ -26,7 +26,7 @@ unpack() {
   free=$(df -B1 --output=avail "$stage" | tail -n 1)
   ((free > $3 + (64 << 20))) ||
     fail "Unpacking beside $path takes $(numfmt --to=iec "$3"), and $(numfmt --to=iec $((free))) is free. Make room there."
-  acting "Unpacking beside $path."
+  will_change "Unpacking beside $path."
   begin_digest
   tee "$work/stream" <&6 | { "${TAR[@]}" --extract --file - --same-permissions --directory "$stage" && cat >/dev/null; }
   end_digest

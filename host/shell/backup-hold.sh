@@ -36,7 +36,7 @@ stop_project() {
   docker ps -q --no-trunc --filter "label=com.docker.compose.project=$2" | tac >"$work/running"
   mapfile -t running <"$work/running"
   ((${#running[@]} > 0)) || return 0
-  acting "Stopping the containers of $2."
+  will_change "Stopping the containers of $2."
   cat "$work/running" >>"$HOLD/containers"
   sync -f "$HOLD"
   docker stop "${running[@]}" >/dev/null
@@ -46,7 +46,7 @@ stop_project() {
 stop_unit() {
   within_hold "$1"
   systemctl is-active -q "$2" || return 0
-  acting "Stopping $2."
+  will_change "Stopping $2."
   echo "$2" >>"$HOLD/units"
   systemctl stop "$2"
 }

@@ -143,7 +143,7 @@ swap() {
   within_hold "$1"
   locate "$1" "$2"
   [[ -e $stage/data ]] || fail "What was unpacked for $path is gone."
-  acting "Replacing $path."
+  will_change "Replacing $path."
   printf '%s\0' "$path" "$stage/data" "$old" >>"$HOLD/swaps"
   sync -f "$HOLD" "$stage"
   if [[ -e $path ]]; then
@@ -158,7 +158,7 @@ swap() {
 commit() {
   local project
   within_hold "$1"
-  acting "The restored data stays."
+  will_change "The restored data stays."
   for project in "${@:2}"; do notify "$project"; done
   rm -f "$HOLD/swaps"
   sync "$HOLD"
@@ -171,6 +171,6 @@ tidy() {
   [[ ! -e $HOLD/swaps ]] || fail "A swap has not been undone yet."
   rm -rf --one-file-system "$stage"
   [[ $3 == drop-old && -e $old ]] || return 0
-  acting "Deleting the data that $path had."
+  will_change "Deleting the data that $path had."
   rm -rf --one-file-system "$old"
 }

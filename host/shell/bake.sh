@@ -13,7 +13,7 @@ await_builder() {
 # ensure_public_image IMAGE
 ensure_public_image() {
   if ! has_image "$1"; then
-    acting "$1 is not on this server."
+    will_change "$1 is not on this server."
     prefer_copies "$1"
     if ! has_image "$1" && ! despite_network docker pull -q -- "$1"; then
       ! met_hub_limit || fail_for_hub_limit "Name a copy of $1 in another registry, or bake again later."
@@ -25,6 +25,6 @@ ensure_public_image() {
 
 # stamp_image WRAPPER
 stamp_image() {
-  acting "Noting the time and apt's sources."
+  will_change "Noting the time and apt's sources."
   "$1" stamp
 }

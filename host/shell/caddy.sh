@@ -6,7 +6,7 @@ GOOD_CADDYFILE=$STATE/Caddyfile.good
 
 # ensure_bundle PATH TRUSTED_CA
 ensure_bundle() {
-  [[ -f $2 ]] || acting "$2 is missing."
+  [[ -f $2 ]] || will_change "$2 is missing."
   cat /etc/ssl/certs/ca-certificates.crt "$2" >"$work/wanted"
   put_file "$1" 0644 secret caddy
 }
@@ -16,7 +16,7 @@ ensure_caddyfile() {
   claim "$1" caddy
   decode "$4" >"$work/wanted"
   file_differs "$1" "$2" plain || return 0
-  acting "$difference"
+  will_change "$difference"
   install -m 0644 "$work/wanted" "$candidate"
   # Run as root, it would leave files that the service cannot open.
   verdict=$(runuser -u caddy -- env HOME=/var/lib/caddy caddy validate --adapter caddyfile --config "$candidate" 2>&1) || code=$?
@@ -32,7 +32,7 @@ ensure_caddy() {
   fall_back_on_failure
   # A reload goes to the address in the new Caddyfile, so it cannot reach a Caddy that listens elsewhere.
   if [[ ! -S $1 || -z $(ss -Hxl src "$1") ]]; then
-    if systemctl is-active -q caddy; then acting "Caddy's admin API is not on $1."; else acting "caddy is not running."; fi
+    if systemctl is-active -q caddy; then will_change "Caddy's admin API is not on $1."; else will_change "caddy is not running."; fi
     # If this fails, ensure_service tries again and shows the log.
     ! systemctl restart caddy || settled caddy
   fi
@@ -58,7 +58,7 @@ restore_good_caddyfile() {
 await_certificates() {
   fall_back_on_failure
   if ! all_are_served "$@" >"$work/unserved"; then
-    acting "$(cut -d : -f 1 "$work/unserved")."
+    will_change "$(cut -d : -f 1 "$work/unserved")."
     # After failures Caddy waits for up to a day, unless it is started afresh.
     [[ -e $work/caddy-loaded ]] || systemctl restart caddy
     if ! keep_trying certificates_arrived "$@"; then
@@ -80,7 +80,7 @@ all_are_served() {
 certificates_arrived() {
   local refusal
   ! all_are_served "$@" || return 0
-  if refusal=$(caddy_log | grep rateLimited | grep -vE "$CA_BUSY"); then hopeless "$(quota_verdict <<<"$refusal")"; fi
+  if refusal=$(caddy_log | grep rateLimited | grep -vE "$CA_BUSY"); then fail_no_retry "$(quota_verdict <<<"$refusal")"; fi
   [[ -e $work/retry-at ]] || caddy_log | grep -E "$CA_BUSY" >/dev/null || return 1
   retry_after_busy
   return 1

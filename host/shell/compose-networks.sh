@@ -12,7 +12,7 @@ remove_outdated_networks() {
   done < <(docker network ls -f "label=$label=$project" \
     --format '{{.Name}}|{{.Label "com.docker.compose.network"}}|{{.Label "forge.features"}}')
   ((${#outdated[@]} > 0)) || return 0
-  acting "These networks do not follow openPorts and app.vpnAccess: ${outdated[*]}"
+  will_change "These networks do not follow openPorts and app.vpnAccess: ${outdated[*]}"
 
   local members=(docker ps "${outdated[@]/#/--filter=network=}")
   others=$("${members[@]}" --format "{{.Names}} {{.Label \"$label\"}}" | awk -v own="$project" '$2 != own { print $1 }' | xargs)

@@ -10,9 +10,9 @@ ensure_project() {
     --format '{{.Label "com.docker.compose.service"}}')
   for service in "${services[@]}"; do is_among "$service" "${running[@]}" || stopped+=("$service"); done
   if ((${#stopped[@]} > 0)); then
-    acting "Not running in $project: ${stopped[*]}"
+    will_change "Not running in $project: ${stopped[*]}"
   elif is_pending "$project"; then
-    acting "$project has not read its changed files."
+    will_change "$project has not read its changed files."
   else
     return 0
   fi
@@ -67,7 +67,7 @@ states_of() {
 # ensure_image IMAGE REGISTRY here|elsewhere USER PASSWORD
 ensure_image() {
   ! has_image "$1" || return 0
-  acting "$1 is not on this server."
+  will_change "$1 is not on this server."
   [[ $1 != *'$'* ]] || fail "The name of $1 has a variable that is secret or not set. Set it in app.env."
   # The registry's DNS record may not exist yet, and a resolver would cache the miss.
   [[ $3 == elsewhere ]] || grep -qsF "$2" /etc/caddy/Caddyfile ||
@@ -83,7 +83,7 @@ pull_image() {
   fi
   # What comes before is Docker's warning about the stored password.
   answer=${answer##*Login Succeeded?}
-  [[ ! $answer =~ manifest\ unknown|name\ unknown|not\ found|nauthorized|invalid\ reference ]] || hopeless "$answer"
+  [[ ! $answer =~ manifest\ unknown|name\ unknown|not\ found|nauthorized|invalid\ reference ]] || fail_no_retry "$answer"
   echo "$answer"
   resolvectl flush-caches &>/dev/null
   return 1

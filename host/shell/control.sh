@@ -17,7 +17,7 @@ show_transcript() {
 confirm_move() {
   came_in_as_ops_on "$1" || return 0
   mv "$RUN/move-waiting-$1" "$RUN/move-confirmed" 2>/dev/null || return 0
-  acting "A login as ops came in on port $1."
+  will_change "A login as ops came in on port $1."
 }
 
 # It also ends when the hardening phase releases its lock, in case that phase never starts a move.

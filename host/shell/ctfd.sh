@@ -10,14 +10,14 @@
 ensure_front_page() {
   local container changes
   if ! keep_trying app_answers "$2"; then
-    [[ $mode == apply ]] || acting "The app does not answer."
+    [[ $mode == apply ]] || will_change "The app does not answer."
     show_containers "$1"
     fail "The app does not answer."
   fi
   container=$(docker ps -q --filter "label=com.docker.compose.project=$1" --filter label=com.docker.compose.service=app \
     --filter label=com.docker.compose.oneoff=False)
   changes=$(complete_setup "$container")
-  [[ -z $changes ]] || acting "$changes"
+  [[ -z $changes ]] || will_change "$changes"
 }
 
 app_answers() { curl -qsS --noproxy '*' -m 5 -o /dev/null "http://127.0.0.1:$1/"; }

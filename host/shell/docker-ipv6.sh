@@ -23,7 +23,7 @@ ensure_docker_ipv6() {
   fi
 
   if [[ $lacking != '{}' ]]; then
-    acting "Docker hides the addresses of IPv6 visitors from containers. $DOCKER_SETTINGS lacks $lacking."
+    will_change "Docker hides the addresses of IPv6 visitors from containers. $DOCKER_SETTINGS lacks $lacking."
     notify docker-ipv6
     add_docker_settings "$lacking"
     if ! restart_for_ipv6; then
@@ -32,7 +32,7 @@ ensure_docker_ipv6() {
       fail "Docker did not start with IPv6, so its settings are as they were. To do without, set \"ip6tables\": false in $DOCKER_SETTINGS."
     fi
   elif is_pending docker-ipv6 || { default_bridge_lacks_ipv6 && may_restart_containers; }; then
-    acting "Docker has not read its IPv6 settings."
+    will_change "Docker has not read its IPv6 settings."
     restart_for_ipv6 || fail "Docker did not restart."
   fi
   [[ $mode == check ]] || settled docker-ipv6

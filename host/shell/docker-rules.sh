@@ -9,7 +9,7 @@ ensure_docker_rules() {
   ! passes_within 2 has_docker_rules || return 0
   lost=$(lost_docker_rules)
   [[ -n $lost ]] || return 0
-  acting "Docker's firewall rules are gone, as after a restart of nftables:" "$lost"
+  will_change "Docker's firewall rules are gone, as after a restart of nftables:" "$lost"
   removed=$(removed_by_restart)
   [[ -z $removed ]] ||
     fail "Only a restart of Docker brings its rules back, and that would remove these containers, which run with --rm: $removed. Save what they hold, stop them and run again."

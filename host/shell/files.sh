@@ -10,7 +10,7 @@ ensure_file() {
 # put_file PATH MODE plain|secret [NOTIFIES]: makes the file hold what $work/wanted does.
 put_file() {
   file_differs "$1" "$2" "$3" || return 0
-  acting "$difference"
+  will_change "$difference"
   notify "${4:-}"
   replace_file "$1" "$2"
 }
@@ -41,7 +41,7 @@ replace_file() {
 # ensure_absent PATH [NOTIFIES]
 ensure_absent() {
   [[ -e $1 ]] || return 0
-  acting "$1 is no longer wanted."
+  will_change "$1 is no longer wanted."
   notify "${2:-}"
   rm -f "$1"
 }
@@ -54,7 +54,7 @@ ensure_all_absent() {
 # ensure_directory PATH MODE
 ensure_directory() {
   [[ ! -d $1 || $(stat -Lc %04a "$1") != "$2" ]] || return 0
-  acting "$1 is not a folder of mode $2."
+  will_change "$1 is not a folder of mode $2."
   mkdir -p "$1"
   chmod "0$2" "$1"
 }

@@ -5,7 +5,7 @@
 stop_unit() {
   grep -qs '^# Managed by hiveforge' "$2" || return 0
   systemctl is-active -q "$1" || systemctl is-enabled -q "$1" || return 0
-  acting "$1 is no part of this server's role."
+  will_change "$1 is no part of this server's role."
   systemctl disable -q --now "$1"
 }
 
@@ -15,6 +15,6 @@ stop_project() {
   [[ -d $2 ]] || return 0
   mapfile -t running < <(docker ps -q --filter "label=com.docker.compose.project=$1")
   ((${#running[@]} > 0)) || return 0
-  acting "$1 is no part of this server's role."
+  will_change "$1 is no part of this server's role."
   docker stop "${running[@]}" >/dev/null
 }

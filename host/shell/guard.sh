@@ -8,9 +8,9 @@ ensure_guard() {
   local guard=/usr/local/sbin/forge-guard
   list_named_bridges "$@"
   if is_pending container-guard || [[ ! -x $guard ]]; then
-    acting "The container guard has not been loaded."
+    will_change "The container guard has not been loaded."
   elif ! guard_is_in_force "$guard"; then
-    acting "The rules that keep containers behind the firewall, and off sshd, the VPN and the metadata service, are not in force."
+    will_change "The rules that keep containers behind the firewall, and off sshd, the VPN and the metadata service, are not in force."
   else
     return 0
   fi
@@ -25,7 +25,7 @@ list_named_bridges() {
   local list=/etc/forge/bridges name
   for name in $(named_bridges "$@"); do
     ! grep -qsxF -e "$name" "$list" || continue
-    acting "The container guard does not cover the bridge $name."
+    will_change "The container guard does not cover the bridge $name."
     notify container-guard
     mkdir -p "${list%/*}"
     echo "$name" >>"$list"

@@ -8,9 +8,9 @@ ensure_modes() {
   for pair; do
     wanted=${pair%%:*} path=${pair#*:}
     if [[ $recorded$'\n' != *"root root ${wanted#0} $path"$'\n'* ]]; then
-      acting "dpkg would not give $path mode $wanted."
+      will_change "dpkg would not give $path mode $wanted."
     elif [[ -e $path && $(stat -c %04a "$path") != "$wanted" ]]; then
-      acting "$path does not have mode $wanted."
+      will_change "$path does not have mode $wanted."
     else
       continue
     fi

@@ -17,7 +17,7 @@ probe_registry_v2() { keep_trying unless_stopped caddy registry_is_up "${@:2}" |
 unless_stopped() {
   "${@:2}" && return
   [[ $(systemctl show -p ActiveState --value "$1") =~ ^(inactive|failed)$ && -z $(systemctl show -p Job --value "$1") ]] || return 1
-  hopeless "$1 is stopped. \"hiveforge up --repair\" starts it."
+  fail_no_retry "$1 is stopped. \"hiveforge up --repair\" starts it."
 }
 
 vpn_is_up() { wg show wg0 >/dev/null && echo "wg0 listens on port $(wg show wg0 listen-port)."; }
@@ -29,7 +29,7 @@ app_is_up() {
   [[ $status == 2?? ]] || return 1
   (($# > 2)) || return 0
   status=$(status_of "$1" "$3") || return 1
-  [[ $status != 2?? ]] || hopeless "https://$1$3 is open: its first visitor would become the admin."
+  [[ $status != 2?? ]] || fail_no_retry "https://$1$3 is open: its first visitor would become the admin."
 }
 
 registry_is_up() {

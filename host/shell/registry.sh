@@ -12,9 +12,9 @@ ensure_htpasswd() {
 # ensure_registry_jail JAIL: its files notify `registry-jail`. The other jails keep running.
 ensure_registry_jail() {
   if is_pending registry-jail; then
-    acting "fail2ban has not read the registry's jail."
+    will_change "fail2ban has not read the registry's jail."
   elif ! fail2ban-client status "$1" &>/dev/null; then
-    acting "Wrong registry logins are not throttled: the jail $1 is not running."
+    will_change "Wrong registry logins are not throttled: the jail $1 is not running."
   else
     return 0
   fi

@@ -6,9 +6,9 @@ ensure_restart_policy() {
   local lacking
   lacking=$(units_that_stay_down "$@")
   if is_pending restart-policy; then
-    acting "systemd has not read the services' restart policy."
+    will_change "systemd has not read the services' restart policy."
   elif [[ -n $lacking ]]; then
-    acting "Would stay down after a crash: $lacking"
+    will_change "Would stay down after a crash: $lacking"
   else
     return 0
   fi
@@ -34,6 +34,6 @@ units_that_stay_down() {
 ensure_tunnel_watched() {
   [[ -S /run/wireguard/wg0.sock ]] && systemctl is-active -q "$1" || return 0
   [[ $(systemctl show -p MainPID --value "$1") == 0 ]] || return 0
-  acting "systemd would not notice a crash of wireguard-go."
+  will_change "systemd would not notice a crash of wireguard-go."
   systemctl restart "$1"
 }

@@ -2,7 +2,7 @@
 # Waiting for something that takes a while to come up.
 
 # Runs a routine until it passes, and shows its last output. It gives up a little before the deadline, which leaves
-# time to gather evidence; at once in check mode, or if the routine calls `hopeless`; and when a later run is waiting.
+# time to gather evidence; at once in check mode, or if the routine calls `fail_no_retry`; and when a later run is waiting.
 keep_trying() {
   local code tries=0
   while :; do
@@ -21,7 +21,7 @@ keep_trying() {
   return "$((code != 0))"
 }
 
-hopeless() {
+fail_no_retry() {
   printf '%s\n' "$@"
   exit 111
 }

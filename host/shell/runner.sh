@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Runs a phase's steps: each in a process group of its own, under the phase lock and the deadline.
-# A step's routine looks first, and calls `acting` before it changes anything.
+# A step's routine looks first, and calls `will_change` before it changes anything.
 
 set -u -o pipefail
 umask 022
@@ -14,7 +14,7 @@ begin_phase() {
   mode=$1 limit=$2 phase_name=$4 failures=0 interrupted=no
   read -r client_address _ _ arrival_port <<<"$3"
   cd / && work=$(mktemp -d "${RUN%/*}/forge-work.XXXXXX") || exit 1
-  trap 'rejoin; rm -rf "$work"' EXIT
+  trap 'join_parallel; rm -rf "$work"' EXIT
   trap 'interrupted=yes' HUP INT TERM
   begin_report
   read_clock
@@ -33,30 +33,30 @@ keep_transcript() {
   (umask 077 && printf '%s\n' "$phase_name" >"$transcript") 2>/dev/null || transcript=
 }
 
-end_phase() { rejoin && ((failures == 0)); }
+end_phase() { join_parallel && ((failures == 0)); }
 
-# Opens a background job of steps. It shares the lock and the deadline, and its report waits for `rejoin`.
-go_aside() {
+# Opens a background job of steps. It shares the lock and the deadline, and its report waits for `join_parallel`.
+run_parallel() {
   trap 'interrupted=yes' HUP INT TERM
-  work=$(mktemp -d "$work/aside.XXXXXX") || exit 1
+  work=$(mktemp -d "$work/parallel.XXXXXX") || exit 1
   transcript='' output_budget=$((output_budget / 2))
 }
 
-keep_aside() { aside=$1 output_budget=$((output_budget / 2)); }
+track_parallel() { parallel_job=$1 output_budget=$((output_budget / 2)); }
 
-# Waits for the steps that went aside and reports them, also when the phase has failed or lost its connection.
-rejoin() {
-  local job=${aside:-} code=0
+# Waits for the parallel steps and reports them, also when the phase has failed or lost its connection.
+join_parallel() {
+  local job=${parallel_job:-} code=0
   [[ -n $job ]] || return 0
-  aside=
+  parallel_job=
   while :; do
     [[ $interrupted == no ]] || kill -TERM "$job" 2>/dev/null
     wait "$job"
     code=$?
     kill -0 "$job" 2>/dev/null || break
   done
-  [[ -z ${transcript:-} ]] || cat "$work/aside" >>"$transcript" 2>/dev/null
-  cat "$work/aside"
+  [[ -z ${transcript:-} ]] || cat "$work/parallel" >>"$transcript" 2>/dev/null
+  cat "$work/parallel"
   return "$code"
 }
 
@@ -166,7 +166,7 @@ shielded() {
 }
 
 # Says what is wrong. In check mode that ends the step; otherwise the step goes on to put it right.
-acting() {
+will_change() {
   if [[ $mode == check ]]; then
     finding "$@"
     exit 0

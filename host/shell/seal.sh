@@ -24,7 +24,7 @@ unsealed_paths() {
 seal_disk() {
   local unit
   [[ -e $RUN/builder ]] || fail "This server is not a builder."
-  acting "Sealing the disk."
+  will_change "Sealing the disk."
   # For the check, which looks for copies of these.
   { cat /etc/machine-id && cut -d ' ' -f 2 /etc/ssh/ssh_host_*.pub /root/.ssh/authorized_keys; } | grep -E '.{32}' >"$work/identity"
   for unit in "${WRITERS[@]}"; do ! systemctl is-active -q "$unit" || systemctl stop "$unit"; done

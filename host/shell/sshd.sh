@@ -5,7 +5,7 @@
 ensure_sshd() {
   local port=$1 root=$2 drop_in=("${@:3:4}") socket=("${@:7:4}") problems=() keyword
   if [[ -e $SSHD_UNDO/run ]]; then
-    acting "An earlier change to sshd was left unfinished."
+    will_change "An earlier change to sshd was left unfinished."
     shielded bash "$SSHD_UNDO/run"
   fi
   decode "${socket[3]}" | tee "$work/socket" >"$work/wanted"
@@ -16,7 +16,7 @@ ensure_sshd() {
   [[ $(ssh_ports) == "$port" ]] || problems+=("sshd listens on: $(ssh_ports | xargs)")
 
   if ((${#problems[@]} > 0)); then
-    acting "${problems[@]}"
+    will_change "${problems[@]}"
     arm_undo
     trap 'exit 143' TERM
     trap 'shielded bash "$SSHD_UNDO/run" && echo "The old settings of sshd and the firewall are back."' EXIT

@@ -4,6 +4,6 @@
 # stop_stock_caddy CADDYFILE SYSTEMCTL_ARGUMENT...
 stop_stock_caddy() {
   if ! systemctl is-active -q caddy || grep -qs '^# Managed by hiveforge' "$1" || is_someone_elses "$1" caddy; then return 0; fi
-  acting "Caddy is running with Debian's own Caddyfile, which opens its admin API to every local user."
+  will_change "Caddy is running with Debian's own Caddyfile, which opens its admin API to every local user."
   systemctl -q "${@:2}" caddy
 }

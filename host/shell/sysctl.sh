@@ -4,14 +4,14 @@
 # ensure_sysctl FILE
 ensure_sysctl() {
   local key value path pattern line ufw_lines=() found
-  [[ -f $1 ]] || acting "$1 is missing."
+  [[ -f $1 ]] || will_change "$1 is missing."
   # ufw loads a file of its own after the system's.
   mapfile -t ufw_lines < <(grep -s '^[^#]*=' /etc/ufw/sysctl.conf || :)
   while IFS='=' read -r key value; do
     pattern="^\s*${key/\*/[^=]+}\s*="
     for line in "${ufw_lines[@]}"; do
       [[ $line =~ $pattern && ${line//[[:space:]]/} != *"=$value" ]] || continue
-      acting "/etc/ufw/sysctl.conf overrides $key."
+      will_change "/etc/ufw/sysctl.conf overrides $key."
       sed -i -E "s|$pattern|# &|" /etc/ufw/sysctl.conf
     done
     found=no
@@ -36,7 +36,7 @@ ensure_kernel_value() {
   elif [[ $mode == check ]]; then
     finding "$key is $present, not $2."
   else
-    acting "$key is $present, not $2."
+    will_change "$key is $present, not $2."
     { echo "$2" >"$1" && [[ $(<"$1") == "$2" ]]; } || [[ ! -e $1 ]] || fail "The kernel did not take $key=$2."
   fi
 }

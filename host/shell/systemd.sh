@@ -6,15 +6,15 @@ ensure_service() {
   local unit=$1 action=$2
   shift 2
   if ! systemctl is-active -q "$unit"; then
-    acting "$unit is not running."
+    will_change "$unit is not running."
     action=restart
   elif is_pending "$unit"; then
-    acting "$unit has not read its changed settings."
+    will_change "$unit has not read its changed settings."
   elif ! passes_within 5 "$@"; then
-    acting "$unit is running but does not work."
+    will_change "$unit is running but does not work."
     action=restart
   elif ! systemctl is-enabled -q "$unit"; then
-    acting "$unit would not start at boot."
+    will_change "$unit would not start at boot."
     action=start
   else
     return 0

@@ -5,7 +5,7 @@
 ensure_firewall() {
   local others=$1 port=$2 stale=" comment 'forge'\$" status problems=()
   shift 2
-  command -v ufw >/dev/null || acting "ufw is not installed."
+  command -v ufw >/dev/null || will_change "ufw is not installed."
   [[ $others == keep ]] || stale=.
   compare_rules "$stale" " comment 'forge-server'\$" "$port/tcp" "$@"
   status=$(ufw status verbose)
@@ -15,7 +15,7 @@ ensure_firewall() {
   denies_by_default || problems+=("Incoming is not denied by default.")
   systemctl is-enabled -q ufw || problems+=("The firewall would not start at boot.")
   ((${#problems[@]} > 0)) || return 0
-  acting "${problems[@]}"
+  will_change "${problems[@]}"
 
   if ! ufw_is_loaded; then
     unload_ufw
@@ -70,7 +70,7 @@ ensure_sibling_rules() {
   local problems=()
   compare_rules " comment 'forge-server'\$" '^$' "$@"
   ((${#problems[@]} > 0)) || return 0
-  acting "${problems[@]}"
+  will_change "${problems[@]}"
   converge_rules forge-server
 }
 

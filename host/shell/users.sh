@@ -3,7 +3,7 @@
 
 ensure_ops() {
   if ! id ops &>/dev/null; then
-    acting "There is no user ops."
+    will_change "There is no user ops."
     # So that a run which ends before sudo is granted does not leave what looks like an owner's user.
     install -D /dev/null "$STATE/claimed/ops"
     local group=(--user-group)
@@ -12,7 +12,7 @@ ensure_ops() {
     useradd --create-home --shell /bin/bash --password '*' "${group[@]}" ops
   fi
   ! runuser -u ops -- sudo -kn bash -c : 2>/dev/null || return 0
-  acting "ops cannot use sudo without a password."
+  will_change "ops cannot use sudo without a password."
   # The last rule that matches wins, so this file sorts last.
   printf '%s\n' 'Defaults:ops !requiretty' 'ops ALL=(ALL) NOPASSWD:ALL' >"$work/wanted"
   visudo -cqf "$work/wanted"
@@ -25,7 +25,7 @@ ensure_keys() {
   local others=$1 folder path
   shift
   (($# > 0)) || fail "There is no key to give ops, so hardening would lock everyone out."
-  id ops &>/dev/null || acting "There is no user ops."
+  id ops &>/dev/null || will_change "There is no user ops."
   folder=$(getent passwd ops | cut -d : -f 6)/.ssh
   path=$folder/authorized_keys
   {
@@ -33,11 +33,11 @@ ensure_keys() {
     printf '%s\n' "$@"
   } >"$work/wanted"
   if [[ ! -f $path ]]; then
-    acting "$path is missing."
+    will_change "$path is missing."
   elif ! diff -Bu --label "$path" --label wanted <(sort -u "$path") <(sort -u "$work/wanted") >"$work/diff"; then
-    acting "The keys of ops differ." "$(sed -E 's/ AAAA[^ ]*([^ ]{12})/ ...\1/' "$work/diff")"
+    will_change "The keys of ops differ." "$(sed -E 's/ AAAA[^ ]*([^ ]{12})/ ...\1/' "$work/diff")"
   elif [[ $(stat -c '%a %U' "$folder" "$path" | xargs) != '700 ops 600 ops' ]]; then
-    acting "$path or its folder has the wrong mode or owner."
+    will_change "$path or its folder has the wrong mode or owner."
   else
     return 0
   fi
@@ -51,7 +51,7 @@ add_key() {
   path=$(getent passwd ops | cut -d : -f 6)/.ssh/authorized_keys
   read -r _ blob _ <<<"$1"
   ! grep -qF "$blob" "$path" || return 0
-  acting "ops lacks the tenant's new key."
+  will_change "ops lacks the tenant's new key."
   { grep '' "$path" && printf '%s (hiveforge)\n' "$1"; } >"$work/wanted"
   replace_file "$path" 0600 ops
   sync "${path%/*}"
@@ -65,7 +65,7 @@ revoke_keys() {
     while IFS=: read -r user _ _ _ _ home _; do
       path=$home/.ssh/authorized_keys
       if [[ ! -f $path ]] || ! grep -qF "$blob" "$path"; then continue; fi
-      acting "$user has a key that the tenant has retired."
+      will_change "$user has a key that the tenant has retired."
       # As the owner, so that a link in the owner's folder cannot turn this on another's file.
       runuser -u "$user" -- sed -i "\\|$blob|d" "$path"
       sync "$path" "${path%/*}"

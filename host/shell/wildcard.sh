@@ -7,11 +7,11 @@ LINEAGE=forge-wildcard
 ensure_wildcard() {
   local live=/etc/letsencrypt/live/$LINEAGE
   if ! wildcard_is_current "$live/cert.pem" "$1" "$2"; then
-    acting "There is no current certificate for $1."
+    will_change "There is no current certificate for $1."
     keep_trying order_wildcard "$@" || exit 1
   fi
   if ! cat "$live/privkey.pem" "$live/fullchain.pem" | cmp -s - /etc/caddy/wildcard.pem; then
-    acting "Caddy does not have the current certificate for $1."
+    will_change "Caddy does not have the current certificate for $1."
     "$5"
   fi
 }
@@ -28,12 +28,12 @@ order_wildcard() {
   if grep -qE "$CA_BUSY" "$work/certbot"; then
     next_busy_pause
     read_time_left
-    ((left > pause + ORDER_SECONDS)) || hopeless "$CA_BUSY_VERDICT"
+    ((left > pause + ORDER_SECONDS)) || fail_no_retry "$CA_BUSY_VERDICT"
     sleep "$pause"
     return 1
   fi
-  ! grep -q rateLimited "$work/certbot" || hopeless "$(quota_verdict <"$work/certbot")"
-  hopeless "certbot could not obtain $1. Check that tls.cloudflareToken may edit the zone's DNS."
+  ! grep -q rateLimited "$work/certbot" || fail_no_retry "$(quota_verdict <"$work/certbot")"
+  fail_no_retry "certbot could not obtain $1. Check that tls.cloudflareToken may edit the zone's DNS."
 }
 
 # wildcard_is_current CERTIFICATE NAME ACME_DIRECTORY
@@ -45,7 +45,7 @@ wildcard_is_current() {
 # remove_wildcard PATH...
 remove_wildcard() {
   if [[ -e /etc/letsencrypt/renewal/$LINEAGE.conf ]]; then
-    acting "The wildcard certificate is no longer wanted."
+    will_change "The wildcard certificate is no longer wanted."
     rm -rf /etc/letsencrypt/{live,archive}/"$LINEAGE" "/etc/letsencrypt/renewal/$LINEAGE.conf"
   fi
   ensure_all_absent "$@"

@@ -5,7 +5,7 @@
 ensure_vpn_key() {
   claim "$2"
   if [[ ! -s $1 ]]; then
-    acting "The VPN has no key file."
+    will_change "The VPN has no key file."
     # Peers know the key that is in use, so it is kept if only its file was lost.
     sed -n 's/^PrivateKey = //p' "$2" >"$work/wanted" 2>/dev/null || :
     [[ -s $work/wanted ]] || printf '%s\n' "$(wg genkey)" >"$work/wanted"
@@ -19,7 +19,7 @@ ensure_vpn_key() {
 # ensure_vpn_config FILE KEY_PATH UNIT
 ensure_vpn_config() {
   local line
-  [[ -s $5 ]] || acting "The VPN has no key file."
+  [[ -s $5 ]] || will_change "The VPN has no key file."
   decode "$4" | while IFS= read -r line; do
     printf '%s\n' "$line"
     [[ $line != '[Interface]' ]] || printf 'PrivateKey = %s\n' "$(<"$5")"

@@ -73,7 +73,7 @@ describe.skipIf(process.platform !== "linux").concurrent("the step runner", () =
 
   const sideBySide = (beside: Step[], aside: Step[]): Phase => ({
     ...phaseOf([shell("first", ":"), ...beside, ...aside]),
-    overlap: { beside: beside[0]!.id, aside: aside[0]!.id },
+    overlap: { beside: beside[0]!.id, from: aside[0]!.id },
   });
   const meeting = (own: string, other: string) =>
     `touch "$FORGE_ROOT/${own}"; until [[ -e $FORGE_ROOT/${other} ]]; do sleep 0.05; done; echo ${own}`;
@@ -117,7 +117,7 @@ describe.skipIf(process.platform !== "linux").concurrent("the step runner", () =
     expect([stateOf("b"), stateOf("c")]).toEqual(["Z", "Z"]);
   });
 
-  it("keeps the steps that went aside in the transcript when the connection is lost", async ({ expect }) => {
+  it("keeps the parallel steps in the transcript when the connection is lost", async ({ expect }) => {
     const { at, appears } = scratch();
     const phase = sideBySide([shell("b", meeting("b", "gone"))], [shell("c", `${meeting("c", "gone")}; sleep 0.5`)]);
     const child = spawn("bash", ["-s"], { env: { FORGE_ROOT: at(".") } });
