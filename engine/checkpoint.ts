@@ -17,6 +17,7 @@ export interface StoredResource {
 }
 
 export interface Checkpoint {
+  version?: number;
   deployment: { resources?: StoredResource[]; pending_operations?: { resource?: { urn?: string } }[] };
 }
 

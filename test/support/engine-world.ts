@@ -1,42 +1,18 @@
 import { execFile } from "node:child_process";
-import { once } from "node:events";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
-import { Server } from "ssh2";
 import { keyPairFromSeed } from "../../core/key-pair";
 import { capture } from "../../core/process";
-import { formatReport } from "../../host/report";
 import { installPulumi } from "../../lab/plugins/install";
+import { startAgreeableServer } from "./agreeable-server";
 import { startMemoryClouds } from "./memory-world";
 
 const DIST = resolve(__dirname, "..", "..", "dist");
 
-/** An SSH server that runs nothing, reports that every phase passed, and counts its connections. */
-async function startAgreeableServer() {
-  const { privateKey, publicKey } = keyPairFromSeed(Buffer.alloc(32, 8));
-  const facts: Record<string, string> = { hostKey: publicKey.split(" ", 2).join(" ") };
-  const report = () =>
-    formatReport([{ step: "all", status: "ok", exitCode: 0, durationMs: 0, output: "", facts, warnings: [] }]);
-  const seen = { connections: 0, facts };
-  const server = new Server({ hostKeys: [privateKey] }, (client) => {
-    seen.connections++;
-    client.on("error", () => undefined).on("authentication", (attempt) => attempt.accept());
-    client.on("session", (accept) =>
-      accept().on("exec", (run) => {
-        const channel = run();
-        channel.resume().on("end", () => channel.write(report(), () => (channel.exit(0), channel.end())));
-      }),
-    );
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  return Object.assign(seen, { port: (server.address() as AddressInfo).port, close: () => server.close() });
-}
-
 /**
- * The real engine and the cloud stand-ins, with no guests: every server is the one above, on loopback. Only the role `vpn`
+ * The real engine and the cloud stand-ins, with no guests: every server is the agreeable one on loopback. Only the role `vpn`
  * can be brought up, since the others wait for DNS.
  */
 export async function startEngineWorld() {

@@ -1,12 +1,14 @@
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
 import type { AuditRecord } from "../../audit/log";
 import * as names from "../../components/resource-names";
 import { dynamicType } from "../../components/resource-names";
 import { keyPairFromSeed } from "../../core/key-pair";
 import type { StoredResource } from "../../engine/checkpoint";
+import { writeStackFile } from "../../engine/storage/files";
+import { keyOfStack } from "../../engine/storage/storage";
 import type { StepResult } from "../../host/report";
 import { parseSpec } from "../../spec/parse";
 import { placementOf } from "../../spec/placement";
@@ -29,19 +31,20 @@ export function newHome() {
   return home;
 }
 
-export function writeStack(home: string, file: string, latest: object | undefined) {
-  const folder = join(home, "stacks", ".pulumi", "stacks", "hiveforge");
-  mkdirSync(folder, { recursive: true });
-  writeFileSync(join(folder, file), JSON.stringify({ version: 3, checkpoint: { latest } }));
+/** In the engine's own format, as test/engine/contract.lab.test.ts proves. `file` may be a backup's name too. */
+export function writeStack(home: string, file: string, deployment: object = {}) {
+  const [root, name] = [join(home, "stacks"), file.split(".json")[0]!];
+  writeStackFile(root, name, { version: 3, deployment });
+  renameSync(join(root, keyOfStack(name)), join(root, dirname(keyOfStack(name)), file));
 }
 
 /**
- * A healthy tenant's stack in a home of its own, with no engine to be found. Its servers are 192.0.2.1 and so on.
+ * A healthy tenant's stack in a home of its own, with no engine to be found. Its servers are at `host`, or at 192.0.2.1 and on.
  * With `healthy`, that spec was the last to work, or none ever did, and `input` is an edit that failed.
  */
 export function storedTenant(
   input: object = {},
-  { added = [] as VpnPeer[], healthyRevision = 1, healthy = undefined as object | null | undefined } = {},
+  { host = "", added = [] as VpnPeer[], healthyRevision = 1, healthy = undefined as object | null | undefined } = {},
 ) {
   const given = specOf(input);
   const spec = { ...given, vpn: { peers: [...given.vpn.peers, ...added] } };
@@ -67,7 +70,10 @@ export function storedTenant(
       resource(names.PASSWORD_TYPE, `tenant-${name}`, { result: `generated-value-of-${name}` }, { length: 48 }),
     ),
     ...spec.servers.flatMap(({ label }, index) => [
-      resource(dynamicType("Contact"), `tenant-${label}`, { host: `192.0.2.${index + 1}`, pinnedKey: HOST_KEY }),
+      resource(dynamicType("Contact"), `tenant-${label}`, {
+        host: host || `192.0.2.${index + 1}`,
+        pinnedKey: HOST_KEY,
+      }),
       resource(dynamicType("SshPorts"), `tenant-${label}`, { ports: [spec.sshPort] }),
       resource(names.COMMAND_TYPE, `tenant-${label}-hardening`),
       resource(names.COMMAND_TYPE, `tenant-${label}-healthcheck`),

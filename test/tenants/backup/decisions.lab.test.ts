@@ -1,61 +1,26 @@
-// What backup and restore decide. The servers, restic and the engine are stand-ins here; the lab runs the real ones.
-import { createHash } from "node:crypto";
-import { Duplex, PassThrough, Readable, type Writable } from "node:stream";
-import { text } from "node:stream/consumers";
-import { beforeEach, describe, expect, it, onTestFinished, vi } from "vitest";
+// What backup and restore decide, with the real restic and audit log, and a server on loopback that runs nothing.
+import { cpSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, beforeAll, beforeEach, describe, expect, it, onTestFinished, vi } from "vitest";
 import { openTenantLog } from "../../../audit/locate";
 import { healthy } from "../../../components/dynamic/healthy";
-import { PASSWORD_TYPE, dynamicType } from "../../../components/resource-names";
-import { Backend } from "../../../engine/backend";
-import { SECRET_SIGNATURE, contentsOf } from "../../../engine/checkpoint";
-import { CheckpointEditor } from "../../../engine/checkpoint-editor";
-import { runPhase } from "../../../ssh/run-phase";
+import { GENERATED, PASSWORD_TYPE, dynamicType } from "../../../components/resource-names";
+import { run } from "../../../core/process";
+import { installPackages } from "../../../lab/system/packages";
 import { backupTenant, listBackups, restoreTenant } from "../../../tenants/backup";
-import type { Entry } from "../../../tenants/backup/restic";
-import { streamPhase } from "../../../tenants/backup/stream-phase";
+import { transferOf } from "../../../tenants/backup/backup-session";
+import { backupToRestore } from "../../../tenants/backup/restore";
+import { planRestore } from "../../../tenants/backup/restore-plan";
+import { openBackup, resticFor } from "../../../tenants/backup/snapshots";
 import type { RestoreOptions } from "../../../tenants/backup/types";
-import { openTenant } from "../../../tenants/shared/session";
+import { Operation } from "../../../tenants/shared/audited-operation";
+import { withSession } from "../../../tenants/shared/session";
 import { TenantState } from "../../../tenants/stack/state";
 import { addedPeers, readPeer } from "../../../tenants/stack/vpn-peers";
-import { upUnderLock } from "../../../tenants/up";
 import { newVpnKeys } from "../../../tenants/vpn/client-config";
-import { stepResult, storedTenant, writeStack } from "../operation-support";
-
-const stored = vi.hoisted(() => new Map<string, Entry & { content: string }>());
-
-vi.mock("../../../ssh/run-phase", async (original) => ({ ...(await original()), runPhase: vi.fn() }));
-vi.mock("../../../ssh/client", async (original) => ({
-  ...(await original()),
-  firstWorking: async (logins: unknown[]) => logins[0],
-}));
-vi.mock("../../../tenants/shared/session", async (original) => ({ ...(await original()), openTenant: vi.fn() }));
-vi.mock("../../../tenants/up", () => ({ upUnderLock: vi.fn() }));
-vi.mock("../../../tenants/up/preflight", () => ({ preflight: vi.fn() }));
-vi.mock("../../../tenants/up/reconcile", () => ({ findVanished: vi.fn() }));
-vi.mock("../../../tenants/backup/stream-phase", () => ({ streamPhase: vi.fn() }));
-vi.mock("../../../tenants/backup/repository", () => ({
-  ensureRepository: vi.fn(),
-  repositoryExists: () => true,
-}));
-vi.mock("../../../tenants/backup/restic", () => ({
-  Restic: class {
-    location = { address: "memory" };
-    env = {};
-    async store(entry: Entry, write: (input: Writable) => Promise<void>) {
-      const input = new PassThrough();
-      await write(input);
-      const id = `${stored.size}`.padStart(8, "0");
-      stored.set(id, { ...entry, content: await text(input.end()) });
-      return id;
-    }
-    fetch = (id: string, _file: string, read: (output: Readable) => unknown) =>
-      read(Readable.from([stored.get(id)!.content]));
-    snapshots = async (...wanted: string[]) =>
-      [...stored]
-        .filter(([, { tags }]) => wanted.every((tag) => tags.includes(tag)))
-        .map(([id, { time, file, tags }]) => ({ id, time, tags, paths: [file] }));
-  },
-}));
+import { startAgreeableServer } from "../../support/agreeable-server";
+import { newHome, storedTenant as tenantOnFile, writeStack } from "../operation-support";
 
 const VOLUME = { "volume:1": JSON.stringify({ name: "forge-app_data", path: "/v", isPlain: true }) };
 const withMounts = (...sources: string[]) => ({
@@ -64,25 +29,38 @@ const withMounts = (...sources: string[]) => ({
 });
 const newPeer = (name: string) => readPeer(name, newVpnKeys().publicKey);
 
+let server: Awaited<ReturnType<typeof startAgreeableServer>>;
+let emptyRepository: string;
+let repository: { RESTIC_REPOSITORY: string; RESTIC_PASSWORD: string; PATH?: string };
+
 function serversHave(facts: Record<string, string>) {
-  vi.mocked(runPhase).mockImplementation(async (_login, { steps }) => steps.map(({ id }) => stepResult(id, { facts })));
+  server.facts = facts;
 }
 
-beforeEach(() => {
-  stored.clear();
-  vi.spyOn(Backend.prototype, "requireEngine").mockResolvedValue();
-  serversHave(withMounts());
-  vi.mocked(upUnderLock).mockReset();
-  vi.mocked(upUnderLock).mockResolvedValue({ status: "ACTIVE", warnings: [] } as never);
-  vi.mocked(streamPhase).mockImplementation(async (_login, { steps }, wire) => {
-    const data = new Duplex({ read: () => undefined, write: (_chunk, _encoding, done) => done() });
-    wire(data);
-    data.push("data");
-    await new Promise((ended) => data.on("finish", ended));
-    const facts = { sha256: createHash("sha256").update("data").digest("hex") };
-    return steps.map(({ id }) => stepResult(id, { facts }));
+beforeAll(async () => {
+  await installPackages(["restic"], process.env, console.log);
+  server = Object.assign(await startAgreeableServer(1), { reportsEachStep: true });
+  emptyRepository = mkdtempSync(join(tmpdir(), "hf-restic-"));
+  await run(["restic", "init", "--repo", emptyRepository], {
+    env: { ...process.env, RESTIC_PASSWORD: "the password" },
   });
 });
+afterAll(() => {
+  server.close();
+  rmSync(emptyRepository, { recursive: true });
+});
+beforeEach(() => {
+  repository = { RESTIC_REPOSITORY: newHome(), RESTIC_PASSWORD: "the password", PATH: process.env.PATH };
+  cpSync(emptyRepository, repository.RESTIC_REPOSITORY, { recursive: true });
+  serversHave(withMounts());
+});
+
+function storedTenant(input: object = {}, history: Parameters<typeof tenantOnFile>[1] = {}) {
+  const sshPort = server.port;
+  const healthy = history.healthy && { ...history.healthy, sshPort };
+  const tenant = tenantOnFile({ ...input, sshPort }, { ...history, healthy, host: "127.0.0.1" });
+  return { ...tenant, env: { ...tenant.env, ...repository } };
+}
 
 type Tenant = ReturnType<typeof storedTenant>;
 
@@ -104,19 +82,23 @@ function life(id: string | undefined, tenant: Tenant, secrets: Record<string, st
 
 const rebuilt = (...args: Parameters<typeof storedTenant>) => life("new", storedTenant(...args));
 
-/** Answers the stack as the restore left it for the engine, too. */
-async function restore({ env, state, spec }: Tenant, options: RestoreOptions = {}) {
-  const resources = structuredClone(state.resources);
-  for (const { type, outputs = {} } of resources) {
-    if (type === PASSWORD_TYPE) outputs.result = { [SECRET_SIGNATURE]: "", plaintext: JSON.stringify(outputs.result) };
-  }
-  const stack = {
-    name: "organization/hiveforge/acme",
-    edit: async (change: (editor: CheckpointEditor) => void) => change(new CheckpointEditor({ resources })),
-  };
-  vi.mocked(openTenant).mockResolvedValue({ stack, state } as never);
-  const result = await restoreTenant(spec.slug, { env, ...options });
-  return { ...result, after: new TenantState(contentsOf({ deployment: { resources } })) };
+/** What a restore would do, and the secrets that the tenant would have afterwards. restore.lab.test.ts carries one out. */
+function restore({ env, spec: { slug } }: Tenant, options: RestoreOptions = {}) {
+  return withSession({ env }, async (session) => {
+    const operation = await Operation.open("restore", session, slug);
+    const restic = resticFor({ env });
+    const backup = await openBackup(restic, await backupToRestore(slug, { env, ...options }));
+    const plan = await planRestore(transferOf(operation, restic), backup, options.registryOnly ?? false);
+    const { adopted, withheld, warnings } = plan.secrets;
+    return {
+      ...plan,
+      adopted,
+      secrets: { ...operation.keyring.secrets, ...adopted },
+      withheld: withheld.map((key) => GENERATED[key]),
+      added: [...addedPeers(operation.state), ...plan.peers],
+      warnings: [...warnings, ...session.warnings],
+    };
+  });
 }
 
 describe("a backup", () => {
@@ -128,7 +110,7 @@ describe("a backup", () => {
     const { env, records } = storedTenant({}, history);
     serversHave(facts);
     await expect(backupTenant("acme", { env })).rejects.toThrow(RegExp(`^No backup was made[^]*${name}[^]*--partial`));
-    expect([stored.size, records().at(-1)?.status]).toEqual([0, "failed"]);
+    expect([await resticFor({ env }).snapshots(), records().at(-1)?.status]).toEqual([[], "failed"]);
 
     await backupTenant("acme", { env, partial: true });
     expect((await restore(storedTenant())).leftOut).toMatchObject([
@@ -145,7 +127,7 @@ describe("a backup", () => {
     const { env } = storedTenant(edit, { healthy: { registryPassword: "the password in use" } });
     await backupTenant("acme", { env });
     expect(await listBackups("acme", { env })).toMatchObject([{ domain: "acme.example.test" }]);
-    expect((await restore(rebuilt())).after.keyring?.secrets).toMatchObject({
+    expect((await restore(rebuilt())).secrets).toMatchObject({
       serverSecret: "generated-value-of-server-secret",
       registryPassword: "the password in use",
     });
@@ -156,29 +138,21 @@ describe("a restore", () => {
   it("does not apply an edit that failed, but serves a tenant that was never healthy", async () => {
     await backupTenant("acme", storedTenant());
     const dropping = storedTenant({}, { healthy: { servers: [{}, { role: "app" }] } });
-    await expect(restore(dropping)).rejects.toThrow("did not finish");
-    expect(upUnderLock).not.toHaveBeenCalled();
-    expect((await restore(storedTenant({}, { healthy: null }))).tenant.status).toBe("ACTIVE");
+    await expect(restoreTenant("acme", dropping)).rejects.toThrow("did not finish");
+    expect((await restore(storedTenant({}, { healthy: null }))).shares).toHaveLength(1);
   });
 
-  it("brings back added peers, names those that clash, and makes none of them the spec's", async () => {
+  it("brings back added peers, and names those that clash", async () => {
     const [desk, laptop, phone, tablet] = [newPeer("desk"), newPeer("laptop"), newPeer("phone"), newPeer("tablet")];
     await backupTenant("acme", storedTenant({}, { added: [desk, laptop, phone, tablet] }));
     const listed = { ...newPeer("printer"), address: desk.address };
     const added = [newPeer("PHONE"), tablet];
-    const { peers, leftOut, after } = await restore(rebuilt({ vpn: { peers: [listed] } }, { added }));
-    expect([peers, addedPeers(after)]).toEqual([["laptop"], [...added, laptop]]);
+    const { peers, leftOut } = await restore(rebuilt({ vpn: { peers: [listed] } }, { added }));
+    expect(peers).toEqual([laptop]);
     expect(leftOut.map(({ name, reason }) => `${name}: ${reason}`)).toEqual([
       "VPN peer desk: the peer printer has its address",
       "VPN peer phone: the peer PHONE has its name",
     ]);
-    expect(vi.mocked(upUnderLock).mock.calls[0]?.[1].spec.vpn.peers).toEqual([listed]);
-  });
-
-  it("leaves the tenant unhealthy until the probes have passed", async () => {
-    const tenant = storedTenant();
-    await backupTenant("acme", tenant);
-    expect([tenant.state.isHealthy, (await restore(tenant)).after.isHealthy]).toEqual([true, false]);
   });
 
   it("does not pass over a folder whose container is gone", async () => {
@@ -193,9 +167,9 @@ describe("a restore", () => {
     serversHave({ "container:1": withMounts()["container:1"] });
     const tenant = storedTenant({ app: { image: "nginx", port: 80 } });
     await expect(restore(tenant)).rejects.toThrow("--registry-only");
-    const { parts, after } = await restore(tenant, { registryOnly: true });
-    expect(parts.map(({ name }) => name)).toEqual(["registry data"]);
-    expect([after.keyring, addedPeers(after)]).toEqual([tenant.state.keyring, []]);
+    const { shares, adopted, peers } = await restore(tenant, { registryOnly: true });
+    expect(shares.flatMap(({ moves }) => moves.map(({ part }) => part.name))).toEqual(["registry data"]);
+    expect([adopted, peers]).toEqual([{}, []]);
     await expect(restore(storedTenant({ servers: [{ role: "app" }] }), { registryOnly: true })).rejects.toThrow(
       "needs a registry",
     );
@@ -213,8 +187,8 @@ describe("access that was revoked after a backup", () => {
   const REMOVED = { operation: "vpn", action: "remove", peer: phone };
   const DESTROYED = { kind: "destroy", event: "finished", status: "DESTROYED" };
   const outcome = async (tenant: Tenant, options?: RestoreOptions) => {
-    const { after, withheld } = await restore(tenant, options);
-    return { ...after.keyring?.secrets, withheld, peers: addedPeers(after).map(({ name }) => name) };
+    const { secrets, withheld, added } = await restore(tenant, options);
+    return { ...secrets, withheld, peers: added.map(({ name }) => name) };
   };
   const ALL_OF_ONE = {
     serverSecret: "server-secret-of-one",
@@ -245,11 +219,10 @@ describe("access that was revoked after a backup", () => {
     await backupTenant("acme", life(id, storedTenant({}, { added: [laptop, phone] }), secretsOfOne));
     const tenant = afterRevoking("one");
     expect(await outcome(tenant)).toEqual(allBut("the rotated one"));
-    const { leftOut, warnings } = await restore(tenant);
+    const { leftOut, warnings, swap } = await restore(tenant);
     expect(leftOut).toMatchObject([{ name: "VPN peer phone", reason: "it was removed after the backup" }]);
     expect(warnings).toEqual([expect.stringContaining("admin-password was replaced")]);
-    const swap = vi.mocked(runPhase).mock.calls.findLast(([, { name }]) => name === "swap")![1];
-    expect(JSON.stringify(swap.steps.find(({ id }) => id === "merge volume forge-app_data"))).toContain('"revoked"');
+    expect(swap.ctfd).toEqual({ isAdminRevoked: true });
   });
 
   it("stays revoked when every secret was rotated", async () => {
@@ -299,7 +272,7 @@ describe("access that was revoked after a backup", () => {
     await backupTenant("acme", old);
     await record(old, DESTROYED);
     expect(await outcome(life("two", storedTenant(), {}, old))).toEqual(ALL_OF_ONE);
-    await record(old, ROTATED, REMOVED);
+    await record(old, { operation: "restore", adopted: Object.values(GENERATED) }, ROTATED, REMOVED);
     expect(await outcome(afterRevoking("two", old))).toEqual(allBut("the rotated one"));
   });
 
@@ -330,7 +303,7 @@ describe("access that was revoked after a backup", () => {
 
   it("does not lie in wait behind a secret that the spec gives", async () => {
     await backupTenant("acme", first({ registryPassword: "the one that leaked" }));
-    const { after, spec } = { ...(await restore(rebuilt({ registryPassword: "its successor" }))), ...storedTenant() };
-    expect(after.keyringFor(spec)?.secrets.registryPassword).toBe("registry-password-of-new");
+    const { adopted } = await restore(rebuilt({ registryPassword: "its successor" }));
+    expect(Object.keys(adopted)).toEqual(["serverSecret", "appSecretKey", "adminPassword"]);
   });
 });
