@@ -1,12 +1,11 @@
-import { existsSync, readFileSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { basename, extname, join, resolve } from "node:path";
 import { InputError } from "../core/errors";
-import { ifPresent, replaceFile } from "../core/files";
+import { ifPresent, readIfPresent, replaceFile } from "../core/files";
 import { type Environment, homeOf, privateFolder } from "../core/home";
 import { managedRunOf, runIdOf } from "../core/managed-run";
 import { Database } from "../database/database";
-import { isOurBackend } from "../database/engine";
-import { DATABASE_VARIABLE } from "../database/settings";
+import { DATABASE_VARIABLE, isOurBackend } from "../database/settings";
 import { savedHeadKey } from "./anchor";
 import { actorOf } from "./author";
 import { backendFolder } from "./backend-folder";
@@ -71,7 +70,7 @@ export function savedHeadPath(slug: string, env: Environment): string {
 
 export function logPath(slug: string, env: Environment): string {
   if (env.HIVEFORGE_AUDIT_LOG) return resolve(env.HIVEFORGE_AUDIT_LOG);
-  const remembered = ifPresent(() => readFileSync(tenantFile(slug, "path", env), "utf8"));
+  const remembered = readIfPresent(tenantFile(slug, "path", env));
   return remembered?.replace(/\r?\n$/, "") || tenantFile(slug, "jsonl", env);
 }
 

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { resolve } from "node:path";
 import { InputError, messageOf } from "../core/errors";
+import { serialQueue } from "../core/lock";
 import { DatabaseError } from "../database/sql";
 import { firstRecord, holds } from "./anchor";
 import { actorOf } from "./author";
@@ -51,7 +52,7 @@ export class AuditLog {
   readonly #chain: Chain;
   readonly #author: Author;
   readonly #redactor: Redactor;
-  #lastAppend: Promise<unknown> = Promise.resolve();
+  readonly #inTurn = serialQueue();
 
   constructor(options: AuditLogOptions | (Omit<AuditLogOptions, "path"> & { store: ChainStore })) {
     const { key, tenant, run, actor, secrets = [], dryRun = false } = options;
@@ -79,9 +80,7 @@ export class AuditLog {
   async append(...entries: AuditFields[]): Promise<Head> {
     const prepared = entries.map((fields) => prepareEntry(fields, this.#redactor));
     // Calls on one object land in the order in which they were made.
-    const appending = this.#lastAppend.then(() => this.#write(prepared));
-    this.#lastAppend = appending.catch(() => undefined);
-    return appending;
+    return this.#inTurn(() => this.#write(prepared));
   }
 
   /** The newest record whose signature holds. */

@@ -32,14 +32,6 @@ export interface AuditRecord extends AuditFields, Head {
   prev_sig: string;
 }
 
-export type RunFields = {
-  kind: "run";
-  event: "started" | "finished";
-  status?: string;
-  error?: string;
-  leftovers?: unknown[];
-};
-
 export type IntentFields = {
   kind: "intent";
   server: string;
@@ -68,10 +60,6 @@ export type PhaseFields = {
   duration_ms: number;
   error?: string;
 };
-
-export type DestroyFields = { kind: "destroy"; event: string; status?: string; leftovers?: unknown[] };
-
-export type OperationFields = { kind: "operation"; operation: string; [field: string]: unknown };
 
 /** An edit of the spec has replaced secrets, which `replaced` names. */
 export const REVOCATION = "revocation";

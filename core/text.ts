@@ -1,13 +1,13 @@
 import { closeSync, fstatSync, openSync, readSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { hasCode, InputError, messageOf } from "./errors";
+import { InputError, hasCode, messageOf } from "./errors";
 import type { Environment } from "./home";
 
 export const MAX_FILE_BYTES = 1024 * 1024;
 const STANDARD_INPUT = 0;
 /** The encodings that the manual lists. */
-const ENCODINGS = ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "windows-1252"];
+const ENCODINGS = ["ascii", "utf-8", "utf-16", "utf-16-le", "utf-16-be", "windows-1252"];
 
 /** Makes a path absolute. `~/` is the home folder, as no shell has expanded it in a file or after `--flag=`. */
 export function resolvePath(path: string, folder: string, env: Environment): string {

@@ -106,3 +106,8 @@ function partsOf(text: string): Partial<Record<string, string>> {
     refuse(malformed);
   }
 }
+
+/** Whether a `PULUMI_BACKEND_URL` is one that `hiveforge env` has made from these settings. */
+export function isOurBackend(url = ""): boolean {
+  return /^postgres:\/\/\/\?host=.*&search_path=/.test(url);
+}

@@ -1,9 +1,9 @@
 import { join, resolve } from "node:path";
 import type { Environment } from "../core/home";
 import { managedRunOf } from "../core/managed-run";
-import { clientVariables } from "../database/engine";
 import { databaseSettings } from "../database/settings";
 import { pulumiSettings } from "./settings";
+import { clientVariables } from "./storage/postgres-settings";
 
 const PATH_VARIABLES = ["HIVEFORGE_AUDIT_LOG", "HIVEFORGE_AUDIT_KEY_FILE"];
 /** The spec that the engine gets is complete, so these could only add what its caller left out. */

@@ -20,7 +20,7 @@ const UNUSED = new RegExp(
 /** Zod's messages in sixty languages. It loads the English ones by themselves. */
 const ZOD_LOCALES = "../locales/index.cjs";
 const OUR_CODE = join(__dirname, "..") + sep;
-const SDKS = /^(@pulumi\/[\w-]+|semver|ssh2)$/;
+const SDKS = /^(@pulumi\/[\w-]+(\/runtime\/\w+)?|semver|ssh2)$/;
 /** Those that the SDK calls as a whole, as the `default` of a module that has none. */
 const CALLED = ["normalize-package-data", "execa", "@logdna/tail-file"];
 

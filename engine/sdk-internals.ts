@@ -8,16 +8,17 @@ export function underMocks(): boolean {
 }
 
 /** What the Automation API uses to give an inline program state of its own. The SDK's types leave it out. */
-const { withLocalStorage, getStore } = sdkState as unknown as {
+interface SdkState {
   withLocalStorage<T>(program: () => T): T;
   getStore(): { settings: object };
-};
+}
 
 /**
  * Runs a program against mocks that nothing else in the process sees. The SDK's `setMocks` would also replace the
  * monitor of a Pulumi program that called us.
  */
 export function underOwnMocks<T>(mocks: Mocks, program: () => T): T {
+  const { withLocalStorage, getStore } = sdkState as unknown as SdkState;
   return withLocalStorage(() => {
     const store = getStore();
     const options = {

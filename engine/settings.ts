@@ -1,12 +1,12 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, readFileSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { backendFolder } from "../audit/backend-folder";
 import { InputError } from "../core/errors";
-import { createFileOnce, ifPresent } from "../core/files";
+import { createFileOnce, ifPresent, readIfPresent } from "../core/files";
 import { type Environment, homeOf, privateFolder } from "../core/home";
-import { backendUrl, withVerifiedTls } from "../database/engine";
 import { SCHEMA_VARIABLE, databaseSettings } from "../database/settings";
+import { backendUrl, withVerifiedTls } from "./storage/postgres-settings";
 
 export { backendFolder };
 
@@ -23,7 +23,7 @@ export function hasPassphrase(env: Environment): boolean {
 /** As the engine reads it. */
 export function readPassphrase(env: Environment): string {
   if (env.PULUMI_CONFIG_PASSPHRASE) return env.PULUMI_CONFIG_PASSPHRASE;
-  const text = ifPresent(() => readFileSync(passphrasePath(env), "utf8"));
+  const text = readIfPresent(passphrasePath(env));
   if (text !== undefined) return text.trim();
   throw InputError.at("PULUMI_CONFIG_PASSPHRASE_FILE", `There is no file ${passphrasePath(env)}. Check the path.`);
 }

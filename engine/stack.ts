@@ -1,7 +1,7 @@
-import { mkdtempSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdtempSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "yaml";
-import { ifPresent } from "../core/files";
+import { readIfPresent } from "../core/files";
 import type { ManagedRun } from "../core/managed-run";
 import type { Backend } from "./backend";
 import { type StackContents, contentsOf, nameOf } from "./checkpoint";
@@ -63,7 +63,7 @@ export class Stack {
     const file = fitsInConfig(value) ? undefined : writeLargeConfig(join(this.folder, "large-config"), value);
     const isEncrypted = isSecret || file !== undefined;
     const path = join(this.folder, `Pulumi.${this.shortName}.yaml`);
-    const settings = parse(ifPresent(() => readFileSync(path, "utf8")) ?? "{}") as object;
+    const settings = parse(readIfPresent(path) ?? "{}") as object;
     writeFileSync(path, JSON.stringify({ ...settings, config: { ...config, ...(!isEncrypted && { [key]: value }) } }));
     // On standard input, since other users can read a command line.
     const input = JSON.stringify(file ?? value);

@@ -6,13 +6,13 @@ import { InputError } from "../core/errors";
 import { replaceFile } from "../core/files";
 import { type Environment, homeOf, privateFolder } from "../core/home";
 import { Database } from "../database/database";
-import { passwordFileLine } from "../database/engine";
 import { settleChecks, storedCheck } from "../database/key-checks";
 import { versionOf } from "../database/migrate";
 import { libraryTables } from "../database/schema";
 import { describeDatabase } from "../database/settings";
 import type { Sql } from "../database/sql";
 import { generatePassphrase, hasPassphrase, pulumiSettings, readPassphrase } from "../engine/settings";
+import { passwordFileLine } from "../engine/storage/postgres-settings";
 import { holdsStacks } from "../engine/storage/rows";
 
 const PASSPHRASE_CHECK = "passphrase";

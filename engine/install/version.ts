@@ -1,6 +1,7 @@
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { valid } from "semver";
+import { unlessThrows } from "../../core/errors";
 import { replaceFile } from "../../core/files";
 import { type Environment, privateFolder } from "../../core/home";
 import { run } from "../../core/process";
@@ -10,24 +11,15 @@ import { enginesOf } from "./staging";
 const SMALLEST_ENGINE_BYTES = 30_000_000;
 const NOTE = "version-on-path";
 
-/** It is only a cache, so a note that cannot be read or written is no error. */
-function attempt<T>(work: () => T): T | undefined {
-  try {
-    return work();
-  } catch {
-    return undefined;
-  }
-}
-
 function stampOf(path: string): string | undefined {
   const { dev, ino, size, mtimeMs } = statSync(path);
   return size < SMALLEST_ENGINE_BYTES ? undefined : [dev, ino, size, mtimeMs].join(":");
 }
 
-/** The version that an engine gives. Asking takes a third of a second, so the answer is kept until the file changes. */
+/** The version that an engine gives. Asking takes a third of a second, so the answer is cached until the file changes. */
 export async function versionOf(path: string, env: Environment): Promise<string | null> {
-  const stamp = attempt(() => stampOf(path));
-  const [notedStamp, noted] = attempt(() => readFileSync(join(enginesOf(env), NOTE), "utf8").split(" ")) ?? [];
+  const stamp = unlessThrows(() => stampOf(path));
+  const [notedStamp, noted] = unlessThrows(() => readFileSync(join(enginesOf(env), NOTE), "utf8").split(" ")) ?? [];
   if (stamp && stamp === notedStamp && valid(noted)) return valid(noted);
 
   const options = { env: { ...env, PULUMI_SKIP_UPDATE_CHECK: "true" }, timeoutMs: 60_000 };
@@ -35,6 +27,7 @@ export async function versionOf(path: string, env: Environment): Promise<string 
     (stdout) => valid(stdout.trim()),
     () => null,
   );
-  if (stamp && version) attempt(() => replaceFile(join(privateFolder(enginesOf(env)), NOTE), `${stamp} ${version}`));
+  if (stamp && version)
+    unlessThrows(() => replaceFile(join(privateFolder(enginesOf(env)), NOTE), `${stamp} ${version}`));
   return version;
 }

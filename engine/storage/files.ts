@@ -1,9 +1,9 @@
-import { existsSync, readFileSync, readdirSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { dirname, join, posix, sep } from "node:path";
 import { backendFolder } from "../../audit/backend-folder";
 import { parseObject } from "../../core/data";
-import { ifPresent } from "../../core/files";
+import { ifPresent, readIfPresent } from "../../core/files";
 import { type Environment, privateFolder } from "../../core/home";
 import type { Checkpoint } from "../checkpoint";
 import { type EngineHolder, mayBeAlive } from "../stack-locks";
@@ -62,7 +62,7 @@ export class StackFiles implements StackStorage {
   }
 
   private textAt(key: string): string {
-    return ifPresent(() => readFileSync(join(`${this.root}`, key), "utf8")) ?? "";
+    return readIfPresent(join(`${this.root}`, key)) ?? "";
   }
 }
 

@@ -3,26 +3,16 @@
  * its next try copies that over the backup. A tenant's keys would be lost. So while it runs, a hard link is kept to
  * the last whole file: the engine only ever renames over it, and neither keeping nor restoring a link takes space.
  */
-import {
-  type FSWatcher,
-  existsSync,
-  linkSync,
-  readFileSync,
-  readdirSync,
-  renameSync,
-  rmSync,
-  statSync,
-  watch,
-} from "node:fs";
+import { type FSWatcher, existsSync, linkSync, readdirSync, renameSync, rmSync, statSync, watch } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { parseObject } from "../../core/data";
-import { ifPresent } from "../../core/files";
+import { ifPresent, readIfPresent } from "../../core/files";
 import { LOCKS, keyOfStack, partsOf } from "./storage";
 
 const keptPath = (path: string): string => `${path}.whole`;
 
 function isWhole(path: string): boolean {
-  return parseObject(ifPresent(() => readFileSync(path, "utf8")) ?? "") !== undefined;
+  return parseObject(readIfPresent(path) ?? "") !== undefined;
 }
 
 /** The newest whole version of a stack whose file was cut off under a guard. */

@@ -1,9 +1,8 @@
-import { createHash } from "node:crypto";
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseObject } from "../../core/data";
+import { sha256Hex } from "../../core/digest";
 import { InputError } from "../../core/errors";
-import { ifPresent, replaceFile } from "../../core/files";
+import { readIfPresent, replaceFile } from "../../core/files";
 import { homeOf, privateFolder } from "../../core/home";
 import { DATABASE_VARIABLE } from "../../database/settings";
 import type { Backend } from "../../engine/backend";
@@ -98,11 +97,9 @@ export class TenantStacks {
   private async readSlugs(): Promise<SlugCache> {
     const [{ env }, listed] = [this.backend, await this.list()];
     if (listed.length === 0) return {};
-    const backendId = createHash("sha256")
-      .update(`${pulumiSettings(env).PULUMI_BACKEND_URL}`)
-      .digest("hex");
+    const backendId = sha256Hex(`${pulumiSettings(env).PULUMI_BACKEND_URL}`);
     const path = join(privateFolder(homeOf(env), "index"), `${backendId.slice(0, 16)}.json`);
-    const saved = ifPresent(() => readFileSync(path, "utf8")) ?? "";
+    const saved = readIfPresent(path) ?? "";
     const [known, cache] = [(parseObject(saved) ?? {}) as SlugCache, {} as SlugCache];
     for (const { name, stamp } of listed) {
       cache[name] = known[name]?.stamp === stamp ? known[name] : { stamp, slugs: await this.slugsIn(name) };

@@ -32,9 +32,9 @@ export async function apply(run: Run): Promise<EngineFailure | undefined> {
 
 async function reconcileAndRun(run: Run): Promise<EngineFailure | undefined> {
   const { session, stack, spec, before, zone, options } = run;
-  await reconcile(session, stack, before, spec, run.vanished, options.repair ?? false);
+  await reconcile(run);
   await stack.configure(withoutDefaults(run, before.spec?.servers ?? []), { allowReplace: options.allowReplace, zone });
-  return runUp(session, stack, spec, before.name);
+  return runUp(session, { stack, spec, tenantName: before.name });
 }
 
 /** An old SSH key or port is kept until the new one is proved. Closing a port in the cloud's firewall takes one more pass. */
@@ -46,7 +46,7 @@ async function closeOldWaysIn(run: Run): Promise<void> {
   }
   if (!createdServers(spec).some(({ label }) => (after.sshPorts(label)?.length ?? 0) > 1)) return;
   session.note("Closing the old SSH port in the cloud's firewall.");
-  const error = await runUp(withoutPhases(session), stack, spec, after.name);
+  const error = await runUp(withoutPhases(session), { stack, spec, tenantName: after.name });
   if (error) {
     session.warn(`The old SSH port is still open in the cloud's firewall; the next \`up\` closes it. ${error.message}`);
   }

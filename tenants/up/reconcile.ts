@@ -9,9 +9,9 @@ import type { Session } from "../shared/session";
 import { deleteUntracked } from "../shared/teardown";
 import { markForRerun, migrate } from "../stack/edits";
 import type { TenantState, Tracked } from "../stack/state";
-import type { TenantStack } from "../stack/tenant-stack";
 import { aboutToResize, startStoppedServers } from "./resizes";
 import { stopServers } from "./run-engine";
+import type { Run } from "./start-and-end";
 
 /**
  * A refresh with another account's token drops a running server from the stack. It would then pass for an untracked one, on which
@@ -56,14 +56,8 @@ export async function findVanished(
 }
 
 /** Brings the stack in line with the clouds, and with `repair` has every phase look at its server again. */
-export async function reconcile(
-  session: Session,
-  stack: TenantStack,
-  state: TenantState,
-  spec: TenantSpec,
-  vanished: Tracked[],
-  repair: boolean,
-): Promise<void> {
+export async function reconcile({ session, stack, before: state, spec, vanished, options }: Run): Promise<void> {
+  const { repair } = options;
   if (!state.isHealthy) await deleteUntracked(session, stack, state);
   if (state.wasInterrupted) await restoreRecords(session, state);
   if (vanished.some(({ kind }) => kind === "instance")) {

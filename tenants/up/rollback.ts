@@ -85,7 +85,8 @@ async function giveNamesBack(
     session.note("Rolling back: applying the last healthy spec, to give the old servers their names back.");
     const given = givenSpec(healthy, before);
     await stack.configure(given);
-    error = (await runUp({ ...withoutPhases(session), signal: undefined }, stack, given, before.name))?.message;
+    const unstoppable = { ...withoutPhases(session), signal: undefined };
+    error = (await runUp(unstoppable, { stack, spec: given, tenantName: before.name }))?.message;
   }
   if (error) session.warn(`Names that moved to the new server may not be back. Run \`up\` with the old spec. ${error}`);
 }

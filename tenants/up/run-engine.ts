@@ -42,24 +42,21 @@ export interface EngineFailure {
   mayBeResizing?: boolean;
 }
 
-/** Runs `pulumi up` within the limits of time. Answers why it failed, if it did. */
-export async function runUp(
-  session: Session,
-  stack: TenantStack,
-  spec: TenantSpec,
-  tenantName?: string,
-): Promise<EngineFailure | undefined> {
-  const failure = await runEngine(session, stack, spec, tenantName);
-  if (!failure?.mayBeResizing || !(await awaitResizes(session, stack, spec))) return failure;
-  return runEngine(session, stack, spec, tenantName);
+interface Update {
+  stack: TenantStack;
+  spec: TenantSpec;
+  /** The prefix of the tenant's resource names, if it has any yet. */
+  tenantName?: string;
 }
 
-async function runEngine(
-  session: Session,
-  stack: TenantStack,
-  spec: TenantSpec,
-  tenantName?: string,
-): Promise<EngineFailure | undefined> {
+/** Runs `pulumi up` within the limits of time. Answers why it failed, if it did. */
+export async function runUp(session: Session, update: Update): Promise<EngineFailure | undefined> {
+  const failure = await runEngine(session, update);
+  const isResized = failure?.mayBeResizing && (await awaitResizes(session, update.stack, update.spec));
+  return isResized ? runEngine(session, update) : failure;
+}
+
+async function runEngine(session: Session, { stack, spec, tenantName }: Update): Promise<EngineFailure | undefined> {
   const interrupt = new AbortController();
   let stopped: { reason: string; done: Promise<unknown> } | undefined;
   let hasResized = false;

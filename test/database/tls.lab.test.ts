@@ -104,7 +104,8 @@ describePostgres("a database on another host", (newDatabase) => {
 
     const url = urlWith(`?sslrootcert=${certificate}`);
     expect(await isEncrypted(url)).toBe(true);
-    await withBackend({ HIVEFORGE_DATABASE_URL: url }, async (backend) => (await backend.newStack("acme")).refresh({}));
+    const { Stack } = await import(join(CHECKOUT, "dist", "engine", "stack.js"));
+    await withBackend({ HIVEFORGE_DATABASE_URL: url }, (backend) => new Stack(backend, "acme", false).refresh({}));
     const keys = await database.query("SELECT key FROM hiveforge.pulumi_state");
     expect(keys).toContainEqual({ key: ".pulumi/stacks/hiveforge/acme.json" });
     const plane = await openPlane({ env: envWith({ DATABASE_URL: url }) });

@@ -1,5 +1,5 @@
-import { FENCE_SETTING } from "./schema";
-import { type DatabaseSettings, isLocalHost } from "./settings";
+import { FENCE_SETTING } from "../../database/schema";
+import { type DatabaseSettings, isLocalHost } from "../../database/settings";
 
 /** The engine's backend. It has no password, because the engine prints it in errors. */
 export function backendUrl({ host, port, user, database, sslmode, sslFiles, schema }: DatabaseSettings): string {
@@ -15,10 +15,6 @@ export function withVerifiedTls(url: string, defaultHost = ""): string {
   if (parsed?.protocol !== "postgres:" || parsed.searchParams.get("sslmode")) return url;
   const host = parsed.searchParams.get("host") || parsed.hostname.replace(/^\[|\]$/g, "") || defaultHost;
   return !host || isLocalHost(host) ? url : `${url}${url.includes("?") ? "&" : "?"}sslmode=verify-full`;
-}
-
-export function isOurBackend(url = ""): boolean {
-  return /^postgres:\/\/\/\?host=.*&search_path=/.test(url);
 }
 
 /** What the engine's client reads from the environment, with the shell's own PostgreSQL settings taken out. */
