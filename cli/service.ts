@@ -9,7 +9,7 @@ import { pathsOf } from "../lab/paths";
 import { aboutLab, bringLabUp, mustEnterLab } from "./in-lab";
 import type { Invocation } from "./invocation";
 import type { LabFlag } from "./options";
-import { dim, oneLine } from "./output/text";
+import { type Line, dim, oneLine } from "./output/text";
 
 export interface ServiceFlags extends LabFlag {
   dryRun?: boolean;
@@ -55,13 +55,16 @@ export async function placeOf(invocation: Invocation, flags: ServiceFlags): Prom
   return { ...common, folder, env: lab.env, target: { mode: "lab", command: (argv) => lab.command(argv) } };
 }
 
-/** Runs until a signal, and then until the jobs in hand are done, or a second signal hands them back. */
-export async function runUntilSignal(invocation: Invocation, start: () => Promise<Service>): Promise<void> {
+/**
+ * Runs until a signal, and then until the jobs in hand are done, or a second signal hands them back.
+ * @param readyLine Printed only once a signal would be handled, since whoever reads it may send one at once.
+ */
+export async function runUntilSignal(invocation: Invocation, service: Service, readyLine: Line): Promise<void> {
   const [stopping, hurry] = [new AbortController(), new AbortController()];
   const stopped = new Promise((resolve) => stopping.signal.addEventListener("abort", resolve));
   const onSignal = (): void => (stopping.signal.aborted ? hurry : stopping).abort();
-  const service = await start();
   for (const signal of SIGNALS) process.on(signal, onSignal);
+  invocation.out.line(readyLine);
   await stopped;
   invocation.err.line("Stopping once the jobs in hand are done. A second signal hands them back to the queue.");
   await service.stop(hurry.signal);

@@ -2,6 +2,9 @@ import * as pulumi from "@pulumi/pulumi";
 import { MockMonitor, type Mocks } from "@pulumi/pulumi/runtime/mocks";
 import * as sdkState from "@pulumi/pulumi/runtime/state";
 
+export type MockedResource = pulumi.runtime.MockResourceArgs;
+export type MockedResult = pulumi.runtime.MockResourceResult;
+
 /** Whether the program runs against mocks, its own tests' or a dry run's. The SDK has no function that tells. */
 export function underMocks(): boolean {
   return (pulumi.runtime.getMonitor() as unknown) instanceof MockMonitor;

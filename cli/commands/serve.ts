@@ -35,13 +35,14 @@ async function serve(invocation: Invocation, flags: ServeFlags): Promise<void> {
   if (!host.trim()) throw InputError.at("--host", "is empty. Give an address, such as 127.0.0.1.");
   const place = await placeOf(invocation, flags);
   const { startControlPlane } = await import("../../control-plane/index.js");
-  await runUntilSignal(invocation, async () => {
-    const service = await startControlPlane({ ...place, host, port, templates, graceDays, forgetBackups });
-    if (service.newToken) invocation.out.line(["The API token, which is not shown again: ", bold(service.newToken)]);
-    else if (!invocation.env.HIVEFORGE_API_TOKEN?.trim()) {
-      invocation.out.line("The API token is the one shown at the first start. Set HIVEFORGE_API_TOKEN to use another.");
-    }
-    invocation.out.line([`Listening on `, bold(service.url), ` (${place.target?.mode ?? "live"}).`]);
-    return service;
-  });
+  const service = await startControlPlane({ ...place, host, port, templates, graceDays, forgetBackups });
+  if (service.newToken) invocation.out.line(["The API token, which is not shown again: ", bold(service.newToken)]);
+  else if (!invocation.env.HIVEFORGE_API_TOKEN?.trim()) {
+    invocation.out.line("The API token is the one shown at the first start. Set HIVEFORGE_API_TOKEN to use another.");
+  }
+  await runUntilSignal(invocation, service, [
+    "Listening on ",
+    bold(service.url),
+    ` (${place.target?.mode ?? "live"}).`,
+  ]);
 }

@@ -8,10 +8,8 @@ export function define(command: Command, invocation: Invocation): void {
     .action(async (flags: ServiceFlags) => {
       const place = await placeOf(invocation, flags);
       const { startWorker } = await import("../../control-plane/index.js");
-      await runUntilSignal(invocation, async () => {
-        const worker = await startWorker(place);
-        invocation.out.line(`Worker ${worker.name} is waiting for jobs (${place.target?.mode ?? "live"}).`);
-        return worker;
-      });
+      const worker = await startWorker(place);
+      const mode = place.target?.mode ?? "live";
+      await runUntilSignal(invocation, worker, `Worker ${worker.name} is waiting for jobs (${mode}).`);
     });
 }

@@ -1,4 +1,3 @@
-import type * as pulumi from "@pulumi/pulumi";
 import { randomUUID } from "node:crypto";
 import { settleAuditKey } from "../../audit/key";
 import { openTenantLog } from "../../audit/locate";
@@ -10,7 +9,7 @@ import { Tenant } from "../../components/tenant";
 import { INTERRUPTED, InputError, throwIfAborted } from "../../core/errors";
 import { Database } from "../../database/database";
 import { type StoredResource, contentsOf } from "../../engine/checkpoint";
-import { underOwnMocks } from "../../engine/sdk-internals";
+import { type MockedResource, type MockedResult, underOwnMocks } from "../../engine/sdk-internals";
 import { phasesOf } from "../../host/phases";
 import { formatReport } from "../../host/report";
 import type { Phase } from "../../host/steps";
@@ -86,7 +85,7 @@ async function declareToMocks(spec: TenantSpec, player: Player): Promise<TenantS
       phasesOf(server).map((phase) => [phaseName(DEFAULT_TENANT_NAME, server.label, phase), server.label]),
     ),
   );
-  const newResource = async (args: pulumi.runtime.MockResourceArgs): Promise<pulumi.runtime.MockResourceResult> => {
+  const newResource = async (args: MockedResource): Promise<MockedResult> => {
     const id = `${resources.length + 1}`;
     const state = { ...args.inputs, ...mockOutputs(args, resources.length) };
     const phase = args.type === COMMAND_TYPE ? tenant.plannedPhases.get(args.name) : undefined;

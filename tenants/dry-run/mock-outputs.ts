@@ -1,9 +1,9 @@
-import type * as pulumi from "@pulumi/pulumi";
 import { randomBytes } from "node:crypto";
 import { isIP } from "node:net";
 import { CLOUD_RESOURCES } from "../../components/clouds";
 import { ID_TYPE, PASSWORD_TYPE, dynamicType } from "../../components/resource-names";
 import { PLACEHOLDER_PUBLIC_KEY } from "../../components/tenant-args";
+import type { MockedResource } from "../../engine/sdk-internals";
 
 export const MOCK_HOST_KEY = PLACEHOLDER_PUBLIC_KEY.split(" ", 2).join(" ");
 
@@ -13,10 +13,7 @@ function addresses(serial: number): { ipv4: string; ipv6: string } {
 }
 
 /** What the clouds and the providers would add to a resource's inputs. */
-export function mockOutputs(
-  { type, inputs }: pulumi.runtime.MockResourceArgs,
-  serial: number,
-): Record<string, unknown> {
+export function mockOutputs({ type, inputs }: MockedResource, serial: number): Record<string, unknown> {
   const anchor = { keyId: "", seq: 0, sig: "" };
   switch (type) {
     case PASSWORD_TYPE:
