@@ -113,7 +113,7 @@ describe("the manual", () => {
 
       const named = (pattern: RegExp) => [...code.join("\n").matchAll(pattern)].map(([, name]) => name!);
       expect(named(/npm run (?:-s |--silent )?([a-z][\w:-]*)/g).filter((name) => !(name in scripts))).toEqual([]);
-      const files = named(/(?<![\w/])((?:test|bench|scripts|examples)\/[\w./-]+\.\w+)/g);
+      const files = named(/(?<![\w/])((?:test|tools|examples)\/[\w./-]+\.\w+)/g);
       expect(files.filter((file) => !existsSync(join(ROOT, file)))).toEqual([]);
 
       const alone = code.filter((text) => text.startsWith("--")).flatMap((text) => flagsAmong(text.split(" ")));
