@@ -127,7 +127,7 @@ function report(invocation: Invocation, headline: string, done: Committed & Part
   if (unfinished.length === 0) return;
   for (const { message } of unfinished) invocation.err.warn(message);
   invocation.err.line(
-    "The change hasServers, but a store lacks it and may hold old shards. Repair that, and run `hiveforge-admin publish`.",
+    "The change is made, but a store lacks it and may hold old shards. Repair that, and run `hiveforge-admin publish`.",
   );
   invocation.exitCode = EXIT.failed;
 }

@@ -30,6 +30,17 @@ describeWithTokens("shard storage", () => {
     expect(workstation.stores.map((store) => shardsIn(store).length)).toEqual([1, 1, 1]);
   });
 
+  it("makes a change that a store cannot take, and says how to bring that store up to date", async () => {
+    const before = loadOrganisation(workstation.env).revision;
+    const { code, stderr } = await without([c], () => {
+      writeFileSync(c, "a file in the folder's place");
+      return workstation.admin("policy", "--window", "30m", "--pin-stdin").finally(() => rmSync(c));
+    });
+    expect([code, loadOrganisation(workstation.env).revision]).toEqual([1, before + 1]);
+    expect(stderr).toContain("The change is made, but a store lacks it and may hold old shards. Repair that, and run");
+    succeeded(await workstation.publish());
+  });
+
   it("tells a store nothing", () => {
     const held = Buffer.concat(objectsIn(a).map((path) => readFileSync(path)));
     expect(
