@@ -40,7 +40,7 @@ for (let number = 0; number < count; number++) {
 for (const label of ["with no records yet", "from records", "from records", "from records"]) {
   const start = performance.now();
   const table = await run([process.execPath, MAIN, "status"], { env });
-  const active = table.match(/ ACTIVE +\d+ +intact /g)?.length;
+  const active = table.match(/ ACTIVE +\d+ +intact( |$)/gm)?.length;
   if (active !== Number(count)) throw new Error(`Only ${active} tenants are listed as active and intact.`);
   console.log(`${count} tenants ${label}: ${((performance.now() - start) / 1000).toFixed(2)} s`);
 }
