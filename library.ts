@@ -27,7 +27,7 @@ export { type ProvisionOptions, provisionTenant } from "./tenants/provision";
 export { type RestartLogOptions, type RestartLogResult, restartAuditLog } from "./tenants/audit/restart";
 export { BusyError, LockLostError, type RunHolder } from "./state/tenant-lock";
 export { listTenants, tenantStatus } from "./tenants/status";
-export { prepareStorage } from "./tenants/prepare-storage";
+export { prepareStorage } from "./tenants/shared/database-keys";
 export { sweepClouds } from "./tenants/sweep";
 export type * from "./tenants/sweep/types";
 export type * from "./tenants/types";

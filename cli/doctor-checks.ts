@@ -15,7 +15,7 @@ import { backendFolder, passphrasePath } from "../engine/settings";
 import { enrollmentFolder, organisationFile } from "../enrollment/paths";
 import { labUnavailable } from "../lab";
 import { passwordSource } from "../tenants/backup/repository-settings";
-import { inspectStorage } from "../tenants/prepare-storage";
+import { inspectStorage } from "../tenants/shared/database-keys";
 import { MANIFEST } from "./manifest";
 
 export interface Check {

@@ -6,7 +6,7 @@ import type { ServerSpec } from "../spec/types";
 const ANYWHERE = ["0.0.0.0/0", "::/0"];
 
 /**
- * The list that ufw has, for the cloud's own firewall.
+ * The rules of the cloud's firewall. They open the same ports as ufw does on the server.
  * @param siblings The tenant's other servers, or undefined where they cannot be known yet and ufw alone narrows the rule.
  */
 export function firewallRules(

@@ -9,7 +9,7 @@ import { DATABASE_VARIABLE, databaseSettings, schemaOf } from "../database/setti
 import type { Sql } from "../database/sql";
 import { hasPassphrase, passphrasePath, pulumiSettings, readPassphrase } from "../engine/settings";
 import { hasRepository } from "../tenants/backup/repository-settings";
-import { prepareStorage } from "../tenants/prepare-storage";
+import { prepareStorage } from "../tenants/shared/database-keys";
 import { type PlaneDatabase, firstRow } from "./db/queries";
 import { MIGRATIONS } from "./db/schema";
 import { Vault } from "./db/vault";

@@ -11,7 +11,7 @@ import { EngineError, type Launch, PulumiCli } from "./cli";
 import { engineEnvironment } from "./environment";
 import { engineForRuns } from "./install/find";
 import { type Plugin, installPlugins } from "./install/plugins";
-import { installationsAmong } from "./installation";
+import { installationsAmong } from "./installation-id";
 import { passphraseError } from "./settings";
 import type { EngineHolder } from "./stack-locks";
 import { StackFiles } from "./storage/files";

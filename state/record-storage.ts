@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { ifPresent, replaceFile } from "../core/files";
+import { unlessThrows } from "../core/errors";
+import { replaceFile } from "../core/files";
 import { type Environment, homeOf, privateFolder } from "../core/home";
 import type { Sql } from "../database/sql";
 
@@ -12,7 +13,8 @@ export interface RecordStorage {
 
 export function recordFiles(env: Environment): RecordStorage {
   const folder = join(homeOf(env), "records");
-  const read = (slug: string): Buffer | undefined => ifPresent(() => readFileSync(join(folder, `${slug}.json`)));
+  // One that cannot be read, such as one that root left in this home, is rebuilt like one that is absent.
+  const read = (slug: string): Buffer | undefined => unlessThrows(() => readFileSync(join(folder, `${slug}.json`)));
   return {
     read: async (slugs) => new Map(slugs.map((slug) => [slug, read(slug)])),
     write: async (slug, text) => replaceFile(join(privateFolder(folder), `${slug}.json`), text),

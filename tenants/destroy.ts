@@ -2,11 +2,11 @@ import { openAnchoredLog } from "../audit/anchored-log";
 import { auditSummary } from "../audit/summary";
 import { protectionProblems } from "../clouds/checks";
 import { InputError, throwIfAborted } from "../core/errors";
-import { noticesOfAdopted } from "./shared/adopted-servers";
 import { missingTokens, servicesInUse, takeInventory } from "./shared/cloud-inventory";
+import { noticesOfExistingServers } from "./shared/existing-server-notices";
 import { type Session, noSuchTenant, refuseIfShared, withTenantLock } from "./shared/session";
 import { emptyClouds } from "./shared/teardown";
-import { CurrentRecords } from "./stack/current-records";
+import { CurrentRecords } from "./stack/current-tenant-records";
 import type { TenantState } from "./stack/state";
 import { statusOf } from "./status";
 import type { CommonOptions, TenantResult } from "./types";
@@ -67,7 +67,7 @@ export function destroyTenant(slug: string, options: DestroyOptions = {}): Promi
     await log.append({ kind: "destroy", event: "started" });
 
     const leftovers = await emptyClouds(session, stack, state);
-    noticesOfAdopted(state).forEach(session.warn);
+    noticesOfExistingServers(state).forEach(session.warn);
     const status = leftovers.length === 0 ? "DESTROYED" : "FAILED";
     const error = leftovers.length === 0 ? null : { message: "Not everything could be deleted." };
     await log.append({ kind: "destroy", event: "finished", status, leftovers, error: error?.message });

@@ -10,13 +10,15 @@ import type { StackSummary, TenantRecord } from "../state/record";
 import { describeRunHolder, requireSlug, runHolders } from "../state/tenant-lock";
 import { describeTenant } from "./shared/describe-tenant";
 import { type Session, withSession } from "./shared/session";
-import { type CurrentRecord, CurrentRecords, historyIn } from "./stack/current-records";
+import { type CurrentRecord, CurrentRecords, historyIn } from "./stack/current-tenant-records";
 import { isWhole } from "./stack/summary";
 import type { CommonOptions, Status, TenantResult } from "./types";
 
 const ELSEWHERE =
   "Its audit log does not say that it was destroyed, but this backend has no stack for it, so its servers may still " +
   "be running. Check that PULUMI_BACKEND_URL is the one that it was built with.";
+const UNVERIFIED =
+  "It has no stack, and how it ended is not known, since its audit log does not verify. `hiveforge audit verify` says why.";
 const ENCRYPTED =
   "Its expiry or some of its steps are not shown: they are only in its stack, which the passphrase here does not open.";
 
@@ -26,6 +28,14 @@ function statusAtRest(stack: StackSummary | undefined, last: RunEvent | undefine
   if (last?.status === "ROLLED_BACK") return "ROLLED_BACK";
   if (stack) return "FAILED";
   return last?.status === "DESTROYED" ? "DESTROYED" : "PENDING";
+}
+
+function warningsOf(record: CurrentRecord, status: Status): string[] {
+  const [history, { ok, verdict }] = [historyIn(record), record.audit.summary];
+  if (record.stack) return isWhole(record.stack, history) ? [] : [ENCRYPTED];
+  if (status !== "PENDING") return [];
+  if (history.lastEvent) return [ELSEWHERE];
+  return ok || verdict === "missing" ? [] : [UNVERIFIED];
 }
 
 /** @param owner Who is running the tenant now, if anyone is. */
@@ -46,8 +56,7 @@ export function statusOf(record: CurrentRecord, owner?: string): TenantResult {
     owner,
     error: hasFailed ? { ...failure, ...(last?.retryAt && { retryAt: last.retryAt }) } : null,
     leftovers: hasFailed ? (last?.leftovers ?? []) : [],
-    warnings:
-      status === "PENDING" && last ? [ELSEWHERE] : stack && !owner && !isWhole(stack, history) ? [ENCRYPTED] : [],
+    warnings: owner ? [] : warningsOf(record, status),
     audit: record.audit.summary,
   };
 }

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { quote } from "../../host/quote";
-import { shellSettings } from "../../tenants/prepare-storage";
+import { shellSettings } from "../../tenants/shell-settings";
 import type { Invocation } from "../invocation";
 import { jsonOption } from "../options";
 

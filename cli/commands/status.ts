@@ -35,7 +35,7 @@ async function showOne(invocation: Invocation, slug: string, place: Place): Prom
   });
   for (const message of tenant.warnings) invocation.err.warn(message);
   invocation.report(tenant, [
-    [bold(slug), tenant.name ? ` (${tenant.name})` : "", " is ", statusWord(tenant.status)],
+    [bold(slug), tenant.name && tenant.name !== slug ? ` (${tenant.name})` : "", " is ", statusWord(tenant.status)],
     ...failureLines(tenant.error),
     ...leftoverLines(tenant),
     ...factLines(tenant, { real: hasServers(tenant) }),
@@ -48,8 +48,9 @@ async function showOne(invocation: Invocation, slug: string, place: Place): Prom
 async function showAll(invocation: Invocation, { lab }: Place): Promise<TenantResult[]> {
   const { listTenants } = await import("../../tenants/status.js");
   const tenants = await listTenants(readingOptions(invocation));
-  for (const { slug, audit, error } of tenants) {
+  for (const { slug, status, audit, error, warnings } of tenants) {
     if (audit.verdict === "unverified") invocation.err.warn(`${slug} cannot be read. ${error?.message}`);
+    if (status === "PENDING" && warnings[0]) invocation.err.warn(`${slug}: ${warnings[0]}`);
   }
   const none = `There are no tenants. \`hiveforge up FILE${lab ? " --lab" : ""}\` creates one.`;
   invocation.report(tenants, tenants.length > 0 ? overview(tenants) : [none]);
@@ -68,7 +69,7 @@ async function showInventory(invocation: Invocation, tenant: string | undefined)
 
 function verdictWord({ ok, verdict, detail }: AuditSummary): Span {
   if (!ok) return red(verdict);
-  return verdict === "intact" && detail ? "intact, held against no stack" : verdict;
+  return verdict === "intact" && detail ? "intact, no stack to compare with" : verdict;
 }
 
 function overview(tenants: readonly TenantResult[]): Line[] {

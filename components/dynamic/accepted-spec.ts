@@ -8,8 +8,8 @@ import { runIdOf } from "../../core/managed-run";
 import { type Defaulted, keepDefaults } from "../../spec/defaults";
 import type { TenantPlacement } from "../../spec/placement";
 import type { TenantSpec } from "../../spec/types";
-import type { Permissions } from "./allow-replace";
 import type { Handler } from "./handler";
+import type { Permissions } from "./spent-allow-replace";
 
 export interface AcceptedSpecInputs extends Permissions {
   /** It is not secret, and neither is `expiresAt`, so a tenant's status can be told without the passphrase. */

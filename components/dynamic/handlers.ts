@@ -7,7 +7,7 @@ import { auditEntry } from "./audit-entry";
 import { existingServer } from "./existing-server";
 import type { Handler } from "./handler";
 import { healthy } from "./healthy";
-import { installation } from "./installation";
+import { installation } from "./installation-id";
 import { membership } from "./membership";
 import { PLAIN_PULUMI_HANDLERS } from "./plain-pulumi";
 import { retiredKeys } from "./retired-keys";

@@ -22,7 +22,7 @@ function replacedSecrets(before: string, after: string): string[] {
   );
 }
 
-/** Under plain Pulumi, each process makes up a run's id of its own. This one takes that of the phases before it. */
+/** Appends under the id of the log's last run. Under plain Pulumi this process would otherwise make up an id of its own. */
 export async function appendToLastRun(slug: string, entry: AuditFields): Promise<void> {
   const log = openTenantLog(slug, process.env, { createKey: false });
   await log.append({ ...entry, run: (await historyOf(log, process.env)).run });

@@ -15,9 +15,9 @@ import { expiryProblems } from "../../spec/expiry";
 import { lostDisks, objectionsTo, placementOf } from "../../spec/placement";
 import type { TenantSpec } from "../../spec/types";
 import { type AcceptedSpecInputs, accept, acceptedSpec, knownSpec, withStoredDefaults } from "./accepted-spec";
-import { carryPermissions, spentProblems } from "./allow-replace";
 import { existingServer, isPinned } from "./existing-server";
 import { appendToLastRun, healthy } from "./healthy";
+import { carryPermissions, spentProblems } from "./spent-allow-replace";
 
 const asReason = ({ path, message }: Problem): string => `${path}: ${message}`;
 

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# A certificate authority's refusals. tenants/up/rate-limits.ts reads the two verdicts.
+# A certificate authority's refusals. tenants/up/retry-after-rate-limit.ts reads the two verdicts.
 
 # Let's Encrypt under load answers rateLimited too, but with this text. Its answer to a HEAD request has the status alone.
 CA_BUSY='Service busy|HTTP 503'

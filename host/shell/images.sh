@@ -37,5 +37,5 @@ despite_network() {
 # Whether the last try of `despite_network` met Docker Hub's limit, which lasts for hours.
 met_hub_limit() { grep -qsiE 'pull rate limit|docker.com/increase-rate-limit' "$work/answer"; }
 
-# fail_for_hub_limit FIX: tenants/up/rate-limits.ts knows the failure by this last line.
+# fail_for_hub_limit FIX: tenants/up/retry-after-rate-limit.ts knows the failure by this last line.
 fail_for_hub_limit() { fail "Docker Hub's limit on pulls is used up for this server's address, for up to six hours. $1"; }

@@ -5,7 +5,7 @@ import { AuditError, type AuditLog, type Verdict } from "../../audit/log";
 import { type Anchor, RESTART } from "../../audit/records";
 import { withSnapshot } from "../../audit/snapshot";
 import { InputError, throwIfAborted } from "../../core/errors";
-import { adoptAuditKey } from "../prepare-storage";
+import { adoptAuditKey } from "../shared/database-keys";
 import { type Session, noSuchTenant, refuseIfPulumiRuns, withSession, withTenantLock } from "../shared/session";
 import { replaceAnchors } from "../stack/edits";
 import type { CommonOptions } from "../types";

@@ -1,7 +1,7 @@
 import { openTenantLog } from "../../audit/locate";
 import type { AuditLog } from "../../audit/log";
 import { BAKE_LOG } from "../../spec/slug";
-import { settleKeys } from "../prepare-storage";
+import { settleKeys } from "../shared/database-keys";
 import type { Session } from "../shared/session";
 
 /** An image is no one tenant's, so all bakes share a log. */

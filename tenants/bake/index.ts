@@ -4,7 +4,7 @@ import { withSession } from "../shared/session";
 import { openBakeLog } from "./audit-log";
 import { type JobResult, failureOf, runJob } from "./bake-image";
 import { clearForgotten } from "./clean-up";
-import { ensureInstallations } from "./installation";
+import { ensureInstallations } from "./installation-id";
 import { priced } from "./list-and-delete";
 import { planJobs } from "./plan";
 import type { BakeOptions, BakeResult } from "./types";

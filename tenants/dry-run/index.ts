@@ -23,7 +23,7 @@ import { describeRun } from "../shared/describe-tenant";
 import { type Session, progressOf } from "../shared/session";
 import { TenantState } from "../stack/state";
 import type { CommonOptions, TenantResult } from "../types";
-import { checkSpec } from "../up/check";
+import { checkSpec } from "../up/check-spec";
 import { dryRunWarnings } from "../up/enrollment-checks";
 import type { UpOptions } from "../up/options";
 import type { FakeExecutor } from "./fake-executor";

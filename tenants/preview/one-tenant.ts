@@ -18,12 +18,12 @@ import { editProblems, problemsForReview } from "../up/preflight";
 import { findVanished } from "../up/reconcile";
 import { costChange } from "./cost";
 import { dangersOf, destruction, unforeseenDangers } from "./data-loss";
+import { plan } from "./engine-plan";
 import { masked, redactorFor } from "./mask-secrets";
 import { phaseChanges } from "./phases";
-import { plan } from "./planned-steps";
 import { actionsOf, inOrder, resourceChanges } from "./resources";
 import type { PreviewOptions, TenantPreview } from "./types";
-import { withdrawnSecrets } from "./withdrawn-secrets";
+import { withdrawnSecrets } from "./withdrawn-secret-warnings";
 
 export const NOTHING = { refusals: [], error: null, dangers: [], resources: [], phases: [], cost: null, warnings: [] };
 

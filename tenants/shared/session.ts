@@ -7,12 +7,12 @@ import { Database } from "../../database/database";
 import { Backend } from "../../engine/backend";
 import { stackIsBusy } from "../../engine/stack-locks";
 import { LockLostError, type TenantLock, describeRunHolder, lockTenant, runHolder } from "../../state/tenant-lock";
-import { settleKeys } from "../prepare-storage";
-import { CurrentRecords } from "../stack/current-records";
+import { CurrentRecords } from "../stack/current-tenant-records";
 import type { TenantState } from "../stack/state";
 import type { TenantStack } from "../stack/tenant-stack";
 import { TenantStacks } from "../stack/tenant-stacks";
 import type { CommonOptions, Progress } from "../types";
+import { settleKeys } from "./database-keys";
 
 /** One call of the library. */
 export interface Session {

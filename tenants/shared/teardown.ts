@@ -1,14 +1,15 @@
 import { withAdvice } from "../../clouds";
 import { manualRecordsNotice } from "../../clouds/dns/parking";
+import { dynamicType } from "../../components/resource-names";
 import { messageOf } from "../../core/errors";
 import { messagesOf } from "../../engine/cli";
+import { enrollment } from "../../enrollment/client";
 import { BusyError } from "../../state/tenant-lock";
 import { migrate } from "../stack/edits";
 import { progressIn } from "../stack/progress";
 import type { TenantState } from "../stack/state";
 import type { TenantStack } from "../stack/tenant-stack";
 import type { Leftover } from "../types";
-import { revokeNodes } from "../up/enrollment-checks";
 import { asLeftover, takeInventory, vanishedFrom, without } from "./cloud-inventory";
 import { parkRecords } from "./park-dns-records";
 import { type Session, confirmLock, show } from "./session";
@@ -90,4 +91,12 @@ export async function emptyClouds(session: Session, stack: TenantStack, state: T
   await deleteResources(session, stack, state, urns);
   await revokeNodes(session, state);
   return findLeftovers(session, stack);
+}
+
+/** Revokes the nodes of a tenant's created servers. What cannot be done is a warning. */
+async function revokeNodes({ env, warn }: Session, state: TenantState): Promise<void> {
+  for (const { outputs } of state.ofType(dynamicType("Membership"))) {
+    const undone = await (await enrollment()).revokeServer(env, `${outputs?.node}`);
+    if (undone) warn(undone);
+  }
 }

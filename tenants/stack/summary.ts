@@ -9,7 +9,7 @@ import type { ServerSummary, StackSummary } from "../../state/record";
 import type { TenantState } from "./state";
 
 /**
- * The part of a tenant's record that comes from its stack. It needs no passphrase, unless `isWhole` says otherwise.
+ * The part of a tenant's record that comes from its stack. The state may be one that was read without its secrets.
  * @param spec Of a run that the stack may not have accepted.
  */
 export function summaryOf(state: TenantState, history: History, spec?: TenantSpec): StackSummary {

@@ -1,12 +1,13 @@
 import { join } from "node:path";
 import { parseObject } from "../../core/data";
 import { sha256Hex } from "../../core/digest";
-import { InputError } from "../../core/errors";
+import { HiveforgeError, InputError, messageOf, unlessThrows } from "../../core/errors";
 import { readIfPresent, replaceFile } from "../../core/files";
 import { homeOf, privateFolder } from "../../core/home";
 import { DATABASE_VARIABLE } from "../../database/settings";
 import type { Backend } from "../../engine/backend";
 import { contentsOf } from "../../engine/checkpoint";
+import { EngineError } from "../../engine/cli";
 import { pulumiSettings, requirePassphrase } from "../../engine/settings";
 import { StackFiles } from "../../engine/storage/files";
 import { type ListedStack, PROJECT } from "../../engine/storage/storage";
@@ -98,13 +99,15 @@ export class TenantStacks {
     const [{ env }, listed] = [this.backend, await this.list()];
     if (listed.length === 0) return {};
     const backendId = sha256Hex(`${pulumiSettings(env).PULUMI_BACKEND_URL}`);
-    const path = join(privateFolder(homeOf(env), "index"), `${backendId.slice(0, 16)}.json`);
-    const saved = readIfPresent(path) ?? "";
+    const [folder, file] = [join(homeOf(env), "index"), `${backendId.slice(0, 16)}.json`];
+    const saved = unlessThrows(() => readIfPresent(join(folder, file))) ?? "";
     const [known, cache] = [(parseObject(saved) ?? {}) as SlugCache, {} as SlugCache];
     for (const { name, stamp } of listed) {
       cache[name] = known[name]?.stamp === stamp ? known[name] : { stamp, slugs: await this.slugsIn(name) };
     }
-    if (JSON.stringify(cache) !== saved) replaceFile(path, JSON.stringify(cache));
+    const text = JSON.stringify(cache);
+    // A reviewer's home may be read-only.
+    if (text !== saved) unlessThrows(() => replaceFile(join(privateFolder(folder), file), text));
     return cache;
   }
 
@@ -114,7 +117,9 @@ export class TenantStacks {
     } catch (error) {
       // Another tenant's run may have removed its stack since it was listed.
       if ((await this.backend.list()).every((stack) => stack.name !== name)) return [];
-      throw error;
+      if (error instanceof HiveforgeError && !(error instanceof EngineError)) throw error;
+      const finding = `The stack ${name} cannot be read, so it is not known which tenants it holds.`;
+      throw new Error(`${finding} If it is damaged, restore it from a backup. ${messageOf(error)}`, { cause: error });
     }
   }
 }

@@ -1,7 +1,7 @@
 import type { Owned } from "../../clouds/owned";
 import { ID_TYPE } from "../../components/resource-names";
 import { messageOf } from "../../core/errors";
-import { installationsAmong } from "../../engine/installation";
+import { installationsAmong } from "../../engine/installation-id";
 import { describeHolder } from "../../engine/stack-locks";
 import { bakeIdOf, lockOf } from "../bake/labels";
 import { type Session, runOwner } from "../shared/session";

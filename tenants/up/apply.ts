@@ -3,7 +3,7 @@ import { messageOf } from "../../core/errors";
 import { withoutDefaults } from "../../spec/defaults";
 import { movedNames } from "../../spec/hostnames";
 import { BusyError } from "../../state/tenant-lock";
-import { withdrawnSecrets } from "../preview/withdrawn-secrets";
+import { withdrawnSecrets } from "../preview/withdrawn-secret-warnings";
 import { restoreRecords } from "../shared/park-dns-records";
 import { withoutPhases } from "../shared/session";
 import { forgetRetiredKeys } from "../stack/edits";

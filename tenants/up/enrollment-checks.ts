@@ -1,13 +1,12 @@
 /* What `enrollment` and `node` ask of a run before it starts. */
 import { pinnedIdentity } from "../../components/dynamic/existing-server";
-import { dynamicType, serverName } from "../../components/resource-names";
+import { serverName } from "../../components/resource-names";
 import { InputError, type Problem } from "../../core/errors";
 import type { Environment } from "../../core/home";
 import { type NodeIdentity, enrollment, requireWindow } from "../../enrollment/client";
 import { type ServerIdentity, type TenantIdentities, identityOf, windowNeeds } from "../../spec/enrollment-window";
 import { EXISTING } from "../../spec/placement";
 import type { TenantSpec } from "../../spec/types";
-import type { Session } from "../shared/session";
 import { TenantState } from "../stack/state";
 
 /** Of the servers that exist, which after a failed run may match neither the old spec nor the new. */
@@ -53,12 +52,4 @@ export async function checkEnrollment(
 export async function dryRunWarnings(spec: TenantSpec, env: Environment): Promise<string[]> {
   const { problems } = await checkEnrollment(spec, new TenantState(), [], env);
   return problems.map(({ message }) => `As a new tenant, this would be refused now: ${message}`);
-}
-
-/** Revokes the nodes of a tenant's created servers. What cannot be done is a warning. */
-export async function revokeNodes({ env, warn }: Session, state: TenantState): Promise<void> {
-  for (const { outputs } of state.ofType(dynamicType("Membership"))) {
-    const undone = await (await enrollment()).revokeServer(env, `${outputs?.node}`);
-    if (undone) warn(undone);
-  }
 }

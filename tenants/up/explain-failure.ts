@@ -13,7 +13,7 @@ import { recordHelperScript, recordOutcome } from "../../state/journal";
 import { historyOf } from "../../state/record";
 import type { TenantState } from "../stack/state";
 import type { Failure } from "../types";
-import { withRetryAt } from "./rate-limits";
+import { withRetryAt } from "./retry-after-rate-limit";
 import type { EngineFailure } from "./run-engine";
 import type { Run } from "./start-and-end";
 

@@ -2,7 +2,7 @@ import type { SpecRequest } from "../../spec/defaults";
 import { type Session, withTenantLock } from "../shared/session";
 import type { CommonOptions, TenantResult } from "../types";
 import { apply } from "./apply";
-import { type UpRequest, checkAgainstTenant, checkSpec } from "./check";
+import { type UpRequest, checkAgainstTenant, checkSpec } from "./check-spec";
 import type { UpOptions } from "./options";
 import { recordEnd, recordStart } from "./start-and-end";
 import { undo } from "./undo";

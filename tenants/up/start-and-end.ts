@@ -15,7 +15,7 @@ import type { Session } from "../shared/session";
 import { advanceAnchor } from "../stack/edits";
 import type { TenantState } from "../stack/state";
 import type { TenantResult } from "../types";
-import type { CheckedRun } from "./check";
+import type { CheckedRun } from "./check-spec";
 
 /** An `up` that has begun. */
 export interface Run extends CheckedRun {

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { carryPermissions, spentProblems } from "../../components/dynamic/allow-replace";
+import { carryPermissions, spentProblems } from "../../components/dynamic/spent-allow-replace";
 import { parseSpec } from "../../spec/parse";
 import { placementOf } from "../../spec/placement";
 

@@ -16,7 +16,7 @@ import type { WindowControls, WindowStatus } from "../../enrollment/window/types
 import { parseSpec } from "../../spec/parse";
 import { placementOf } from "../../spec/placement";
 import { TenantState } from "../../tenants/stack/state";
-import { addedBy } from "../../tenants/up/rollback";
+import { addedBy } from "../../tenants/up/undo";
 import { workspace } from "../cli/support";
 import { startSshServer } from "../lab/plugins/ssh-server";
 import { HOST_KEY, REFUSED } from "./gateway/support";

@@ -1,7 +1,7 @@
 import { describe, it } from "vitest";
 import type { StepResult } from "../../host/report";
 import { run } from "../../host/steps";
-import { withRetryAt } from "../../tenants/up/rate-limits";
+import { withRetryAt } from "../../tenants/up/retry-after-rate-limit";
 import { standIn } from "./stand-in";
 
 const NOW = Date.parse("2030-01-01");

@@ -15,7 +15,7 @@ import { withTenantLock } from "../../tenants/shared/session";
 import { TenantStacks } from "../../tenants/stack/tenant-stacks";
 import { listTenants, tenantStatus } from "../../tenants/status";
 import type { ProgressEvent } from "../../tenants/types";
-import { withRetryAt } from "../../tenants/up/rate-limits";
+import { withRetryAt } from "../../tenants/up/retry-after-rate-limit";
 import { KEY, newHome, storedTenant } from "./operation-support";
 
 const spec = (name: string) => ({ name, baseDomain: "example.test", authorizedKey: KEY, servers: [{ role: "vpn" }] });

@@ -8,7 +8,7 @@ import { objectionsTo, placementOf } from "../../spec/placement";
 import { destroyTenant } from "../../tenants/destroy";
 import { TenantState } from "../../tenants/stack/state";
 import { tenantStatus } from "../../tenants/status";
-import { addedBy } from "../../tenants/up/rollback";
+import { addedBy } from "../../tenants/up/undo";
 
 const TENANT = "hiveforge:index:Tenant";
 const INSTANCE = "linode:index/instance:Instance";

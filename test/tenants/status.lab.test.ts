@@ -1,5 +1,6 @@
-import { readFileSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { afterAll, beforeAll, expect, it } from "vitest";
 import type { TenantResult } from "../../tenants/types";
 import { type EngineWorld, startEngineWorld } from "../support/engine-world";
@@ -65,6 +66,26 @@ it("rebuilds the records the same, and then reads no stack", async () => {
   expect(await opened()).toBe("");
 });
 
+it("lists the same where records and its cache can be neither read nor written", async () => {
+  const before = await status();
+  for (const folder of ["records", "index"]) {
+    rmSync(inHome(folder), { recursive: true });
+    writeFileSync(inHome(folder), "");
+  }
+  expect(await status()).toEqual(before);
+  for (const folder of ["records", "index"]) rmSync(inHome(folder));
+  mkdirSync(inHome("records", "one.json"), { recursive: true });
+  expect(await status()).toEqual(before);
+  rmSync(inHome("records"), { recursive: true });
+});
+
+it("names a stack that cannot be read", async () => {
+  const path = join(fileURLToPath(world.env.PULUMI_BACKEND_URL), ".pulumi/stacks/hiveforge/broken.json");
+  writeFileSync(path, "{");
+  const { code, stderr } = await world.hiveforge(["status"]).finally(() => rmSync(path));
+  expect([code, stderr]).toEqual([1, expect.stringMatching(/The stack \S+broken cannot be read.* restore it/)]);
+});
+
 it("takes from the stack the steps that a lost log had, and says so where it cannot open that", async () => {
   for (const ending of ["", ".checkpoint"]) rmSync(inHome("audit", `one.jsonl${ending}`));
   expect((await status())[0]).toMatchObject({
@@ -78,4 +99,15 @@ it("takes from the stack the steps that a lost log had, and says so where it can
 it("sees what plain Pulumi has done since", async () => {
   await world.pulumi(["destroy", "--stack", "staging", "--yes", "--skip-preview"]);
   expect((await status())[1]).toMatchObject({ slug: "two", status: "DESTROYED", servers: [] });
+});
+
+it("says that it is the audit key that is lacking, when it cannot tell how a tenant ended", async () => {
+  await world.pulumi(["stack", "rm", "staging", "--yes"]);
+  renameSync(inHome("audit.key"), inHome("audit.key.away"));
+  const { stdout, stderr } = await world.hiveforge(["status", "--json"]);
+  expect(JSON.parse(stdout)[1]).toMatchObject({
+    slug: "two",
+    audit: { verdict: "wrong-key", detail: expect.stringContaining("There is no audit key") },
+  });
+  expect(stderr).toMatch(/two: It has no stack, and how it ended is not known/);
 });

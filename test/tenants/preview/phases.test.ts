@@ -7,7 +7,7 @@ import { planPhase } from "../../../host/phases";
 import { manifestOf, splitManifestEntry } from "../../../host/render";
 import { dangersOf } from "../../../tenants/preview/data-loss";
 import { phaseChanges } from "../../../tenants/preview/phases";
-import { withdrawnSecrets } from "../../../tenants/preview/withdrawn-secrets";
+import { withdrawnSecrets } from "../../../tenants/preview/withdrawn-secret-warnings";
 import { phaseLine } from "../../../tenants/preview/wording";
 import { specOf, storedTenant } from "../operation-support";
 

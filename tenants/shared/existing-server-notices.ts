@@ -31,7 +31,7 @@ function noticeOf({ label }: ExistingServerSpec, state: TenantState, history: Hi
  * What stays on each such server, and how to log in to it.
  * @param history Of a run that has just failed, whose last phase the stack does not list.
  */
-export function noticesOfAdopted(
+export function noticesOfExistingServers(
   state: TenantState,
   history = emptyHistory(),
   servers = state.spec?.servers ?? [],

@@ -6,7 +6,7 @@ import { pluginsFor } from "../../components/plugins";
 import type { Environment } from "../../core/home";
 import { Backend } from "../../engine/backend";
 import type { PlannedStep } from "../../engine/events";
-import { installationsAmong } from "../../engine/installation";
+import { installationsAmong } from "../../engine/installation-id";
 import { readPassphrase } from "../../engine/settings";
 import { writeStackFile } from "../../engine/storage/files";
 import type { TenantSpec } from "../../spec/types";

@@ -2,6 +2,7 @@
 
 import { noAuditKey } from "../../audit/key";
 import { openTenantLog, storeOf } from "../../audit/locate";
+import { withSnapshot } from "../../audit/snapshot";
 import { logStamps } from "../../audit/stamps";
 import { auditSummary, unverifiedLog } from "../../audit/summary";
 import type { Environment } from "../../core/home";
@@ -70,7 +71,9 @@ export class CurrentRecords {
   private async withLog(saved: TenantRecord, stamp: string, state: TenantState | undefined): Promise<CurrentRecord> {
     const [{ env, database }, { slug }] = [this.sources, saved];
     if (!this.records.hasKey) {
-      const summary = unverifiedLog(storeOf(slug, env).name, "missing", noAuditKey(env, slug).message);
+      const store = storeOf(slug, env, { database });
+      const verdict = await withSnapshot(store.snapshot(), async ({ exists }) => (exists ? "wrong-key" : "missing"));
+      const summary = unverifiedLog(store.name, verdict, noAuditKey(env, slug).message);
       return { ...saved, audit: { stamp, summary } };
     }
     const log = openTenantLog(slug, env, { database, anchor: async () => state?.anchor });

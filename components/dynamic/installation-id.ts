@@ -1,5 +1,5 @@
 import { messageOf } from "../../core/errors";
-import { canBeInstallation, createInstallation, currentInstallations } from "../../engine/installation";
+import { canBeInstallation, createInstallation, currentInstallations } from "../../engine/installation-id";
 import type { Handler } from "./handler";
 
 /**

@@ -10,7 +10,7 @@ import type { UpOptions } from "./options";
 import { checkOperatorKey, preflight } from "./preflight";
 import { findVanished } from "./reconcile";
 
-/** A spec, and the keys that it leaves out. Without those, the ones that the stored spec left out count. */
+/** A spec to apply. `defaulted` names the server keys that it leaves to their defaults, and defaults to the stack's list. */
 export type UpRequest = Pick<SpecRequest, "spec"> & Partial<SpecRequest>;
 
 /** A run that nothing speaks against. */
@@ -32,7 +32,7 @@ export function checkSpec(spec: TenantSpec, { operatorKey }: UpOptions): string[
   return warnings;
 }
 
-/** Holds the spec against the stack, the clouds and the servers. It changes none of them. */
+/** Checks the spec against the stack, the clouds and the servers. It changes none of them. */
 export async function checkAgainstTenant(
   session: Session,
   request: UpRequest,

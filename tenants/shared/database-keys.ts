@@ -1,19 +1,16 @@
 import { randomBytes, scrypt } from "node:crypto";
-import { join } from "node:path";
 import { promisify } from "node:util";
-import { AUDIT_KEY_CHECK, ownKeyId, refuseOtherAuditKey, replaceAuditKey } from "../audit/key";
-import { InputError } from "../core/errors";
-import { replaceFile } from "../core/files";
-import { type Environment, homeOf, privateFolder } from "../core/home";
-import { Database } from "../database/database";
-import { settleChecks, storedCheck } from "../database/key-checks";
-import { versionOf } from "../database/migrate";
-import { libraryTables } from "../database/schema";
-import { describeDatabase } from "../database/settings";
-import type { Sql } from "../database/sql";
-import { generatePassphrase, hasPassphrase, pulumiSettings, readPassphrase } from "../engine/settings";
-import { passwordFileLine } from "../engine/storage/postgres-settings";
-import { holdsStacks } from "../engine/storage/rows";
+import { AUDIT_KEY_CHECK, ownKeyId, refuseOtherAuditKey, replaceAuditKey } from "../../audit/key";
+import { InputError } from "../../core/errors";
+import type { Environment } from "../../core/home";
+import { Database } from "../../database/database";
+import { settleChecks, storedCheck } from "../../database/key-checks";
+import { versionOf } from "../../database/migrate";
+import { libraryTables } from "../../database/schema";
+import { describeDatabase } from "../../database/settings";
+import type { Sql } from "../../database/sql";
+import { generatePassphrase, hasPassphrase, readPassphrase } from "../../engine/settings";
+import { holdsStacks } from "../../engine/storage/rows";
 
 const PASSPHRASE_CHECK = "passphrase";
 
@@ -91,15 +88,4 @@ export async function inspectStorage(database: Database, env: Environment): Prom
   if (passphrase) await refuseOtherPassphrase(database, passphrase, env);
   if (keyId) refuseOtherAuditKey(database, keyId, env);
   return place;
-}
-
-/** The variables for plain Pulumi. A database's password goes into a private file, so that it is never printed. */
-export async function shellSettings(env: Environment): Promise<Record<string, string>> {
-  await prepareStorage(env);
-  const settings = Database.of(env)?.settings;
-  if (!settings?.password || settings.password === env.PGPASSWORD) return pulumiSettings(env);
-  const path = join(privateFolder(homeOf(env)), "pgpass");
-  replaceFile(path, passwordFileLine(settings));
-  // Another database's password in the variable would win over the file.
-  return { ...pulumiSettings(env), PGPASSFILE: path, ...(env.PGPASSWORD && { PGPASSWORD: "" }) };
 }

@@ -1,8 +1,8 @@
-import { canBeInstallation, createInstallation, installationsAmong } from "../../engine/installation";
+import { canBeInstallation, createInstallation, installationsAmong } from "../../engine/installation-id";
 import { generatePassphrase, hasPassphrase, pulumiSettings } from "../../engine/settings";
 import type { Session } from "../shared/session";
 
-/** This backend's ids, of which one is made if it has none. Empty for a backend that cannot have one. */
+/** The ids with which this backend tags its cloud resources. If it has none yet and can store one, this makes one. */
 export async function ensureInstallations({ env, backend, stacks, database }: Session): Promise<string[]> {
   const names = await stacks.names();
   const known = installationsAmong(names);
