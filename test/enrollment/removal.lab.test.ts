@@ -23,7 +23,7 @@ describeWithTokens("the removal of an admin", () => {
   /** Alice and Bob both work at the machine that keeps the nodes. */
   let [workstation, bobs]: Workstation[] = [];
   let kept: Awaited<ReturnType<typeof authorityAt>>;
-  let [keeper, rack, web, away]: string[] = [];
+  let [own, rack, web, away]: string[] = [];
 
   const guardOn = async ({ env }: Workstation, identity: string, follow?: GuardOptions["follow"]) => {
     const warnings: string[] = [];
@@ -50,16 +50,16 @@ describeWithTokens("the removal of an admin", () => {
   it("cancels their pending nodes and tokens, closes their window, and lists the members that they admitted", async () => {
     const { ended } = await bobs.openInForeground();
     const state = stateOf(workstation.env);
-    [keeper, rack, web, away] = await Promise.all(
+    [own, rack, web, away] = await Promise.all(
       ["workstation", "rack", "web", "away"].map((it) => bobs.enrollNode(it)),
     );
-    for (const dir of [keeper, rack, web, away]) await confirmMember(state, { dir });
+    for (const dir of [own, rack, web, away]) await confirmMember(state, { dir });
     const waiting = await bobs.enrollNode("waiting");
     const unused = await mintCloudToken(workstation.env, { node: "unused" });
 
     const removal = JSON.parse(succeeded(await workstation.admin("remove-admin", "bob", "--pin-stdin", "--json")));
 
-    const members = ["away", "workstation", "rack", "web"];
+    const members = ["away", "rack", "web", "workstation"];
     expect(removal.admittedByRemoved.map(({ name }: { name: string }) => name).sort()).toEqual(members);
     expect([removal.caReplaced, removal.onOldCa.sort()]).toEqual([true, members]);
     expect(removal.cancelled).toEqual(["waiting"]);
@@ -79,7 +79,7 @@ describeWithTokens("the removal of an admin", () => {
     expect(await preboot(unaware, [forged])).toBe("known anyone");
     forged.secrets.length = 0;
 
-    const leader = await guardOn(workstation, keeper);
+    const leader = await guardOn(workstation, own);
     const follower = await guardOn(racks, rack, { node: "workstation", ...leader.listening });
     await waitFor("the guards to move", 90, () => workstation.onOldCa().length === 2);
     const framing = await forgedGuard(kept, "rack", [findNode(stateOf(workstation.env).folder, "web")!.id]);
@@ -101,7 +101,7 @@ describeWithTokens("the removal of an admin", () => {
   });
 
   it("moves no member that is offered two new CAs, and one that missed two changes catches up in a window", async () => {
-    const [leader, rival] = [await guardOn(workstation, keeper), await forgedGuard(await rivalOf(kept), "rack")];
+    const [leader, rival] = [await guardOn(workstation, own), await forgedGuard(await rivalOf(kept), "rack")];
     expect([await preboot(away, [rival, leader]), await preboot(away, [leader, rival])]).toEqual([
       "refused",
       "refused",
