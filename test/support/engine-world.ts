@@ -41,7 +41,7 @@ export async function startEngineWorld() {
   };
   writeFileSync(join(folder, "Pulumi.yaml"), JSON.stringify(project));
   const pulumi = (args: string[]) =>
-    promisify(execFile)("pulumi", [...args, "--non-interactive"], { cwd: folder, env });
+    promisify(execFile)("pulumi", [...args, "--non-interactive"], { cwd: folder, env, maxBuffer: Infinity });
   const authorizedKey = keyPairFromSeed(Buffer.alloc(32, 7)).publicKey;
   const tenant = (spec: object) => ({ baseDomain: "ctfhive.test", sshPort: ssh.port, authorizedKey, ...spec });
 
