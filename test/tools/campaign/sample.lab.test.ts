@@ -22,15 +22,15 @@ it("passes its sample: a create, an edit and a destroy that each meet a fault", 
   expect(results.map(({ exits }: { exits: number[] }) => exits.at(-1))).toEqual([0, 0, 0]);
 });
 
-it("has a judge that finds each kind of damage", async () => {
+it("finds each kind of damage when it verifies a tenant", async () => {
   const { engineIn } = (await import(built("run"))) as typeof import("../../../tools/campaign/run");
-  const { verifyGone, verifyLive } = (await import(built("judge"))) as typeof import("../../../tools/campaign/verify");
+  const { verifyGone, verifyLive } = (await import(built("verify"))) as typeof import("../../../tools/campaign/verify");
   const { prepareFault } = (await import(built("faults"))) as typeof import("../../../tools/campaign/faults");
   const { LeakFinder } = (await import(built("leaks"))) as typeof import("../../../tools/campaign/leaks");
   const { Tenant } = (await import(built("tenant"))) as typeof import("../../../tools/campaign/tenant");
   const worlds = (await import(built("worlds/guestless"))) as typeof import("../../../tools/campaign/worlds/guestless");
 
-  const folder = mkdtempSync(join(tmpdir(), "hf-judge-"));
+  const folder = mkdtempSync(join(tmpdir(), "hf-verify-"));
   const world = await worlds.startGuestlessWorld(await engineIn(folder));
   const tenant = new Tenant(world, { cloud: "linode", role: "vpn", fillable: false });
   onTestFinished(async () => {
