@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { InputError } from "../core/errors";
+import { InputError, unlessThrows } from "../core/errors";
 import { createFileOnce } from "../core/files";
 import { type Environment, homeOf, privateFolder } from "../core/home";
 import { readText } from "../core/text";
@@ -23,6 +23,9 @@ export function auditKey(env: Environment, { create }: { create: boolean }): str
   if (existsSync(path)) return readKey(path);
   return create && !usesDatabase(env) ? generateKey(path) : undefined;
 }
+
+/** 64 hex digits and a line feed. */
+const GENERATED_BYTES = 65;
 
 function generateKey(path: string): string {
   privateFolder(dirname(path));
@@ -72,7 +75,9 @@ export function refuseOtherAuditKey(database: Database, known: string, env: Envi
 }
 
 function readKey(path: string): string {
-  const key = readText(path).trim();
+  // Every process of a run reads the key. One that hiveforge generated is its own file, and spares them 0.15 s and 60 MB.
+  const generated = unlessThrows(() => statSync(path).size === GENERATED_BYTES && readFileSync(path, "utf8"));
+  const key = (generated && /^[0-9a-f]+\n$/.test(generated) ? generated : readText(path)).trim();
   if (key) return key;
   throw InputError.at(path, "is empty. Restore the audit key from a backup, or delete the file if no log needs it.");
 }

@@ -69,7 +69,7 @@ function whyUnreadable(error: unknown): string {
   return `cannot be read (${messageOf(error)}). Check the path.`;
 }
 
-/** The two libraries load on first use: together they take 0.12 s. */
+/** The two libraries load on first use: together they take 0.15 s and 60 MB. */
 function decode(bytes: Buffer): string {
   /* eslint-disable @typescript-eslint/no-require-imports */
   const { chardet } = require("jschardet") as typeof import("jschardet");
