@@ -50,9 +50,7 @@ describeWithTokens("the removal of an admin", () => {
   it("cancels their pending nodes and tokens, closes their window, and lists the members that they admitted", async () => {
     const { ended } = await bobs.openInForeground();
     const state = stateOf(workstation.env);
-    [own, rack, web, away] = await Promise.all(
-      ["workstation", "rack", "web", "away"].map((it) => bobs.enrollNode(it)),
-    );
+    [own, rack, web, away] = await Promise.all(["workstation", "rack", "web", "away"].map((it) => bobs.enrollNode(it)));
     for (const dir of [own, rack, web, away]) await confirmMember(state, { dir });
     const waiting = await bobs.enrollNode("waiting");
     const unused = await mintCloudToken(workstation.env, { node: "unused" });
