@@ -2,7 +2,7 @@ import { constants, existsSync, realpathSync, renameSync } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import { dirname } from "node:path";
 import { hasCode } from "../core/errors";
-import { acquireLock } from "../core/file-lock";
+import { withLock } from "../core/file-lock";
 import { ifPresent, replaceFile, syncFolder } from "../core/files";
 import { privateFolder } from "../core/home";
 import type { ChainStore, Extension } from "./chain-store";
@@ -61,12 +61,7 @@ function saveHead(path: string, head: SavedHead): void {
 /** Runs `work` as the log's only writer. */
 async function exclusively<T>(path: string, work: () => Promise<T>): Promise<T> {
   const realPath = ifPresent(() => realpathSync(path)) ?? path;
-  const lock = await acquireLock(`${realPath}.lock`, { waitMs: LOCK_WAIT_MS });
-  try {
-    return await work();
-  } finally {
-    await lock.release();
-  }
+  return withLock(`${realPath}.lock`, { waitMs: LOCK_WAIT_MS }, work);
 }
 
 /** A snapshot that shows no append half done. It takes the lock only if the log looks as if one might be. */

@@ -1,5 +1,5 @@
 import { redactText } from "../audit/redact";
-import { messageOf } from "../core/errors";
+import { INTERRUPTED, messageOf } from "../core/errors";
 import { poll } from "../core/retry";
 import { planPhase } from "../host/phases";
 import type { StepResult } from "../host/report";
@@ -134,7 +134,7 @@ export function rebootTenant(slug: string, options: RebootOptions = {}): Promise
       const progress = { type: "phase", server: server.label, phase: "reboot" } as const;
       session.emit({ ...progress, state: "started" });
       const failure = await rebootServer(operation, server, result, options.waitSeconds ?? 600).catch((cause) => ({
-        message: session.signal?.aborted ? "The run was interrupted." : redactText(messageOf(cause), keyring.values),
+        message: session.signal?.aborted ? INTERRUPTED : redactText(messageOf(cause), keyring.values),
       }));
       error = failure && { ...failure, server: server.label, phase: "reboot" };
       result.status = error ? "failed" : "ok";

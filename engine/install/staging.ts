@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { acquireLock, lockHolder } from "../../core/file-lock";
+import { lockHolder, withLock } from "../../core/file-lock";
 import { type Environment, cacheOf, privateFolder } from "../../core/home";
 
 export type Say = (line: string) => void;
@@ -25,21 +25,21 @@ export async function installOnce(
   const lockPath = join(engines, "lock");
   const holder = await lockHolder(lockPath);
   if (holder) say(`Waiting for process ${holder.pid}, which is installing Pulumi.`);
-  const lock = await acquireLock(lockPath, { waitMs: LONGEST_INSTALL_MS });
   const sweep = (): void => {
     for (const name of readdirSync(engines)) {
       if (name.startsWith(DRAFT)) rmSync(join(engines, name), { recursive: true, force: true });
     }
   };
-  try {
-    if (existsSync(target)) return;
-    // An interrupted install leaves its scratch folder behind.
-    sweep();
-    const made = await make(mkdtempSync(join(engines, DRAFT)));
-    mkdirSync(dirname(target), { recursive: true });
-    renameSync(made, target);
-  } finally {
-    sweep();
-    await lock.release();
-  }
+  await withLock(lockPath, { waitMs: LONGEST_INSTALL_MS }, async () => {
+    try {
+      if (existsSync(target)) return;
+      // An interrupted install leaves its scratch folder behind.
+      sweep();
+      const made = await make(mkdtempSync(join(engines, DRAFT)));
+      mkdirSync(dirname(target), { recursive: true });
+      renameSync(made, target);
+    } finally {
+      sweep();
+    }
+  });
 }
