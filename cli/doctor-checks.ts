@@ -1,7 +1,8 @@
 import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { satisfies } from "semver";
-import { auditKeyPath, logPath, loggedTenants } from "../audit/locate";
+import { auditKeyPath } from "../audit/key";
+import { logPath, loggedTenants } from "../audit/locate";
 import { CLOUDS } from "../clouds";
 import { PLUGINS } from "../components/plugins";
 import { hasCode, messageOf } from "../core/errors";

@@ -13,9 +13,9 @@ import { labDatabase } from "../lab/environment";
 import { labHome } from "../lab/paths";
 import { stackAnchor, tenantAuditLog } from "../tenants/audit/verify";
 import type { Invocation } from "./invocation";
-import type { LabFlag } from "./options";
 
-export interface LogFlags extends LabFlag {
+export interface LogFlags {
+  lab?: boolean;
   log?: string;
   dryRun?: boolean;
 }

@@ -3,19 +3,13 @@ import type { Environment } from "../core/home";
 import { type Lab, insideLab, runningLab, startLab } from "../lab";
 import { runChild } from "./child";
 import type { Invocation } from "./invocation";
-import type { LabFlag } from "./options";
 import { ProgressView } from "./progress";
 
-export const LAB_IS_DOWN =
+const LAB_IS_DOWN =
   "The lab is down, and has no tenants. `hiveforge up FILE --lab` starts it; `hiveforge audit --lab` reads their logs.";
 
-/** Whether the command is about the lab's tenants, so that a command which it suggests needs `--lab`. */
-export function aboutLab(invocation: Invocation, { lab }: LabFlag): boolean {
-  return lab === true || insideLab(invocation.env);
-}
-
-export function mustEnterLab(invocation: Invocation, { lab }: LabFlag): boolean {
-  return lab === true && !insideLab(invocation.env);
+export function mustEnterLab({ lab, env }: Invocation): boolean {
+  return lab && !insideLab(env);
 }
 
 /** The lab, started with its progress shown unless it is up. */

@@ -22,6 +22,8 @@ export class Invocation {
   readonly trailing: readonly string[];
   /** Known before the arguments are parsed, so that a usage error is JSON too. */
   readonly json: boolean;
+  /** Whether the command is about the lab's tenants. It is known once the arguments are parsed. */
+  lab = false;
   exitCode: number = EXIT.done;
 
   constructor(
@@ -41,5 +43,13 @@ export class Invocation {
   report(result: unknown, lines: readonly Line[]): void {
     if (this.json) this.out.json(result);
     else this.out.lines(lines);
+  }
+
+  /** The same for a run, whose report goes to standard error if it failed. */
+  reportEnd(result: unknown, lines: readonly Line[], exitCode: number): void {
+    this.exitCode = exitCode;
+    if (this.json) this.out.json(result);
+    if (exitCode !== EXIT.done) this.err.lines(lines);
+    else if (!this.json) this.out.lines(lines);
   }
 }

@@ -2,15 +2,8 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Environment } from "../core/home";
+import type { PinnedLogin } from "../ssh/client";
 import { runChild } from "./child";
-
-export interface PinnedLogin {
-  host: string;
-  port: number;
-  user: string;
-  privateKey: string;
-  hostKey: string;
-}
 
 /** The name that the host key is pinned under, whatever the address and the port. */
 const ALIAS = "hiveforge-server";

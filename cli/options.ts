@@ -1,10 +1,6 @@
-import { Argument, Option } from "commander";
+import { Argument, type Command, Option } from "commander";
 import { InputError } from "../core/errors";
 import { slugify } from "../spec/slug";
-
-export interface LabFlag {
-  lab?: boolean;
-}
 
 export const jsonOption = (): Option => new Option("--json", "print the result as JSON, alone on standard output");
 export const labOption = (): Option => new Option("--lab", "the tenant is in the local lab");
@@ -17,6 +13,11 @@ export function tenantArgument(form: "<tenant>" | "[tenant]"): Argument {
     if (!slug) throw InputError.at("tenant", `"${tenant}" gives no slug. \`hiveforge status\` lists the tenants.`);
     return slug;
   });
+}
+
+/** Adds what every command about one tenant has: the tenant as its first argument, `--lab` and `--json`. */
+export function aboutTenant(command: Command, form: "<tenant>" | "[tenant]" = "<tenant>"): Command {
+  return command.addArgument(tenantArgument(form)).addOption(labOption()).addOption(jsonOption());
 }
 
 /** For a flag that may be given more than once. */

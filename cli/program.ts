@@ -1,5 +1,6 @@
 import { Command, CommanderError } from "commander";
 import { InputError } from "../core/errors";
+import { insideLab } from "../lab/running";
 import { COMMANDS } from "./commands";
 import { reportError } from "./errors";
 import { EXIT, Invocation } from "./invocation";
@@ -63,6 +64,7 @@ async function parseAndRun(invocation: Invocation, { name, description, epilogue
     .description(description)
     .version(MANIFEST.version)
     .addHelpText("after", epilogue)
+    .hook("preAction", (_, command) => void (invocation.lab = command.opts().lab ?? insideLab(invocation.env)))
     .exitOverride()
     .configureOutput({
       writeOut: (text) => invocation.out.write(text),

@@ -6,12 +6,11 @@ import { DEFAULTS } from "../control-plane/settings";
 import { InputError } from "../core/errors";
 import { databaseSettings } from "../database/settings";
 import { pathsOf } from "../lab/paths";
-import { aboutLab, bringLabUp, mustEnterLab } from "./in-lab";
+import { bringLabUp, mustEnterLab } from "./in-lab";
 import type { Invocation } from "./invocation";
-import type { LabFlag } from "./options";
 import { type Line, dim, oneLine } from "./output/text";
 
-export interface ServiceFlags extends LabFlag {
+export interface ServiceFlags {
   dryRun?: boolean;
   jobs: number;
 }
@@ -37,10 +36,10 @@ export async function placeOf(invocation: Invocation, flags: ServiceFlags): Prom
   const log = (line: string): void => invocation.err.line([dim(new Date().toISOString()), ` ${oneLine(line)}`]);
   const common = { env: invocation.env, jobs: flags.jobs, log };
   if (flags.dryRun) return { ...common, target: { mode: "dry-run" } };
-  if (!aboutLab(invocation, flags)) return common;
+  if (!invocation.lab) return common;
   // The lab's tenants end with the lab, and so does their database.
   const folder = join(pathsOf(invocation.env).run, "control-plane");
-  if (!mustEnterLab(invocation, flags)) return { ...common, folder, target: { mode: "lab" } };
+  if (!mustEnterLab(invocation)) return { ...common, folder, target: { mode: "lab" } };
 
   const { libraryEnvironment } = await import("../control-plane/plane.js");
   const { DATABASE_URL, HIVEFORGE_LAB_DATABASE_URL } = invocation.env;

@@ -8,10 +8,10 @@ import { type SpecFlags, applyFlagsToStored } from "../spec/flags";
 import { Reader } from "../spec/reader";
 import { privateKeyIn } from "../spec/ssh-keys";
 import type { TenantSpec } from "../spec/types";
-import type { LabFlag } from "./options";
 import { readSpecInput } from "./spec-input";
 
-export interface UpFlags extends SpecFlags, LabFlag {
+export interface UpFlags extends SpecFlags {
+  lab?: boolean;
   dryRun?: boolean;
   destroy?: boolean;
   rollback: boolean;

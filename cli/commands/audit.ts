@@ -7,12 +7,12 @@ import { confirmBySlug, requireYesOrTerminal } from "../confirm";
 import { type LogFlags, findLog } from "../find-log";
 import { mustEnterLab, rerunInLab } from "../in-lab";
 import { EXIT, type Invocation } from "../invocation";
-import { type LabFlag, jsonOption, labOption, tenantArgument } from "../options";
+import { aboutTenant } from "../options";
 import { bold, green, red, toJson, yellow } from "../output/text";
 import { RECORD_HEADING, recordRows } from "../report/records";
 
 type Flags = LogFlags & { to: string };
-type RestartFlags = LabFlag & { reason?: string; newKey?: boolean; yes?: boolean };
+type RestartFlags = { reason?: string; newKey?: boolean; yes?: boolean };
 
 export function define(command: Command, invocation: Invocation): void {
   const subcommand = (
@@ -20,14 +20,10 @@ export function define(command: Command, invocation: Invocation): void {
     description: string,
     act: (invocation: Invocation, log: AuditLog, flags: Flags) => Promise<void>,
   ): Command =>
-    command
-      .command(name)
+    aboutTenant(command.command(name), "[tenant]")
       .description(description)
-      .addArgument(tenantArgument("[tenant]"))
       .option("--log <file>", "a log's file, in place of a tenant")
       .option("--dry-run", "the log of the tenant's dry runs")
-      .addOption(labOption())
-      .addOption(jsonOption())
       .action(async (slug: string | undefined, flags: Flags) =>
         act(invocation, await findLog(invocation, slug, flags), flags),
       );
@@ -40,22 +36,18 @@ export function define(command: Command, invocation: Invocation): void {
     "Copy the log and its checkpoint to files, which `verify --log` reads.",
     exportTo,
   ).requiredOption("--to <file>", "the new file; the checkpoint goes beside it");
-  command
-    .command("restart")
+  aboutTenant(command.command("restart"))
     .description("Start a new chain that records the loss, when a log or its key is lost for good.")
-    .addArgument(tenantArgument("<tenant>"))
     .option("--reason <text>", "what happened, for the record")
     .option("--new-key", "with a database: make this machine's audit key the database's, in place of a lost one")
     .option("-y, --yes", "do not ask for the slug")
-    .addOption(labOption())
-    .addOption(jsonOption())
     .action((slug: string, flags: RestartFlags) => restart(invocation, slug, flags));
 }
 
 async function restart(invocation: Invocation, slug: string, flags: RestartFlags): Promise<void> {
   const { reason, newKey, yes } = flags;
   requireYesOrTerminal(invocation, yes, `restart the log of ${slug}`);
-  if (mustEnterLab(invocation, flags)) return rerunInLab(invocation);
+  if (mustEnterLab(invocation)) return rerunInLab(invocation);
   if (!yes) {
     const effect = " for good: its stack will refuse the old log, even if that turns up on another machine.";
     await confirmBySlug(

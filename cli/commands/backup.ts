@@ -2,27 +2,24 @@ import type { Command } from "commander";
 import { changeTenant } from "../call-library";
 import { mustEnterLab, rerunInLab } from "../in-lab";
 import type { Invocation } from "../invocation";
-import { type LabFlag, jsonOption, labOption, tenantArgument } from "../options";
+import { aboutTenant } from "../options";
 import { bold, dim, green, table } from "../output/text";
 import { partLines, repoOption, size, takenAt } from "../report/backup";
 
-interface Flags extends LabFlag {
+interface Flags {
   repo?: string;
   partial?: boolean;
   list?: boolean;
 }
 
 export function define(command: Command, invocation: Invocation): void {
-  command
+  aboutTenant(command)
     .description("Copy a tenant's data and secrets into a restic repository. Its containers stop during the copy.")
-    .addArgument(tenantArgument("<tenant>"))
     .addOption(repoOption())
     .option("--partial", "back up the rest if a server, or data that it should have, cannot be found")
     .option("--list", "list the tenant's backups instead")
-    .addOption(labOption())
-    .addOption(jsonOption())
     .action(async (slug: string, flags: Flags) => {
-      if (mustEnterLab(invocation, flags)) return rerunInLab(invocation);
+      if (mustEnterLab(invocation)) return rerunInLab(invocation);
       await (flags.list ? list : backUp)(invocation, slug, flags);
     });
 }

@@ -3,14 +3,14 @@ import { statSync } from "node:fs";
 import { InputError } from "../../core/errors";
 import { parseSpec } from "../../spec/parse";
 import { readingOptions } from "../call-library";
-import { aboutLab, bringLabUp, mustEnterLab, rerunInLab } from "../in-lab";
+import { bringLabUp, mustEnterLab, rerunInLab } from "../in-lab";
 import { watchRun } from "../interrupt";
 import { EXIT, type Invocation } from "../invocation";
-import { type LabFlag, jsonOption } from "../options";
+import { jsonOption } from "../options";
 import { bakeLines, deletedLines, imageLines } from "../report/bake";
 import { readSpecInput } from "../spec-input";
 
-interface BakeFlags extends LabFlag {
+interface BakeFlags {
   list?: boolean;
   delete?: string;
 }
@@ -29,8 +29,8 @@ export function define(command: Command, invocation: Invocation): void {
       if ((file === undefined) === (!flags.list && flags.delete === undefined)) {
         throw InputError.at("usage", "Give one of a tenant's file, --list and --delete. See `hiveforge bake --help`.");
       }
-      if (file !== undefined) return bake(invocation, file, flags);
-      if (mustEnterLab(invocation, flags)) return rerunInLab(invocation);
+      if (file !== undefined) return bake(invocation, file);
+      if (mustEnterLab(invocation)) return rerunInLab(invocation);
       const { deleteImage, listImages } = await import("../../tenants/bake/index.js");
       if (flags.delete === undefined) {
         const images = await listImages(readingOptions(invocation));
@@ -41,12 +41,12 @@ export function define(command: Command, invocation: Invocation): void {
     });
 }
 
-async function bake(invocation: Invocation, file: string, flags: BakeFlags): Promise<void> {
+async function bake(invocation: Invocation, file: string): Promise<void> {
   const { env } = invocation;
   const { input, folder } = readSpecInput(file, {});
   // Before the lab is started or the Pulumi SDK is loaded.
   parseSpec(input, { folder, env, keyOptional: true });
-  if (mustEnterLab(invocation, flags)) {
+  if (mustEnterLab(invocation)) {
     if (!statSync(file).isFile()) {
       throw InputError.at(file, "is a pipe, which cannot be read again inside the lab. Save the spec to a file.");
     }
@@ -56,10 +56,6 @@ async function bake(invocation: Invocation, file: string, flags: BakeFlags): Pro
   const { bakeImages } = await import("../../tenants/bake/index.js");
   const afterwards = "The builder may be left and billed: `hiveforge sweep` finds it, and the next bake deletes it.";
   const { result } = await watchRun(invocation, afterwards, (watch) => bakeImages(input, { folder, env, ...watch }));
-  if (result.leftovers.length > 0) invocation.exitCode = EXIT.leftovers;
-  else if (result.error) invocation.exitCode = EXIT.failed;
-  const lines = bakeLines(result, aboutLab(invocation, flags));
-  if (invocation.json) invocation.out.json(result);
-  if (invocation.exitCode !== EXIT.done) invocation.err.lines(lines);
-  else if (!invocation.json) invocation.out.lines(lines);
+  const exitCode = result.leftovers.length > 0 ? EXIT.leftovers : result.error ? EXIT.failed : EXIT.done;
+  invocation.reportEnd(result, bakeLines(result, invocation.lab), exitCode);
 }

@@ -3,17 +3,14 @@ import type { Credentials } from "../../tenants/types";
 import { readTenant } from "../call-library";
 import { mustEnterLab, rerunInLab } from "../in-lab";
 import type { Invocation } from "../invocation";
-import { type LabFlag, jsonOption, labOption, tenantArgument } from "../options";
+import { aboutTenant } from "../options";
 import { type Line, bold, cyan, table } from "../output/text";
 
 export function define(command: Command, invocation: Invocation): void {
-  command
+  aboutTenant(command)
     .description("Print the logins of the app's admin and of the registry, passwords included.")
-    .addArgument(tenantArgument("<tenant>"))
-    .addOption(labOption())
-    .addOption(jsonOption())
-    .action(async (slug: string, flags: LabFlag) => {
-      if (mustEnterLab(invocation, flags)) return rerunInLab(invocation);
+    .action(async (slug: string) => {
+      if (mustEnterLab(invocation)) return rerunInLab(invocation);
       const { tenantCredentials } = await import("../../tenants/logins.js");
       const credentials = await readTenant(invocation, slug, (options) => tenantCredentials(slug, options));
       const lines = describe(credentials);

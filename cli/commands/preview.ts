@@ -3,10 +3,10 @@ import { InputError } from "../../core/errors";
 import { bringLabUp, mustEnterLab, rerunInLab } from "../in-lab";
 import { watchRun } from "../interrupt";
 import type { Invocation } from "../invocation";
-import { type LabFlag, collect, jsonOption } from "../options";
+import { collect, jsonOption } from "../options";
 import { previewExitCode, previewLines } from "../report/preview";
 
-interface PreviewFlags extends LabFlag {
+interface PreviewFlags {
   markdown?: boolean;
   removed?: string[];
   allowReplace?: string[];
@@ -27,7 +27,7 @@ export function define(command: Command, invocation: Invocation): void {
       const { removed = [], allowReplace, rename } = flags;
       if (files.length + removed.length === 0)
         throw InputError.at("usage", "Name a tenant's file. See `hiveforge preview --help`.");
-      if (mustEnterLab(invocation, flags)) return rerunInLab(invocation, { lab: await bringLabUp(invocation) });
+      if (mustEnterLab(invocation)) return rerunInLab(invocation, { lab: await bringLabUp(invocation) });
 
       const { previewFiles } = await import("../../tenants/preview/many-files.js");
       const { previewMarkdown } = await import("../../tenants/preview/markdown.js");

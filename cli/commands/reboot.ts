@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import type { RebootedServer } from "../../tenants/reboot";
 import { changeTenant } from "../call-library";
-import { aboutLab, mustEnterLab, rerunInLab } from "../in-lab";
+import { mustEnterLab, rerunInLab } from "../in-lab";
 import { EXIT, type Invocation } from "../invocation";
-import { type LabFlag, jsonOption, labOption, tenantArgument } from "../options";
+import { aboutTenant } from "../options";
 import { type Line, bold } from "../output/text";
 import { suggest } from "../report/advice";
 import { probeLine } from "../report/check";
@@ -12,16 +12,13 @@ import { failureLines } from "../report/tenant";
 const OUTCOMES = { ok: "restarted, and is healthy.", failed: "failed.", skipped: "was left alone." };
 
 export function define(command: Command, invocation: Invocation): void {
-  command
+  aboutTenant(command)
     .description("Restart a tenant's servers one at a time, and stop at the first that does not come back healthy.")
-    .addArgument(tenantArgument("<tenant>"))
     .argument("[server]", "the label of the one server to restart (default: all)")
-    .addOption(labOption())
-    .addOption(jsonOption())
-    .action(async (slug: string, server: string | undefined, flags: LabFlag) => {
-      if (mustEnterLab(invocation, flags)) return rerunInLab(invocation);
+    .action(async (slug: string, server: string | undefined) => {
+      if (mustEnterLab(invocation)) return rerunInLab(invocation);
       const { rebootTenant } = await import("../../tenants/reboot.js");
-      const advice = `See how it is with \`${suggest({ lab: aboutLab(invocation, flags) }, "check", slug)}\`.`;
+      const advice = `See how it is with \`${suggest(invocation, "check", slug)}\`.`;
       const { result } = await changeTenant(invocation, slug, advice, (options) =>
         rebootTenant(slug, { server, ...options }),
       );

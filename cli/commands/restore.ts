@@ -2,14 +2,14 @@ import type { Command } from "commander";
 import type { BackupSummary, RestoreResult } from "../../tenants/backup/types";
 import { readTenant, changeTenant } from "../call-library";
 import { confirmBySlug, requireYesOrTerminal } from "../confirm";
-import { aboutLab, mustEnterLab, rerunInLab } from "../in-lab";
+import { mustEnterLab, rerunInLab } from "../in-lab";
 import { EXIT, type Invocation } from "../invocation";
-import { type LabFlag, jsonOption, labOption, tenantArgument } from "../options";
+import { aboutTenant } from "../options";
 import { type Line, bold, green, red, table, yellow } from "../output/text";
 import { partLines, repoOption, size, takenAt } from "../report/backup";
 import { factLines, failureLines } from "../report/tenant";
 
-interface Flags extends LabFlag {
+interface Flags {
   repo?: string;
   snapshot?: string;
   from?: string;
@@ -18,36 +18,24 @@ interface Flags extends LabFlag {
 }
 
 export function define(command: Command, invocation: Invocation): void {
-  command
+  aboutTenant(command)
     .description("Replace a tenant's data with a backup's, and run the probes. Access that was revoked stays revoked.")
-    .addArgument(tenantArgument("<tenant>"))
     .addOption(repoOption())
     .option("--snapshot <id>", "an id from `hiveforge backup --list` (default: the newest)")
     .option("--from <slug>", "take the backup of this tenant, though it is another one")
     .option("--registry-only", "restore nothing but the registry's data, for an app whose image lies there")
     .option("-y, --yes", "do not ask for the slug")
-    .addOption(labOption())
-    .addOption(jsonOption())
     .action(async (slug: string, flags: Flags) => {
       requireYesOrTerminal(invocation, flags.yes, `restore ${slug}`);
-      if (mustEnterLab(invocation, flags)) return rerunInLab(invocation);
+      if (mustEnterLab(invocation)) return rerunInLab(invocation);
       const { backupToRestore, restoreTenant } = await import("../../tenants/backup/restore.js");
-      const wanted = {
-        repository: flags.repo,
-        snapshot: flags.snapshot,
-        from: flags.from,
-        registryOnly: flags.registryOnly,
-      };
+      const { repo: repository, snapshot, from, registryOnly } = flags;
+      const wanted = { repository, snapshot, from, registryOnly };
       if (!flags.yes) {
         const backup = await readTenant(invocation, slug, (options) =>
           backupToRestore(slug, { ...wanted, ...options }),
         );
-        await confirmBySlug(
-          invocation,
-          slug,
-          warningOf(slug, backup, flags, aboutLab(invocation, flags)),
-          "Nothing was restored.",
-        );
+        await confirmBySlug(invocation, slug, warningOf(slug, backup, flags, invocation.lab), "Nothing was restored.");
         // A newer backup may arrive while the question waits.
         wanted.snapshot = backup.id;
       }
@@ -85,8 +73,5 @@ function report(invocation: Invocation, result: RestoreResult): void {
     ...(kept.length > 0 ? ["", yellow("The data that it replaced is kept until you delete it"), ...kept] : []),
     ...factLines(tenant, { real: true }),
   ];
-  if (isHealthy) return invocation.report(result, lines);
-  invocation.exitCode = EXIT.failed;
-  if (invocation.json) invocation.out.json(result);
-  invocation.err.lines(lines);
+  invocation.reportEnd(result, lines, isHealthy ? EXIT.done : EXIT.failed);
 }

@@ -5,7 +5,7 @@ import { readTenant } from "../call-library";
 import { mustEnterLab, rerunInLab } from "../in-lab";
 import type { Invocation } from "../invocation";
 import { runOpenSsh } from "../openssh";
-import { type LabFlag, labOption, tenantArgument } from "../options";
+import { labOption, tenantArgument } from "../options";
 
 export function define(command: Command, invocation: Invocation): void {
   command
@@ -21,7 +21,7 @@ export function define(command: Command, invocation: Invocation): void {
       if (tenant === undefined || extra !== undefined) {
         throw InputError.at("usage", "The command goes after --, as in `hiveforge ssh TENANT [SERVER] -- uptime`.");
       }
-      if (mustEnterLab(invocation, command.opts<LabFlag>())) return rerunInLab(invocation);
+      if (mustEnterLab(invocation)) return rerunInLab(invocation);
 
       const { tenantLogin } = await import("../../tenants/logins.js");
       const login = await readTenant(invocation, slug, (options) => tenantLogin(slug, label, options));

@@ -2,30 +2,26 @@ import type { Command } from "commander";
 import type { AuditSummary } from "../../audit/summary";
 import type { TenantResult } from "../../tenants/types";
 import { readTenant, readingOptions } from "../call-library";
-import { aboutLab, mustEnterLab, rerunInLab } from "../in-lab";
+import { mustEnterLab, rerunInLab } from "../in-lab";
 import { EXIT, type Invocation } from "../invocation";
-import { type LabFlag, jsonOption, labOption, tenantArgument } from "../options";
+import { aboutTenant } from "../options";
 import { type Line, type Span, bold, dim, red, table } from "../output/text";
-import { type Place, nextSteps } from "../report/advice";
+import { nextSteps } from "../report/advice";
 import { factLines, failureLines, leftoverLines, recordLines, hasServers, statusWord } from "../report/tenant";
 
 export function define(command: Command, invocation: Invocation): void {
-  command
+  aboutTenant(command, "[tenant]")
     .description("Show one tenant, or list them all.")
-    .addArgument(tenantArgument("[tenant]"))
     .option("--inventory", "print an Ansible inventory of the onboarded servers")
-    .addOption(labOption())
-    .addOption(jsonOption())
-    .action(async (slug: string | undefined, flags: LabFlag & { inventory?: boolean }) => {
-      if (mustEnterLab(invocation, flags)) return rerunInLab(invocation);
+    .action(async (slug: string | undefined, flags: { inventory?: boolean }) => {
+      if (mustEnterLab(invocation)) return rerunInLab(invocation);
       if (flags.inventory) return showInventory(invocation, slug);
-      const place = { lab: aboutLab(invocation, flags) };
-      const shown = slug === undefined ? await showAll(invocation, place) : [await showOne(invocation, slug, place)];
+      const shown = slug === undefined ? await showAll(invocation) : [await showOne(invocation, slug)];
       if (shown.some(({ leftovers }) => leftovers.length > 0)) invocation.exitCode = EXIT.leftovers;
     });
 }
 
-async function showOne(invocation: Invocation, slug: string, place: Place): Promise<TenantResult> {
+async function showOne(invocation: Invocation, slug: string): Promise<TenantResult> {
   const { tenantStatus } = await import("../../tenants/status.js");
   const { noSuchTenant } = await import("../../tenants/shared/session.js");
   const tenant = await readTenant(invocation, slug, async (options) => {
@@ -40,19 +36,19 @@ async function showOne(invocation: Invocation, slug: string, place: Place): Prom
     ...leftoverLines(tenant),
     ...factLines(tenant, { real: hasServers(tenant) }),
     ...recordLines(tenant),
-    ...nextSteps(tenant, place),
+    ...nextSteps(tenant, invocation),
   ]);
   return tenant;
 }
 
-async function showAll(invocation: Invocation, { lab }: Place): Promise<TenantResult[]> {
+async function showAll(invocation: Invocation): Promise<TenantResult[]> {
   const { listTenants } = await import("../../tenants/status.js");
   const tenants = await listTenants(readingOptions(invocation));
   for (const { slug, status, audit, error, warnings } of tenants) {
     if (audit.verdict === "unverified") invocation.err.warn(`${slug} cannot be read. ${error?.message}`);
     if (status === "PENDING" && warnings[0]) invocation.err.warn(`${slug}: ${warnings[0]}`);
   }
-  const none = `There are no tenants. \`hiveforge up FILE${lab ? " --lab" : ""}\` creates one.`;
+  const none = `There are no tenants. \`hiveforge up FILE${invocation.lab ? " --lab" : ""}\` creates one.`;
   invocation.report(tenants, tenants.length > 0 ? overview(tenants) : [none]);
   return tenants;
 }

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import { aboutLab, mustEnterLab, rerunInLab } from "../in-lab";
+import { mustEnterLab, rerunInLab } from "../in-lab";
 import { watchRun } from "../interrupt";
 import { EXIT, type Invocation } from "../invocation";
-import { type LabFlag, jsonOption } from "../options";
+import { jsonOption } from "../options";
 import { sweepLines } from "../report/sweep";
 
 export function define(command: Command, invocation: Invocation): void {
@@ -13,13 +13,13 @@ export function define(command: Command, invocation: Invocation): void {
     .option("--unknown", "include what this backend cannot account for; never from a restored backup")
     .option("--lab", "sweep the local lab's clouds")
     .addOption(jsonOption())
-    .action(async (flags: LabFlag & { yes?: boolean; copies?: boolean; unknown?: boolean }) => {
-      if (mustEnterLab(invocation, flags)) return rerunInLab(invocation);
+    .action(async (flags: { yes?: boolean; copies?: boolean; unknown?: boolean }) => {
+      if (mustEnterLab(invocation)) return rerunInLab(invocation);
       const { sweepClouds } = await import("../../tenants/sweep/index.js");
       const { result } = await watchRun(invocation, "Sweep again to see what is left.", (watch) =>
         sweepClouds({ env: invocation.env, delete: flags.yes, copies: flags.copies, unknown: flags.unknown, ...watch }),
       );
-      invocation.report(result, sweepLines(result, { ...flags, lab: aboutLab(invocation, flags) }));
+      invocation.report(result, sweepLines(result, { ...flags, lab: invocation.lab }));
       if (result.leftovers.length > 0) invocation.exitCode = EXIT.leftovers;
       else if (result.unreachable.length > 0) invocation.exitCode = EXIT.failed;
     });

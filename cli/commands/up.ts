@@ -7,7 +7,7 @@ import { runningLab } from "../../lab";
 import { noWindowFor, windowNeeds } from "../../spec/enrollment-window";
 import type { TenantSpec } from "../../spec/types";
 import type { CommonOptions, TenantResult } from "../../tenants/types";
-import { aboutLab, bringLabUp, mustEnterLab, rerunInLab } from "../in-lab";
+import { bringLabUp, mustEnterLab, rerunInLab } from "../in-lab";
 import { watchRun } from "../interrupt";
 import type { Invocation } from "../invocation";
 import { collect, jsonOption } from "../options";
@@ -39,7 +39,7 @@ export function define(command: Command, invocation: Invocation): void {
 }
 
 async function up(invocation: Invocation, file: string | undefined, flags: UpFlags): Promise<void> {
-  const entering = mustEnterLab(invocation, flags);
+  const entering = mustEnterLab(invocation);
   // The input is checked inside too. Here that only spares a lab's start, a pipe and a token on the command line.
   const mayGoStraightIn = entering && flags.token === undefined && file !== undefined && (await isFile(file));
   const lab = mayGoStraightIn ? await runningLab(invocation.env) : undefined;
@@ -63,7 +63,7 @@ async function up(invocation: Invocation, file: string | undefined, flags: UpFla
   }
 
   const env = { ...invocation.env, ...token };
-  const place = { lab: aboutLab(invocation, flags), dryRun: flags.dryRun, auditLog: flags.auditLog };
+  const place = { lab: invocation.lab, dryRun: flags.dryRun, auditLog: flags.auditLog };
   const afterwards = flags.dryRun
     ? "Nothing was created."
     : `Servers may be left and billed: see \`${suggest(place, "status", spec.slug)}\`, then run the same \`up\` ` +

@@ -6,37 +6,34 @@ import type { AddedPeerResult } from "../../tenants/vpn";
 import { readTenant, changeTenant } from "../call-library";
 import { mustEnterLab, rerunInLab } from "../in-lab";
 import { EXIT, type Invocation } from "../invocation";
-import { type LabFlag, jsonOption, labOption, tenantArgument } from "../options";
+import { aboutTenant } from "../options";
 import { dim, table } from "../output/text";
 import { FINISH_WITH_UP, reportAmendment } from "../report/amendment";
 
-interface AddFlags extends LabFlag {
+interface AddFlags {
   out?: string;
   publicKey?: string;
 }
 
 export function define(command: Command, invocation: Invocation): void {
   const subcommand = (name: string, description: string): Command =>
-    command
-      .command(name)
-      .description(description)
-      .addArgument(tenantArgument("<tenant>"))
-      .addOption(labOption())
-      .addOption(jsonOption());
-  const where = (flags: LabFlag, act: () => Promise<void>): Promise<void> =>
-    mustEnterLab(invocation, flags) ? rerunInLab(invocation) : act();
+    aboutTenant(command.command(name)).description(description);
+  const where =
+    <Args extends unknown[]>(act: (...args: Args) => Promise<void>) =>
+    (...args: Args) =>
+      mustEnterLab(invocation) ? rerunInLab(invocation) : act(...args);
 
   command.description("Manage the peers of a tenant's WireGuard VPN.");
   subcommand("add", "Add a peer, and print its configuration and QR code. Its private key is kept nowhere else.")
     .argument("<name>", "the device or its owner, such as laptop-1")
     .option("--out <file>", "write the configuration to a new, private file instead of printing it")
     .option("--public-key <key>", "the key of a client that has a key pair of its own")
-    .action((slug: string, name: string, flags: AddFlags) => where(flags, () => add(invocation, slug, name, flags)));
+    .action(where((slug: string, name: string, flags: AddFlags) => add(invocation, slug, name, flags)));
   subcommand("remove", "Cut a peer off.")
     .argument("<name>", "the peer's name")
-    .action((slug: string, name: string, flags: LabFlag) => where(flags, () => remove(invocation, slug, name)));
-  subcommand("list", "List the peers, and where each came from.").action((slug: string, flags: LabFlag) =>
-    where(flags, () => list(invocation, slug)),
+    .action(where((slug: string, name: string) => remove(invocation, slug, name)));
+  subcommand("list", "List the peers, and where each came from.").action(
+    where((slug: string) => list(invocation, slug)),
   );
 }
 

@@ -35,7 +35,7 @@ export class Printer {
 
   /** Why output was lost, unless its reader simply went away. */
   get failure(): Error | undefined {
-    return ["EPIPE", "ECONNRESET", "EIO"].some((code) => hasCode(this.#error, code)) ? undefined : this.#error;
+    return hasCode(this.#error, "EPIPE", "ECONNRESET", "EIO") ? undefined : this.#error;
   }
 
   format(line: Line): string {

@@ -1,4 +1,5 @@
 import { stripVTControlCharacters } from "node:util";
+import { escapeInJson } from "../../core/data";
 
 export type Style = "bold" | "dim" | "red" | "green" | "yellow" | "cyan";
 
@@ -30,8 +31,7 @@ export function oneLine(text: string): string {
 
 /** JSON that parses to the very same value, with whatever a terminal would act on written as an escape. */
 export function toJson(value: unknown, indent = 2): string {
-  const escape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return JSON.stringify(value, null, indent).replace(UNPRINTABLE, escape);
+  return escapeInJson(JSON.stringify(value, null, indent), UNPRINTABLE);
 }
 
 export function spansOf(line: Line): readonly Span[] {
@@ -42,7 +42,7 @@ export function textOf(span: Span): string {
   return typeof span === "string" ? span : span.text;
 }
 
-export function rewrite(span: Span, change: (text: string) => string): Span {
+function rewrite(span: Span, change: (text: string) => string): Span {
   return typeof span === "string" ? change(span) : { ...span, text: change(span.text) };
 }
 

@@ -9,21 +9,18 @@ import { factLines, failureLines, leftoverLines, recordLines, hasServers, status
 /** Ends a command that changed a tenant: what came of it, what to do next, and the exit code. */
 export function reportRun(invocation: Invocation, { result, warned }: Watched<TenantResult>, place: Place): void {
   for (const message of result.warnings) if (!warned.has(message)) invocation.err.warn(message);
-  invocation.exitCode = exitCodeOf(result);
-  const succeeded = invocation.exitCode === EXIT.done;
+  const exitCode = exitCodeOf(result);
   const real = hasServers(result) && !place.dryRun;
   const lines: Line[] = [
     "",
-    [succeeded ? green("✓ ") : red("✗ "), ...(place.dryRun ? dryRunHeadline(result) : headline(result))],
+    [exitCode === EXIT.done ? green("✓ ") : red("✗ "), ...(place.dryRun ? dryRunHeadline(result) : headline(result))],
     ...failureLines(result.error),
     ...leftoverLines(result),
     ...factLines(result, { real }),
     ...(real ? recordLines(result) : []),
     ...nextSteps(result, place),
   ];
-  if (invocation.json) invocation.out.json(result);
-  if (!succeeded) invocation.err.lines(lines);
-  else if (!invocation.json) invocation.out.lines(lines);
+  invocation.reportEnd(result, lines, exitCode);
 }
 
 function exitCodeOf({ status, error, leftovers, audit }: TenantResult): number {
