@@ -1,6 +1,6 @@
 import { readFileSync, statSync } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
-import { InputError } from "../core/errors";
+import { InputError, unlessThrows } from "../core/errors";
 import { ifPresent } from "../core/files";
 import { parseSavedHead } from "./anchor";
 import { afterFirstObject } from "./canonical";
@@ -106,13 +106,9 @@ export class FileSnapshot implements Snapshot {
   }
 }
 
+/** If it cannot be read the stack's anchor still counts, and the verdict names the record up to which the log was checked. */
 function readSavedHead(path: string): SavedHead | undefined {
-  try {
-    return parseSavedHead(readFileSync(path, "utf8"));
-  } catch {
-    // The stack's anchor still counts, and the verdict names the record up to which the log was checked.
-    return undefined;
-  }
+  return parseSavedHead(unlessThrows(() => readFileSync(path, "utf8")));
 }
 
 function readCheckpoint(path: string): Buffer | undefined {

@@ -72,7 +72,7 @@ async function settledSnapshot(path: string, take: () => Promise<FileSnapshot>):
   try {
     return await exclusively(path, take);
   } catch (error) {
-    if (!["EROFS", "EACCES", "EPERM", "ENOSPC"].some((code) => hasCode(error, code))) throw error;
+    if (!hasCode(error, "EROFS", "EACCES", "EPERM", "ENOSPC")) throw error;
     return take();
   }
 }

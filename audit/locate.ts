@@ -14,12 +14,10 @@ import type { ChainStore } from "./chain-store";
 import { DatabaseStore, chainedTenants } from "./database-store";
 import { FileSnapshot, checkpointPath } from "./file-snapshot";
 import { fileStore } from "./file-store";
-import { auditKey, auditKeyPath, requireAuditKey } from "./key";
+import { requireAuditKey } from "./key";
 import { AuditLog, type AuditLogOptions } from "./log";
 import type { Anchor } from "./records";
 import { type Snapshot, sampleOf, withSnapshot } from "./snapshot";
-
-export { actorOf, auditKey, auditKeyPath };
 
 const SAFE_SLUG = /^[a-z0-9][a-z0-9_-]{0,199}$/i;
 

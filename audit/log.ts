@@ -13,7 +13,7 @@ import { fileStore } from "./file-store";
 import { type Anchor, type AuditFields, type AuditRecord, type Head, RESTART } from "./records";
 import { DISTINCTIVE_LENGTH, Redactor } from "./redact";
 import { type Continuation, requireHeads, resume } from "./resume";
-import { type Snapshot, withSnapshot } from "./snapshot";
+import { withSnapshot } from "./snapshot";
 import { type Verdict, countOf, verify } from "./verify";
 
 export { AuditError, type AuditProblem } from "./errors";
@@ -128,29 +128,19 @@ export class AuditLog {
 
   /** The records as they stand, oldest first. Signatures are not checked, so that a damaged log can still be read. */
   async *records({ after }: { after?: number } = {}): AsyncIterable<AuditRecord> {
-    const snapshot = await this.#store.snapshot();
-    try {
-      for await (const line of after === undefined ? snapshot.oldestFirst() : this.#onwardFrom(snapshot, after + 1)) {
-        const record = parseRecord(line);
-        if (record && (after === undefined || record.seq > after)) yield record;
-      }
-    } finally {
-      await snapshot.close();
+    for await (const line of this.#linesFrom(after === undefined ? undefined : after + 1)) {
+      const record = parseRecord(line);
+      if (record && (after === undefined || record.seq > after)) yield record;
     }
   }
 
   /** The records after number `after` whose signatures hold, in order. One that is out of its place is left out. */
   async *signedRecords(after = ORIGIN.seq): AsyncIterable<AuditRecord> {
-    const snapshot = await this.#store.snapshot();
-    try {
-      for await (const line of this.#onwardFrom(snapshot, after + 1)) {
-        const record = this.#chain.open(line);
-        if (!record || record.seq <= after) continue;
-        after = record.seq;
-        yield record;
-      }
-    } finally {
-      await snapshot.close();
+    for await (const line of this.#linesFrom(after + 1)) {
+      const record = this.#chain.open(line);
+      if (!record || record.seq <= after) continue;
+      after = record.seq;
+      yield record;
     }
   }
 
@@ -189,8 +179,16 @@ export class AuditLog {
     return { ...verdict, ok: false, verdict: "unverified", stackHead: null, message };
   }
 
-  #onwardFrom(snapshot: Snapshot, seq: number): AsyncIterable<Buffer> {
-    return snapshot.onwardFrom(seq, (line) => this.#chain.open(line)?.seq);
+  /** From record `seq` or a little before it, or else all of them. */
+  async *#linesFrom(seq: number | undefined): AsyncIterable<Buffer> {
+    const snapshot = await this.#store.snapshot();
+    try {
+      yield* seq === undefined
+        ? snapshot.oldestFirst()
+        : snapshot.onwardFrom(seq, (line) => this.#chain.open(line)?.seq);
+    } finally {
+      await snapshot.close();
+    }
   }
 
   #extend(from: Continuation & { first?: string }, entries: AuditFields[], isNew: boolean): Extension & { head: Head } {

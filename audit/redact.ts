@@ -1,3 +1,4 @@
+import { escapeInJson } from "../core/data";
 import { MASK } from "../core/secret";
 import { toJsonData } from "./canonical";
 import { TextSet } from "./text-set";
@@ -35,8 +36,7 @@ export function encodingsOf(secret: string): string[] {
 /** As JavaScript, Python and Go write it. */
 function jsonForms(text: string): string[] {
   const escaped = JSON.stringify(text).slice(1, -1);
-  const unicode = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return [escaped, escaped.replace(/[\u007f-\uffff]/g, unicode), escaped.replace(/[<>&]/g, unicode)];
+  return [escaped, escapeInJson(escaped, /[\u007f-\uffff]/g), escapeInJson(escaped, /[<>&]/g)];
 }
 
 function urlForms(text: string): string[] {

@@ -1,19 +1,13 @@
 import * as pulumi from "@pulumi/pulumi";
 import type { Anchor } from "../audit/records";
 import type { PhaseName } from "../host/phases";
-import { EXISTING } from "../spec/placement";
-import type { Role } from "../spec/roles";
+import { EXISTING, type ServerBasics } from "../spec/placement";
 import { OPS_USER } from "../ssh/logins";
 import { factsOf } from "../ssh/run-phase";
 import type { DeclaredPhase } from "./phases/commands";
 import type { DeclaredServer } from "./servers";
 
-export interface ServerOutputs {
-  label: string;
-  role: Role;
-  /** `existing` for a server that hiveforge did not create. */
-  cloud: string;
-  providerId?: string;
+export interface ServerOutputs extends ServerBasics {
   address: string;
   addresses: string[];
   sshUser: string;

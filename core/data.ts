@@ -55,6 +55,18 @@ export function textsIn(value: unknown, path: string): [path: string, text: stri
   return isMapping(value) ? Object.entries(value).flatMap(([key, item]) => textsIn(item, pathTo(path, key))) : [];
 }
 
+/** A copy of plain data with each string in it replaced. */
+export function mapStrings(value: unknown, replace: (text: string) => unknown): unknown {
+  if (typeof value === "string") return replace(value);
+  if (Array.isArray(value)) return value.map((item) => mapStrings(item, replace));
+  return isMapping(value) ? mapValues(value, (item) => mapStrings(item, replace)) : value;
+}
+
+/** Writes each character that `pattern` matches as an escape of JSON's. */
+export function escapeInJson(json: string, pattern: RegExp): string {
+  return json.replace(pattern, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
 /** A copy that shares nothing with `value` and that JSON carries unchanged. */
 export function plainCopy(value: unknown, depth = 0): unknown {
   if (depth > MAX_DEPTH) refuse(`is nested more than ${MAX_DEPTH} deep, or holds itself. Flatten it.`);

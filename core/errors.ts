@@ -49,6 +49,11 @@ export class InputError extends HiveforgeError {
   }
 }
 
+/** @throws InputError if there are any. */
+export function refuseAny(problems: readonly Problem[]): void {
+  if (problems.length > 0) throw new InputError(problems);
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
@@ -62,6 +67,6 @@ export function unlessThrows<T>(work: () => T): T | undefined {
   }
 }
 
-export function hasCode(error: unknown, code: string): boolean {
-  return (error as NodeJS.ErrnoException | undefined)?.code === code;
+export function hasCode(error: unknown, ...codes: string[]): boolean {
+  return codes.includes(`${(error as NodeJS.ErrnoException | undefined)?.code}`);
 }

@@ -32,7 +32,7 @@ const BUSY = ["ENOTEMPTY", "EEXIST", ...(process.platform === "win32" ? ["EPERM"
 /** How long past the deadline to keep trying for a lock that nobody holds. */
 const GRACE_MS = 2_000;
 
-const isBusy = (error: unknown): boolean => BUSY.some((code) => hasCode(error, code));
+const isBusy = (error: unknown): boolean => hasCode(error, ...BUSY);
 
 /** @throws LockHeldError if a live process still holds the lock after `waitMs`. */
 export function acquireLock(path: string, { holder: fields = {}, waitMs }: LockOptions): Promise<Lock> {

@@ -1,6 +1,17 @@
 import { randomUUID } from "node:crypto";
-import { closeSync, fsyncSync, linkSync, openSync, renameSync, rmSync, writeFileSync, readFileSync } from "node:fs";
-import { dirname } from "node:path";
+import {
+  closeSync,
+  fsyncSync,
+  linkSync,
+  mkdtempSync,
+  openSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+  readFileSync,
+} from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
 import { hasCode } from "./errors";
 
 /** What `read` gives, or undefined if there is no such file. */
@@ -35,6 +46,12 @@ export function createFileOnce(path: string, text: string): void {
   });
 }
 
+/** Does `work` with a private folder, which is deleted afterwards. */
+export async function withScratchFolder<T>(work: (folder: string) => Promise<T>): Promise<T> {
+  const folder = mkdtempSync(join(tmpdir(), "hiveforge-"));
+  return work(folder).finally(() => rmSync(folder, { recursive: true, force: true }));
+}
+
 /** Makes a new name in a folder outlast a power cut. Windows, and some network file systems, cannot. */
 export function syncFolder(folder: string): void {
   if (process.platform === "win32") return;
@@ -42,7 +59,7 @@ export function syncFolder(folder: string): void {
   try {
     fsyncSync(descriptor);
   } catch (error) {
-    if (!hasCode(error, "EINVAL") && !hasCode(error, "ENOTSUP")) throw error;
+    if (!hasCode(error, "EINVAL", "ENOTSUP")) throw error;
   } finally {
     closeSync(descriptor);
   }
@@ -65,7 +82,7 @@ function renameOver(from: string, to: string): void {
     try {
       return renameSync(from, to);
     } catch (error) {
-      if (attemptsLeft === 0 || !["EPERM", "EACCES", "EBUSY"].some((code) => hasCode(error, code))) throw error;
+      if (attemptsLeft === 0 || !hasCode(error, "EPERM", "EACCES", "EBUSY")) throw error;
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 20);
     }
   }

@@ -63,7 +63,7 @@ function open(path: string): number {
 }
 
 function whyUnreadable(error: unknown): string {
-  if (hasCode(error, "ENOENT") || hasCode(error, "ENOTDIR")) return "there is no such file. Check the path.";
+  if (hasCode(error, "ENOENT", "ENOTDIR")) return "there is no such file. Check the path.";
   if (hasCode(error, "EISDIR")) return "is a folder. Name a file in it.";
   if (hasCode(error, "EACCES")) return "you may not read this file. Check its owner and permissions.";
   return `cannot be read (${messageOf(error)}). Check the path.`;

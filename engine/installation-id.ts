@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { withScratchFolder } from "../core/files";
 import type { Environment } from "../core/home";
 import { managedRunOf } from "../core/managed-run";
 import { run } from "../core/process";
@@ -29,14 +29,11 @@ type Launcher = (args: string[], options: { cwd: string; env?: Environment }) =>
 const onPath: Launcher = (args, { cwd, env }) =>
   run(["pulumi", ...args, "--non-interactive"], { cwd, env: { ...process.env, ...env } });
 
-async function inMarkerProject(launch: Launcher, args: string[], env?: Environment): Promise<string> {
-  const cwd = mkdtempSync(join(tmpdir(), "hiveforge-"));
-  try {
+function inMarkerProject(launch: Launcher, args: string[], env?: Environment): Promise<string> {
+  return withScratchFolder(async (cwd) => {
     writeFileSync(join(cwd, "Pulumi.yaml"), JSON.stringify({ name: MARKER, runtime: "nodejs" }));
-    return await launch(args, { cwd, env });
-  } finally {
-    rmSync(cwd, { recursive: true, force: true });
-  }
+    return launch(args, { cwd, env });
+  });
 }
 
 /** The ids of the backend that this program runs in. */

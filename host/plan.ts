@@ -17,6 +17,4 @@ export interface ServerPlan {
   secrets: TenantSecrets;
   /** The IPv4 addresses of the tenant's other servers. Only the `db` firewall profile uses them. */
   siblings: string[];
-  /** The fingerprint of this server's user-data as it renders today. Worked out when absent. */
-  firstBootFingerprint?: string;
 }

@@ -1,4 +1,4 @@
-import { isMapping, mapValues, textsIn } from "../core/data";
+import { isMapping, mapStrings, mapValues, textsIn } from "../core/data";
 import { MASK } from "../core/secret";
 import type { TenantSpec } from "./types";
 import { valuesIn } from "./walk";
@@ -17,15 +17,11 @@ export function maskSpec(spec: TenantSpec): TenantSpec {
   const secrets = secretsOf(spec)
     .filter((secret) => secret.length >= MIN_RECOGNISABLE_LENGTH)
     .sort((a, b) => b.length - a.length);
-  const scrub = (value: unknown): unknown => {
-    if (typeof value === "string") return secrets.reduce((text, secret) => text.replaceAll(secret, MASK), value);
-    if (Array.isArray(value)) return value.map(scrub);
-    return isMapping(value) ? mapValues(value, scrub) : value;
-  };
+  const scrub = (value: string): string => secrets.reduce((text, secret) => text.replaceAll(secret, MASK), value);
   const masked = structuredClone(spec);
   for (const { key, value, set } of valuesIn(masked)) {
     if (key.secret) set(isMapping(value) ? mapValues(value, () => MASK) : MASK);
-    else if (key.freeForm) set(scrub(value));
+    else if (key.freeForm) set(mapStrings(value, scrub));
   }
   return masked;
 }

@@ -1,28 +1,25 @@
 import type { Problem } from "../core/errors";
+import type { PlacementKey } from "./clouds";
 import { type Role, servicesOf } from "./roles";
 import type { TenantSpec } from "./types";
 
 /** The part of a spec that decides whether an edit loses a disk. It holds no secret. */
-export interface TenantPlacement {
-  name: string;
-  slug: string;
-  baseDomain: string;
-  protect: boolean;
-  sshPort: number;
-  dns: TenantSpec["dns"];
+export interface TenantPlacement extends Pick<
+  TenantSpec,
+  "name" | "slug" | "baseDomain" | "protect" | "sshPort" | "dns"
+> {
   servers: ServerPlacement[];
 }
 
-export interface ServerPlacement {
+export interface ServerBasics {
   label: string;
   role: Role;
   /** `existing` for a server that hiveforge did not create. */
   cloud: string;
-  region?: string;
-  plan?: string;
-  image?: string;
   providerId?: string;
 }
+
+export type ServerPlacement = ServerBasics & Partial<Record<PlacementKey, string>>;
 
 export const EXISTING = "existing";
 

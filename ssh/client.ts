@@ -14,6 +14,8 @@ export interface Login {
   hostKey?: string;
 }
 
+export type PinnedLogin = Required<Omit<Login, "otherKeys" | "password">>;
+
 export interface Execution {
   exitCode: number;
   /** Standard output and standard error, as they came. */

@@ -9,18 +9,14 @@ import type { AuditSummary } from "../audit/summary";
 import type { Environment } from "../core/home";
 import { Database } from "../database/database";
 import type { StepResult } from "../host/report";
-import type { Role } from "../spec/roles";
+import type { ServerBasics } from "../spec/placement";
 import { type History, catchUp, emptyHistory } from "./history";
 import { type RecordStorage, recordFiles, recordRows } from "./record-storage";
 
 /** Raise it with any change of the types below or of `History`. A record of another version is rebuilt. */
 const VERSION = 1;
 
-export interface ServerSummary {
-  label: string;
-  role: Role;
-  cloud: string;
-  providerId?: string;
+export interface ServerSummary extends ServerBasics {
   /** What its DNS names point at, the main address first. */
   addresses: string[];
   dnsNames: string[];

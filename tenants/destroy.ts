@@ -1,7 +1,7 @@
 import { openAnchoredLog } from "../audit/anchored-log";
 import { auditSummary } from "../audit/summary";
 import { protectionProblems } from "../clouds/checks";
-import { InputError, throwIfAborted } from "../core/errors";
+import { InputError, refuseAny, throwIfAborted } from "../core/errors";
 import { missingTokens, servicesInUse, takeInventory } from "./shared/cloud-inventory";
 import { noticesOfExistingServers } from "./shared/existing-server-notices";
 import { type Session, noSuchTenant, refuseIfShared, withTenantLock } from "./shared/session";
@@ -53,12 +53,10 @@ export function destroyTenant(slug: string, options: DestroyOptions = {}): Promi
     if (state.isProtected) {
       throw InputError.at("protect", `${slug} is protected. Apply \`protect: false\` with \`hiveforge up\` first.`);
     }
-    const problems = missingTokens(servicesInUse(state.spec, state), session.env);
-    if (problems.length > 0) throw new InputError(problems);
+    refuseAny(missingTokens(servicesInUse(state.spec, state), session.env));
     if (!options.force) await refuseWrongAccount(session, state);
     // A cloud that cannot be asked is named among the leftovers.
-    const protections = await protectionProblems(runningServers(state), session.env, session.signal).catch(() => []);
-    if (protections.length > 0) throw new InputError(protections);
+    refuseAny(await protectionProblems(runningServers(state), session.env, session.signal).catch(() => []));
     await session.backend.requireEngine();
     // From here on it finishes: half a teardown would leave servers to be billed.
     throwIfAborted(session.signal);

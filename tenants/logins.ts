@@ -4,7 +4,7 @@ import { InputError } from "../core/errors";
 import { credentialsOf } from "../host/credentials";
 import { holderOf } from "../spec/hostnames";
 import type { ServerSpec, TenantSpec } from "../spec/types";
-import { type Login, firstWorking } from "../ssh/client";
+import { type Login, type PinnedLogin, firstWorking } from "../ssh/client";
 import { opsLogin, possibleLogins } from "../ssh/logins";
 import { serverIn } from "../state/history";
 import { historyOf } from "../state/record";
@@ -12,13 +12,8 @@ import { type Session, tenantState, withSession } from "./shared/session";
 import type { TenantState } from "./stack/state";
 import type { CommonOptions, Credentials } from "./types";
 
-export interface TenantLogin {
+export interface TenantLogin extends PinnedLogin {
   label: string;
-  host: string;
-  port: number;
-  user: string;
-  privateKey: string;
-  hostKey: string;
   /** Every secret of the tenant's, to keep out of its log. */
   secrets: string[];
   /** The head that its log must hold. */
@@ -84,21 +79,9 @@ export function tenantLogin(
     // After a failed edit, the stack may hold servers that the latest spec has dropped.
     const isDropped = label !== undefined && !state.spec.servers.some((each) => each.label === label);
     const server = chooseServer((isDropped && state.healthySpec) || state.spec, label);
-    const { host, port, user, privateKey, hostKey } = await loginTo(
-      state,
-      server,
-      await unpinnedHostKey(session, state, server.label),
-    );
+    const login = await loginTo(state, server, await unpinnedHostKey(session, state, server.label));
+    const { privateKey, hostKey } = login;
     if (!privateKey || !hostKey) throw notBuilt(slug);
-    return {
-      label: server.label,
-      host,
-      port,
-      user,
-      privateKey,
-      hostKey,
-      secrets: state.keyring.values,
-      anchor: state.anchor,
-    };
+    return { ...login, privateKey, hostKey, label: server.label, secrets: state.keyring.values, anchor: state.anchor };
   });
 }

@@ -10,6 +10,7 @@ import { failedStep, runPhase } from "../ssh/run-phase";
 import { stepFailure } from "../state/journal";
 import { chooseServer, loginTo } from "./logins";
 import { Operation } from "./shared/audited-operation";
+import { probesIn } from "./shared/describe-tenant";
 import { withTenantLock } from "./shared/session";
 import type { CommonOptions, Failure, ProbeResult } from "./types";
 
@@ -113,7 +114,7 @@ async function rebootServer(
   const health = planPhase("healthcheck", operation.planOf(server));
   const probing = { ...health, steps: [...health.steps, FIREWALL], ownSeconds: operation.spec.wallClockCapSeconds };
   const steps = await operation.run(server, login, probing);
-  result.probes = steps.map(({ step, status, output }) => ({ name: step, ok: status !== "failed", detail: output }));
+  result.probes = probesIn(steps);
   return failureIn(steps) ?? (steps.length < probing.steps.length ? { message: "Not every probe was run." } : null);
 }
 

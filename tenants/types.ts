@@ -2,7 +2,7 @@ import type { AuditSummary } from "../audit/summary";
 import type { DnsRecord } from "../clouds/dns/name-servers";
 import type { Environment } from "../core/home";
 import type { Credentials } from "../host/credentials";
-import type { Role } from "../spec/roles";
+import type { ServerBasics } from "../spec/placement";
 import type { Failure, Leftover, PhaseResult } from "../state/results";
 
 export type Status = "PENDING" | "RUNNING" | "ACTIVE" | "FAILED" | "ROLLED_BACK" | "DESTROYED";
@@ -13,12 +13,7 @@ export interface ProbeResult {
   detail: string;
 }
 
-export interface ServerResult {
-  label: string;
-  role: Role;
-  /** `existing` for a server that hiveforge did not create. */
-  cloud: string;
-  providerId?: string;
+export interface ServerResult extends ServerBasics {
   address?: string;
   sshPort: number;
   hostKey?: string;

@@ -6,7 +6,7 @@
 import { openAnchoredLog } from "../../audit/anchored-log";
 import { CloudflareApi } from "../../clouds/dns/cloudflare";
 import { domainNeedsOf, domainProblems } from "../../clouds/dns/domain-checks";
-import { InputError, type Problem } from "../../core/errors";
+import { type Problem, refuseAny } from "../../core/errors";
 import type { Environment } from "../../core/home";
 import { enrollment, requireWindow } from "../../enrollment/client";
 import { registryObjections } from "../../host/app/registry-replacement";
@@ -20,10 +20,6 @@ import { appendToLastRun, healthy } from "./healthy";
 import { carryPermissions, spentProblems } from "./spent-allow-replace";
 
 const asReason = ({ path, message }: Problem): string => `${path}: ${message}`;
-
-function refuseAny(problems: Problem[]): void {
-  if (problems.length > 0) throw new InputError(problems);
-}
 
 function cloudflareOf({ domain, cloudflareToken }: AcceptedSpecInputs): CloudflareApi | undefined {
   if (domain.dns !== "cloudflare") return undefined;

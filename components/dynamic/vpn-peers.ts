@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { InputError, type Problem } from "../../core/errors";
+import { type Problem, refuseAny } from "../../core/errors";
 import { holderOf } from "../../spec/hostnames";
 import type { TenantSpec, VpnPeer } from "../../spec/types";
 import type { Handler } from "./handler";
@@ -16,8 +16,7 @@ export interface PeersInputs {
 export const peers: Handler<PeersInputs, { added: VpnPeer[] }> = {
   // Not among `objections`, which see no outputs.
   isStale({ added }, { listed }) {
-    const problems = clashesWithAdded(listed, added);
-    if (problems.length > 0) throw new InputError(problems);
+    refuseAny(clashesWithAdded(listed, added));
     return false;
   },
   derive: async (_inputs, stored) => ({ added: stored?.added ?? [] }),

@@ -1,3 +1,4 @@
+import { escapeInJson } from "../../core/data";
 import { publishedPort } from "../../spec/compose";
 import { SERVICE_PORTS } from "../../spec/roles";
 
@@ -34,8 +35,7 @@ export function publishesApp({ ports }: Data): boolean {
 
 /** JSON is YAML that both versions read alike, once the characters that YAML forbids or folds are escaped. */
 export function composeText(compose: Data | string): string {
-  const escape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return `${JSON.stringify(compose, null, 2).replace(/[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g, escape)}\n`;
+  return `${escapeInJson(JSON.stringify(compose, null, 2), /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g)}\n`;
 }
 
 /** Keeps Compose from reading variables in `value`. */

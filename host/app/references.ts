@@ -1,4 +1,4 @@
-import { isMapping } from "../../core/data";
+import { isMapping, textsIn } from "../../core/data";
 import type { Data } from "./compose";
 
 /** Compose turns `$$NAME` into `$NAME`. In these keys a shell in the container may then read the variable. */
@@ -36,7 +36,4 @@ function referencesIn(text: string): string[] {
 }
 
 /** Values only, since Compose interpolates no key. */
-function stringsIn(value: unknown): string[] {
-  if (typeof value === "string") return [value];
-  return typeof value === "object" && value !== null ? Object.values(value).flatMap(stringsIn) : [];
-}
+const stringsIn = (value: unknown): string[] => textsIn(value, "").map(([, text]) => text);

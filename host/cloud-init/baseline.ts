@@ -1,7 +1,8 @@
+import { mapStrings } from "../../core/data";
 import type { ServerSpec, TenantSpec } from "../../spec/types";
 import { shellText } from "../shell";
 import type { HostFile } from "../steps";
-import { type CloudConfig, mapStrings, merge } from "./merge";
+import { type CloudConfig, merge } from "./merge";
 import { baseTemplate, roleTemplate } from "./templates";
 
 export interface BaselineInputs {

@@ -1,7 +1,7 @@
 import { gunzipSync } from "node:zlib";
 import { encodingsOf } from "../../audit/redact";
+import { isMapping } from "../../core/data";
 import type { Problem } from "../../core/errors";
-import { isMap } from "./merge";
 
 const LARGEST_UNPACKED = 1 << 20;
 
@@ -37,7 +37,7 @@ function textsOf(value: unknown, path: string): [path: string, text: string][] {
     if (/cmd\[\d+\]$/.test(path)) return [[path, value.join(" ")]];
     return value.flatMap((item, index) => textsOf(item, `${path}[${index}]`));
   }
-  if (!isMap(value)) return [];
+  if (!isMapping(value)) return [];
   const plain =
     typeof value.content === "string" ? { ...value, content: decoded(value.content, value.encoding) } : value;
   return Object.entries(plain).flatMap(([key, item]) => textsOf(item, `${path}.${key}`));

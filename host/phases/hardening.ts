@@ -58,7 +58,7 @@ function baselineFile({ path, mode, content }: HostFile, defaults: string[] = []
 }
 
 function markerStep(plan: ServerPlan): Step {
-  const fingerprint = plan.firstBootFingerprint ?? fingerprintOf(plan);
+  const fingerprint = fingerprintOf(plan);
   return plan.server.ssh
     ? run("marker", "marker", "write_marker", fingerprint)
     : run("marker", "marker", "renew_marker", fingerprint, overlayDigestOf(plan.server));

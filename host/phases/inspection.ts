@@ -16,7 +16,7 @@ export function inspectionPhase(plan: ServerPlan): Phase {
     ...(servesHttps(server.role) ? [run("certificates", "inspect", "inspect_certificates", ...names)] : []),
     run("disk space", "inspect", "inspect_disks"),
     run("reboot due", "inspect", "inspect_reboot"),
-    run("fingerprint", "inspect", "inspect_marker", PATHS.marker, plan.firstBootFingerprint ?? fingerprintOf(plan)),
+    run("fingerprint", "inspect", "inspect_marker", PATHS.marker, fingerprintOf(plan)),
     run("open ports", "inspect", "inspect_ports", ...rules),
   ];
   return { name: "inspection", steps, secrets: [], ownSeconds: 120 };

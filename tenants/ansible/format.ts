@@ -1,5 +1,5 @@
 import { type ScalarTag, stringify } from "yaml";
-import { isMapping } from "../../core/data";
+import { escapeInJson, isMapping } from "../../core/data";
 import { quote } from "../../host/quote";
 import type { Role } from "../../spec/roles";
 import { OPS_USER } from "../../ssh/logins";
@@ -72,15 +72,11 @@ export function inventoryOf(servers: readonly InventoryServer[]): AnsibleInvento
 /** YAML 1.1 takes these for line breaks, or refuses them. */
 const NOT_IN_YAML = /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g;
 
-function quoted(text: string): string {
-  return JSON.stringify(text).replace(NOT_IN_YAML, (each) => `\\u${each.charCodeAt(0).toString(16).padStart(4, "0")}`);
-}
-
 const UNSAFE_TAG: ScalarTag = {
   tag: "!unsafe",
   identify: (value) => isMapping(value) && "__ansible_unsafe" in value,
   resolve: (text) => ({ __ansible_unsafe: text }),
-  stringify: ({ value }) => quoted((value as Unsafe).__ansible_unsafe),
+  stringify: ({ value }) => escapeInJson(JSON.stringify((value as Unsafe).__ansible_unsafe), NOT_IN_YAML),
 };
 
 export function inventoryYaml(inventory: AnsibleInventory): string {

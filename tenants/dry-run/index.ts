@@ -6,12 +6,12 @@ import { auditSummary, refuseMixedLog } from "../../audit/summary";
 import { CheckedSpec } from "../../components/accepted-spec";
 import { COMMAND_TYPE, DEFAULT_TENANT_NAME, phaseName } from "../../components/resource-names";
 import { Tenant } from "../../components/tenant";
-import { INTERRUPTED, InputError, throwIfAborted } from "../../core/errors";
+import { INTERRUPTED, refuseAny, throwIfAborted } from "../../core/errors";
 import { Database } from "../../database/database";
 import { type StoredResource, contentsOf } from "../../engine/checkpoint";
 import { type MockedResource, type MockedResult, underOwnMocks } from "../../engine/sdk-internals";
 import { phasesOf } from "../../host/phases";
-import { formatReport } from "../../host/report";
+import { formatReport, unfinished } from "../../host/report";
 import type { Phase } from "../../host/steps";
 import { expiryProblems } from "../../spec/expiry";
 import { secretsOf } from "../../spec/mask";
@@ -66,15 +66,7 @@ class Player {
 
 /** All that the program needs of a Command's output. The result comes from the history. */
 const HOST_KEY_REPORT = formatReport([
-  {
-    step: "mock",
-    status: "ok",
-    exitCode: 0,
-    durationMs: 0,
-    output: "",
-    facts: { hostKey: MOCK_HOST_KEY },
-    warnings: [],
-  },
+  { ...unfinished("mock"), status: "ok", exitCode: 0, facts: { hostKey: MOCK_HOST_KEY } },
 ]);
 
 /** Declares the same Tenant as a real run does, to Pulumi's mock monitor. */
@@ -89,14 +81,9 @@ async function declareToMocks(spec: TenantSpec, player: Player): Promise<TenantS
     const id = `${resources.length + 1}`;
     const state = { ...args.inputs, ...mockOutputs(args, resources.length) };
     const phase = args.type === COMMAND_TYPE ? tenant.plannedPhases.get(args.name) : undefined;
-    if (phase) await player.play(`${labels.get(args.name)}`, phase);
-    else
-      resources.push({
-        urn: `urn:pulumi:dry-run::hiveforge::${args.type}::${args.name}`,
-        type: args.type,
-        id,
-        outputs: state,
-      });
+    const { type, name } = args;
+    if (phase) await player.play(`${labels.get(name)}`, phase);
+    else resources.push({ urn: `urn:pulumi:dry-run::hiveforge::${type}::${name}`, type, id, outputs: state });
     return { id, state: phase ? { ...state, stdout: HOST_KEY_REPORT } : state };
   };
   const tenant: Tenant = underOwnMocks(
@@ -113,8 +100,7 @@ export async function dryRun(
   options: CommonOptions & UpOptions,
 ): Promise<TenantResult> {
   // A dry run plays every tenant as a new one.
-  const expired = options.checkExpiry === false ? [] : expiryProblems(undefined, spec.expiresAt);
-  if (expired.length > 0) throw new InputError(expired);
+  if (options.checkExpiry !== false) refuseAny(expiryProblems(undefined, spec.expiresAt));
   const warnings = checkSpec(spec, options);
   const run = randomUUID();
   const progress = progressOf({ ...options, slug: spec.slug }, run);

@@ -1,8 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { pluginsFor } from "../../components/plugins";
+import { withScratchFolder } from "../../core/files";
 import type { Environment } from "../../core/home";
 import { Backend } from "../../engine/backend";
 import type { PlannedStep } from "../../engine/events";
@@ -21,25 +19,21 @@ interface PreviewRun {
   signal?: AbortSignal;
 }
 
-async function inScratchBackend<T>(
+function inScratchBackend<T>(
   { env, note, signal }: Session,
   passphrase: string,
   work: (backend: Backend, folder: string) => Promise<T>,
 ): Promise<T> {
-  const folder = mkdtempSync(join(tmpdir(), "hiveforge-"));
-  const scratch: Environment = {
-    HIVEFORGE_DATABASE_URL: undefined,
-    PULUMI_BACKEND_URL: `file://${folder}`,
-    PULUMI_CONFIG_PASSPHRASE: passphrase,
-    PULUMI_CONFIG_PASSPHRASE_FILE: undefined,
-  };
-  const backend = new Backend({ ...env, ...scratch }, note, { signal });
-  try {
-    return await work(backend, folder);
-  } finally {
-    backend.close();
-    rmSync(folder, { recursive: true, force: true });
-  }
+  return withScratchFolder(async (folder) => {
+    const scratch: Environment = {
+      HIVEFORGE_DATABASE_URL: undefined,
+      PULUMI_BACKEND_URL: `file://${folder}`,
+      PULUMI_CONFIG_PASSPHRASE: passphrase,
+      PULUMI_CONFIG_PASSPHRASE_FILE: undefined,
+    };
+    const backend = new Backend({ ...env, ...scratch }, note, { signal });
+    return work(backend, folder).finally(() => backend.close());
+  });
 }
 
 /** The steps that the engine would take, with nothing written to the backend. */

@@ -6,6 +6,7 @@ import * as names from "../../components/resource-names";
 import { mapValues } from "../../core/data";
 import { nameOf, typeOf } from "../../engine/checkpoint";
 import type { PlannedStep } from "../../engine/events";
+import { siblingsOf } from "../../host/firewall";
 import { type Keyring, type SecretValues, keyringOf, planOf } from "../../host/keyring";
 import { type Phase, phasesOf, planPhase } from "../../host/phases";
 import { filesOf, manifestOf, splitManifestEntry } from "../../host/render";
@@ -93,9 +94,8 @@ export function phaseChanges(
   const secretsDiffer = [state.spec, state.healthySpec].some(
     (old) => old && `${secretsOf(old)}` !== `${secretsOf(spec)}`,
   );
-  const siblingsOf = (server: ServerSpec): string[] =>
-    (server.cloudInit.firewall === "db" ? spec.servers : [])
-      .filter((other) => other !== server)
+  const addressesFor = (server: ServerSpec): string[] =>
+    siblingsOf(spec, server)
       .map(({ label }) => (isNew(label) ? undefined : state.address(label)) ?? `address-of-${label}`)
       .sort();
   const commandOf = ({ label }: ServerSpec, phase: string): string =>
@@ -105,7 +105,7 @@ export function phaseChanges(
     phasesOf(server).flatMap((name) => {
       const command = commandOf(server, name);
       if (!running.includes(command)) return [];
-      const phase = planPhase(name, planOf(spec, server, keyring, name === "services" ? siblingsOf(server) : []));
+      const phase = planPhase(name, planOf(spec, server, keyring, name === "services" ? addressesFor(server) : []));
       const after = manifestOf(phase, keyring.digestKey);
       const triggers = state.find(names.COMMAND_TYPE, command)?.inputs?.triggers as [unknown, Manifest?] | undefined;
       // The stack keeps no steps of `ready`.

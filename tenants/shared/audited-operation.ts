@@ -2,6 +2,7 @@ import { openAnchoredLog } from "../../audit/anchored-log";
 import type { AuditLog } from "../../audit/log";
 import { redact, redactText } from "../../audit/redact";
 import { InputError, messageOf } from "../../core/errors";
+import { siblingsOf } from "../../host/firewall";
 import { type Keyring, planOf } from "../../host/keyring";
 import type { ServerPlan } from "../../host/plan";
 import { type StepResult, unfinished } from "../../host/report";
@@ -80,13 +81,8 @@ export class Operation {
   }
 
   planOf(server: ServerSpec): ServerPlan {
-    const others = server.cloudInit.firewall === "db" ? this.spec.servers.filter((each) => each !== server) : [];
-    return planOf(
-      this.spec,
-      server,
-      this.keyring,
-      others.flatMap(({ label }) => this.state.address(label) ?? []).sort(),
-    );
+    const siblings = siblingsOf(this.spec, server).flatMap(({ label }) => this.state.address(label) ?? []);
+    return planOf(this.spec, server, this.keyring, siblings.sort());
   }
 
   /** Runs a phase without the engine, and records its steps. */

@@ -1,4 +1,5 @@
 import type { DnsRecord } from "../../clouds/dns/name-servers";
+import type { StepResult } from "../../host/report";
 import type { TenantSpec } from "../../spec/types";
 import { factsOf } from "../../ssh/run-phase";
 import { type History, phaseOfLastRun, serverIn } from "../../state/history";
@@ -6,9 +7,13 @@ import type { ServerSummary, StackSummary } from "../../state/record";
 import type { PhaseResult } from "../../state/results";
 import type { TenantState } from "../stack/state";
 import { summaryOf } from "../stack/summary";
-import type { ServerResult, TenantResult } from "../types";
+import type { ProbeResult, ServerResult, TenantResult } from "../types";
 
 type Description = Pick<TenantResult, "name" | "url" | "expiresAt" | "servers" | "manualRecords">;
+
+export function probesIn(steps: readonly StepResult[]): ProbeResult[] {
+  return steps.map(({ step, status, output }) => ({ name: step, ok: status !== "failed", detail: output }));
+}
 
 function describeServer(server: ServerSummary, history: History): ServerResult {
   const { label, role, cloud, providerId } = server;
@@ -26,11 +31,7 @@ function describeServer(server: ServerSummary, history: History): ServerResult {
     hostKey: facts.hostKey,
     fingerprint: facts.fingerprint,
     phases,
-    probes: (phases.at(-1)?.steps ?? []).map(({ step, status, output }) => ({
-      name: step,
-      ok: status !== "failed",
-      detail: output,
-    })),
+    probes: probesIn(phases.at(-1)?.steps ?? []),
   };
 }
 

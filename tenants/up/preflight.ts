@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { utils } from "ssh2";
 import { createdServers } from "../../clouds";
 import { cloudProblems } from "../../clouds/checks";
-import { InputError, type Problem } from "../../core/errors";
+import { InputError, type Problem, refuseAny } from "../../core/errors";
 import type { Environment } from "../../core/home";
 import type { NodeIdentity } from "../../enrollment/client";
 import { registryObjections } from "../../host/app/registry-replacement";
@@ -26,10 +26,6 @@ export interface EditFlags {
 
 const NODE_LOGIN =
   "A node needs a way to log in until it has the tenant's key. Pass --ssh-key, or set ssh.privateKeyPath or ssh.password.";
-
-function refuseAny(problems: Problem[]): void {
-  if (problems.length > 0) throw new InputError(problems);
-}
 
 export function editProblems(spec: TenantSpec, state: TenantState, flags: EditFlags): Problem[] {
   const { allowReplace, rename, checkExpiry = true } = flags;
@@ -125,8 +121,8 @@ export async function problemsForReview(
   spec: TenantSpec,
   state: TenantState,
   env: Environment,
-  signal?: AbortSignal,
-  review: { allowReplace: readonly string[]; isUntrusted: boolean } = { allowReplace: [], isUntrusted: true },
+  signal: AbortSignal | undefined,
+  review: { allowReplace: readonly string[]; isUntrusted: boolean },
 ): Promise<Problem[]> {
   const missing = missingTokens(servicesInUse(spec, state), env);
   if (missing.length > 0) return missing;

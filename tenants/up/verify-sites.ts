@@ -1,6 +1,6 @@
 /* The probes run on the servers, and only after a change. So every run ends by asking the sites from here. */
-import { get } from "node:https";
-import { rootCertificates } from "node:tls";
+import { Agent, get } from "node:https";
+import { createSecureContext, rootCertificates } from "node:tls";
 import { messageOf } from "../../core/errors";
 import { type Keyring, planOf } from "../../host/keyring";
 import { planPhase } from "../../host/phases";
@@ -39,10 +39,15 @@ function sitesOf(spec: TenantSpec): Site[] {
 }
 
 async function problemsOf(spec: TenantSpec, sites: readonly Site[]): Promise<SiteProblem[]> {
-  const ca = spec.tls.trustedCa === undefined ? undefined : [...rootCertificates, spec.tls.trustedCa];
+  const { trustedCa } = spec.tls;
+  if (sites.length === 0) return [];
+  // One context for all sites, since reading the roots takes 50 ms.
+  const agent = new Agent({
+    secureContext: createSecureContext(trustedCa ? { ca: [...rootCertificates, trustedCa] } : {}),
+  });
   const ask = (site: Site): Promise<SiteProblem[]> =>
     new Promise((resolve) => {
-      get(site.url, { ca, agent: false, signal: AbortSignal.timeout(FETCH_TIMEOUT_MS) }, (response) => {
+      get(site.url, { agent, signal: AbortSignal.timeout(FETCH_TIMEOUT_MS) }, (response) => {
         response.destroy();
         const status = response.statusCode ?? 0;
         const isWell = status < 400 || status === site.expected;

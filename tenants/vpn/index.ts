@@ -53,7 +53,7 @@ function writeNewFile(path: string, text: string): void {
     writeFileSync(path, text, { mode: 0o600, flag: "wx", flush: true });
   } catch (error) {
     if (hasCode(error, "EEXIST")) throw InputError.at("--out", `${path} exists, and may hold a key. Name a new file.`);
-    if (hasCode(error, "ENOSPC") || hasCode(error, "EDQUOT")) rmSync(path, { force: true });
+    if (hasCode(error, "ENOSPC", "EDQUOT")) rmSync(path, { force: true });
     throw InputError.at("--out", `${path} cannot be written (${messageOf(error)}). No peer was added.`);
   }
 }

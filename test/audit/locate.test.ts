@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, rmSync, statSync, writeFileSync } from "node:fs"
 import { hostname, userInfo } from "node:os";
 import { join, resolve } from "node:path";
 import { describe, expect, it } from "vitest";
+import { auditKey, auditKeyPath } from "../../audit/key";
 import * as locate from "../../audit/locate";
 import { InputError } from "../../core/errors";
 import { KEY, POSIX, checkpointOf, editLines, filledLog, recordsOf, scratch } from "./support";
@@ -11,12 +12,12 @@ const newHome = () => ({ HIVEFORGE_HOME: join(scratch(), "home") });
 describe("the key", () => {
   it("is made on first use only when asked, and privately", () => {
     const env = newHome();
-    expect(locate.auditKey(env, { create: false })).toBeUndefined();
+    expect(auditKey(env, { create: false })).toBeUndefined();
     expect(() => locate.openTenantLog("acme", env, { createKey: false })).toThrow(/no audit key.*HIVEFORGE_AUDIT_KEY/);
     expect(existsSync(env.HIVEFORGE_HOME)).toBe(false);
-    const key = locate.auditKey(env, { create: true });
+    const key = auditKey(env, { create: true });
     expect(key).toMatch(/^[0-9a-f]{64}$/);
-    expect(locate.auditKey(env, { create: true })).toBe(key);
+    expect(auditKey(env, { create: true })).toBe(key);
     if (POSIX) expect(statSync(join(env.HIVEFORGE_HOME, "audit.key")).mode & 0o777).toBe(0o600);
   });
 
@@ -28,8 +29,8 @@ describe("the key", () => {
   ])("reads the same from a file with %s, unless the variable gives one", (_, bytes) => {
     const env = { ...newHome(), HIVEFORGE_AUDIT_KEY_FILE: join(scratch(), "key") };
     writeFileSync(env.HIVEFORGE_AUDIT_KEY_FILE, bytes);
-    expect(locate.auditKey(env, { create: true })).toBe(KEY);
-    expect(locate.auditKey({ ...env, HIVEFORGE_AUDIT_KEY: "given" }, { create: true })).toBe("given");
+    expect(auditKey(env, { create: true })).toBe(KEY);
+    expect(auditKey({ ...env, HIVEFORGE_AUDIT_KEY: "given" }, { create: true })).toBe("given");
   });
 
   it.each([Buffer.from("\n"), Buffer.from([0, 0, 0x82]), Buffer.alloc(1_100_000, "k")])(
@@ -37,8 +38,8 @@ describe("the key", () => {
     (bytes) => {
       const env = newHome();
       mkdirSync(env.HIVEFORGE_HOME);
-      writeFileSync(locate.auditKeyPath(env), bytes);
-      expect(() => locate.auditKey(env, { create: true })).toThrow(InputError);
+      writeFileSync(auditKeyPath(env), bytes);
+      expect(() => auditKey(env, { create: true })).toThrow(InputError);
     },
   );
 });

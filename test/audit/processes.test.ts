@@ -14,7 +14,7 @@ async function startTogether(count: number, body: string, input: object) {
   const script = `
     const { AuditLog } = require(${built("log")});
     const { acquireLock } = require(${built("../core/file-lock")});
-    const { auditKey } = require(${built("locate")});
+    const { auditKey } = require(${built("key")});
     const input = JSON.parse(process.argv[1]);
     const say = (value) => require("node:fs").writeSync(1, JSON.stringify(value) + "\\n");
     process.stdin.once("data", async () => { ${body} });
