@@ -1,4 +1,5 @@
-export type { Fault, Suite } from "./clouds/world";
+export type { Fault } from "./clouds/faults";
+export type { Suite } from "./clouds/world";
 export { labUnavailable, startLab, stopLab } from "./lifecycle";
 export { labHome } from "./paths";
 export { insideLab, labStatus, runningLab } from "./running";

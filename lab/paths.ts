@@ -11,40 +11,30 @@ export function labHome(env: Environment): string {
   return env[MARKER] === home ? home : join(home, "lab");
 }
 
-export interface LabPaths {
-  home: string;
-  /** The cgroup that holds every process of this lab. */
-  cgroup: string;
-  cache: string;
-  stacks: string;
-  /** The library's note of which stack holds which tenant. */
-  stackIndex: string;
-  passphrase: string;
-  operatorKey: string;
-  /** The output of the lab's own parts, kept until its next start. */
-  logs: string;
-  /** What is true only while the lab is up. */
-  run: string;
-  state: string;
-  trustedCa: string;
-}
-
-export function pathsOf(env: Environment): LabPaths {
-  const home = labHome(env);
-  const run = join(home, "run");
-  return {
+const layout = (home: string, run: string, cache: string) =>
+  ({
     home,
+    /** The cgroup that holds every process of this lab. */
     cgroup: `hiveforge-lab-${fingerprint(home)}`,
-    cache: join(cacheOf(env), "lab"),
+    cache,
     stacks: join(home, "stacks"),
+    /** The library's note of which stack holds which tenant. */
     stackIndex: join(home, "index"),
     passphrase: join(home, "passphrase"),
     operatorKey: join(home, "operator_ed25519"),
+    /** The output of the lab's own parts, kept until its next start. */
     logs: join(home, "lab-logs"),
+    /** What is true only while the lab is up. */
     run,
     state: join(run, "state.json"),
     trustedCa: join(run, "trusted-ca.pem"),
-  };
+  }) as const;
+
+export type LabPaths = ReturnType<typeof layout>;
+
+export function pathsOf(env: Environment): LabPaths {
+  const home = labHome(env);
+  return layout(home, join(home, "run"), join(cacheOf(env), "lab"));
 }
 
 /** A short name for a value, fit for a file name. */

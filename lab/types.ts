@@ -1,5 +1,6 @@
 import type { ProcessResult } from "../core/process";
-import type { Fault, PublishedRecord, Suite } from "./clouds/world";
+import type { Fault } from "./clouds/faults";
+import type { PublishedRecord, Suite } from "./clouds/world";
 
 export type Say = (line: string) => void;
 

@@ -3,8 +3,7 @@ import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from "node:http";
 import { isIPv6, type AddressInfo } from "node:net";
 import { messageOf } from "../../core/errors";
-import { applyFault, type Faults } from "./faults";
-import type { Fault } from "./world";
+import { applyFault, type Fault, type Faults } from "./faults";
 
 const MAX_BODY_BYTES = 1024 * 1024;
 

@@ -1,25 +1,34 @@
 import type { ServerResponse } from "node:http";
 import { z } from "zod";
 import { InputError, unlessThrows } from "../../core/errors";
-import type { Fault } from "./world";
 
 const pattern = z.string().refine((text) => unlessThrows(() => new RegExp(text)), "must be a regular expression");
 
 const faultSchema = z
   .strictObject({
+    /** `dns` can only stall. A query's `method` is its type, and its `path` the name. */
     service: z.enum(["linode", "hetzner", "cloudflare", "acme", "images", "dns"]),
     method: z.string().optional(),
+    /** A regular expression, tried on the request's path and query. For `images` the registry's host comes first. */
     path: pattern.optional(),
+    /** A regular expression, tried on the request's body. */
     body: pattern.optional(),
+    /** `lose-reply` carries the request out and then drops the connection. */
     effect: z.enum(["fail", "throttle", "stall", "lose-reply"]),
+    /** For `fail`. With 503, a throttled `acme` says that it is busy, not that a quota is used up. @default 500 */
     status: z.int().min(400).max(599).optional(),
+    /** How long to stall, or to tell a throttled client to wait. */
     seconds: z.number().min(0).max(86_400).optional(),
+    /** How many requests to affect. @default all, until the fault is cleared */
     times: z.int().positive().optional(),
   })
   .refine(({ service, effect }) => service !== "dns" || effect === "stall", {
     path: ["effect"],
     error: "must be stall for dns",
   });
+
+/** Makes the requests that match misbehave. */
+export type Fault = z.infer<typeof faultSchema>;
 
 export interface SeenRequest {
   method: string;

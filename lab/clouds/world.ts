@@ -63,22 +63,3 @@ export interface NameService {
   /** Replaces a zone's records. They are served a moment later. */
   publish(zone: string, records: PublishedRecord[]): void;
 }
-
-/** Makes the requests that match misbehave. */
-export interface Fault {
-  /** `dns` can only stall. A query's `method` is its type, and its `path` the name. */
-  service: "linode" | "hetzner" | "cloudflare" | "acme" | "images" | "dns";
-  method?: string;
-  /** A regular expression, tried on the request's path and query. For `images` the registry's host comes first. */
-  path?: string;
-  /** A regular expression, tried on the request's body. */
-  body?: string;
-  /** `lose-reply` carries the request out and then drops the connection. */
-  effect: "fail" | "throttle" | "stall" | "lose-reply";
-  /** For `fail`. With 503, a throttled `acme` says that it is busy, not that a quota is used up. @default 500 */
-  status?: number;
-  /** How long to stall, or to tell a throttled client to wait. */
-  seconds?: number;
-  /** How many requests to affect. @default all, until the fault is cleared */
-  times?: number;
-}

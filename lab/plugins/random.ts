@@ -14,21 +14,20 @@ function pick(characters: string, count: number): string[] {
   return Array.from({ length: count }, () => characters.charAt(randomInt(characters.length)));
 }
 
+const defaulted = z.strictObject({
+  lower: allowed,
+  upper: allowed,
+  numeric: allowed,
+  special: allowed,
+  minLower: minimum,
+  minUpper: minimum,
+  minNumeric: minimum,
+  minSpecial: minimum,
+});
+
 const password = resourceType({
-  inputs: z
-    .strictObject({
-      length,
-      keepers,
-      lower: allowed,
-      upper: allowed,
-      numeric: allowed,
-      special: allowed,
-      minLower: minimum,
-      minUpper: minimum,
-      minNumeric: minimum,
-      minSpecial: minimum,
-      overrideSpecial: z.string().optional(),
-    })
+  inputs: defaulted
+    .extend({ length, keepers, overrideSpecial: z.string().optional() })
     .refine(
       (it) => it.minLower + it.minUpper + it.minNumeric + it.minSpecial <= it.length,
       "length must be at least the sum of the minimums",
@@ -37,16 +36,7 @@ const password = resourceType({
       (it) => it.lower || it.upper || it.numeric || it.special,
       "one of lower, upper, numeric and special must be true",
     ),
-  implied: {
-    lower: true,
-    upper: true,
-    numeric: true,
-    special: true,
-    minLower: 0,
-    minUpper: 0,
-    minNumeric: 0,
-    minSpecial: 0,
-  },
+  implied: defaulted.parse({}),
   replaces: always,
   computed: ["result"],
   secrets: ["result"],

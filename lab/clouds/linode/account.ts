@@ -1,4 +1,5 @@
 import type { InboundRule, Machines, Suite } from "../world";
+import type { Config } from "./config";
 import { timestamp } from "./conventions";
 import { allowedBy, type RuleSet } from "./rules";
 
@@ -44,21 +45,6 @@ export interface Disk {
   /** In megabytes. */
   size: number;
   status: "ready";
-}
-
-/** A configuration profile: what an instance boots, and with which disks, volumes and networks. */
-export interface Config {
-  id: number;
-  label: string;
-  comments: string;
-  kernel: string;
-  memory_limit: number;
-  root_device: string;
-  run_level: string;
-  virt_mode: string;
-  helpers: Record<string, boolean>;
-  devices: Record<string, { disk_id?: number | null; volume_id?: number | null } | null>;
-  interfaces: { purpose: string; label?: string | null; ipam_address?: string | null; subnet_id?: number | null }[];
 }
 
 export interface AccountEvent {

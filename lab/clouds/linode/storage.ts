@@ -1,29 +1,11 @@
 /** An instance's disks and configuration profiles, and the volumes that those name. */
 import { z } from "zod";
 import { found, ApiError, type Routes } from "../api";
-import type { Account, Config, Disk, Instance } from "./account";
-import { invalid, list, parse, sized } from "./conventions";
+import type { Account, Disk, Instance } from "./account";
+import { type Config, configSchema } from "./config";
+import { invalid, list, parse } from "./conventions";
 
 const SWAP_MEGABYTES = 512;
-
-const id = z.int().nullish();
-const text = z.string().nullish();
-const configEdit = z
-  .object({
-    label: sized(1, 48),
-    comments: z.string(),
-    kernel: z.string(),
-    memory_limit: z.int(),
-    root_device: z.string(),
-    run_level: z.enum(["default", "single", "binbash"]),
-    virt_mode: z.enum(["paravirt", "fullvirt"]),
-    helpers: z.record(z.string(), z.boolean()),
-    devices: z.record(z.string(), z.object({ disk_id: id, volume_id: id }).nullable()),
-    interfaces: z
-      .array(z.object({ purpose: z.enum(["public", "vlan", "vpc"]), label: text, ipam_address: text, subnet_id: id }))
-      .nullable(),
-  })
-  .partial();
 
 /** What deploying an image makes. */
 export function addStorage(account: Account, instance: Instance): void {
@@ -73,7 +55,7 @@ export function storageRoutes(account: Account): Routes {
     "PUT /linode/instances/*/configs/*": ({ body }, id, configId) => {
       const instance = get(id);
       const config = found(configsOf(instance).find((each) => each.id === Number(configId)));
-      const { interfaces, ...changes } = parse(configEdit, body);
+      const { interfaces, ...changes } = parse(configSchema.partial(), body);
       if (instance.interface_generation === "linode" && changes.helpers?.network !== undefined) {
         throw invalid(
           "helpers.network",

@@ -1,7 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { z } from "zod";
 import { poll } from "../../../../core/retry";
-import type { Config, Disk, Instance } from "../../../clouds/linode/account";
+import type { Disk, Instance } from "../../../clouds/linode/account";
+import type { Config } from "../../../clouds/linode/config";
 import { onChangeOf, resourceType } from "../../protocol/types";
 import type { Props } from "../../protocol/values";
 import { changedIn, finishCreating, unlessGone, type Client } from "../client";
