@@ -3,10 +3,9 @@ import { CLOUDS, clientOf, withAdvice } from "../../clouds";
 import { type RunningServer, cloudProblems } from "../../clouds/checks";
 import { messageOf } from "../../core/errors";
 import { keyPairFromSeed } from "../../core/key-pair";
-import { withScopes } from "../../lab/clouds/linode/scopes";
 import type { CloudName, CloudServerSpec } from "../../spec/types";
 import { TENANT_SCOPES, specOn } from "../components/support";
-import { consoleOf } from "../support/console";
+import { consoleOf, withScopes } from "../support/console";
 import { type MemoryClouds, startMemoryClouds } from "../support/memory-world";
 
 let world: MemoryClouds;

@@ -1,9 +1,8 @@
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { CLOUDS } from "../../clouds";
 import { CLOUD_RESOURCES } from "../../components/clouds";
-import { withScopes } from "../../lab/clouds/linode/scopes";
 import type { CloudName } from "../../spec/types";
-import { OPERATORS, consoleOf } from "../support/console";
+import { OPERATORS, consoleOf, withScopes } from "../support/console";
 import { type OneServer, TENANT_SCOPES, UP, startOneServer } from "./support";
 
 const PLANS: Record<CloudName, { first: string; larger: string; tooSmall: string }> = {

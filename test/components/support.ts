@@ -3,10 +3,10 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { capture } from "../../core/process";
-import { withScopes } from "../../lab/clouds/linode/scopes";
 import { installPulumi } from "../../lab/plugins/install";
 import { parseSpec } from "../../spec/parse";
 import type { CloudName } from "../../spec/types";
+import { withScopes } from "../support/console";
 import { startMemoryClouds } from "../support/memory-world";
 
 /** What the manual asks of a Linode token for a tenant. */

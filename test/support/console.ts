@@ -1,7 +1,9 @@
 import { expect } from "vitest";
 import type { CloudSettings } from "../../lab/clouds";
-import { withScopes } from "../../lab/clouds/linode/scopes";
 import type { CloudName } from "../../spec/types";
+
+/** Another token of the same Linode account, with these scopes alone. `*` is all of them, as the console has. */
+export const withScopes = (token: string, scopes: readonly string[]) => `${token}.${scopes.join("+")}`;
 
 /** Calls a cloud's API as its console does, with every right. */
 export function consoleOf(cloud: CloudName, env: CloudSettings) {

@@ -6,12 +6,12 @@ import { CLOUDS, clientOf } from "../../clouds";
 import { CLOUD_RESOURCES } from "../../components/clouds";
 import { keyPairFromSeed } from "../../core/key-pair";
 import { formatReport } from "../../host/report";
-import { withScopes } from "../../lab/clouds/linode/scopes";
 import type { CloudName } from "../../spec/types";
 import { bakeImages } from "../../tenants/bake";
 import { builderLabel } from "../../tenants/bake/labels";
 import type { BakeResult } from "../../tenants/bake/types";
 import { workspace } from "../cli/support";
+import { withScopes } from "../support/console";
 import { type MemoryClouds, startMemoryClouds } from "../support/memory-world";
 
 const OURS = "a".repeat(16);

@@ -1,11 +1,10 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, beforeEach, describe, expect, it, vi } from "vitest";
-import { withScopes } from "../../lab/clouds/linode/scopes";
 import type { CloudName } from "../../spec/types";
 import type { TenantResult } from "../../tenants/types";
 import { TENANT_SCOPES } from "../components/support";
-import { OPERATORS, consoleOf } from "../support/console";
+import { OPERATORS, consoleOf, withScopes } from "../support/console";
 import { type EngineWorld, startEngineWorld } from "../support/engine-world";
 
 const LARGER: Record<CloudName, string> = { linode: "g6-standard-4", hetzner: "cx43" };

@@ -104,7 +104,7 @@ async function create(project: Project, body: unknown): Promise<Reply> {
       rootPassword,
       firewall: project.allowedInto(server),
     });
-    Object.assign(server.public_net, { ipv4: { ip: ipv4 }, ipv6: ipv6 ? { ip: ipv6.replace(/::1$/, "::/64") } : null });
+    Object.assign(server.public_net, { ipv4: { ip: ipv4 }, ipv6: { ip: ipv6.replace(/::1$/, "::/64") } });
   } catch (error) {
     project.servers.delete(server.id);
     throw error;

@@ -1,3 +1,4 @@
+import { found } from "../api";
 import type { InboundRule, Machines, Suite } from "../world";
 import type { Config } from "./config";
 import { timestamp } from "./conventions";
@@ -11,17 +12,19 @@ interface Entity {
   updated: string;
 }
 
+export type Status =
+  | "provisioning"
+  | "booting"
+  | "running"
+  | "shutting_down"
+  | "offline"
+  | "rebooting"
+  | "resizing"
+  | "migrating"
+  | "deleting";
+
 export interface Instance extends Entity {
-  status:
-    | "provisioning"
-    | "booting"
-    | "running"
-    | "shutting_down"
-    | "offline"
-    | "rebooting"
-    | "resizing"
-    | "migrating"
-    | "deleting";
+  status: Status;
   region: string;
   type: string;
   image: string;
@@ -113,17 +116,31 @@ export class Account {
     return ++this.#lastId;
   }
 
-  /** Does the work under an event, by which a client follows it. */
-  async announce(action: string, { id, label }: Instance, work: Promise<unknown>): Promise<void> {
-    const entity = { id, label, type: "linode" } as const;
+  /** Answers 404 if there is none. */
+  instance(id: number | string): Instance {
+    return found(this.instances.get(Number(id)));
+  }
+
+  /** Shows work that is under way as the instance's status, and as an event by which a client follows it. */
+  async announce(
+    action: string,
+    instance: Instance,
+    work: Promise<void>,
+    during: Status,
+    after: Status,
+  ): Promise<void> {
+    const entity = { id: instance.id, label: instance.label, type: "linode" } as const;
     const event: AccountEvent = { id: this.events.length + 1, action, status: "started", entity, created: timestamp() };
     this.events.unshift(event);
+    instance.status = during;
     try {
       await work;
       event.status = "finished";
     } catch (error) {
       event.status = "failed";
       throw error;
+    } finally {
+      if (instance.status === during) instance.status = after;
     }
   }
 

@@ -26,7 +26,7 @@ export function firewallRoutes(account: Account): Routes {
     "POST /networking/firewalls/*/devices": async ({ body }, id) => {
       const firewall = get(id);
       const wanted = parse(z.object({ id: z.int(), type: z.literal("linode") }), body);
-      const instance = found(account.instances.get(wanted.id));
+      const instance = account.instance(wanted.id);
       if (account.firewallsOf(instance).length > 0) throw invalid("id", "The Linode already has a firewall");
       const entity = { ...wanted, label: instance.label };
       firewall.entities.push(entity);

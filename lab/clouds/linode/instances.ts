@@ -1,11 +1,10 @@
 import { z } from "zod";
-import { found, rateLimit, type Routes } from "../api";
+import { rateLimit, type Routes } from "../api";
 import { cannotBoot, PUBLIC_KEY } from "../machines";
 import type { Source } from "../world";
 import { enforcedBy, machineOf, snapshotOf, type Account, type Instance } from "./account";
 import { IMAGES, region, specsOf } from "./catalog";
 import { invalid, label, list, parse, requireUniqueLabel, sized, tags, timestamp } from "./conventions";
-import { whileShown } from "./power";
 import { DEFAULT_SETTINGS } from "./settings";
 import { addStorage } from "./storage";
 
@@ -107,7 +106,7 @@ async function create(account: Account, body: unknown): Promise<Instance> {
       firewall: enforcedBy(firewall),
     });
     if (instance.status === "provisioning") instance.status = "running";
-    return Object.assign(instance, { ipv4: [ipv4], ipv6: ipv6 ? `${ipv6}/128` : null });
+    return Object.assign(instance, { ipv4: [ipv4], ipv6: `${ipv6}/128` });
   } catch (error) {
     account.forget(instance);
     throw error;
@@ -116,20 +115,18 @@ async function create(account: Account, body: unknown): Promise<Instance> {
 
 export function instanceRoutes(account: Account): Routes {
   const countCreate = rateLimit({ requests: 20, seconds: 15 });
-  const all = (): Instance[] => [...account.instances.values()];
-  const get = (id: string): Instance => found(account.instances.get(Number(id)));
   return {
-    "GET /linode/instances": (call) => list(call, all()),
-    "GET /linode/instances/*": (_, id) => ({ body: get(id) }),
-    "GET /linode/instances/*/firewalls": (call, id) => list(call, account.firewallsOf(get(id))),
+    "GET /linode/instances": (call) => list(call, [...account.instances.values()]),
+    "GET /linode/instances/*": (_, id) => ({ body: account.instance(id) }),
+    "GET /linode/instances/*/firewalls": (call, id) => list(call, account.firewallsOf(account.instance(id))),
     "POST /linode/instances": async ({ body }) => {
       countCreate();
       return { body: await create(account, body) };
     },
     "DELETE /linode/instances/*": async (_, id) => {
-      const instance = get(id);
+      const instance = account.instance(id);
       const removing = account.machines.remove(machineOf(instance));
-      await account.announce("linode_delete", instance, whileShown(instance, "deleting", removing, "running"));
+      await account.announce("linode_delete", instance, removing, "deleting", "running");
       account.forget(instance);
       return { body: {} };
     },

@@ -1,39 +1,23 @@
 /** What starts or stops an instance. */
 import { z } from "zod";
 import { found, ApiError, type Reply, type Routes } from "../api";
-import { machineOf, type Account, type Instance } from "./account";
+import { machineOf, type Account, type Instance, type Status } from "./account";
 import { region, specsOf } from "./catalog";
 import { parse, timestamp } from "./conventions";
 import { disksOf, megabytesOf } from "./storage";
 
-type Status = Instance["status"];
-
 const resize = z.object({ type: z.string(), allow_auto_disk_resize: z.boolean().default(true) });
-
-export async function whileShown(
-  instance: Instance,
-  status: Status,
-  work: Promise<void>,
-  after: Status,
-): Promise<void> {
-  instance.status = status;
-  try {
-    await work;
-  } finally {
-    if (instance.status === status) instance.status = after;
-  }
-}
 
 export function powerRoutes(account: Account): Routes {
   const idle = (id: string): Instance => {
-    const instance = found(account.instances.get(Number(id)));
+    const instance = account.instance(id);
     if (instance.status !== "running" && instance.status !== "offline") throw new ApiError(400, "Linode busy.");
     return instance;
   };
   const start = async (instance: Instance, action: string, status: Status): Promise<Reply> => {
     if (instance.ipv4.length === 0) throw new ApiError(400, "The Linode has no network interface to boot with.");
     const booting = account.machines.reboot(machineOf(instance));
-    await account.announce(action, instance, whileShown(instance, status, booting, "running"));
+    await account.announce(action, instance, booting, status, "running");
     return { body: {} };
   };
   /** An instance comes back from another host as it was before: running, or off. */
@@ -45,7 +29,7 @@ export function powerRoutes(account: Account): Routes {
   ): Promise<Reply> => {
     const moving = instance.status === "running" ? account.machines.reboot(machineOf(instance)) : Promise.resolve();
     const arrive = (): void => void Object.assign(instance, changes, { updated: timestamp() });
-    await account.announce(action, instance, whileShown(instance, status, moving.then(arrive), instance.status));
+    await account.announce(action, instance, moving.then(arrive), status, instance.status);
     return { body: {} };
   };
 
@@ -58,8 +42,8 @@ export function powerRoutes(account: Account): Routes {
     "POST /linode/instances/*/reboot": (_, id) => start(idle(id), "linode_reboot", "rebooting"),
     "POST /linode/instances/*/shutdown": (_, id) => {
       const instance = idle(id);
-      const stopping = whileShown(instance, "shutting_down", account.machines.shutDown(machineOf(instance)), "offline");
-      account.announce("linode_shutdown", instance, stopping).catch(console.error);
+      const stopping = account.machines.shutDown(machineOf(instance));
+      account.announce("linode_shutdown", instance, stopping, "shutting_down", "offline").catch(console.error);
       return { body: {} };
     },
     "POST /linode/instances/*/migrate": ({ body }, id) =>

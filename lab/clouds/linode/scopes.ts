@@ -16,12 +16,7 @@ const AREAS: [RegExp, string][] = [
 /** These answer without a token, so they prove nothing about one. */
 const PUBLIC = /^\/(regions|linode\/types|images)(\/|$)/;
 
-/** Another token of the same account, with these scopes alone. `*` is all of them, as the console has. */
-export function withScopes(token: string, scopes: readonly string[]): string {
-  return `${token}.${scopes.join("+")}`;
-}
-
-/** Undefined if the call has no token of this account. */
+/** `TOKEN.a+b` has those scopes alone, and `TOKEN.*` has all. Undefined if the call has no token of this account. */
 export function scopesOf(call: Call, token: string): string[] | undefined {
   if (call.token === token) return DOCUMENTED;
   return call.token?.startsWith(`${token}.`) ? call.token.slice(token.length + 1).split("+") : undefined;

@@ -1,6 +1,6 @@
 /** What can be set on an instance that exists. The lab remembers these, and its guests notice none of them. */
 import { z } from "zod";
-import { found, type Reply, type Routes } from "../api";
+import { type Reply, type Routes } from "../api";
 import type { Account, Instance } from "./account";
 import { label, parse, requireUniqueLabel, tags, timestamp } from "./conventions";
 
@@ -27,13 +27,12 @@ export const DEFAULT_SETTINGS = {
 } satisfies Partial<Instance>;
 
 export function settingRoutes(account: Account): Routes {
-  const get = (id: string | number): Instance => found(account.instances.get(Number(id)));
   const change = (instance: Instance, changes: Partial<Instance>): Reply => ({
     body: Object.assign(instance, changes, { updated: timestamp() }),
   });
   return {
     "PUT /linode/instances/*": ({ body }, id) => {
-      const instance = get(id);
+      const instance = account.instance(id);
       const changes = parse(edit, body);
       if (changes.label !== instance.label) {
         requireUniqueLabel(changes.label, [...account.instances.values()], "linodes");
@@ -41,16 +40,18 @@ export function settingRoutes(account: Account): Routes {
       return change(instance, { ...changes, alerts: { ...instance.alerts, ...changes.alerts } });
     },
     "POST /linode/instances/*/backups/(enable|cancel)": (_, id, verb) => {
-      change(get(id), { backups: { ...DEFAULT_SETTINGS.backups, enabled: verb === "enable" } });
+      change(account.instance(id), { backups: { ...DEFAULT_SETTINGS.backups, enabled: verb === "enable" } });
       return { body: {} };
     },
     "GET /linode/instances/*/ips": (_, id) => {
-      const addresses = get(id).ipv4.map((address) => ({ address, public: !address.startsWith(PRIVATE_PREFIX) }));
+      const addresses = account
+        .instance(id)
+        .ipv4.map((address) => ({ address, public: !address.startsWith(PRIVATE_PREFIX) }));
       const only = (isPublic: boolean): object[] => addresses.filter((each) => each.public === isPublic);
       return { body: { ipv4: { public: only(true), private: only(false), shared: [], reserved: [] } } };
     },
     "POST /linode/instances/*/ips": ({ body }, id) => {
-      const instance = get(id);
+      const instance = account.instance(id);
       const wanted = parse(z.object({ type: z.literal("ipv4"), public: z.boolean() }), body);
       const address = `${wanted.public ? "100.64." : PRIVATE_PREFIX}128.${(account.nextId() % 254) + 1}`;
       // Linode promises no order, so the new address comes first.
@@ -59,7 +60,7 @@ export function settingRoutes(account: Account): Routes {
     },
     "POST /linode/instances/*/upgrade-interfaces": ({ body }, id) => {
       const { dry_run } = parse(z.object({ dry_run: z.boolean().default(true) }), body);
-      if (!dry_run) change(get(id), { interface_generation: "linode" });
+      if (!dry_run) change(account.instance(id), { interface_generation: "linode" });
       return { body: { dry_run } };
     },
     // The lab keeps no placement groups: any id will do.
@@ -71,7 +72,7 @@ export function settingRoutes(account: Account): Routes {
         placement_group_policy: "strict",
       };
       for (const member of parse(z.object({ linodes: z.array(z.int()) }), body).linodes) {
-        change(get(member), { placement_group: verb === "assign" ? group : null });
+        change(account.instance(member), { placement_group: verb === "assign" ? group : null });
       }
       return { body: group };
     },

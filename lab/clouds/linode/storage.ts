@@ -35,14 +35,13 @@ export const disksOf = (account: Account, instance: Instance): Disk[] => found(a
 export const megabytesOf = (disks: Disk[]): number => disks.reduce((sum, { size }) => sum + size, 0);
 
 export function storageRoutes(account: Account): Routes {
-  const get = (id: string): Instance => found(account.instances.get(Number(id)));
   const configsOf = (instance: Instance): Config[] => found(account.storage.get(instance)).configs;
   const holds = (instance: Instance, volume: number): boolean =>
     configsOf(instance).some(({ devices }) => Object.values(devices).some((device) => device?.volume_id === volume));
   return {
-    "GET /linode/instances/*/disks": (call, id) => list(call, disksOf(account, get(id))),
+    "GET /linode/instances/*/disks": (call, id) => list(call, disksOf(account, account.instance(id))),
     "POST /linode/instances/*/disks/*/resize": ({ body }, id, diskId) => {
-      const instance = get(id);
+      const instance = account.instance(id);
       const disks = disksOf(account, instance);
       const disk = found(disks.find((each) => each.id === Number(diskId)));
       const { size } = parse(z.object({ size: z.int().positive() }), body);
@@ -51,9 +50,9 @@ export function storageRoutes(account: Account): Routes {
       disk.size = size;
       return { body: {} };
     },
-    "GET /linode/instances/*/configs": (call, id) => list(call, configsOf(get(id))),
+    "GET /linode/instances/*/configs": (call, id) => list(call, configsOf(account.instance(id))),
     "PUT /linode/instances/*/configs/*": ({ body }, id, configId) => {
-      const instance = get(id);
+      const instance = account.instance(id);
       const config = found(configsOf(instance).find((each) => each.id === Number(configId)));
       const { interfaces, ...changes } = parse(configSchema.partial(), body);
       if (instance.interface_generation === "linode" && changes.helpers?.network !== undefined) {

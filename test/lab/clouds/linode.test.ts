@@ -1,5 +1,5 @@
 import { describe, expect, it, vi } from "vitest";
-import { withScopes } from "../../../lab/clouds/linode/scopes";
+import { withScopes } from "../../support/console";
 import { PUBLIC_KEY, withCloud } from "./support";
 
 const { lab, call } = withCloud("LINODE_URL", "LINODE_TOKEN", "/v4");
