@@ -175,7 +175,8 @@ function retryAfterMs(headers: Headers): number {
   return Math.max(0, Number(header) * 1000 || (/[a-z]/i.test(header) && Date.parse(header) - Date.now()) || 0);
 }
 
-function unlessMissing(error: unknown): undefined {
+/** For `catch`: a 404 gives undefined. */
+export function unlessMissing(error: unknown): undefined {
   if (error instanceof ApiError && error.status === 404) return undefined;
   throw error;
 }

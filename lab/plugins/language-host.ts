@@ -1,5 +1,4 @@
 /** Stands in for pulumi-language-nodejs: it starts the SDK's own runner on the program. */
-import { PluginInfo } from "@pulumi/pulumi/proto/plugin_pb";
 import { LanguageRuntimeService } from "@pulumi/pulumi/proto/language_grpc_pb";
 import * as pb from "@pulumi/pulumi/proto/language_pb";
 import { Empty } from "google-protobuf/google/protobuf/empty_pb";
@@ -82,7 +81,6 @@ servePlugin(LanguageRuntimeService, {
     void interruptPrograms();
     return new Empty();
   },
-  getPluginInfo: () => new PluginInfo().setVersion(process.argv[2] ?? ""),
   // The lab has installed every plugin already, and each resource names the version that it wants.
   getRequiredPackages: () => new pb.GetRequiredPackagesResponse(),
   getProgramDependencies: () => new pb.GetProgramDependenciesResponse(),

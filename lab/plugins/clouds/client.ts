@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { request, type IncomingMessage } from "node:http";
 import { text } from "node:stream/consumers";
 import { isDeepStrictEqual } from "node:util";
+import { ApiError } from "../../../clouds/http";
 import { messageOf } from "../../../core/errors";
 import { poll } from "../../../core/retry";
 import { PartialFailure, type Created } from "../protocol/types";
@@ -21,16 +22,7 @@ export interface ClientOptions {
   signal?: AbortSignal;
   /** How often the original tries again after this answer. Status 0 is a connection that failed. */
   retries(status: number, body: string): number;
-  describe(status: number, body: string): string;
-}
-
-class HttpError extends Error {
-  constructor(
-    readonly status: number,
-    message: string,
-  ) {
-    super(message);
-  }
+  describe(status: number, body: string, method: string, path: string): string;
 }
 
 export type Client = <T = unknown>(method: string, path: string, body?: unknown) => Promise<T>;
@@ -80,17 +72,11 @@ export function clientOf(options: ClientOptions): Client {
     });
     const { status, body } = answer;
     if (status >= 200 && status < 300) return JSON.parse(body || "{}");
-    throw new HttpError(status, status === 0 ? `${method} ${path}: ${body}` : options.describe(status, body));
+    throw new ApiError(
+      status,
+      status === 0 ? `${method} ${path}: ${body}` : options.describe(status, body, method, path),
+    );
   };
-}
-
-export async function unlessGone<T>(call: Promise<T>): Promise<T | undefined> {
-  try {
-    return await call;
-  } catch (error) {
-    if (error instanceof HttpError && error.status === 404) return undefined;
-    throw error;
-  }
 }
 
 /** Finishes a creation once the cloud has given an id. From here on a failure must not lose track of the resource. */

@@ -1,12 +1,13 @@
 /** Stands in for the `cloudflare` provider. */
 import { STATUS_CODES } from "node:http";
 import { z } from "zod";
+import { unlessMissing } from "../../../clouds/http";
 import type { DnsRecord } from "../../clouds/cloudflare/zone";
 import { serveProvider } from "../protocol/provider";
 import { onChangeOf, resourceType, type Context } from "../protocol/types";
 import type { Props } from "../protocol/values";
 import { likeFramework } from "./bridge";
-import { clientOf, setting, unlessGone, type Client } from "./client";
+import { clientOf, setting, type Client } from "./client";
 
 const RETRIES = 10;
 
@@ -16,16 +17,14 @@ function api({ config, timeout }: Pick<Context, "config"> & Partial<Context>): C
     throw new Error("apiToken must be 40 to 80 letters, digits, hyphens or underscores.");
   }
   const url = setting(config, "baseUrl", "CLOUDFLARE_BASE_URL");
-  const token = setting(config, "apiToken", "CLOUDFLARE_API_TOKEN");
-  return (method, path, payload) =>
-    clientOf({
-      url,
-      token,
-      signal: timeout,
-      retries: (status) => ([0, 408, 409, 429].includes(status) || status >= 500 ? RETRIES : 0),
-      describe: (status, body) =>
-        `failed to make http request: ${method} "${url}${path}": ${status} ${STATUS_CODES[status]} ${body}`,
-    })(method, path, payload);
+  return clientOf({
+    url,
+    token: setting(config, "apiToken", "CLOUDFLARE_API_TOKEN"),
+    signal: timeout,
+    retries: (status) => ([0, 408, 409, 429].includes(status) || status >= 500 ? RETRIES : 0),
+    describe: (status, body, method, path) =>
+      `failed to make http request: ${method} "${url}${path}": ${status} ${STATUS_CODES[status]} ${body}`,
+  });
 }
 
 function outputsOf(record: DnsRecord): Props {
@@ -77,7 +76,7 @@ const dnsRecord = resourceType({
     return outputsOf((await api(context)<{ result: DnsRecord }>("PUT", pathOf(state), bodyOf(record))).result);
   },
   async read(_, state, context) {
-    const now = await unlessGone(api(context)<{ result: DnsRecord }>("GET", pathOf(state)));
+    const now = await api(context)<{ result: DnsRecord }>("GET", pathOf(state)).catch(unlessMissing);
     return now && outputsOf(now.result);
   },
   // The original does not forgive a record that is already gone; a refresh has to notice first.

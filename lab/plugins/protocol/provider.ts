@@ -2,7 +2,6 @@
 import * as grpc from "@grpc/grpc-js";
 import { EngineClient } from "@pulumi/pulumi/proto/engine_grpc_pb";
 import { LogRequest, LogSeverity } from "@pulumi/pulumi/proto/engine_pb";
-import { PluginInfo } from "@pulumi/pulumi/proto/plugin_pb";
 import { ResourceProviderService } from "@pulumi/pulumi/proto/provider_grpc_pb";
 import * as pb from "@pulumi/pulumi/proto/provider_pb";
 import { Status } from "@pulumi/pulumi/proto/status_pb";
@@ -102,7 +101,6 @@ export function serveProvider(provider: Provider): void {
   });
 
   servePlugin(ResourceProviderService, {
-    getPluginInfo: () => new PluginInfo().setVersion(process.argv[2] ?? ""),
     cancel() {
       cancellation.abort();
       return new Empty();

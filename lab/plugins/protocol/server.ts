@@ -1,4 +1,6 @@
 import * as grpc from "@grpc/grpc-js";
+import { PluginInfo } from "@pulumi/pulumi/proto/plugin_pb";
+import { mapValues } from "../../../core/data";
 import { messageOf } from "../../../core/errors";
 
 const MAX_MESSAGE_BYTES = 400 * 1024 * 1024;
@@ -34,10 +36,8 @@ export function servePlugin(service: object, handlers: Record<string, Handler>):
         );
     };
   const server = new grpc.Server({ "grpc.max_receive_message_length": MAX_MESSAGE_BYTES });
-  server.addService(
-    service as grpc.ServiceDefinition,
-    Object.fromEntries(Object.entries(handlers).map(([name, handle]) => [name, unary(handle)])),
-  );
+  const getPluginInfo = (): PluginInfo => new PluginInfo().setVersion(process.argv[2] ?? "");
+  server.addService(service as grpc.ServiceDefinition, mapValues({ getPluginInfo, ...handlers }, unary));
   server.bindAsync("127.0.0.1:0", grpc.ServerCredentials.createInsecure(), (error, port) => {
     if (error) throw error;
     console.log(port);

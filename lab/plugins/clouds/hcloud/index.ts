@@ -1,11 +1,12 @@
 /** Stands in for the `hcloud` provider. */
 import { z } from "zod";
+import { unlessMissing } from "../../../../clouds/http";
 import type { Firewall, SshKey } from "../../../clouds/hetzner/project";
 import { serveProvider } from "../../protocol/provider";
 import { onChangeOf, resourceType } from "../../protocol/types";
 import { plain, type Props } from "../../protocol/values";
 import { likeFramework, likeSdkV2 } from "../bridge";
-import { changedIn, unlessGone } from "../client";
+import { changedIn } from "../client";
 import { act, api, autonaming, named } from "./api";
 import { server } from "./server";
 
@@ -55,14 +56,14 @@ const firewall = resourceType({
     return firewallOutputs((await call<FirewallReply>("GET", `/firewalls/${id}`)).firewall);
   },
   async read(id, _, context) {
-    const now = (await unlessGone(api(context)<FirewallReply>("GET", `/firewalls/${id}`)))?.firewall;
+    const now = (await api(context)<FirewallReply>("GET", `/firewalls/${id}`).catch(unlessMissing))?.firewall;
     return now && firewallOutputs(now);
   },
   async remove(id, _, context) {
     const call = api(context);
     const users = (await call<FirewallReply>("GET", `/firewalls/${id}`)).firewall.applied_to;
     if (users.length > 0) await act(call, `/firewalls/${id}/actions/remove_from_resources`, { remove_from: users });
-    await unlessGone(call("DELETE", `/firewalls/${id}`));
+    await call("DELETE", `/firewalls/${id}`).catch(unlessMissing);
   },
 });
 
@@ -82,11 +83,11 @@ const sshKey = resourceType({
     return {};
   },
   async read(id, _, context) {
-    const now = (await unlessGone(api(context)<{ ssh_key: SshKey }>("GET", `/ssh_keys/${id}`)))?.ssh_key;
+    const now = (await api(context)<{ ssh_key: SshKey }>("GET", `/ssh_keys/${id}`).catch(unlessMissing))?.ssh_key;
     return now && { name: now.name, labels: now.labels, fingerprint: now.fingerprint };
   },
   async remove(id, _, context) {
-    await unlessGone(api(context)("DELETE", `/ssh_keys/${id}`));
+    await api(context)("DELETE", `/ssh_keys/${id}`).catch(unlessMissing);
   },
 });
 

@@ -1,8 +1,9 @@
 import { z } from "zod";
+import { unlessMissing } from "../../../../clouds/http";
 import type { Server } from "../../../clouds/hetzner/project";
 import { onChangeOf, resourceType } from "../../protocol/types";
 import type { Props } from "../../protocol/values";
-import { changedIn, finishCreating, unlessGone, type Client } from "../client";
+import { changedIn, finishCreating, type Client } from "../client";
 import { act, api, autonaming, awaitActions, named, servers, type Started } from "./api";
 
 const firewallsOf = ({ public_net }: Server): number[] => public_net.firewalls.map(({ id }) => id);
@@ -112,7 +113,7 @@ export const server = resourceType({
     }
     return outputsOf(call, id);
   },
-  read: (id, _, context) => unlessGone(outputsOf(api(context), id)),
+  read: (id, _, context) => outputsOf(api(context), id).catch(unlessMissing),
   // The original does not forgive a server that is already gone; a refresh has to notice first.
   async remove(id, _, context) {
     const call = api(context);

@@ -1,8 +1,9 @@
 import { z } from "zod";
+import { unlessMissing } from "../../../../clouds/http";
 import type { Firewall } from "../../../clouds/linode/account";
 import { onChangeOf, resourceType } from "../../protocol/types";
 import { plain, type Props } from "../../protocol/values";
-import { changedIn, unlessGone } from "../client";
+import { changedIn } from "../client";
 import { api } from "./api";
 
 const verdict = z.enum(["ACCEPT", "DROP"]);
@@ -81,7 +82,7 @@ export const firewall = resourceType({
     return { ...inputs, updated: (await call<Firewall>("GET", path)).updated };
   },
   async read(id, _, context) {
-    const now = await unlessGone(api(context)<Firewall>("GET", `/networking/firewalls/${id}`));
+    const now = await api(context)<Firewall>("GET", `/networking/firewalls/${id}`).catch(unlessMissing);
     return now && firewallOutputs(now);
   },
   async remove(id, _, context) {

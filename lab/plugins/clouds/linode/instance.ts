@@ -1,11 +1,12 @@
 import { randomBytes } from "node:crypto";
 import { z } from "zod";
+import { unlessMissing } from "../../../../clouds/http";
 import { poll } from "../../../../core/retry";
 import type { Disk, Instance } from "../../../clouds/linode/account";
 import type { Config } from "../../../clouds/linode/config";
 import { onChangeOf, resourceType } from "../../protocol/types";
 import type { Props } from "../../protocol/values";
-import { changedIn, finishCreating, unlessGone, type Client } from "../client";
+import { changedIn, finishCreating, type Client } from "../client";
 import { api } from "./api";
 import { camelCased, snakeCased } from "./names";
 
@@ -164,7 +165,7 @@ export const instance = resourceType({
     if (inputs.booted !== undefined) await setPower(call, id, inputs.booted);
     return outputsOf(call, id, state);
   },
-  read: (id, state, context) => unlessGone(outputsOf(api(context), id, state)),
+  read: (id, state, context) => outputsOf(api(context), id, state).catch(unlessMissing),
   async remove(id, _, context) {
     await api(context)("DELETE", pathOf(id));
   },
