@@ -14,7 +14,7 @@ export interface DnsRecord {
 }
 
 /** A recursive resolver to ask in place of the system's, which may show an internal view of the domain. */
-export const RESOLVER_VARIABLE = "HIVEFORGE_RESOLVER";
+const RESOLVER_VARIABLE = "HIVEFORGE_RESOLVER";
 
 const POLL_MS = 500;
 /** Rounds without a single answer, after which this network is taken to block DNS to anywhere but its resolver. */

@@ -1,7 +1,8 @@
+import { isWithin } from "../../clouds/dns/name-servers";
 import { waitFor } from "../../core/retry";
 import type { Faults } from "../clouds/faults";
 import type { Resolver } from "../dns/resolver";
-import { canonical, isWithin, type Zones } from "../dns/zones";
+import { canonical, type Zones } from "../dns/zones";
 import type { Fleet } from "../guests/fleet";
 import { runOnDisk } from "../guests/image";
 import type { Firewall } from "../network/firewall";
@@ -30,7 +31,7 @@ export function controlsOf({ faults, fleet, firewall, zones, resolver }: World):
     guestExec: async (guest, argv, options) => fleet.get(guest).exec(argv, options?.input),
     snapshotExec: async (snapshot, script) => runOnDisk(fleet.snapshots.rootOf(snapshot), script),
     killGuest: async (guest) => fleet.get(guest).kill(),
-    fillDisk: async (guest, full) => fleet.get(guest).fillDisk(full),
+    fillDisk: async (guest, full) => fleet.get(guest).withDisk((disk) => disk.fill(full)),
     async blockPort(guest, port, blocked) {
       if (!Number.isInteger(port) || port < 1 || port > 65535) throw new Error(`${port} is not a port.`);
       await firewall.blockPort(fleet.get(guest).info.ipv4, port, blocked);

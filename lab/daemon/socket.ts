@@ -6,7 +6,7 @@ import { messageOf } from "../../core/errors";
 import { guarded, reply } from "../system/http";
 import type { Controls } from "../types";
 
-export const SOCKET_NAME = "control.sock";
+const SOCKET_NAME = "control.sock";
 
 /** A socket's path may have 108 bytes at most. By way of an open folder it is short wherever the lab lives. */
 function socketIn(openFolder: number): string {

@@ -4,7 +4,6 @@ import { once } from "node:events";
 import { createServer, type Socket } from "node:net";
 import { messageOf } from "../../core/errors";
 import type { Faults } from "../clouds/faults";
-import { listen } from "../system/http";
 import { canonical, type Reply } from "./zones";
 
 const PORT = 53;
@@ -47,11 +46,8 @@ export async function serveDns(
     respond(query, MAX_UDP_BYTES, (response) => udp.send(response, sender.port, sender.address, () => undefined));
   });
   await once(udp.bind(PORT, address), "listening");
-  await listen(
-    createServer((socket) => serveTcp(socket, respond)),
-    address,
-    PORT,
-  );
+  const tcp = createServer((socket) => serveTcp(socket, respond));
+  await once(tcp.listen(PORT, address), "listening");
 }
 
 /** Over TCP, each message follows its length. */

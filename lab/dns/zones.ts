@@ -22,8 +22,6 @@ export function canonical(name: string): string {
   return name.toLowerCase().replace(/\.$/, "");
 }
 
-export { isWithin };
-
 /** The data of the authoritative server: every zone that has been published, and an empty one for any other `X.test`. */
 export class Zones implements NameService {
   readonly nameServers = [NAME_SERVER];

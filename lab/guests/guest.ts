@@ -47,17 +47,13 @@ export class Guest {
     return this.inTurn(async () => this.release()?.shutDown());
   }
 
-  /** Nothing else is done to the machine until `read` has finished. */
-  withDisk<T>(read: (disk: Disk) => Promise<T>): Promise<T> {
-    return this.inTurn(() => read(this.hardware.disk));
+  /** Nothing else is done to the machine until `use` has finished. */
+  withDisk<T>(use: (disk: Disk) => Promise<T>): Promise<T> {
+    return this.inTurn(() => use(this.hardware.disk));
   }
 
   kill(): Promise<void> {
     return this.inTurn(async () => this.release()?.cutPower());
-  }
-
-  fillDisk(full: boolean): Promise<void> {
-    return this.inTurn(() => this.hardware.disk.fill(full));
   }
 
   remove(): Promise<void> {

@@ -1,10 +1,11 @@
+import { once } from "node:events";
 import { existsSync, mkdirSync, renameSync, rmSync, statSync } from "node:fs";
 import { createServer } from "node:http";
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { capture } from "../../core/process";
 import { APT_PORT, HUB } from "../network/addresses";
-import { guarded, listen, reply, sendFile } from "../system/http";
+import { guarded, reply, sendFile } from "../system/http";
 import type { Archives } from "../system/packages";
 
 const FILE = /^\/(debian|debian-security)\/((?:dists|pool)\/[\w.+~%/-]+)$/;
@@ -41,7 +42,7 @@ export async function serveAptCache(folder: string, archives: Archives, uplink: 
   );
   // apt keeps its connection while it unpacks, and does not expect to find it closed.
   server.keepAliveTimeout = 10 * 60_000;
-  await listen(server, HUB, APT_PORT);
+  await once(server.listen(APT_PORT, HUB), "listening");
 }
 
 /** By curl, which knows the host's proxy and certificate settings. False if there is no such file. */

@@ -1,7 +1,5 @@
 import { createReadStream, statSync } from "node:fs";
 import type { IncomingMessage, OutgoingHttpHeaders, RequestListener, ServerResponse } from "node:http";
-import type { Server } from "node:net";
-import { once } from "node:events";
 import { pipeline } from "node:stream/promises";
 import { messageOf } from "../../core/errors";
 
@@ -16,10 +14,6 @@ export function guarded(handler: Handler): RequestListener {
       else reply(response, 502, messageOf(error));
     });
   };
-}
-
-export async function listen(server: Server, host: string, port: number): Promise<void> {
-  await once(server.listen(port, host), "listening");
 }
 
 export function reply(response: ServerResponse, status: number, body = "", headers: OutgoingHttpHeaders = {}): void {

@@ -5,7 +5,7 @@ import * as https from "node:https";
 import { buffer } from "node:stream/consumers";
 import { applyFault, type Fault, type Faults } from "../clouds/faults";
 import { ACME_HOST, CLOUDFLARE_HOST, HUB, REGISTRY_HOSTS } from "../network/addresses";
-import { guarded, type Handler, listen, reply } from "../system/http";
+import { guarded, type Handler, reply } from "../system/http";
 import type { Listener } from "./certificates";
 import { PEBBLE } from "./pebble";
 
@@ -36,7 +36,7 @@ export async function serveFront(
       await (method === "GET" && path === "/dir" ? relayDirectory : relay)(sent, response);
     }),
   );
-  await listen(server, HUB, 443);
+  await once(server.listen(443, HUB), "listening");
 }
 
 async function relay(sent: http.ClientRequest, response: http.ServerResponse): Promise<void> {

@@ -5,8 +5,8 @@ import type { RequestName } from "./requests";
 export const SIGNALS = ["sigint-command", "sigkill-command", "sigint-engine", "sigkill-engine"] as const;
 export const API_FAULTS = ["api-429", "api-500", "lost-reply"] as const;
 export const LOCAL_DISKS = ["full-local-disk", "full-audit-disk", "full-state-disk"] as const;
-export const SERVER_FAULTS = ["cut-ssh", "apt-lock", "full-server-disk", "reboot"] as const;
-export const OUTSIDE_FAULTS = ["acme-429", "acme-500", "slow-dns"] as const;
+const SERVER_FAULTS = ["cut-ssh", "apt-lock", "full-server-disk", "reboot"] as const;
+const OUTSIDE_FAULTS = ["acme-429", "acme-500", "slow-dns"] as const;
 export const FAULTS = [...SIGNALS, ...API_FAULTS, ...LOCAL_DISKS, ...SERVER_FAULTS, ...OUTSIDE_FAULTS] as const;
 
 export type FaultName = (typeof FAULTS)[number];

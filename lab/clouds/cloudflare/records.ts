@@ -23,7 +23,7 @@ const caaParts = z.object({
 export const PROXIABLE_TYPES = ["A", "AAAA", "CNAME"];
 
 /** What a zone's plan allows each record. */
-export const QUOTAS = { free: { tags: 0, comment: 100 }, pro: { tags: 20, comment: 500 } };
+const QUOTAS = { free: { tags: 0, comment: 100 }, pro: { tags: 20, comment: 500 } };
 export type Plan = keyof typeof QUOTAS;
 
 export type RecordData = z.infer<typeof shape>;

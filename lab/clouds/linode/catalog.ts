@@ -4,7 +4,7 @@ import type { Image } from "../machines";
 import type { Instance } from "./account";
 import { invalid, list } from "./conventions";
 
-export const REGIONS = `ap-northeast ap-south ap-southeast ap-west au-mel br-gru ca-central de-fra-2 es-mad eu-central
+const REGIONS = `ap-northeast ap-south ap-southeast ap-west au-mel br-gru ca-central de-fra-2 es-mad eu-central
   eu-west fr-par gb-lon id-cgk in-bom-2 in-maa it-mil jp-osa jp-tyo-3 nl-ams se-sto sg-sin-2 us-central us-east us-iad
   us-lax us-mia us-ord us-sea us-southeast us-west`
   .split(/\s+/)
@@ -15,7 +15,7 @@ const priceOf = (monthly: number): { hourly: number; monthly: number } => ({
   monthly: Number(monthly.toFixed(2)),
 });
 
-export const TYPES = (
+const TYPES = (
   [
     ["g6-nanode-1", 1, 1, 25, 5],
     ["g6-standard-1", 2, 1, 50, 12],
