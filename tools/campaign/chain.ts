@@ -15,6 +15,7 @@ export interface Verdict extends Omit<CaseResult, "seed"> {
 
 /** Injects a fault, runs one command to recover, and checks the result. */
 async function tryCase(
+  world: World,
   tenant: Tenant,
   leaks: LeakFinder,
   each: Case,
@@ -25,9 +26,9 @@ async function tryCase(
   const keepsDisk = isEdit && operation !== "replace";
   const keptInstance = keepsDisk ? (await listClouds(tenant)).instances[0]?.id : undefined;
   const oldValues = tenant.values;
-  const flags = isEdit ? await applyEdit(tenant, operation) : [];
+  const flags = isEdit ? await applyEdit(world, tenant, operation) : [];
 
-  const fault = await prepareFault(tenant, each, () => leaks.noteState());
+  const fault = await prepareFault(world, tenant, each, () => leaks.noteState());
   // Sample the stack during the run too, because a rollback deletes the secrets that the leak check looks for.
   const watch = setInterval(() => tenant.storedState() && leaks.noteState(), 2000);
   let struck: boolean;
@@ -52,13 +53,13 @@ async function tryCase(
   if (recovery === "undo") tenant.values = oldValues;
   // A repair that was cut short has left its phases marked, so it need not be asked for again.
   await tenant.up(flags.filter((flag) => flag !== "--repair"));
-  return [struck, [...meanwhile, ...(await verifyLive(tenant, leaks, keptInstance))]];
+  return [struck, [...meanwhile, ...(await verifyLive(world, tenant, leaks, keptInstance))]];
 }
 
-async function discard(tenant: Tenant, isLive: boolean): Promise<void> {
+async function discard(world: World, tenant: Tenant, isLive: boolean): Promise<void> {
   tenant.disks.free();
   // A guestless world goes with all that is in it.
-  if (isLive && tenant.world.console) await tenant.destroy().catch(() => undefined);
+  if (isLive && world.console) await tenant.destroy().catch(() => undefined);
   tenant.disks.remove();
 }
 
@@ -84,7 +85,7 @@ export async function runChain(
     try {
       if (needsSetUp && (await tenant.up()).code !== 0) throw new Error("The tenant did not come up before the case.");
       tenant.runs.length = 0;
-      [struck, problems] = await tryCase(tenant, current.leaks, each, stop);
+      [struck, problems] = await tryCase(world, tenant, current.leaks, each, stop);
     } catch (error) {
       problems = [messageOf(error)];
     }
@@ -100,9 +101,9 @@ export async function runChain(
         .join("\n"),
     });
     if (problems.length > 0 || each.recovery === "destroy") {
-      await discard(tenant, problems.length > 0);
+      await discard(world, tenant, problems.length > 0);
       current = undefined;
     }
   }
-  if (current) await discard(current.tenant, true);
+  if (current) await discard(world, current.tenant, true);
 }

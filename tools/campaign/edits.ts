@@ -1,5 +1,6 @@
 import { CATALOGUES, type Tenant } from "./tenant";
 import type { Edit } from "./types";
+import type { World } from "./worlds/world";
 
 const other = <T>([first, second]: [T, T], now: T): T => (now === first ? second : first);
 
@@ -10,8 +11,8 @@ const DRIFT: Partial<Record<Edit, string>> = {
 };
 
 /** Changes a live tenant's spec or server. @returns The flags of the `up` that deals with it. */
-export async function applyEdit(tenant: Tenant, edit: Edit): Promise<string[]> {
-  const { values, world } = tenant;
+export async function applyEdit(world: World, tenant: Tenant, edit: Edit): Promise<string[]> {
+  const { values } = tenant;
   const { plans, images } = CATALOGUES[tenant.cloud];
   switch (edit) {
     case "open-port":

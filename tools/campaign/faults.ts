@@ -5,17 +5,17 @@ import { type DiskName, Disks } from "./disks";
 import { engineOf, schedule } from "./moments";
 import { REQUESTS } from "./requests";
 import type { Tenant } from "./tenant";
-import type { API_FAULTS, Case, FaultName } from "./types";
-import type { Injected } from "./worlds/world";
+import type { ApiFault, Case, FaultName } from "./types";
+import type { Injected, World } from "./worlds/world";
 
 /** A 429 outlasts the retries of Cloudflare's plugin and not those of the others. A 500 lasts for the whole run. */
-const API_EFFECTS: Record<(typeof API_FAULTS)[number], Omit<Fault, "service">> = {
+const API_EFFECTS: Record<ApiFault, Omit<Fault, "service">> = {
   "api-429": { effect: "throttle", seconds: 0, times: 3 },
   "api-500": { effect: "fail", status: 500 },
   "lost-reply": { effect: "lose-reply", times: 1 },
 };
 
-const isApiFault = (fault: FaultName): fault is keyof typeof API_EFFECTS => fault in API_EFFECTS;
+const isApiFault = (fault: FaultName): fault is ApiFault => fault in API_EFFECTS;
 
 function signal(pid: number | undefined, name: NodeJS.Signals): Injected {
   const wasSent = pid !== undefined && sendSignal(pid, name);
@@ -32,8 +32,7 @@ function fill(tenant: Tenant, disks: readonly DiskName[]): Injected {
   };
 }
 
-async function inject(tenant: Tenant, fault: Exclude<FaultName, keyof typeof API_EFFECTS>): Promise<Injected> {
-  const { world } = tenant;
+async function inject(world: World, tenant: Tenant, fault: Exclude<FaultName, ApiFault>): Promise<Injected> {
   switch (fault) {
     case "sigint-command":
       return signal(tenant.command?.process.pid, "SIGINT");
@@ -66,23 +65,24 @@ async function inject(tenant: Tenant, fault: Exclude<FaultName, keyof typeof API
  * @param onInject Called just before a fault that waits for its moment.
  */
 export async function prepareFault(
+  world: World,
   tenant: Tenant,
   { fault, moment }: Pick<Case, "fault" | "moment">,
   onInject: () => void,
 ): Promise<Injected> {
   if (isApiFault(fault)) {
     if (moment.at !== "request") throw new Error(`The fault ${fault} needs a request.`);
-    return tenant.world.addFault(tenant, { ...REQUESTS[moment.request], ...API_EFFECTS[fault] });
+    return world.addFault(tenant, { ...REQUESTS[moment.request], ...API_EFFECTS[fault] });
   }
   const over = new AbortController();
   let injected: Promise<Injected> | undefined;
   const trigger = (): void => {
     onInject();
-    injected = inject(tenant, fault);
+    injected = inject(world, tenant, fault);
     // `remove` reports it.
     injected.catch(() => undefined);
   };
-  await schedule(tenant, moment, trigger, over.signal);
+  await schedule(world, tenant, moment, trigger, over.signal);
   await injected;
   return {
     async remove() {

@@ -4,6 +4,7 @@ import { poll } from "../../core/retry";
 import { REQUESTS } from "./requests";
 import type { Tenant } from "./tenant";
 import type { Moment } from "./types";
+import type { World } from "./worlds/world";
 
 /** Polls until `holds`. Rejects once the run is `over`. */
 export async function until(holds: () => boolean | Promise<boolean>, over: AbortSignal, everyMs = 20): Promise<void> {
@@ -29,7 +30,13 @@ function hasPassed(tenant: Tenant, phase: string): boolean {
 }
 
 /** Has `trigger` called when the next run reaches the moment, unless it is `over` first. */
-export async function schedule(tenant: Tenant, moment: Moment, trigger: () => void, over: AbortSignal): Promise<void> {
+export async function schedule(
+  world: World,
+  tenant: Tenant,
+  moment: Moment,
+  trigger: () => void,
+  over: AbortSignal,
+): Promise<void> {
   const when = (reached: Promise<void>): void => void reached.then(trigger, () => undefined);
   switch (moment.at) {
     case "outset":
@@ -37,9 +44,9 @@ export async function schedule(tenant: Tenant, moment: Moment, trigger: () => vo
     case "engine":
       return when(until(() => stackLocks(tenant).length > 0 && engineOf(tenant) !== undefined, over));
     case "request":
-      return tenant.world.atRequest(tenant, REQUESTS[moment.request], trigger, over);
+      return world.atRequest(tenant, REQUESTS[moment.request], trigger, over);
     case "within":
-      return when(tenant.world.within(tenant, moment, over));
+      return when(world.within(tenant, moment, over));
     case "after":
       return when(until(() => hasPassed(tenant, moment.phase), over));
   }

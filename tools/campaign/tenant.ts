@@ -9,7 +9,6 @@ import type { CloudName } from "../../spec/types";
 import { Disks } from "./disks";
 import { type Process, processesWith } from "./processes";
 import type { Case } from "./types";
-import type { World } from "./worlds/world";
 
 const COMMAND = join(__dirname, "..", "..", "cli", "main.js");
 /** A command that takes longer has hung, even on a busy machine. */
@@ -51,7 +50,7 @@ export class Tenant {
   private logBeforeLastRun = 0;
 
   constructor(
-    readonly world: World,
+    world: { env: Environment; sshPort: number },
     { cloud, role, fillable }: Pick<Case, "cloud" | "role"> & { fillable: boolean },
   ) {
     this.cloud = cloud;

@@ -10,6 +10,7 @@ const OUTSIDE_FAULTS = ["acme-429", "acme-500", "slow-dns"] as const;
 export const FAULTS = [...SIGNALS, ...API_FAULTS, ...LOCAL_DISKS, ...SERVER_FAULTS, ...OUTSIDE_FAULTS] as const;
 
 export type FaultName = (typeof FAULTS)[number];
+export type ApiFault = (typeof API_FAULTS)[number];
 export type ServerFault = (typeof SERVER_FAULTS)[number];
 
 /** What an `up` of a live tenant is asked to do. The last two are repairs, after a package or the certificates went. */

@@ -11,6 +11,7 @@ import { type Listed, listClouds } from "./clouds";
 import type { LeakFinder } from "./leaks";
 import { stackLocks } from "./moments";
 import type { Tenant } from "./tenant";
+import type { World } from "./worlds/world";
 
 /** A move of sshd that nobody confirms is taken back after 75 seconds. */
 const LOGIN_SECONDS = 120;
@@ -90,8 +91,8 @@ function siteProblems({ slug, baseDomain }: Tenant): Promise<string[]> {
   });
 }
 
-async function serverProblems(tenant: Tenant, leaks: LeakFinder): Promise<string[]> {
-  const { world, values, role } = tenant;
+async function serverProblems(world: World, tenant: Tenant, leaks: LeakFinder): Promise<string[]> {
+  const { values, role } = tenant;
   if (!world.console) return [];
   const appChecks = `docker ps -q | xargs docker inspect | grep -q '"GREETING=${values.greeting}"' || echo "The app has another GREETING."`;
   const complaints = await world.console(
@@ -134,14 +135,19 @@ async function commonProblems(tenant: Tenant, status: string, leaks: LeakFinder)
 }
 
 /** @param keptInstance The id of the instance, where the tenant had one that holds its data. */
-export async function verifyLive(tenant: Tenant, leaks: LeakFinder, keptInstance?: string): Promise<string[]> {
+export async function verifyLive(
+  world: World,
+  tenant: Tenant,
+  leaks: LeakFinder,
+  keptInstance?: string,
+): Promise<string[]> {
   const listed = await listClouds(tenant);
   return [
     ...(await commonProblems(tenant, "ACTIVE", leaks)),
     ...cloudProblems(tenant, listed, keptInstance),
     ...(await stateProblems(tenant, listed)),
     ...(await loginProblems(tenant, [tenant.values.sshPort], 0)),
-    ...(listed.instances.length > 0 ? await serverProblems(tenant, leaks) : []),
+    ...(listed.instances.length > 0 ? await serverProblems(world, tenant, leaks) : []),
   ];
 }
 

@@ -39,10 +39,10 @@ it("finds each kind of damage when it verifies a tenant", async () => {
     rmSync(folder, { recursive: true });
   });
   const leaks = new LeakFinder(tenant);
-  const findings = async (keptInstance?: string) => (await verifyLive(tenant, leaks, keptInstance)).join("\n");
+  const findings = async (keptInstance?: string) => (await verifyLive(world, tenant, leaks, keptInstance)).join("\n");
 
   const moment = { at: "request", request: "linode-delete-instance" } as const;
-  const neverMet = await prepareFault(tenant, { fault: "sigkill-command", moment }, () => undefined);
+  const neverMet = await prepareFault(world, tenant, { fault: "sigkill-command", moment }, () => undefined);
   await tenant.up();
   expect(await neverMet.remove()).toBe(false);
   expect(await findings()).toBe("");
