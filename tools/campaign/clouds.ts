@@ -1,5 +1,7 @@
 /** Asks the clouds what a tenant has. It goes by names, where the product goes by its tags and its stack. */
 import { ApiClient } from "../../clouds/http";
+import type * as Hetzner from "../../lab/clouds/hetzner/project";
+import type * as Linode from "../../lab/clouds/linode/account";
 import type { Tenant } from "./tenant";
 
 export interface Listed {
@@ -12,14 +14,12 @@ export interface Listed {
 
 async function listLinode({ env, prefix }: Tenant): Promise<Omit<Listed, "records">> {
   const api = new ApiClient("Linode", `${env.LINODE_URL}/v4`, `${env.LINODE_TOKEN}`);
-  const list = async <Item>(path: string): Promise<(Item & { id: number })[]> => {
-    type Page = { data: (Item & { id: number; label: string })[]; pages: number };
-    const all = await api.list(path, (page: Page) => [page.data, page.pages]);
+  const list = async <Item extends { label: string }>(path: string): Promise<Item[]> => {
+    const all = await api.list(path, (page: { data: Item[]; pages: number }) => [page.data, page.pages]);
     return all.filter(({ label }) => label.startsWith(prefix));
   };
-  type Firewall = { entities: { id: number }[]; rules: { inbound: { protocol: string; ports?: string }[] } };
-  const firewalls = await list<Firewall>("/networking/firewalls");
-  const instances = await list<{ status: string; type: string; image: string; ipv4: string[] }>("/linode/instances");
+  const firewalls = await list<Linode.Firewall>("/networking/firewalls");
+  const instances = await list<Linode.Instance>("/linode/instances");
   return {
     instances: instances.map(({ id, status, type, image, ipv4 }) => ({
       id: `${id}`,
@@ -41,34 +41,26 @@ async function listLinode({ env, prefix }: Tenant): Promise<Omit<Listed, "record
 
 async function listHetzner({ env, prefix }: Tenant): Promise<Omit<Listed, "records">> {
   const api = new ApiClient("Hetzner", `${env.HCLOUD_ENDPOINT}`, `${env.HCLOUD_TOKEN}`);
-  const list = async <Item>(collection: string): Promise<(Item & { id: number })[]> => {
-    type Page = Record<string, (Item & { id: number; name: string })[]> & {
-      meta: { pagination: { next_page?: number } };
-    };
+  const list = async <Item extends { id: number; name: string }>(collection: string): Promise<Item[]> => {
+    type Page = Record<string, Item[]> & { meta: { pagination: { next_page?: number } } };
     const all = await api.list(`/${collection}`, (page: Page) => [
       page[collection] ?? [],
       page.meta.pagination.next_page ?? 1,
     ]);
     return all.filter(({ name }) => name.startsWith(prefix));
   };
-  type Server = {
-    status: string;
-    server_type: { name: string };
-    image: { name: string } | null;
-    public_net: { ipv4?: { ip: string }; firewalls: { id: number }[] };
-  };
   return {
-    instances: (await list<Server>("servers")).map(({ id, status, server_type, image, public_net }) => ({
+    instances: (await list<Hetzner.Server>("servers")).map(({ id, status, server_type, image, public_net }) => ({
       id: `${id}`,
       status,
       plan: server_type.name,
-      image: image?.name,
+      image: image.name ?? undefined,
       ipv4: public_net.ipv4?.ip,
       firewalls: public_net.firewalls.map((firewall) => `${firewall.id}`),
     })),
-    firewalls: (await list<{ rules: { protocol: string; port?: string }[] }>("firewalls")).map(({ id, rules }) => ({
+    firewalls: (await list<Hetzner.Firewall>("firewalls")).map(({ id, rules }) => ({
       id: `${id}`,
-      ports: rules.flatMap(({ protocol, port = "" }) => (protocol === "tcp" ? port : [])),
+      ports: rules.flatMap(({ protocol, port }) => (protocol === "tcp" ? (port ?? "") : [])),
     })),
     keys: (await list("ssh_keys")).map(({ id }) => ({ id: `${id}` })),
   };

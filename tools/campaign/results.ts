@@ -1,4 +1,5 @@
 import { appendFileSync } from "node:fs";
+import { parseObject } from "../../core/data";
 import { InputError } from "../../core/errors";
 import { readIfPresent } from "../../core/files";
 import type { Case, CaseResult } from "./types";
@@ -24,8 +25,10 @@ export class Results {
   ) {
     if (path === undefined) return;
     for (const line of readIfPresent(path)?.split("\n").filter(Boolean) ?? []) {
-      const result = parseResult(line);
-      if (!result) throw InputError.at("--results", `${path} has a line that is no result. Name another file.`);
+      const result = parseObject(line) as CaseResult | undefined;
+      if (typeof result?.id !== "string" || typeof result.outcome !== "string") {
+        throw InputError.at("--results", `${path} has a line that is no result. Name another file.`);
+      }
       if (result.seed === seed) this.latest.set(result.id, result);
     }
     // Fails now, and not after the first case, if the file cannot be written.
@@ -55,14 +58,5 @@ export class Results {
       notRun: ended(undefined),
       results: cases.flatMap(({ id }) => this.latest.get(id) ?? []),
     };
-  }
-}
-
-function parseResult(line: string): CaseResult | undefined {
-  try {
-    const result = JSON.parse(line) as CaseResult;
-    return typeof result.id === "string" && typeof result.outcome === "string" ? result : undefined;
-  } catch {
-    return undefined;
   }
 }
