@@ -53,6 +53,11 @@ export async function protectionProblems(
   return (await Promise.all(checks)).flat();
 }
 
+/** Turns paths among a server's own keys into paths in the spec. */
+export function underServer({ label }: CloudServerSpec, problems: Problem[]): Problem[] {
+  return problems.map((problem) => ({ ...problem, path: `servers[${label}].${problem.path}` }));
+}
+
 function keepsDisk(running: RunningServer, server: CloudServerSpec): boolean {
   return (["label", "cloud", "region", "image"] as const).every((key) => running[key] === server[key]);
 }
@@ -92,8 +97,7 @@ export async function cloudProblems(
       .filter((server) => server.cloud === name)
       .map(async (server) => {
         const kept = running.find((each) => keepsDisk(each, server));
-        const problems = await serverProblems(cloud, client, server, kept);
-        return problems.map((problem) => ({ ...problem, path: `servers[${server.label}].${problem.path}` }));
+        return underServer(server, await serverProblems(cloud, client, server, kept));
       });
     const toDelete = running.filter(
       (each) => each.cloud === name && !servers.some((server) => keepsDisk(each, server)),

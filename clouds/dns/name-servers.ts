@@ -160,7 +160,7 @@ export async function waitForRecords(
     );
     return (missing.length === 0 || !hasTime()) && { missing, asked: true };
   };
-  return (await poll(round, { delayMs: POLL_MS })) as DnsWait;
+  return poll(round, { delayMs: POLL_MS });
 }
 
 export function describeRecords(records: readonly DnsRecord[]): string {

@@ -100,7 +100,8 @@ export async function checkServer(client: ApiClient, { region, plan, image }: Cl
   return problems;
 }
 
-function resizeObstacle(server: Server, plan: string, type: ServerType | undefined): string | undefined {
+function resizeObstacle(server: Server, plan: string, types: ServerType[]): string | undefined {
+  const type = types.find(({ name }) => name === plan);
   if (!type) return `Hetzner has no server type "${plan}".`;
   const { location, primary_disk_size: disk, server_type: present } = server;
   const shortage = shortageOf(type, location.name);
@@ -117,11 +118,7 @@ export async function checkResize(client: ApiClient, id: string, plan: string): 
   const [server, types] = await Promise.all([findServer<Server>(client, id), listTypes(client)]);
   if (!server) return undefined;
   if (server.server_type.name === plan) return [];
-  const obstacle = resizeObstacle(
-    server,
-    plan,
-    types.find(({ name }) => name === plan),
-  );
+  const obstacle = resizeObstacle(server, plan, types);
   const fits = ({ architecture, disk }: ServerType): boolean =>
     architecture === server.server_type.architecture && disk >= server.primary_disk_size;
   return obstacle ? [{ path: "plan", message: `${obstacle} ${choicesAt(types, server.location.name, fits)}` }] : [];

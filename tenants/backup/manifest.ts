@@ -1,5 +1,6 @@
 /** What makes a set of archives a backup. This is a stored format: later releases must go on reading version 1. */
 import { z } from "zod";
+import { parseObject } from "../../core/data";
 import { InputError } from "../../core/errors";
 import { KINDS } from "../../host/backup/places";
 import { readPeers } from "../../spec/peers";
@@ -63,12 +64,7 @@ export function formatManifest(manifest: Omit<Manifest, "version">): string {
 
 /** Its errors quote nothing, since the text holds secrets. */
 export function parseManifest(text: string, id: string): Manifest {
-  let data: { version?: unknown } | null;
-  try {
-    data = JSON.parse(text) as typeof data;
-  } catch {
-    data = null;
-  }
+  const data = parseObject(text);
   if (typeof data?.version === "number" && data.version > VERSION) {
     throw InputError.at("--snapshot", `Backup ${id} has format ${data.version}. Upgrade hiveforge to restore it.`);
   }

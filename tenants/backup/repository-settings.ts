@@ -1,9 +1,9 @@
 /** Where the repository is and what opens it. None of this ever reaches a server. */
 import { randomBytes } from "node:crypto";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { InputError } from "../../core/errors";
-import { createFileOnce, ifPresent } from "../../core/files";
+import { createFileOnce, readIfPresent } from "../../core/files";
 import { type Environment, homeOf, privateFolder } from "../../core/home";
 
 const PASSWORD_VARIABLES = ["RESTIC_PASSWORD_COMMAND", "RESTIC_PASSWORD_FILE", "RESTIC_PASSWORD"];
@@ -26,7 +26,7 @@ function chosenRepository(given: string | undefined, env: Environment): [setting
     if (env[variable]) return [variable, env[variable]];
   }
   const file = env.RESTIC_REPOSITORY_FILE;
-  if (file) return ["RESTIC_REPOSITORY_FILE", ifPresent(() => readFileSync(file, "utf8")) ?? ""];
+  if (file) return ["RESTIC_REPOSITORY_FILE", readIfPresent(file) ?? ""];
   return ["--repo", defaultRepository(env)];
 }
 

@@ -1,7 +1,7 @@
 import { GENERATED, type GeneratedSecret } from "../../components/resource-names";
 import type { SecretValues } from "../../host/keyring";
 import type { TenantSpec } from "../../spec/types";
-import { type Revocations, SECRETS } from "./revocations";
+import { type Revocations, SECRETS, isGiven } from "./revocations";
 
 export interface SecretsPlan {
   /** What goes into the stack. */
@@ -25,9 +25,8 @@ export function planSecrets(
 ): SecretsPlan {
   const plan: SecretsPlan = { adopted: {}, withheld: [], warnings: [] };
   for (const key of SECRETS) {
-    const isGiven = (key === "serverSecret" || key === "registryPassword") && spec[key] !== undefined;
     const isRevoked = revocations.secrets.includes(key);
-    if (!isGiven && !isRevoked && !revocations.isSameTenant) plan.adopted[key] = stored[key];
+    if (!isGiven(spec, key) && !isRevoked && !revocations.isSameTenant) plan.adopted[key] = stored[key];
     else if (present[key] !== stored[key]) {
       const flags = key === "serverSecret" ? FLAGS : "";
       plan.withheld.push(key);

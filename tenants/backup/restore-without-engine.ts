@@ -4,6 +4,7 @@ import { withAddedPeers } from "../../components/dynamic/vpn-peers";
 import { messageOf } from "../../core/errors";
 import { planOf } from "../../host/keyring";
 import { type PhaseName, phasesOf, planPhase } from "../../host/phases";
+import type { StepResult } from "../../host/report";
 import type { ServerSpec, TenantSpec } from "../../spec/types";
 import { runPhase } from "../../ssh/run-phase";
 import { failureOfLastRun } from "../../state/history";
@@ -34,16 +35,15 @@ async function runOne(
     session.emit({ type: "phase", state: progress, server: server.label, phase: name });
   show("started");
   await recordIntent(log, server.label, phase);
-  const { steps, error } = await loginTo(state, server)
-    .then((login) => runPhase(login, phase, { signal: session.signal }))
-    .then(
-      (results) => {
-        const brokeOff =
-          results.length < phase.steps.length ? `${server.label} broke off during "${name}".` : undefined;
-        return { steps: results, error: stepFailure(results) ?? brokeOff };
-      },
-      (cause: unknown) => ({ steps: [], error: messageOf(cause) }),
-    );
+  let steps: StepResult[] = [];
+  let error: string | undefined;
+  try {
+    steps = await runPhase(await loginTo(state, server), phase, { signal: session.signal });
+    error = stepFailure(steps);
+    if (steps.length < phase.steps.length) error ??= `${server.label} broke off during "${name}".`;
+  } catch (cause) {
+    error = messageOf(cause);
+  }
   await recordOutcome(log, { server: server.label, phase: name, steps, error });
   for (const warning of steps.flatMap((step) => step.warnings)) {
     session.warn(operation.masked(`${server.label}: ${warning}`));

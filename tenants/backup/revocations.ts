@@ -4,7 +4,7 @@ import { AuditError } from "../../audit/errors";
 import { GENERATED, type GeneratedSecret } from "../../components/resource-names";
 import { InputError } from "../../core/errors";
 import type { SecretValues } from "../../host/keyring";
-import type { VpnPeer } from "../../spec/types";
+import type { TenantSpec, VpnPeer } from "../../spec/types";
 import { AccessHistory } from "../../state/access-history";
 import type { Operation } from "../shared/audited-operation";
 import type { TenantState } from "../stack/state";
@@ -27,6 +27,11 @@ interface Access {
   tenantId?: string;
   secrets: SecretValues;
   peers?: readonly VpnPeer[];
+}
+
+/** Whether the spec has its own value for a secret. */
+export function isGiven(spec: TenantSpec, key: GeneratedSecret): boolean {
+  return (key === "serverSecret" || key === "registryPassword") && spec[key] !== undefined;
 }
 
 /** No spec can give these two, so only the tenant itself or one that was restored from it has the same. */
@@ -52,9 +57,7 @@ function goneFrom(later: Access, { secrets, peers = [] }: Manifest): Omit<Revoca
 }
 
 function isSameTenant({ state, spec, keyring }: Operation, manifest: Manifest, history: AccessHistory): boolean {
-  const isGiven = (key: GeneratedSecret): boolean =>
-    (key === "serverSecret" || key === "registryPassword") && spec[key] !== undefined;
-  const sharesSecret = SECRETS.some((key) => !isGiven(key) && keyring.secrets[key] === manifest.secrets[key]);
+  const sharesSecret = SECRETS.some((key) => !isGiven(spec, key) && keyring.secrets[key] === manifest.secrets[key]);
   // Where the backup names no tenant or the log has a gap, a secret in common is all that there is to go by.
   if (sharesSecret && (manifest.tenantId === undefined || history.hasGap)) return true;
   return manifest.tenantId !== undefined && manifest.tenantId === state.tenantId && !history.hasAdopted;

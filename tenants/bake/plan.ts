@@ -1,6 +1,7 @@
 import { CLOUDS, clientOf, cloudsOf, createdServers } from "../../clouds";
-import { tokenProblems } from "../../clouds/checks";
+import { tokenProblems, underServer } from "../../clouds/checks";
 import type { ApiClient } from "../../clouds/http";
+import type { Images } from "../../clouds/images";
 import { InputError, type Problem } from "../../core/errors";
 import type { Environment } from "../../core/home";
 import { type Recipe, recipeOf } from "../../host/phases/bake";
@@ -31,12 +32,7 @@ async function bakeTokenProblems(name: CloudName, env: Environment, signal?: Abo
 }
 
 /** A server that names a baked image is baked anew from what that one came from, so that nothing old is carried along. */
-async function onBaseImages(
-  client: ApiClient,
-  name: CloudName,
-  servers: CloudServerSpec[],
-): Promise<CloudServerSpec[]> {
-  const { images } = CLOUDS[name];
+async function onBaseImages(client: ApiClient, images: Images, servers: CloudServerSpec[]): Promise<CloudServerSpec[]> {
   const baked = servers.some(({ image }) => images.idPattern.test(image)) ? await images.list(client) : [];
   return servers.map((server) => {
     const description = baked.find(({ image }) => image === server.image)?.description;
@@ -46,20 +42,11 @@ async function onBaseImages(
 
 async function jobsOn(name: CloudName, spec: TenantSpec, client: ApiClient): Promise<Job[]> {
   const cloud = CLOUDS[name];
-  const servers = await onBaseImages(
-    client,
-    name,
-    createdServers(spec).filter((server) => server.cloud === name),
-  );
-  const problems = await Promise.all(
-    servers.map(async (server) =>
-      (await cloud.checkServer(client, server)).map((problem) => ({
-        ...problem,
-        path: `servers[${server.label}].${problem.path}`,
-      })),
-    ),
-  );
-  if (problems.flat().length > 0) throw new InputError(problems.flat());
+  const wanted = createdServers(spec).filter((server) => server.cloud === name);
+  const servers = await onBaseImages(client, cloud.images, wanted);
+  const checks = servers.map(async (server) => underServer(server, await cloud.checkServer(client, server)));
+  const problems = (await Promise.all(checks)).flat();
+  if (problems.length > 0) throw new InputError(problems);
 
   const groups = new Map<string, { builder: CloudServerSpec; disk: number; members: CloudServerSpec[] }>();
   for (const server of servers) {
