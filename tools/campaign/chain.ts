@@ -4,6 +4,7 @@ import { applyEdit } from "./edits";
 import { prepareFault } from "./faults";
 import { LeakFinder } from "./leaks";
 import { Tenant } from "./tenant";
+import type { Trial } from "./trial";
 import { type Case, type CaseResult, LOCAL_DISKS } from "./types";
 import { verifyGone, verifyLive, loginProblems } from "./verify";
 import type { World } from "./worlds/world";
@@ -14,21 +15,16 @@ export interface Verdict extends Omit<CaseResult, "seed"> {
 }
 
 /** Injects a fault, runs one command to recover, and checks the result. */
-async function tryCase(
-  world: World,
-  tenant: Tenant,
-  leaks: LeakFinder,
-  each: Case,
-  stop: AbortSignal,
-): Promise<[struck: boolean, problems: string[]]> {
+async function tryCase(trial: Trial, each: Case, stop: AbortSignal): Promise<[struck: boolean, problems: string[]]> {
+  const { tenant, leaks } = trial;
   const { operation, recovery } = each;
   const isEdit = operation !== "create" && operation !== "destroy";
   const keepsDisk = isEdit && operation !== "replace";
   const keptInstance = keepsDisk ? (await listClouds(tenant)).instances[0]?.id : undefined;
   const oldValues = tenant.values;
-  const flags = isEdit ? await applyEdit(world, tenant, operation) : [];
+  const flags = isEdit ? await applyEdit(trial, operation) : [];
 
-  const fault = await prepareFault(world, tenant, each, () => leaks.noteState());
+  const fault = await prepareFault(trial, each);
   // Sample the stack during the run too, because a rollback deletes the secrets that the leak check looks for.
   const watch = setInterval(() => tenant.storedState() && leaks.noteState(), 2000);
   let struck: boolean;
@@ -48,15 +44,15 @@ async function tryCase(
 
   if (recovery === "destroy") {
     await tenant.destroy();
-    return [struck, await verifyGone(tenant, leaks)];
+    return [struck, await verifyGone(trial)];
   }
   if (recovery === "undo") tenant.values = oldValues;
   // A repair that was cut short has left its phases marked, so it need not be asked for again.
   await tenant.up(flags.filter((flag) => flag !== "--repair"));
-  return [struck, [...meanwhile, ...(await verifyLive(world, tenant, leaks, keptInstance))]];
+  return [struck, [...meanwhile, ...(await verifyLive(trial, keptInstance))]];
 }
 
-async function discard(world: World, tenant: Tenant, isLive: boolean): Promise<void> {
+async function discard({ world, tenant }: Trial, isLive: boolean): Promise<void> {
   tenant.disks.free();
   // A guestless world goes with all that is in it.
   if (isLive && world.console) await tenant.destroy().catch(() => undefined);
@@ -74,18 +70,18 @@ export async function runChain(
   stop: AbortSignal,
 ): Promise<void> {
   const fillable = cases.some(({ fault }) => LOCAL_DISKS.some((name) => name === fault));
-  let current: { tenant: Tenant; leaks: LeakFinder } | undefined;
+  let current: Trial | undefined;
   for (const each of cases) {
     if (stop.aborted) break;
     const startedAt = performance.now();
     const needsSetUp = !current && each.operation !== "create";
     const tenant = current?.tenant ?? new Tenant(world, { ...each, fillable });
-    current ??= { tenant, leaks: new LeakFinder(tenant) };
+    current ??= { world, tenant, leaks: new LeakFinder(tenant) };
     let [struck, problems]: [boolean, string[]] = [false, []];
     try {
       if (needsSetUp && (await tenant.up()).code !== 0) throw new Error("The tenant did not come up before the case.");
       tenant.runs.length = 0;
-      [struck, problems] = await tryCase(world, tenant, current.leaks, each, stop);
+      [struck, problems] = await tryCase(current, each, stop);
     } catch (error) {
       problems = [messageOf(error)];
     }
@@ -101,9 +97,9 @@ export async function runChain(
         .join("\n"),
     });
     if (problems.length > 0 || each.recovery === "destroy") {
-      await discard(world, tenant, problems.length > 0);
+      await discard(current, problems.length > 0);
       current = undefined;
     }
   }
-  if (current) await discard(world, current.tenant, true);
+  if (current) await discard(current, true);
 }

@@ -1,6 +1,6 @@
-import { CATALOGUES, type Tenant } from "./tenant";
+import { CATALOGUES } from "./tenant";
+import type { Trial } from "./trial";
 import type { Edit } from "./types";
-import type { World } from "./worlds/world";
 
 const other = <T>([first, second]: [T, T], now: T): T => (now === first ? second : first);
 
@@ -11,7 +11,7 @@ const DRIFT: Partial<Record<Edit, string>> = {
 };
 
 /** Changes a live tenant's spec or server. @returns The flags of the `up` that deals with it. */
-export async function applyEdit(world: World, tenant: Tenant, edit: Edit): Promise<string[]> {
+export async function applyEdit({ world, tenant }: Trial, edit: Edit): Promise<string[]> {
   const { values } = tenant;
   const { plans, images } = CATALOGUES[tenant.cloud];
   switch (edit) {

@@ -5,8 +5,9 @@ import { type DiskName, Disks } from "./disks";
 import { engineOf, schedule } from "./moments";
 import { REQUESTS } from "./requests";
 import type { Tenant } from "./tenant";
+import type { Trial } from "./trial";
 import type { ApiFault, Case, FaultName } from "./types";
-import type { Injected, World } from "./worlds/world";
+import type { Injected } from "./worlds/world";
 
 /** A 429 outlasts the retries of Cloudflare's plugin and not those of the others. A 500 lasts for the whole run. */
 const API_EFFECTS: Record<ApiFault, Omit<Fault, "service">> = {
@@ -32,7 +33,7 @@ function fill(tenant: Tenant, disks: readonly DiskName[]): Injected {
   };
 }
 
-async function inject(world: World, tenant: Tenant, fault: Exclude<FaultName, ApiFault>): Promise<Injected> {
+async function inject({ world, tenant }: Trial, fault: Exclude<FaultName, ApiFault>): Promise<Injected> {
   switch (fault) {
     case "sigint-command":
       return signal(tenant.command?.process.pid, "SIGINT");
@@ -60,16 +61,9 @@ async function inject(world: World, tenant: Tenant, fault: Exclude<FaultName, Ap
   }
 }
 
-/**
- * Sets a case's fault for the tenant's next run.
- * @param onInject Called just before a fault that waits for its moment.
- */
-export async function prepareFault(
-  world: World,
-  tenant: Tenant,
-  { fault, moment }: Pick<Case, "fault" | "moment">,
-  onInject: () => void,
-): Promise<Injected> {
+/** Sets a case's fault for the tenant's next run. */
+export async function prepareFault(trial: Trial, { fault, moment }: Pick<Case, "fault" | "moment">): Promise<Injected> {
+  const { world, tenant, leaks } = trial;
   if (isApiFault(fault)) {
     if (moment.at !== "request") throw new Error(`The fault ${fault} needs a request.`);
     return world.addFault(tenant, { ...REQUESTS[moment.request], ...API_EFFECTS[fault] });
@@ -77,12 +71,12 @@ export async function prepareFault(
   const over = new AbortController();
   let injected: Promise<Injected> | undefined;
   const trigger = (): void => {
-    onInject();
-    injected = inject(world, tenant, fault);
+    leaks.noteState();
+    injected = inject(trial, fault);
     // `remove` reports it.
     injected.catch(() => undefined);
   };
-  await schedule(world, tenant, moment, trigger, over.signal);
+  await schedule(trial, moment, trigger, over.signal);
   await injected;
   return {
     async remove() {

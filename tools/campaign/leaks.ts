@@ -1,10 +1,7 @@
 import { readFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { PASSWORD_TYPE } from "../../components/resource-names";
-import { contentsOf } from "../../engine/checkpoint";
-import { StackDecoder } from "../../engine/storage/decode";
 import { quote } from "../../host/quote";
-import { TenantState } from "../../tenants/stack/state";
 import type { Tenant } from "./tenant";
 
 const GIVEN = [
@@ -19,11 +16,9 @@ const GIVEN = [
 export class LeakFinder {
   /** What each is called, by its text. */
   private readonly secrets = new Map([["BEGIN OPENSSH PRIVATE KEY", "a private key"]]);
-  private readonly decoder: StackDecoder;
   private readonly states: string[] = [];
 
   constructor(private readonly tenant: Tenant) {
-    this.decoder = new StackDecoder(tenant.env);
     for (const name of GIVEN) this.secrets.set(`${tenant.env[name]}`, name);
   }
 
@@ -57,8 +52,7 @@ export class LeakFinder {
   }
 
   private async learn(text: string): Promise<void> {
-    const stored = await this.decoder.decode(text, true);
-    const state = new TenantState(stored && contentsOf(stored));
+    const state = await this.tenant.decode(text, true);
     for (const { urn, outputs = {} } of state.ofType(PASSWORD_TYPE)) {
       const secret = outputs.result;
       if (typeof secret !== "string") continue;

@@ -3,8 +3,8 @@ import { ifPresent } from "../../core/files";
 import { poll } from "../../core/retry";
 import { REQUESTS } from "./requests";
 import type { Tenant } from "./tenant";
+import type { Trial } from "./trial";
 import type { Moment } from "./types";
-import type { World } from "./worlds/world";
 
 /** Polls until `holds`. Rejects once the run is `over`. */
 export async function until(holds: () => boolean | Promise<boolean>, over: AbortSignal, everyMs = 20): Promise<void> {
@@ -30,13 +30,8 @@ function hasPassed(tenant: Tenant, phase: string): boolean {
 }
 
 /** Has `trigger` called when the next run reaches the moment, unless it is `over` first. */
-export async function schedule(
-  world: World,
-  tenant: Tenant,
-  moment: Moment,
-  trigger: () => void,
-  over: AbortSignal,
-): Promise<void> {
+export async function schedule(trial: Trial, moment: Moment, trigger: () => void, over: AbortSignal): Promise<void> {
+  const { world, tenant } = trial;
   const when = (reached: Promise<void>): void => void reached.then(trigger, () => undefined);
   switch (moment.at) {
     case "outset":

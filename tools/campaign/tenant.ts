@@ -5,7 +5,10 @@ import { readIfPresent } from "../../core/files";
 import type { Environment } from "../../core/home";
 import { keyPairFromSeed } from "../../core/key-pair";
 import { type ProcessResult, type Child, start } from "../../core/process";
+import { contentsOf } from "../../engine/checkpoint";
+import { StackDecoder } from "../../engine/storage/decode";
 import type { CloudName } from "../../spec/types";
+import { TenantState } from "../../tenants/stack/state";
 import { Disks } from "./disks";
 import { type Process, processesWith } from "./processes";
 import type { Case } from "./types";
@@ -47,6 +50,7 @@ export class Tenant {
   command?: Child;
   /** The commands so far. */
   readonly runs: (ProcessResult & { args: string[] })[] = [];
+  private decoder?: StackDecoder;
   private logBeforeLastRun = 0;
 
   constructor(
@@ -83,6 +87,12 @@ export class Tenant {
   storedState(): string | undefined {
     const path = this.disks.path("state", ".pulumi", "stacks", "hiveforge", `${this.slug}.json`);
     return readIfPresent(path);
+  }
+
+  /** Reads what `storedState` gave. */
+  async decode(text: string, withSecrets: boolean): Promise<TenantState> {
+    const stored = await (this.decoder ??= new StackDecoder(this.env)).decode(text, withSecrets);
+    return new TenantState(stored && contentsOf(stored));
   }
 
   /** What the run that began last has added to the audit log. */

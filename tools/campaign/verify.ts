@@ -3,15 +3,11 @@ import { get } from "node:https";
 import { AuditLog } from "../../audit/log";
 import { messageOf } from "../../core/errors";
 import { waitFor } from "../../core/retry";
-import { contentsOf } from "../../engine/checkpoint";
-import { StackDecoder } from "../../engine/storage/decode";
 import { execute } from "../../ssh/client";
-import { TenantState } from "../../tenants/stack/state";
 import { type Listed, listClouds } from "./clouds";
-import type { LeakFinder } from "./leaks";
 import { stackLocks } from "./moments";
 import type { Tenant } from "./tenant";
-import type { World } from "./worlds/world";
+import type { Trial } from "./trial";
 
 /** A move of sshd that nobody confirms is taken back after 75 seconds. */
 const LOGIN_SECONDS = 120;
@@ -48,8 +44,7 @@ function cloudProblems({ values, role, cloud }: Tenant, listed: Listed, keptInst
 }
 
 async function stateProblems(tenant: Tenant, listed: Listed): Promise<string[]> {
-  const stored = await new StackDecoder(tenant.env).decode(tenant.storedState() ?? "", false);
-  const state = new TenantState(stored && contentsOf(stored));
+  const state = await tenant.decode(tenant.storedState() ?? "", false);
   return [
     ...differs("The ids in the stack", sorted(state.tracked.map(({ id }) => id)), sorted(idsOf(listed))),
     ...(state.isHealthy ? [] : ["The stack does not show a healthy tenant."]),
@@ -91,7 +86,7 @@ function siteProblems({ slug, baseDomain }: Tenant): Promise<string[]> {
   });
 }
 
-async function serverProblems(world: World, tenant: Tenant, leaks: LeakFinder): Promise<string[]> {
+async function serverProblems({ world, tenant, leaks }: Trial): Promise<string[]> {
   const { values, role } = tenant;
   if (!world.console) return [];
   const appChecks = `docker ps -q | xargs docker inspect | grep -q '"GREETING=${values.greeting}"' || echo "The app has another GREETING."`;
@@ -120,7 +115,7 @@ async function logProblems(tenant: Tenant, status: string): Promise<string[]> {
 }
 
 /** What must hold after any command that has converged. */
-async function commonProblems(tenant: Tenant, status: string, leaks: LeakFinder): Promise<string[]> {
+async function commonProblems({ tenant, leaks }: Trial, status: string): Promise<string[]> {
   const leftRunning = await waitFor("the processes to end", 10, () => tenant.processes().length === 0).then(
     () => [],
     () => tenant.processes().map(({ argv }) => `A process is left: ${argv.join(" ")}`),
@@ -135,26 +130,23 @@ async function commonProblems(tenant: Tenant, status: string, leaks: LeakFinder)
 }
 
 /** @param keptInstance The id of the instance, where the tenant had one that holds its data. */
-export async function verifyLive(
-  world: World,
-  tenant: Tenant,
-  leaks: LeakFinder,
-  keptInstance?: string,
-): Promise<string[]> {
+export async function verifyLive(trial: Trial, keptInstance?: string): Promise<string[]> {
+  const { tenant } = trial;
   const listed = await listClouds(tenant);
   return [
-    ...(await commonProblems(tenant, "ACTIVE", leaks)),
+    ...(await commonProblems(trial, "ACTIVE")),
     ...cloudProblems(tenant, listed, keptInstance),
     ...(await stateProblems(tenant, listed)),
     ...(await loginProblems(tenant, [tenant.values.sshPort], 0)),
-    ...(listed.instances.length > 0 ? await serverProblems(world, tenant, leaks) : []),
+    ...(listed.instances.length > 0 ? await serverProblems(trial) : []),
   ];
 }
 
-export async function verifyGone(tenant: Tenant, leaks: LeakFinder): Promise<string[]> {
+export async function verifyGone(trial: Trial): Promise<string[]> {
+  const { tenant } = trial;
   const listed = await listClouds(tenant);
   return [
-    ...(await commonProblems(tenant, "DESTROYED", leaks)),
+    ...(await commonProblems(trial, "DESTROYED")),
     ...Object.entries(listed).flatMap(([kind, items]: [string, unknown[]]) => differs(`Left ${kind}`, items.length, 0)),
     ...(tenant.storedState() === undefined ? [] : ["The stack is still there."]),
   ];

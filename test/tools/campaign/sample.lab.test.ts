@@ -38,11 +38,11 @@ it("finds each kind of damage when it verifies a tenant", async () => {
     tenant.disks.remove();
     rmSync(folder, { recursive: true });
   });
-  const leaks = new LeakFinder(tenant);
-  const findings = async (keptInstance?: string) => (await verifyLive(world, tenant, leaks, keptInstance)).join("\n");
+  const trial = { world, tenant, leaks: new LeakFinder(tenant) };
+  const findings = async (keptInstance?: string) => (await verifyLive(trial, keptInstance)).join("\n");
 
   const moment = { at: "request", request: "linode-delete-instance" } as const;
-  const neverMet = await prepareFault(world, tenant, { fault: "sigkill-command", moment }, () => undefined);
+  const neverMet = await prepareFault(trial, { fault: "sigkill-command", moment });
   await tenant.up();
   expect(await neverMet.remove()).toBe(false);
   expect(await findings()).toBe("");
@@ -51,9 +51,7 @@ it("finds each kind of damage when it verifies a tenant", async () => {
   tenant.values = { ...values, image: "linode/debian13" };
   expect(await findings()).toBe("The instance's image: linode/debian12, where there should be linode/debian13.");
   tenant.values = values;
-  expect((await verifyGone(tenant, leaks)).join("\n")).toMatch(
-    /Left instances: 1[^]*Left firewalls: 1[^]*Left records: 2/,
-  );
+  expect((await verifyGone(trial)).join("\n")).toMatch(/Left instances: 1[^]*Left firewalls: 1[^]*Left records: 2/);
 
   const state = new TenantState(contentsOf((await new StackDecoder(tenant.env).decode(tenant.storedState()!, true))!));
   tenant.lastRun!.stderr += state.keyring!.secrets.serverSecret;
