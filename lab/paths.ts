@@ -27,6 +27,9 @@ const layout = (home: string, run: string, cache: string) =>
     /** What is true only while the lab is up. */
     run,
     state: join(run, "state.json"),
+    /** The CA that is made for this run, and what it issues to the lab's own HTTPS listeners. */
+    authority: { certificate: join(run, "authority.pem"), key: join(run, "authority.key") },
+    listener: { certificate: join(run, "listener.pem"), key: join(run, "listener.key") },
     trustedCa: join(run, "trusted-ca.pem"),
   }) as const;
 

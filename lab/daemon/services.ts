@@ -17,7 +17,7 @@ import { Firewall } from "../network/firewall";
 import { namespaceOf, plugIn, setUpHub } from "../network/namespaces";
 import { pathsOf, type LabPaths } from "../paths";
 import { downloadsAllowed, type Archives } from "../system/packages";
-import { type Listener, makeListener } from "../tls/certificates";
+import { makeCertificates } from "../tls/certificates";
 import { serveFront } from "../tls/front";
 import { ACME_DIRECTORY, startPebble } from "../tls/pebble";
 import type { LabState, Part, Say } from "../types";
@@ -55,9 +55,9 @@ export async function startServices(env: Environment, archives: Archives, uplink
       unpackTools(paths.cache),
       downloadsAllowed(env) ? realImages(paths.cache, uplink) : undefined,
     ]);
-    const [images, listener] = await Promise.all([real ?? builtImages(paths.cache, tools), startCa(tools, paths)]);
+    const [images] = await Promise.all([real ?? builtImages(paths.cache, tools), startCa(tools, paths)]);
     const registries = publicRegistries(images, faults);
-    await serveFront(listener, faults, { cloudflareUrl: clouds.env.CLOUDFLARE_BASE_URL, registries });
+    await serveFront(paths, faults, { cloudflareUrl: clouds.env.CLOUDFLARE_BASE_URL, registries });
     return images.parts;
   };
   // The release that new tenants get. The other is built when a server first asks for it.
@@ -71,9 +71,8 @@ export async function startServices(env: Environment, archives: Archives, uplink
   };
 }
 
-async function startCa(tools: string, paths: LabPaths): Promise<Listener> {
-  const listener = await makeListener(paths.run);
-  const issuingRoot = await startPebble(tools, listener, paths);
-  writeFileSync(paths.trustedCa, readFileSync(listener.authority, "utf8") + issuingRoot);
-  return listener;
+async function startCa(tools: string, paths: LabPaths): Promise<void> {
+  await makeCertificates(paths);
+  const issuingRoot = await startPebble(tools, paths);
+  writeFileSync(paths.trustedCa, readFileSync(paths.authority.certificate, "utf8") + issuingRoot);
 }

@@ -4,7 +4,6 @@ import { GUEST_ADDRESSES, ipv6Of } from "../network/addresses";
 import type { Firewall } from "../network/firewall";
 import type { LabPaths } from "../paths";
 import { Cgroup } from "../system/cgroup";
-import { authorityIn } from "../tls/certificates";
 import type { GuestInfo } from "../types";
 import { Disk, type GuestRequest } from "./disk";
 import { Guest } from "./guest";
@@ -46,7 +45,7 @@ export class Fleet implements Machines {
     const guest = new Guest(request, {
       name: id,
       address,
-      disk: new Disk(join(this.paths.run, "guests", id), authorityIn(this.paths.run)),
+      disk: new Disk(join(this.paths.run, "guests", id), this.paths.authority.certificate),
       cgroup: Cgroup.named(this.paths.cgroup).child(id),
       log: join(this.paths.logs, `${id}.log`),
     });

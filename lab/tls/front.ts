@@ -5,17 +5,17 @@ import * as https from "node:https";
 import { buffer } from "node:stream/consumers";
 import { applyFault, type Fault, type Faults } from "../clouds/faults";
 import { ACME_HOST, CLOUDFLARE_HOST, HUB, REGISTRY_HOSTS } from "../network/addresses";
+import type { LabPaths } from "../paths";
 import { guarded, type Handler, reply } from "../system/http";
-import type { Listener } from "./certificates";
 import { PEBBLE } from "./pebble";
 
 /** The hub's port 443: Pebble, where faults can reach it, and the stand-ins that guests call by their real names. */
 export async function serveFront(
-  listener: Listener,
+  { authority, listener }: LabPaths,
   faults: Faults,
   { cloudflareUrl, registries }: { cloudflareUrl: string; registries: Handler },
 ): Promise<void> {
-  const ca = readFileSync(listener.authority);
+  const ca = readFileSync(authority.certificate);
   const server = https.createServer(
     { cert: readFileSync(listener.certificate), key: readFileSync(listener.key) },
     guarded(async (request, response) => {

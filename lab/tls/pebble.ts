@@ -4,7 +4,6 @@ import { capture, start } from "../../core/process";
 import { waitFor } from "../../core/retry";
 import { ACME_HOST, AUTHORITATIVE } from "../network/addresses";
 import type { LabPaths } from "../paths";
-import type { Listener } from "./certificates";
 
 export const PEBBLE = { host: "127.0.0.1", port: 14000 };
 export const ACME_DIRECTORY = `https://${ACME_HOST}/dir`;
@@ -12,13 +11,13 @@ export const NEW_ORDER_PATH = "/order-plz";
 const MANAGEMENT_PORT = 15000;
 
 /** Starts the lab's ACME server and returns the root of what it issues, which is new at each start. */
-export async function startPebble(tools: string, listener: Listener, paths: LabPaths): Promise<string> {
+export async function startPebble(tools: string, paths: LabPaths): Promise<string> {
   const config = join(paths.run, "pebble.json");
   const pebble = {
     listenAddress: `${PEBBLE.host}:${PEBBLE.port}`,
     managementListenAddress: `${PEBBLE.host}:${MANAGEMENT_PORT}`,
-    certificate: listener.certificate,
-    privateKey: listener.key,
+    certificate: paths.listener.certificate,
+    privateKey: paths.listener.key,
     httpPort: 80,
     tlsPort: 443,
   };
@@ -32,7 +31,7 @@ export async function startPebble(tools: string, listener: Listener, paths: LabP
   });
 
   const address = `${ACME_HOST}:${MANAGEMENT_PORT}`;
-  const curl = ["curl", "-fsS", "--noproxy", "*", "--cacert", listener.authority];
+  const curl = ["curl", "-fsS", "--noproxy", "*", "--cacert", paths.authority.certificate];
   return waitFor("Pebble to start", 120, async () => {
     const { code, stdout } = await capture([
       ...curl,
