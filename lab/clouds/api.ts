@@ -1,7 +1,7 @@
 /** What the three stand-ins share: routing, JSON, faults and rate limits. */
 import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from "node:http";
-import { isIPv6, type AddressInfo } from "node:net";
+import type { AddressInfo } from "node:net";
 import { messageOf } from "../../core/errors";
 import { applyFault, type Fault, type Faults } from "./faults";
 
@@ -60,7 +60,7 @@ export async function listen(api: Api, host: string, faults: Faults): Promise<Li
   const server = createServer((request, response) => void answer(api, faults, request, response));
   await once(server.listen(0, host), "listening");
   return {
-    url: `http://${isIPv6(host) ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
+    url: `http://${host}:${(server.address() as AddressInfo).port}`,
     async close() {
       const closed = new Promise((resolve) => server.close(resolve));
       server.closeAllConnections();

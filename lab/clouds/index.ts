@@ -8,7 +8,7 @@ import { oneAtATime } from "./machines";
 import type { Machines, NameService } from "./world";
 
 export interface CloudsOptions {
-  /** The address to listen on. */
+  /** The IPv4 address to listen on. */
   host: string;
   machines: Machines;
   names: NameService;
