@@ -8,7 +8,7 @@ import { continues, formatOrganisation, parseOrganisation } from "../organisatio
 import { MAX_RECORD_BYTES } from "../organisation/file";
 import type { Organisation } from "../organisation/record";
 import { advance, newestRecord, putRecord, storesOf } from "../organisation/sync";
-import { type Sealed, type StoreFault, gather, isOlder, shardName, unreachable } from "../shards/release";
+import { type Sealed, type StoreFault, faultsError, gather, inEach, isOlder, shardName } from "../shards/release";
 import { openStores } from "../shards/store";
 import type { ShardStore } from "../shards/types";
 
@@ -70,12 +70,7 @@ async function upload(
   const faults = failures.length > 0 ? failures : (await gather(stores, storage.needed, release)).faults;
   if (faults.length === 0) return;
   const advice = "Repair it, or name the stores to use in its place with --store.";
-  throw new Error(
-    [
-      `Nothing was changed, since a store did not take its shard. ${advice}`,
-      ...faults.map(({ message }) => `  ${message}`),
-    ].join("\n"),
-  );
+  throw faultsError(`Nothing was changed, since a store did not take its shard. ${advice}`, faults);
 }
 
 function overtaken(): Error {
@@ -84,15 +79,4 @@ function overtaken(): Error {
 
 async function removeWhere(store: ShardStore, unwanted: (name: string) => boolean): Promise<void> {
   for (const name of (await store.list()).filter(unwanted)) await store.remove(name);
-}
-
-async function inEach(
-  stores: readonly ShardStore[],
-  work: (store: ShardStore, index: number) => Promise<void>,
-): Promise<StoreFault[]> {
-  const outcomes = await Promise.allSettled(stores.map(work));
-  return stores.flatMap((store, index) => {
-    const outcome = outcomes[index];
-    return outcome?.status === "rejected" ? [unreachable(store, outcome.reason)] : [];
-  });
 }

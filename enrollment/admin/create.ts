@@ -36,10 +36,8 @@ export async function createOrganisation(
   const found = await findToken(env, address);
   const token = await unlockToken(env, address, found, await askPin(found), askTouch);
   const key = newReleaseKey();
-  const admin = withKey(
-    { name: adminName, certificate: token.certificate, encryptionCertificate: token.encryptionCertificate },
-    key,
-  );
+  const { certificate, encryptionCertificate } = found;
+  const admin = withKey({ name: adminName, certificate, encryptionCertificate }, key);
   // A key that only signs would found an organisation that nobody can open.
   const unwrapped = await token.unwrap(Buffer.from(admin.wrappedKey, "base64")).catch((error: Error) => error);
   if (unwrapped instanceof Error || !unwrapped.equals(key)) {

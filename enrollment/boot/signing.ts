@@ -2,7 +2,7 @@
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Environment } from "../../core/home";
-import type { Token } from "../token/types";
+import type { Token } from "../token/pkcs11";
 import { runTool, ToolError, type Tool } from "./tools";
 
 export type SigningToken = Pick<Token, "certificate" | "reference">;

@@ -2,18 +2,13 @@
 import type { Problem } from "../../core/errors";
 import type { Endpoint } from "../endpoint";
 import type { NodeRecord, StateOptions } from "../state";
+import type { NamedAdmin } from "../state/admins";
 
 /** The name in every gateway's certificate, whatever its address. No node's certificate can have it. */
 export const GATEWAY_NAME = "gateway.hiveforge.invalid";
 
 /** A gateway whose window has not answered for this long ends. */
 export const SILENCE_MS = 10_000;
-
-export interface GatewayAdmin {
-  name: string;
-  /** PEM, of the RSA or ECDSA key on the admin's token. */
-  certificate: string;
-}
 
 export interface GatewayConfig {
   organisation: string;
@@ -22,27 +17,18 @@ export interface GatewayConfig {
   state: StateOptions;
   /** PEM. The CA that nodes pin, its ECDSA P-256 key, and its cross-certificates if it replaced another. */
   issuer: { certificate: string; key: string; chain?: string };
-  admins: GatewayAdmin[];
+  admins: NamedAdmin[];
   /** Port 0 takes a free one. */
   listen: Endpoint;
   /** Where nodes reach `listen`, if that is another address. */
   advertise?: Endpoint;
   /** It needs root, wireguard-go and wireguard-tools. With `false`, nodes enroll but can never confirm. */
-  tunnel?: false | TunnelConfig;
+  tunnel?: false | { prefix?: string };
   /** The folder of an open catalogue of boot images. */
   images?: string;
-  /** @default maintainer.sock in the state's folder */
-  maintainerSocket?: string;
   /** How long a node may stay pending. @default 3600 */
   pendingSeconds?: number;
   limits?: Partial<Limits>;
-}
-
-export interface TunnelConfig {
-  /** UDP, the same inside and outside. @default the numbers of the TCP port */
-  port?: number;
-  /** The first two numbers of the tunnel's IPv4 /16. @default "10.213" */
-  prefix?: string;
 }
 
 export interface Limits {
@@ -89,11 +75,10 @@ export interface CloudToken extends Pick<GatewayInfo, "address" | "fingerprint">
 export interface Control {
   /** Any earlier unused token for that node dies. Refused if a confirmed node has the name. */
   mint(request: MintRequest): Promise<CloudToken>;
-  list(): Promise<NodeRecord[]>;
   /** Its peer is gone by the time that this resolves. */
   revoke(node: string): Promise<NodeRecord>;
   /** Replaces the admins. The unused tokens and pending nodes of one who is no longer among them die. */
-  setAdmins(admins: GatewayAdmin[]): Promise<void>;
+  setAdmins(admins: NamedAdmin[]): Promise<void>;
   close(): Promise<void>;
 }
 

@@ -1,5 +1,5 @@
 import { InputError } from "../../core/errors";
-import { findNode, listNodes } from "../state/read";
+import { findNode } from "../state/read";
 import { isLive } from "../state/records";
 import type { Draft, NodeStore } from "../state/store";
 import { cancelPending, revoke } from "../state/transitions";
@@ -33,8 +33,6 @@ export function controls({ store, proofs, tunnel, info, window }: ControlParts):
       });
       return { ...minted, address: info.address, fingerprint: info.fingerprint };
     },
-
-    list: async () => listNodes(store.folder),
 
     async revoke(name) {
       const withdrawn = proofs.withdraw((grant) => grant.name === name);

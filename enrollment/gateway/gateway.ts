@@ -4,9 +4,8 @@ import { privateFolder } from "../../core/home";
 import { LockHeldError } from "../../core/lock";
 import { pause } from "../../core/retry";
 import { type UndoSteps, undoAll } from "../../core/undo";
-import { servedImages } from "../boot/served";
 import { formatEndpoint } from "../endpoint";
-import { deliver, maintainerSocket } from "../maintainer/deliver";
+import { deliver } from "../maintainer/deliver";
 import { gatewayLock } from "../paths";
 import { currentState } from "../state/read";
 import { isOverdue } from "../state/records";
@@ -15,8 +14,6 @@ import { cancelPending, expireOverdue } from "../state/transitions";
 import { DEFAULT_LIMITS } from "./admission";
 import type { Control, GatewayInfo, Launch } from "./contract";
 import { controls } from "./controls";
-import { Enrollments } from "./enrollments";
-import { ImageDownloads } from "./images";
 import { Issuer } from "./issuer";
 import { Proofs } from "./proofs";
 import { DEFAULT_PREFIX } from "./range";
@@ -63,7 +60,6 @@ async function assemble(
 ): Promise<Omit<RunningGateway, "close">> {
   const { listen, window, pendingSeconds = PENDING_SECONDS } = config;
   const folder = privateFolder(config.state.folder);
-  const socket = maintainerSocket(folder, config.maintainerSocket);
   const lock = await acquireLock(gatewayLock(folder), { waitMs: 2_000 }).catch((error: unknown) => {
     if (!(error instanceof LockHeldError)) throw error;
     throw InputError.at(
@@ -98,14 +94,14 @@ async function assemble(
 
   let tunnel: Tunnel = { prefix: DEFAULT_PREFIX, directions: {}, sync: async () => {}, stop: async () => {} };
   if (config.tunnel !== false) {
-    const { prefix = DEFAULT_PREFIX, port } = config.tunnel ?? {};
-    const started = await startTunnel({ folder, prefix, port: port ?? listening.port, onLoss });
+    const { prefix = DEFAULT_PREFIX } = config.tunnel ?? {};
+    const started = await startTunnel({ folder, prefix, port: listening.port, onLoss });
     undo.push(() => started.stop());
     const inside = { host: gatewayAddress(prefix), port: listening.port };
     if (!["0.0.0.0", "::"].includes(listen.host)) await server.listen(inside);
     const directions = {
       "tunnel-key": started.publicKey,
-      "tunnel-port": String(port ?? advertised.port),
+      "tunnel-port": String(advertised.port),
       "tunnel-gateway": formatEndpoint(inside),
       // Without it, a node uses the host at which it found the gateway.
       ...(config.advertise && { "tunnel-host": formatEndpoint(advertised).replace(/:\d+$/, "") }),
@@ -120,20 +116,11 @@ async function assemble(
     await refusals.flush();
     await store.record("gateway-stopped", { window, unused });
   });
-  const enrollments = new Enrollments({ store, proofs, issuer, tunnel, pendingSeconds });
-  const images = new ImageDownloads(config.images ? servedImages(config.images) : undefined, store);
-  answer = router({
-    agent,
-    folder,
-    proofs,
-    enrollments,
-    images,
-    prefix: config.tunnel === false ? undefined : tunnel.prefix,
-  });
+  answer = router({ store, proofs, issuer, tunnel, pendingSeconds }, config, agent);
 
   undo.push(
     // In a loop of its own, so that a maintainer that stalls delays no revocation.
-    repeat(() => deliver(store, socket)),
+    repeat(() => deliver(store)),
     repeat(async () => {
       await tunnel.sync();
       if (currentState(folder).nodes.some((node) => isOverdue(node, Date.now()))) await store.change(expireOverdue);

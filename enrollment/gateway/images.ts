@@ -1,13 +1,20 @@
 import type { Image } from "../boot/images";
-import type { ImageSource } from "../boot/served";
+import type { ImageSource, ServedImage } from "../boot/served";
 import { nodeBySecret } from "../state/read";
+import type { NodeRecord } from "../state/records";
 import type { NodeStore } from "../state/store";
 import { sourceOf } from "./admission";
 import { RequestRefusedError } from "./message";
-import type { Download } from "./server";
 
 /** Limits on concurrent downloads. Slow ones must not take every connection, and one source must not take them all. */
 const DOWNLOADS = { anonymous: 256, eachSource: 64, eachNode: 4 };
+
+/** The node whose secret an Authorization header bears. */
+export function nodeBearing(folder: string, authorization = ""): NodeRecord {
+  const node = nodeBySecret(folder, authorization.replace(/^Bearer /, ""));
+  if (!node) throw new RequestRefusedError("not the secret of a pending or confirmed node");
+  return node;
+}
 
 /** Anyone may have a preboot, as by PXE. A generation is for a pending or confirmed node. */
 export class ImageDownloads {
@@ -26,7 +33,7 @@ export class ImageDownloads {
       .join("");
   }
 
-  async open(wanted: string, authorization: string | undefined, from: string): Promise<Download> {
+  async open(wanted: string, authorization: string | undefined, from: string): Promise<ServedImage> {
     const node = this.#caller(authorization);
     const listed = this.#visibleTo(node).find(({ name, digest }) => [name, digest].includes(wanted));
     if (!listed) throw new RequestRefusedError("no such image for this caller");
@@ -67,10 +74,7 @@ export class ImageDownloads {
 
   /** The node's name, or nothing for an anonymous caller. */
   #caller(authorization: string | undefined): string | undefined {
-    if (authorization === undefined) return undefined;
-    const node = nodeBySecret(this.store.folder, authorization.replace(/^Bearer /, ""));
-    if (!node) throw new RequestRefusedError("not the secret of a pending or confirmed node");
-    return node.name;
+    return authorization === undefined ? undefined : nodeBearing(this.store.folder, authorization).name;
   }
 
   #visibleTo(node: string | undefined): Image[] {

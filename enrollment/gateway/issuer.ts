@@ -1,16 +1,14 @@
 import "reflect-metadata";
 import * as x509 from "@peculiar/x509";
-import { X509Certificate, createPrivateKey, generateKeyPairSync, webcrypto } from "node:crypto";
+import { X509Certificate, createPrivateKey, generateKeyPairSync } from "node:crypto";
 import { isIP } from "node:net";
 import { InputError } from "../../core/errors";
+import { type Certify, backdated, certifierOf } from "../organisation/authority";
 import type { Signer } from "../state/signer";
 import { pinOf } from "../trust/certificates";
 import { signerNameOf } from "../trust/list";
 import { GATEWAY_NAME, type GatewayConfig } from "./contract";
 
-const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
-/** A machine's clock is often wrong at its first boot. */
-const BACKDATE_MS = 86_400_000;
 const { clientAuth, codeSigning, serverAuth } = x509.ExtendedKeyUsage;
 
 export interface TlsIdentity {
@@ -27,9 +25,7 @@ export class Issuer {
     readonly authority: string,
     /** PEM: the cross-certificates, which follow a certificate so that whoever pins an earlier CA can check it. */
     readonly chain: string,
-    private readonly parsed: x509.X509Certificate,
-    private readonly signingKey: webcrypto.CryptoKey,
-    private readonly keyIdentifier: x509.Extension,
+    private readonly certify: Certify,
   ) {}
 
   static async create({ organisation, issuer }: Pick<GatewayConfig, "organisation" | "issuer">): Promise<Issuer> {
@@ -37,16 +33,9 @@ export class Issuer {
     if (key.asymmetricKeyDetails?.namedCurve !== "prime256v1" || !certificate.checkPrivateKey(key)) {
       throw InputError.at("issuer", "Give the CA's certificate and its own ECDSA P-256 key.");
     }
-    const parsed = new x509.X509Certificate(certificate.toString());
-    const pkcs8 = key.export({ type: "pkcs8", format: "der" });
-    return new Issuer(
-      organisation,
-      certificate.toString(),
-      issuer.chain ?? "",
-      parsed,
-      await webcrypto.subtle.importKey("pkcs8", pkcs8, ALGORITHM, false, ["sign"]),
-      await x509.AuthorityKeyIdentifierExtension.create(parsed.publicKey),
-    );
+    const authority = certificate.toString();
+    const certify = await certifierOf({ certificate: authority, key: issuer.key });
+    return new Issuer(organisation, authority, issuer.chain ?? "", certify);
   }
 
   /** `publicKey` is DER. */
@@ -68,25 +57,14 @@ export class Issuer {
     return { key, certificate, authority, chain };
   }
 
-  async #issue(name: string, hosts: string[], spki: Buffer, usages: x509.ExtendedKeyUsage[]): Promise<string> {
-    const made = await x509.X509CertificateGenerator.create({
-      subject: [{ O: [this.organisation] }, { CN: [name] }],
-      issuer: this.parsed.subjectName,
-      notBefore: new Date(Date.now() - BACKDATE_MS),
-      // Nothing can renew a certificate while the window is shut. A node is cut off by the member list instead.
-      notAfter: this.parsed.notAfter,
-      publicKey: new Uint8Array(spki),
-      signingKey: this.signingKey,
-      signingAlgorithm: ALGORITHM,
-      extensions: [
-        new x509.BasicConstraintsExtension(false, undefined, true),
-        new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
-        new x509.ExtendedKeyUsageExtension(usages),
-        new x509.SubjectAlternativeNameExtension(hosts.map((value) => ({ type: isIP(value) ? "ip" : "dns", value }))),
-        this.keyIdentifier,
-      ],
-    });
-    return new X509Certificate(Buffer.from(made.rawData)).toString();
+  #issue(name: string, hosts: string[], spki: Buffer, usages: x509.ExtendedKeyUsage[]): Promise<string> {
+    const subject: x509.JsonName = [{ O: [this.organisation] }, { CN: [name] }];
+    return this.certify({ subject, publicKey: new Uint8Array(spki), notBefore: backdated() }, [
+      new x509.BasicConstraintsExtension(false, undefined, true),
+      new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
+      new x509.ExtendedKeyUsageExtension(usages),
+      new x509.SubjectAlternativeNameExtension(hosts.map((value) => ({ type: isIP(value) ? "ip" : "dns", value }))),
+    ]);
   }
 }
 

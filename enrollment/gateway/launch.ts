@@ -70,7 +70,6 @@ export async function launchGateway(file: string, config: GatewayConfig, window:
       pid: child.pid ?? 0,
       ended,
       mint: (request) => call("mint", request),
-      list: () => call("list"),
       revoke: (node) => call("revoke", node),
       setAdmins: (admins) => call("setAdmins", admins),
       close,

@@ -2,10 +2,10 @@
 import { createHmac, randomBytes, randomUUID, timingSafeEqual } from "node:crypto";
 import { InputError } from "../../core/errors";
 import { MAX_WINDOW_SECONDS } from "../organisation/record";
-import { adminDigestOf, isAdminRemoved } from "../state/admins";
+import { type NamedAdmin, adminDigestOf, isAdminRemoved } from "../state/admins";
 import { type NodeRecord, checkNodeName, hashOf } from "../state/records";
 import { fingerprintOf, isSignedBy } from "../token/certificates";
-import type { CloudToken, GatewayAdmin, MintRequest } from "./contract";
+import type { CloudToken, MintRequest } from "./contract";
 import { type EnrollRequest, RequestRefusedError } from "./message";
 
 const TOKEN_SECONDS = 600;
@@ -30,9 +30,9 @@ export class Proofs {
   /** By the digest of a token, or by a challenge that has been answered. */
   readonly #grants = new Map<string, Grant>();
   readonly #challengeKey = randomBytes(32);
-  #admins: readonly GatewayAdmin[];
+  #admins: readonly NamedAdmin[];
 
-  constructor(admins: readonly GatewayAdmin[]) {
+  constructor(admins: readonly NamedAdmin[]) {
     this.#admins = admins;
   }
 
@@ -85,7 +85,7 @@ export class Proofs {
   }
 
   /** Returns the tokens that this ends. */
-  setAdmins(admins: readonly GatewayAdmin[]): Grant[] {
+  setAdmins(admins: readonly NamedAdmin[]): Grant[] {
     this.#admins = admins;
     return this.withdraw((grant) => isAdminRemoved(grant, admins));
   }

@@ -1,32 +1,20 @@
-import { nodeBySecret } from "../state/read";
+import { servedImages } from "../boot/served";
 import { ListPublisher } from "../trust/publisher";
 import { certificateFor } from "../trust/renewals";
-import type { Enrollments } from "./enrollments";
-import type { ImageDownloads } from "./images";
+import type { GatewayConfig } from "./contract";
+import { type EnrollmentParts, Enrollments } from "./enrollments";
+import { ImageDownloads, nodeBearing } from "./images";
 import { RequestRefusedError, formatMessage, parseChallenge } from "./message";
-import type { Proofs } from "./proofs";
-import type { Download, Request } from "./server";
+import type { ServerOptions } from "./server";
 import { gatewayAddress } from "./tunnel";
 
-export interface RouteParts {
-  agent: string;
-  /** The state's folder. */
-  folder: string;
-  proofs: Proofs;
-  enrollments: Enrollments;
-  images: ImageDownloads;
-  /** The first two numbers of the tunnel's range, if there is a tunnel. */
-  prefix?: string;
-}
-
-export function router({
-  agent,
-  folder,
-  proofs,
-  enrollments,
-  images,
-  prefix,
-}: RouteParts): (request: Request) => Promise<string | Download> {
+/** @param agent The script to serve. */
+export function router(parts: EnrollmentParts, config: GatewayConfig, agent: string): ServerOptions["answer"] {
+  const { store, proofs, tunnel } = parts;
+  const { folder } = store;
+  const prefix = config.tunnel === false ? undefined : tunnel.prefix;
+  const enrollments = new Enrollments(parts);
+  const images = new ImageDownloads(config.images ? servedImages(config.images) : undefined, store);
   const publisher = new ListPublisher(folder);
   return async ({ route, body, authorization, from, to }) => {
     const image = /^GET \/v1\/images\/(.+)$/.exec(route)?.[1];
@@ -38,11 +26,8 @@ export function router({
         return images.list(authorization);
       case "GET /v1/members":
         return publisher.current().text;
-      case "POST /v1/certificate": {
-        const node = nodeBySecret(folder, authorization?.replace(/^Bearer /, "") ?? "");
-        if (!node) throw new RequestRefusedError("not the secret of a pending or confirmed node");
-        return certificateFor(folder, node, body);
-      }
+      case "POST /v1/certificate":
+        return certificateFor(folder, nodeBearing(folder, authorization), body);
       case "POST /v1/challenge":
         return formatMessage({ challenge: proofs.challenge(parseChallenge(body).certificate) });
       case "POST /v1/enroll":

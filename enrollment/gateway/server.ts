@@ -1,9 +1,9 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { type Server as HttpsServer, createServer as createHttpsServer } from "node:https";
 import { type AddressInfo, type Server, createServer } from "node:net";
-import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { InputError, messageOf } from "../../core/errors";
+import type { ServedImage } from "../boot/served";
 import { type Endpoint, formatEndpoint } from "../endpoint";
 import { Admission, plainAddress } from "./admission";
 import type { Limits } from "./contract";
@@ -26,16 +26,10 @@ export interface Request {
   to: string;
 }
 
-export interface Download {
-  digest: string;
-  size: number;
-  stream: Readable;
-}
-
 export interface ServerOptions {
   tls: Pick<TlsIdentity, "key" | "cert">;
   limits: Limits;
-  answer(request: Request): Promise<string | Download>;
+  answer(request: Request): Promise<string | ServedImage>;
   /** Called with the reason, which the client is never told. */
   onRefusal(reason: string, address: string): void;
 }
@@ -121,11 +115,9 @@ export class GatewayServer {
       await pipeline(answer.stream, response);
     } catch (error) {
       if (response.headersSent) return void socket.destroy();
-      this.options.onRefusal(
-        error instanceof RequestRefusedError ? error.message : `failed: ${messageOf(error)}`,
-        from,
-      );
-      if (error instanceof RequestRefusedError) send(403, REFUSED);
+      const isRefused = error instanceof RequestRefusedError;
+      this.options.onRefusal(isRefused ? error.message : `failed: ${messageOf(error)}`, from);
+      if (isRefused) send(403, REFUSED);
       else send(503, "try again\n");
     }
   }

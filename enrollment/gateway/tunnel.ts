@@ -20,6 +20,7 @@ const NEEDS =
   "The gateway's tunnel needs root and, on Debian, `apt-get install wireguard-go wireguard-tools iproute2`.";
 
 export interface Tunnel {
+  /** The first two numbers of its IPv4 /16. */
   prefix: string;
   /** What a node needs to know to bring its end up. */
   directions: Record<string, string>;

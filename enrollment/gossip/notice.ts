@@ -4,9 +4,10 @@
  * answer because an RSA signature leaves no room in a member's 512 bytes of tags.
  */
 import { decode, encode } from "@msgpack/msgpack";
-import { createPublicKey, generateKeyPairSync, type KeyObject, sign, verify } from "node:crypto";
+import { generateKeyPairSync, type KeyObject, sign, verify } from "node:crypto";
 import { z } from "zod";
 import { unlessThrows } from "../../core/errors";
+import { isSignedBy } from "../token/certificates";
 
 export const NOTICE_TAG = "hiveforge-window";
 export const CHALLENGE_QUERY = "hiveforge-window";
@@ -64,7 +65,7 @@ export class WindowKey {
     const { privateKey, publicKey } = generateKeyPairSync("ed25519");
     const key = String(publicKey.export({ format: "jwk" }).x);
     const endorsement = await admin.sign(ofGrant(grant, key));
-    if (!endorses(admin.certificate, ofGrant(grant, key), endorsement)) {
+    if (!isSignedBy(admin.certificate, ofGrant(grant, key), endorsement)) {
       throw new Error("The token's signature on the announcement does not match its certificate.");
     }
     return new WindowKey(privateKey, key, grant, endorsement);
@@ -108,7 +109,7 @@ export function readAnswer(
   const valid =
     until > now &&
     signedBy(notice.key, ofChallenge(challenge), proof) &&
-    trust.admins.some((admin) => endorses(admin, ofGrant(grant, notice.key), endorsement));
+    trust.admins.some((admin) => isSignedBy(admin, ofGrant(grant, notice.key), endorsement));
   return valid ? grant : undefined;
 }
 
@@ -116,8 +117,4 @@ export function readAnswer(
 function signedBy(key: string, data: Buffer, signature: Uint8Array): boolean {
   const jwk = { kty: "OKP", crv: "Ed25519", x: key };
   return unlessThrows(() => verify(null, data, { format: "jwk", key: jwk }, signature)) ?? false;
-}
-
-function endorses(certificate: string, data: Buffer, signature: Uint8Array): boolean {
-  return unlessThrows(() => verify("sha256", data, createPublicKey(certificate), signature)) ?? false;
 }

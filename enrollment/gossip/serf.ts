@@ -35,16 +35,13 @@ export class SerfClient {
   private sequence = 0;
   private readonly replies = new Map<number, (error: string) => void>();
   private readonly bodies = new Map<number, (body: unknown) => void>();
-  /** Settles, with the reason, when the connection is gone. */
-  readonly ended: Promise<string>;
 
   private constructor(private readonly socket: Socket) {
-    this.ended = this.read()
+    void this.read()
       .then(() => "the agent closed the connection", messageOf)
       .then((reason) => {
         socket.destroy();
         for (const reply of this.replies.values()) reply(reason);
-        return reason;
       });
   }
 
@@ -92,17 +89,8 @@ export class SerfClient {
   /** Asks one member a question. Undefined if it gives no answer in time. */
   async query(node: string, name: string, payload: Buffer, timeoutMs: number): Promise<Buffer | undefined> {
     const request = { FilterNodes: [node], Name: name, Payload: payload, Timeout: timeoutMs * 1e6 };
-    const sequence = ++this.sequence;
-    return new Promise<Buffer | undefined>((resolve, reject) => {
-      const finish = (answer?: Buffer): void => {
-        clearTimeout(timer);
-        this.bodies.delete(sequence);
-        resolve(answer);
-      };
-      const timer = setTimeout(finish, timeoutMs).unref();
-      this.bodies.set(sequence, (body) => finish(queryRecord.parse(body).Payload ?? undefined));
-      this.call("query", request, sequence).catch(reject);
-    });
+    const record = await this.ask("query", request, timeoutMs);
+    return record === undefined ? undefined : (queryRecord.parse(record).Payload ?? undefined);
   }
 
   /** Returns the queries of one name for as long as the connection lasts. */
@@ -117,20 +105,18 @@ export class SerfClient {
     return this.call("stream", { Type: `query:${name}` }, sequence);
   }
 
-  private async ask(command: string, request?: object): Promise<unknown> {
+  /** The first body that answers a command, or undefined if none comes in time. By default `call` gives up first. */
+  private ask(command: string, request?: object, timeoutMs = 2 * TIMEOUT_MS): Promise<unknown> {
     const sequence = ++this.sequence;
     let timer: NodeJS.Timeout | undefined;
-    const body = new Promise((resolve) => {
+    return new Promise((resolve, reject) => {
+      timer = setTimeout(resolve, timeoutMs).unref();
       this.bodies.set(sequence, resolve);
-      timer = setTimeout(resolve, TIMEOUT_MS);
-    });
-    try {
-      await this.call(command, request, sequence);
-      return await body;
-    } finally {
+      this.call(command, request, sequence).catch(reject);
+    }).finally(() => {
       clearTimeout(timer);
       this.bodies.delete(sequence);
-    }
+    });
   }
 
   private call(command: string, request?: object, sequence = ++this.sequence): Promise<void> {

@@ -6,23 +6,18 @@ import { replaceFile, readIfPresent } from "../../core/files";
 import { privateFolder } from "../../core/home";
 import { type MemberList, verifyList } from "../trust/list";
 
-export interface Copy {
-  list: MemberList;
-  /** JSON. It is believed only while `list` has its digest. */
-  roster: string;
-  /** The ids that any list under this CA has revoked. No later list brings one back. */
-  revoked: readonly string[];
-  /** The leader refused this guard, or is no member itself. */
-  refused: boolean;
-}
-
 const copyFile = z.object({
   v: z.literal(2),
   list: z.string(),
+  /** JSON. It is believed only while `list` has its digest. */
   roster: z.string(),
+  /** The ids that any list under this CA has revoked. No later list brings one back. */
   revoked: z.array(z.string()),
+  /** The leader refused this guard, or is no member itself. */
   refused: z.boolean(),
 });
+
+export type Copy = Omit<z.infer<typeof copyFile>, "v" | "list"> & { list: MemberList };
 
 const copyPath = (folder: string): string => join(folder, "roster.json");
 

@@ -6,7 +6,7 @@ import { type MemberList, isCurrent, memberDigest, verifyList } from "../trust/l
 import type { GuardAddress } from "./address";
 import { type GuardCall, callGuard } from "./client";
 import { type Copy, readCopy, writeCopy } from "./copy";
-import { newestAuthority } from "./identity";
+import { type Identity, newestAuthority } from "./identity";
 import type { HeldRecord } from "./record";
 import { parseRoster, type Roster } from "./roster";
 import type { RosterSource } from "./source";
@@ -14,10 +14,7 @@ import type { RosterSource } from "./source";
 export interface FollowerOptions {
   leader: GuardAddress;
   record: HeldRecord;
-  /** The agent's folder. */
-  identity: string;
-  /** With this member's own `preboot_secret`. */
-  authorization: string;
+  identity: Identity;
   folder: string;
   signal: AbortSignal;
 }
@@ -74,7 +71,7 @@ export class Follower implements RosterSource {
   }
 
   private authority(): string {
-    return newestAuthority(this.options.identity, this.options.record.current());
+    return newestAuthority(this.options.identity.folder, this.options.record.current());
   }
 
   private held(): Copy {
@@ -119,7 +116,8 @@ export class Follower implements RosterSource {
     record.adopt(parseOrganisation(await this.post("/v1/organisation"), `${leader.node}'s record`));
   }
 
-  private async post(path: string, body = "", authorization = this.options.authorization): Promise<string> {
+  private async post(path: string, body = "", onBehalfOf?: string): Promise<string> {
+    const authorization = onBehalfOf ?? this.options.identity.authorization.reveal();
     if (!this.pin) throw new Error(`no current member list has ${this.options.leader.node} as a member`);
     return this.call(path, { pin: this.pin, authorization, body });
   }

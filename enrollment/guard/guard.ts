@@ -63,9 +63,8 @@ export async function startGuard(options: GuardOptions): Promise<Guard> {
 
   const stopped = new AbortController();
   const { signal } = stopped;
-  const authorization = `Bearer ${identity.secret.reveal()}`;
   const source: RosterSource = leader
-    ? new Follower({ leader, record, identity: options.identity, authorization, folder, signal })
+    ? new Follower({ leader, record, identity, folder, signal })
     : new Leader(record, folder, identity.id, options.listSeconds);
   const server = new GatewayServer({
     tls: identity.tls,
@@ -73,10 +72,7 @@ export async function startGuard(options: GuardOptions): Promise<Guard> {
     answer: guardRouter({ identity, record, source, discovery, onVerdict }),
     onRefusal: (reason, address) => onVerdict?.(`refused: ${reason}`, address),
   });
-  const renew = renewer({
-    ...{ identity, folder: options.identity, source },
-    onCertificate: (cert) => server.useCertificate({ ...identity.tls, cert }),
-  });
+  const renew = renewer(identity, source, (cert) => server.useCertificate({ ...identity.tls, cert }));
 
   const check = warnOnChange((message) => signal.aborted || warn(message));
   const following = (async (): Promise<void> => {

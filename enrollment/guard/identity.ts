@@ -8,11 +8,14 @@ import type { Organisation } from "../organisation/record";
 import { chainsTo, pinOf } from "../trust/certificates";
 
 export interface Identity {
+  /** The agent's. */
+  folder: string;
   id: string;
   node: string;
   pin: string;
   tls: { key: string; cert: string };
-  secret: Secret;
+  /** The header that bears its `preboot_secret`. */
+  authorization: Secret;
 }
 
 /** What the agent left in its folder when this member enrolled. Its certificate may be from an earlier CA, or a later one. */
@@ -28,7 +31,8 @@ export function readIdentity(folder: string, { name, revisions }: Organisation):
     const node = /^CN=(.*)$/m.exec(certificate.subject)?.[1] ?? "";
     const id = /^id (\S+)/m.exec(read("enrollment"))?.[1];
     if (!id) throw new Error("the file enrollment has no id");
-    return { id, node, pin: pinOf(certificate.publicKey), tls, secret: new Secret(read("preboot_secret").trim()) };
+    const authorization = new Secret(`Bearer ${read("preboot_secret").trim()}`);
+    return { folder, id, node, pin: pinOf(certificate.publicKey), tls, authorization };
   } catch (error) {
     throw InputError.at(
       "--identity",

@@ -1,6 +1,6 @@
-import { statSync } from "node:fs";
 import { messageOf } from "../../core/errors";
 import type { Environment } from "../../core/home";
+import { cachedByFile } from "../file-cache";
 import { continues } from "../organisation/chain";
 import { loadOrganisation, saveOrganisation } from "../organisation/file";
 import type { Organisation } from "../organisation/record";
@@ -9,7 +9,13 @@ import { organisationFile } from "../paths";
 /** This machine's copy of the organisation's record. It only moves forward, so a removed admin stays removed. */
 export class HeldRecord {
   private held: Organisation;
-  private stamp?: string;
+  private readonly followFile = cachedByFile(organisationFile, (env) => {
+    try {
+      this.held = this.successor(loadOrganisation(env));
+    } catch (error) {
+      this.warn(`Keeping revision ${this.held.revision} of the organisation's record: ${messageOf(error)}`);
+    }
+  });
 
   constructor(
     private readonly env: Environment,
@@ -19,15 +25,7 @@ export class HeldRecord {
   }
 
   current(): Organisation {
-    const stats = statSync(organisationFile(this.env), { bigint: true, throwIfNoEntry: false });
-    const stamp = [stats?.ino, stats?.ctimeNs, stats?.size].join();
-    if (stamp === this.stamp) return this.held;
-    this.stamp = stamp;
-    try {
-      this.held = this.successor(loadOrganisation(this.env));
-    } catch (error) {
-      this.warn(`Keeping revision ${this.held.revision} of the organisation's record: ${messageOf(error)}`);
-    }
+    this.followFile(this.env);
     return this.held;
   }
 

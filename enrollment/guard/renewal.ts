@@ -5,26 +5,17 @@ import { signReport } from "../trust/renewals";
 import { type Identity, pinnedAuthority, saveRenewal } from "./identity";
 import type { RosterSource } from "./source";
 
-export interface RenewalOptions {
-  identity: Identity;
-  /** The agent's folder. */
-  folder: string;
-  source: RosterSource;
-  onCertificate(cert: string): void;
-}
-
 /** Returns the function that moves this member to a CA, and then reports that it has. It does each CA once. */
-export function renewer({
-  identity,
-  folder,
-  source,
-  onCertificate,
-}: RenewalOptions): (authority: string) => Promise<void> {
-  const authorization = `Bearer ${identity.secret.reveal()}`;
+export function renewer(
+  identity: Identity,
+  source: RosterSource,
+  onCertificate: (cert: string) => void,
+): (authority: string) => Promise<void> {
+  const { folder, authorization } = identity;
   let held = identity.tls.cert;
   let reported: string | undefined;
   const report = (): Promise<string> =>
-    source.certificate(authorization, signReport(pinnedAuthority(folder), held, identity.tls.key));
+    source.certificate(authorization.reveal(), signReport(pinnedAuthority(folder), held, identity.tls.key));
   return async (authority) => {
     if (authority === reported) return;
     const offered = await report();

@@ -17,7 +17,7 @@ export interface GuardParts {
 
 /** Throws unless this guard may admit. The error is a 503, not a 403: a guard with stale data must not block a boot. */
 export function requireService({ identity, source }: Pick<GuardParts, "identity" | "source">): void {
-  const isMember = bearerIn(source.roster(), `Bearer ${identity.secret.reveal()}`) !== undefined;
+  const isMember = bearerIn(source.roster(), identity.authorization.reveal()) !== undefined;
   const reason = isMember ? source.whyStale() : "the guard's own node is revoked or has expired";
   if (reason) throw new Error(reason);
 }

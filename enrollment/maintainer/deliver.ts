@@ -2,7 +2,7 @@ import { connect } from "node:net";
 import { resolve } from "node:path";
 import { currentState } from "../state/read";
 import type { Notice } from "../state/records";
-import { type StateOptions, NodeStore } from "../state/store";
+import type { NodeStore } from "../state/store";
 import { objectsFrom } from "./lines";
 
 const ANSWER_MS = 10_000;
@@ -17,13 +17,11 @@ export function fitsSocket(path: string): boolean {
   return Buffer.byteLength(path) <= MAX_SOCKET_PATH_BYTES;
 }
 
-/** Tells the maintainer what it has yet to hear, if it is up. Returns how many notices still wait. */
-export function deliverNotices(options: StateOptions, socket?: string): Promise<number> {
-  return deliver(new NodeStore(options), maintainerSocket(options.folder, socket));
-}
-
-/** A notice is forgotten only after its acknowledgement, so a crash on either side repeats it and never loses it. */
-export async function deliver(store: NodeStore, socket: string): Promise<number> {
+/**
+ * Tells the maintainer what it has yet to hear, if it is up, and returns how many notices still wait. A notice is
+ * forgotten only after its acknowledgement, so a crash on either side repeats it and never loses it.
+ */
+export async function deliver(store: NodeStore, socket = maintainerSocket(store.folder)): Promise<number> {
   const { notices } = currentState(store.folder);
   const acknowledged = notices.length > 0 && fitsSocket(socket) ? await sendNotices(socket, notices) : new Set();
   if (acknowledged.size === 0) return notices.length;

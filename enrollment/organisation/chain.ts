@@ -2,7 +2,7 @@ import { z } from "zod";
 import { canonicalJson } from "../../audit/canonical";
 import { parseObject } from "../../core/data";
 import { sha256Hex } from "../../core/digest";
-import { InputError, unlessThrows } from "../../core/errors";
+import { InputError } from "../../core/errors";
 import { fingerprintOf, isSignedBy } from "../token/certificates";
 import { type Admin, type Organisation, type OrganisationRecord, type Revision, recordSchema } from "./record";
 
@@ -70,6 +70,5 @@ function follows({ record, signature }: Revision, before: OrganisationRecord | u
   if (before && record.previous !== digestOf(before)) return false;
   const signers = before ? before.admins.map(({ certificate }) => certificate) : [record.caCertificate];
   const [data, bytes] = [signedForm(record), Buffer.from(signature, "base64")];
-  // It throws for a key of a kind that cannot sign in this way.
-  return signers.some((signer) => unlessThrows(() => isSignedBy(signer, data, bytes)));
+  return signers.some((signer) => isSignedBy(signer, data, bytes));
 }

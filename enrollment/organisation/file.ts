@@ -1,8 +1,9 @@
-import { existsSync, statSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { InputError } from "../../core/errors";
 import { replaceFile } from "../../core/files";
 import { type Environment, privateFolder } from "../../core/home";
 import { readText } from "../../core/text";
+import { cachedByFile } from "../file-cache";
 import { enrollmentFolder, organisationFile } from "../paths";
 import { formatOrganisation, parseOrganisation } from "./chain";
 import type { Organisation } from "./record";
@@ -20,16 +21,8 @@ export function loadOrganisation(env: Environment): Organisation {
   );
 }
 
-/** Returns a reader of the record that parses it again only when the file has changed. */
-export function followOrganisation(env: Environment): () => Organisation {
-  let last: { version: string; organisation: Organisation } | undefined;
-  return () => {
-    const stats = statSync(organisationFile(env), { bigint: true, throwIfNoEntry: false });
-    const version = `${stats?.ino} ${stats?.ctimeNs}`;
-    if (last?.version !== version) last = { version, organisation: loadOrganisation(env) };
-    return last.organisation;
-  };
-}
+/** As `loadOrganisation`, for a caller that asks again and again. */
+export const currentOrganisation = cachedByFile(organisationFile, loadOrganisation);
 
 export function readOrganisation(path: string): Organisation {
   return parseOrganisation(readText(path, MAX_RECORD_BYTES), path);

@@ -29,13 +29,33 @@ export function isOlder(name: string, { id }: Release): boolean {
   return Number(/^(\d+)-[0-9a-f]{16}\.\d+\.shard/.exec(name)?.[1]) < parseInt(id, 10);
 }
 
+/** What is wrong with a store. `says` follows its address in a sentence. */
+type Finding = { kind: StoreFault["kind"]; says: string } | undefined;
+
+/** Does `work` in every store at once, and returns the faults. A store in which it fails is unreachable. */
+export async function inEach(
+  stores: readonly ShardStore[],
+  work: (store: ShardStore, index: number) => Promise<Finding> | Promise<void>,
+): Promise<StoreFault[]> {
+  const faults = stores.map(async (store, index): Promise<StoreFault[]> => {
+    try {
+      const found = await work(store, index);
+      return found ? [{ store: store.address, kind: found.kind, message: `${store.address} ${found.says}.` }] : [];
+    } catch (error) {
+      return [unreachable(store, error)];
+    }
+  });
+  return (await Promise.all(faults)).flat();
+}
+
+async function hasOlder(store: ShardStore, release: Release): Promise<boolean> {
+  return (await store.list()).some((name) => isOlder(name, release));
+}
+
 /** The stores that still have shards which a removed admin's key may open. */
-export async function leftovers(stores: readonly ShardStore[], release: Release): Promise<StoreFault[]> {
-  const look = async (store: ShardStore): Promise<StoreFault[]> =>
-    (await store.list()).some((name) => isOlder(name, release))
-      ? [{ store: store.address, kind: "stale", message: `${store.address} still has shards of an earlier release.` }]
-      : [];
-  return (await Promise.all(stores.map((store) => look(store).catch((error) => [unreachable(store, error)])))).flat();
+export function leftovers(stores: readonly ShardStore[], release: Release): Promise<StoreFault[]> {
+  const stale: Finding = { kind: "stale", says: "still has shards of an earlier release" };
+  return inEach(stores, async (store) => ((await hasOlder(store, release)) ? stale : undefined));
 }
 
 export function seal(
@@ -88,33 +108,23 @@ export async function gather(
   let sound = stores.length;
   for (const [part, { bytes, shards: digests }] of release.parts.entries()) {
     const found = new Map<string, Buffer>();
-    const look = async (store: ShardStore, index: number): Promise<Omit<StoreFault, "store"> | undefined> => {
+    const look = async (store: ShardStore, index: number): Promise<Finding> => {
+      if (faults.get(store.address)?.kind === "unreachable") return undefined;
       const shard = await store.get(shardName(release, part), shardSize(bytes, needed));
       if (!shard) {
-        const older = (await store.list()).some((name) => isOlder(name, release));
-        return older
-          ? { kind: "stale", message: "has the shard of an earlier release" }
-          : { kind: "missing", message: "is missing its shard" };
+        return (await hasOlder(store, release))
+          ? { kind: "stale", says: "has the shard of an earlier release" }
+          : { kind: "missing", says: "is missing its shard" };
       }
       const digest = sha256Hex(shard);
       found.set(digest, shard);
       if (digest === digests[index]) return undefined;
       const owner = stores[digests.indexOf(digest)];
       return owner
-        ? { kind: "swapped", message: `has the shard that belongs in ${owner.address}` }
-        : { kind: "corrupt", message: "has a corrupt shard" };
+        ? { kind: "swapped", says: `has the shard that belongs in ${owner.address}` }
+        : { kind: "corrupt", says: "has a corrupt shard" };
     };
-    await Promise.all(
-      stores.map(async (store, index) => {
-        const { address } = store;
-        if (faults.get(address)?.kind === "unreachable") return;
-        const fault = await look(store, index).then(
-          (seen) => seen && { store: address, kind: seen.kind, message: `${address} ${seen.message}.` },
-          (error: unknown) => unreachable(store, error),
-        );
-        if (fault) faults.set(address, fault);
-      }),
-    );
+    for (const fault of await inEach(stores, look)) faults.set(fault.store, fault);
     const shards = digests.map((digest) => found.get(digest));
     sound = Math.min(sound, shards.filter(Boolean).length);
     if (sound >= needed) parts.push(rejoin(shards, needed, bytes));
@@ -130,10 +140,9 @@ export function unreachable({ address }: ShardStore, error: unknown): StoreFault
 
 export function tooFew({ needed, stores }: Storage, { sound, faults }: Gathered): Error {
   const summary = `Too few shards: ${needed} of ${stores.length} are needed, and ${sound} ${sound === 1 ? "is" : "are"} sound.`;
-  return new Error(
-    [
-      `${summary} Bring a store back, or restore it from a backup.`,
-      ...faults.map(({ message }) => `  ${message}`),
-    ].join("\n"),
-  );
+  return faultsError(`${summary} Bring a store back, or restore it from a backup.`, faults);
+}
+
+export function faultsError(summary: string, faults: readonly StoreFault[]): Error {
+  return new Error([summary, ...faults.map(({ message }) => `  ${message}`)].join("\n"));
 }

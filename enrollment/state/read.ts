@@ -1,18 +1,10 @@
-import { statSync } from "node:fs";
-import { ifPresent } from "../../core/files";
-import { type State, readState, statePath } from "./file";
+import { cachedByFile } from "../file-cache";
+import { readState, statePath } from "./file";
 import { type NodeRecord, hashOf, isLive, isOverdue } from "./records";
 import { readRevocations } from "./revocations";
 
-let last: { version: string; state: State } | undefined;
-
 /** The state as it is on disk now. It is parsed again only when the file has changed, so do not alter it. */
-export function currentState(folder: string): State {
-  const stats = ifPresent(() => statSync(statePath(folder), { bigint: true }));
-  const version = `${folder} ${stats?.ino} ${stats?.ctimeNs} ${stats?.size}`;
-  if (last?.version !== version) last = { version, state: readState(folder) };
-  return last.state;
-}
+export const currentState = cachedByFile(statePath, readState);
 
 /** Every node, oldest first. It needs no window, no key and no lock. */
 export function listNodes(folder: string): NodeRecord[] {

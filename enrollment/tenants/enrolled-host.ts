@@ -2,8 +2,8 @@
 import type { Environment } from "../../core/home";
 import { poll, retry } from "../../core/retry";
 import { SshError, firstAnswering } from "../../ssh/client";
-import { enrollmentLog, isLive } from "../state";
-import { type NodeRecord, windowStatus } from "../window/client";
+import { type NodeRecord, enrollmentLog, isLive } from "../state";
+import { windowStatus } from "../window/client";
 import { stateOf } from "../window/state";
 import { revokeServer } from "./membership";
 import { recordOf } from "./nodes";
@@ -30,7 +30,7 @@ export interface EnrolledHost {
  * enrollment's log, because the run that minted it may have been interrupted.
  */
 export async function reportedNode(env: Environment, name: string): Promise<NodeRecord | undefined> {
-  const record = await recordOf(env, name);
+  const record = recordOf(env, name);
   if ((record && isLive(record)) || !(await windowStatus(env))) return record;
   const minted = await enrollmentLog(stateOf(env)).findLast(
     ({ event, node }) => node === name && (event === "token-minted" || event === "token-withdrawn"),
@@ -38,8 +38,8 @@ export async function reportedNode(env: Environment, name: string): Promise<Node
   if (minted?.event !== "token-minted") return record;
   const isTokenUsable = async (): Promise<boolean> =>
     Date.now() < Date.parse(`${minted.expires_at}`) && (await windowStatus(env))?.id === minted.window;
-  const hasEnrolled = async (): Promise<boolean> => (await recordOf(env, name))?.tokenId === minted.token_id;
-  await poll(async () => (await hasEnrolled()) || !(await isTokenUsable()), { delayMs: POLL_MS });
+  const hasEnrolled = (): boolean => recordOf(env, name)?.tokenId === minted.token_id;
+  await poll(async () => hasEnrolled() || !(await isTokenUsable()), { delayMs: POLL_MS });
   return recordOf(env, name);
 }
 
@@ -53,7 +53,7 @@ async function offeredKey({ host, ports }: EnrolledHost): Promise<string> {
 async function settled(env: Environment, pending: NodeRecord): Promise<NodeRecord | undefined> {
   const giveUpAt = Date.parse(pending.enrolledAt) + CONFIRM_MS;
   const hasSettled = async (): Promise<boolean> =>
-    Date.now() >= giveUpAt || !(await windowStatus(env)) || (await recordOf(env, pending.name))?.status !== "pending";
+    Date.now() >= giveUpAt || !(await windowStatus(env)) || recordOf(env, pending.name)?.status !== "pending";
   await poll(hasSettled, { delayMs: POLL_MS });
   return recordOf(env, pending.name);
 }
@@ -83,7 +83,7 @@ export async function verifyEnrolledHost(env: Environment, enrolled: EnrolledHos
   const outcome =
     `No phase has run on ${host}. If the server is still there after this run, delete it in the cloud's console; ` +
     "`up --allow-replace` then builds it anew, while a window is open.";
-  const record = await recordOf(env, node);
+  const record = recordOf(env, node);
   if (!record || !isLive(record)) {
     throw new Error(
       `The server has not enrolled as ${node}, as far as this machine knows: its token expired, the window closed or ` +

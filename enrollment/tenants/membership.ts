@@ -5,9 +5,10 @@ import { InputError, messageOf } from "../../core/errors";
 import type { Environment } from "../../core/home";
 import { type WindowNeed, noWindowFor } from "../../spec/enrollment-window";
 import { joinScript } from "../agent/script";
+import type { CloudToken } from "../gateway/contract";
 import { organisationFile, windowFolder } from "../paths";
 import { isLive } from "../state/records";
-import { type CloudToken, mintCloudToken, revokeMember, windowStatus } from "../window/client";
+import { mintCloudToken, revokeMember, windowStatus } from "../window/client";
 import { callWindow } from "../window/socket";
 import { recordOf } from "./nodes";
 import { refusalOf } from "./require-window";
@@ -50,11 +51,6 @@ export async function mintInvitation(
   );
 }
 
-async function revokeIfLive(env: Environment, name: string): Promise<void> {
-  const record = await recordOf(env, name);
-  if (record && isLive(record)) await revokeMember(env, name);
-}
-
 /** Revokes a server's node, or else ends its unused token. It never throws: it returns what is left to do by hand. */
 export async function revokeServer(env: Environment, name: string): Promise<string | undefined> {
   const byHand = `If it has enrolled, run \`hiveforge enroll revoke ${name}\` on the machine that opens windows.`;
@@ -62,7 +58,8 @@ export async function revokeServer(env: Environment, name: string): Promise<stri
   try {
     // This ends the token, and is refused if there is no node besides.
     await callWindow(windowFolder(env), "revoke", name).catch(() => undefined);
-    await revokeIfLive(env, name);
+    const record = recordOf(env, name);
+    if (record && isLive(record)) await revokeMember(env, name);
     return undefined;
   } catch (error) {
     return `The node ${name} could not be revoked: ${messageOf(error)} ${byHand}`;

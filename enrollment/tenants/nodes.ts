@@ -3,8 +3,9 @@ import { existsSync } from "node:fs";
 import { isIPv6 } from "node:net";
 import { InputError } from "../../core/errors";
 import type { Environment } from "../../core/home";
-import { organisationFile } from "../paths";
-import { type NodeRecord, nodeRecord } from "../window/client";
+import { loadOrganisation } from "../organisation/file";
+import { organisationFile, stateFolder } from "../paths";
+import { type NodeRecord, findNode } from "../state";
 
 /** A node, as far as a tenant pins it. */
 export interface NodeIdentity {
@@ -21,8 +22,8 @@ export interface NodeRequest {
 }
 
 /** Undefined also on a machine that has no organisation. */
-export async function recordOf(env: Environment, name: string): Promise<NodeRecord | undefined> {
-  return existsSync(organisationFile(env)) ? nodeRecord(env, name) : undefined;
+export function recordOf(env: Environment, name: string): NodeRecord | undefined {
+  return existsSync(organisationFile(env)) ? findNode(stateFolder(env, loadOrganisation(env)), name) : undefined;
 }
 
 function whyUnfit({ name, status, labels, sshHostKey }: NodeRecord): string | undefined {
@@ -48,7 +49,7 @@ export async function identityOfNode(
   const refuse = (message: string): never => {
     throw InputError.at(`servers[${request.label}].node`, message);
   };
-  const record = await recordOf(env, request.node);
+  const record = recordOf(env, request.node);
   if (!record) {
     if (pinned) return { ...pinned, host: request.host ?? pinned.host };
     return refuse(

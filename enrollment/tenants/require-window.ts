@@ -1,7 +1,8 @@
 import { InputError } from "../../core/errors";
 import type { Environment } from "../../core/home";
 import { type WindowNeed, noWindowFor } from "../../spec/enrollment-window";
-import { type WindowStatus, windowStatus } from "../window/client";
+import { windowStatus } from "../window/client";
+import type { WindowStatus } from "../window/types";
 
 const LOOPBACK = /^(127\.[\d.]+|\[::1\]|localhost):\d+$/i;
 /** For the cloud to delete one server and boot the next. It is also a cloud token's usual life. */
@@ -29,7 +30,6 @@ function whyTooShort({ closesAt }: WindowStatus): string | undefined {
 
 /** Why `window` does not serve these needs, if it does not. */
 export function refusalOf(window: WindowStatus | undefined, needs: readonly WindowNeed[]): InputError | undefined {
-  if (needs.length === 0) return undefined;
   if (!window) return noWindowFor(needs);
   const reason =
     (needs.some(({ mints }) => mints) ? whyNoToken(window) : undefined) ??
@@ -37,7 +37,8 @@ export function refusalOf(window: WindowStatus | undefined, needs: readonly Wind
   return reason === undefined ? undefined : InputError.at("enrollment", reason);
 }
 
+/** `needs` is not empty. */
 export async function requireWindow(env: Environment, needs: readonly WindowNeed[]): Promise<void> {
-  const refusal = needs.length > 0 ? refusalOf(await windowStatus(env), needs) : undefined;
+  const refusal = refusalOf(await windowStatus(env), needs);
   if (refusal) throw refusal;
 }

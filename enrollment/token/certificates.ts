@@ -1,5 +1,6 @@
-import { X509Certificate, constants, publicEncrypt, verify } from "node:crypto";
+import { X509Certificate, constants, createPublicKey, publicEncrypt, verify } from "node:crypto";
 import { sha256Hex } from "../../core/digest";
+import { unlessThrows } from "../../core/errors";
 
 const MIN_RSA_BITS = 2048;
 
@@ -10,7 +11,8 @@ export function fingerprintOf(certificate: string): string {
 
 /** Whether the key of `certificate` made `signature`, as `Token.sign` does. */
 export function isSignedBy(certificate: string, data: Uint8Array, signature: Uint8Array): boolean {
-  return verify("sha256", data, new X509Certificate(certificate).publicKey, signature);
+  // It throws for a key of a kind that cannot sign in this way.
+  return unlessThrows(() => verify("sha256", data, createPublicKey(certificate), signature)) ?? false;
 }
 
 /** Encrypts a short secret to a token. OAEP has SHA-1 here, which is sound for it and all that some modules offer. */

@@ -8,7 +8,7 @@ import { worksWithoutPin } from "./pin-policy";
 import { certificateOn, listSlots, slotOf, whileBusy } from "./slots";
 import { type Slot, runTool } from "./tool";
 import { promptingForTouch } from "./touch";
-import { type Token, type TokenAddress, TokenBusyError, TokenError, type TokenIdentity } from "./types";
+import { type TokenAddress, TokenBusyError, TokenError, type TokenIdentity } from "./types";
 
 /** How pkcs11-tool fails while the PIN is still unsent. */
 const BEFORE_LOGIN = /No slots?\b|C_(Initialize|GetSlotList|GetSlotInfo|GetTokenInfo|OpenSession)\b/;
@@ -73,7 +73,7 @@ export async function unlockToken(
   pin: Secret,
   askTouch?: () => void,
 ): Promise<Token> {
-  const token = new Pkcs11Token(env, address, found, pin, askTouch);
+  const token = new Token(env, address, found, pin, askTouch);
   await challenge(token);
   return token;
 }
@@ -83,54 +83,60 @@ export async function challenge(token: Token): Promise<void> {
   await token.sign(Buffer.concat([Buffer.from("hiveforge challenge 1\n"), randomBytes(32)]));
 }
 
-class Pkcs11Token implements Token {
-  readonly serial: string;
-  readonly label: string;
-  readonly certificate: string;
-  readonly encryptionCertificate: string;
+export type { Token };
+
+/** A token whose PIN has been given. */
+class Token {
   readonly #env: Environment;
-  readonly #address: TokenAddress;
-  readonly #askTouch: (() => void) | undefined;
   readonly #forgotten = new AbortController();
   #pin: Secret | undefined;
   #pinAccepted = false;
   /** A card does one thing at a time, and a queue lets a refused PIN stop whatever waits behind it. */
   readonly #inTurn = serialQueue();
 
-  constructor(env: Environment, address: TokenAddress, identity: TokenIdentity, pin: Secret, askTouch?: () => void) {
-    this.serial = identity.serial;
-    this.label = identity.label;
-    this.certificate = identity.certificate;
-    this.encryptionCertificate = identity.encryptionCertificate;
+  constructor(
+    env: Environment,
+    private readonly address: TokenAddress,
+    private readonly found: TokenIdentity,
+    pin: Secret,
+    private readonly askTouch?: () => void,
+  ) {
     this.#env = env;
-    this.#address = address;
     this.#pin = pin;
-    this.#askTouch = askTouch;
   }
 
+  get certificate(): string {
+    return this.found.certificate;
+  }
+
+  /** Whether it is plugged in. It needs no PIN and no touch. @throws TokenBusyError if it stays busy. */
   present(): Promise<boolean> {
     return this.#inTurn(
       async () => (await whileBusy(() => this.#slot(), { signal: this.#forgotten.signal })) !== undefined,
     );
   }
 
+  /** RSASSA-PKCS1-v1_5 with SHA-256. Start `data` with a label that no other use shares. */
   async sign(data: Uint8Array): Promise<Buffer> {
-    const signature = await this.#use(["--sign", "--mechanism", "SHA256-RSA-PKCS", "--id", this.#address.keyId], data);
+    const signature = await this.#use(["--sign", "--mechanism", "SHA256-RSA-PKCS", "--id", this.address.keyId], data);
     if (isSignedBy(this.certificate, data, signature)) return signature;
-    throw new TokenError(`The token "${this.label}" does not hold the key of the certificate that it shows.`);
+    throw new TokenError(`The token "${this.found.label}" does not hold the key of the certificate that it shows.`);
   }
 
+  /** Undoes `wrapFor`. */
   unwrap(wrapped: Uint8Array): Promise<Buffer> {
     const oaep = ["--mechanism", "RSA-PKCS-OAEP", "--hash-algorithm", "SHA-1", "--mgf", "MGF1-SHA1"];
-    return this.#use(["--decrypt", ...oaep, "--id", this.#address.encryptionKeyId], wrapped);
+    return this.#use(["--decrypt", ...oaep, "--id", this.address.encryptionKeyId], wrapped);
   }
 
+  /** For a program that drives the token itself, such as sbsign. The PIN must not reach a command line. */
   reference(): { module: string; uri: string; pin: Secret } {
-    const id = this.#address.keyId.replace(/../g, "%$&");
-    const uri = `pkcs11:serial=${encodeURIComponent(this.serial)};id=${id};type=private`;
-    return { module: this.#address.module, uri, pin: this.#pinOrThrow() };
+    const id = this.address.keyId.replace(/../g, "%$&");
+    const uri = `pkcs11:serial=${encodeURIComponent(this.found.serial)};id=${id};type=private`;
+    return { module: this.address.module, uri, pin: this.#pinOrThrow() };
   }
 
+  /** Drops the PIN, so that the token signs and unwraps no more. */
   forget(): void {
     this.#pin = undefined;
     this.#forgotten.abort();
@@ -138,29 +144,29 @@ class Pkcs11Token implements Token {
 
   #pinOrThrow(): Secret {
     if (this.#pin) return this.#pin;
-    throw new TokenError(`The token "${this.label}" needs its PIN again. Close the window and open another.`);
+    throw new TokenError(`The token "${this.found.label}" needs its PIN again. Close the window and open another.`);
   }
 
   #slot(): Promise<Slot | undefined> {
-    return slotOf(this.#env, this.#address.module, this.serial);
+    return slotOf(this.#env, this.address.module, this.found.serial);
   }
 
   #use(args: readonly string[], input: Uint8Array): Promise<Buffer> {
     return this.#inTurn(() =>
       promptingForTouch(
         whileBusy(() => this.#tryOnce(args, input), { signal: this.#forgotten.signal }),
-        this.#askTouch,
+        this.askTouch,
       ),
     );
   }
 
   /** @throws TokenBusyError only where trying again can cost none of the PIN's tries. */
   async #tryOnce(args: readonly string[], input: Uint8Array): Promise<Buffer> {
-    const { module, keyId } = this.#address;
+    const { module, keyId } = this.address;
     const slot = await this.#slot();
     // Some tokens share a serial number, and another's few tries must not be spent on this one's PIN.
     if (!slot || (await certificateOn(this.#env, module, slot, keyId)) !== this.certificate) {
-      throw new TokenError(`The token "${this.label}" is not plugged in.`);
+      throw new TokenError(`The token "${this.found.label}" is not plugged in.`);
     }
     const options = { input, pin: this.#pinOrThrow() };
     const { ok, output, errorText } = await runTool(this.#env, module, ["--slot", slot.id, ...args], options);
@@ -168,7 +174,7 @@ class Pkcs11Token implements Token {
     if (ok) return output;
     if (BEFORE_LOGIN.test(errorText)) throw new TokenBusyError(errorText);
     if (!/CKR_PIN_|C_Login/.test(errorText)) {
-      throw new TokenError(`The token "${this.label}" failed: ${errorText}. ${adviceFor(this)}`);
+      throw new TokenError(`The token "${this.found.label}" failed: ${errorText}. ${adviceFor(this.found)}`);
     }
     if (this.#pinAccepted && !errorText.includes("CKR_PIN_") && !slot.flags.some((flag) => TRY_SPENT.includes(flag))) {
       throw new TokenBusyError(errorText);
@@ -178,7 +184,7 @@ class Pkcs11Token implements Token {
     const what = /CKR_PIN_(INCORRECT|INVALID|LEN_RANGE)/.test(errorText)
       ? "The PIN is wrong"
       : `The login failed (${errorText})`;
-    throw new TokenError(`${what}. It was tried once: a few wrong PINs in a row lock the token "${this.label}".`);
+    throw new TokenError(`${what}. It was tried once: a few wrong PINs in a row lock the token "${this.found.label}".`);
   }
 }
 

@@ -1,5 +1,3 @@
-import type { Secret } from "../../core/secret";
-
 /** Which key of which token. A YubiKey or a CAC differs from a software token by these alone. */
 export interface TokenAddress {
   /** The path of the PKCS#11 module. */
@@ -19,20 +17,6 @@ export interface TokenIdentity {
   /** PEM, of an RSA key of at least 2048 bits. */
   certificate: string;
   encryptionCertificate: string;
-}
-
-/** A token whose PIN has been given. */
-export interface Token extends TokenIdentity {
-  /** Whether it is plugged in. It needs no PIN and no touch. @throws TokenBusyError if it stays busy. */
-  present(): Promise<boolean>;
-  /** RSASSA-PKCS1-v1_5 with SHA-256. Start `data` with a label that no other use shares. */
-  sign(data: Uint8Array): Promise<Buffer>;
-  /** Undoes `wrapFor`. */
-  unwrap(wrapped: Uint8Array): Promise<Buffer>;
-  /** For a program that drives the token itself, such as sbsign. The PIN must not reach a command line. */
-  reference(): { module: string; uri: string; pin: Secret };
-  /** Drops the PIN, so that the token signs and unwraps no more. */
-  forget(): void;
 }
 
 export class TokenError extends Error {

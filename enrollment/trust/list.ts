@@ -96,6 +96,6 @@ export function verifyList(answer: string, trusted: string): MemberList | undefi
 }
 
 /** A list from further in the future than it lasts is not current either: one of the two clocks is wrong. */
-export function isCurrent({ issued, expires }: MemberList, now = Date.now()): boolean {
-  return Math.abs(now - issued) < expires - issued;
+export function isCurrent({ issued, expires }: MemberList): boolean {
+  return Math.abs(Date.now() - issued) < expires - issued;
 }

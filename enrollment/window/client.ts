@@ -2,14 +2,11 @@
 import { InputError } from "../../core/errors";
 import type { Environment } from "../../core/home";
 import type { CloudToken } from "../gateway/contract";
-import { stateFolder, windowFolder } from "../paths";
+import { windowFolder } from "../paths";
 import type { NodeRecord } from "../state";
 import { promptingForTouch } from "../token/touch";
 import { NoWindowError, callWindow } from "./socket";
 import type { TokenRequest, WindowStatus } from "./types";
-
-export { NoWindowError };
-export type { CloudToken, NodeRecord, TokenRequest, WindowStatus };
 
 /** Undefined while no window is open, and on a machine that has no organisation. */
 export async function windowStatus(env: Environment): Promise<WindowStatus | undefined> {
@@ -34,17 +31,4 @@ export async function revokeMember(env: Environment, name: string): Promise<Node
     if (error instanceof InputError) throw error;
     return (await import("./state.js")).revokeWhileShut(env, name);
   }
-}
-
-/** It needs no window. */
-export async function nodeRecords(env: Environment): Promise<NodeRecord[]> {
-  const [{ loadOrganisation }, { listNodes }] = await Promise.all([
-    import("../organisation/file.js"),
-    import("../state/read.js"),
-  ]);
-  return listNodes(stateFolder(env, loadOrganisation(env)));
-}
-
-export async function nodeRecord(env: Environment, name: string): Promise<NodeRecord | undefined> {
-  return (await nodeRecords(env)).find((node) => node.name === name);
 }

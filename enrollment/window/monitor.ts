@@ -5,13 +5,14 @@ import { InputError, messageOf } from "../../core/errors";
 import type { Environment } from "../../core/home";
 import { pause } from "../../core/retry";
 import type { Catalogue, CatalogueEntry } from "../boot/catalogue";
-import type { CloudToken, GatewayAdmin } from "../gateway/contract";
+import type { CloudToken } from "../gateway/contract";
 import type { Gateway } from "../gateway/launch";
 import { adminWith, continues } from "../organisation/chain";
-import { followOrganisation } from "../organisation/file";
+import { currentOrganisation } from "../organisation/file";
 import type { Authorised } from "../organisation/keys";
 import type { Organisation } from "../organisation/record";
 import { syncOrganisation } from "../organisation/sync";
+import type { NamedAdmin } from "../state/admins";
 import { challenge } from "../token/pkcs11";
 import { TokenBusyError, TokenError } from "../token/types";
 import { Interruption } from "./interruptions";
@@ -35,7 +36,7 @@ interface Parts {
   hooks: Required<WindowHooks>;
 }
 
-export function adminsOf({ admins }: Organisation): GatewayAdmin[] {
+export function adminsOf({ admins }: Organisation): NamedAdmin[] {
   return admins.map(({ name, certificate }) => ({ name, certificate }));
 }
 
@@ -46,7 +47,6 @@ export function signersOf({ policy, admins }: Organisation): string[] {
 /** Watches over an open window: returns its controls, and decides when it closes. */
 export class WindowMonitor {
   readonly #ending = new AbortController();
-  readonly #recordOnDisk: () => Organisation;
   #organisation: Organisation;
   #tokenPresent = true;
   #tokenSeenAt = Date.now();
@@ -69,7 +69,6 @@ export class WindowMonitor {
     private readonly facts: Omit<WindowStatus, "tokenPresent" | "images">,
   ) {
     this.#organisation = parts.authorised.organisation;
-    this.#recordOnDisk = followOrganisation(parts.env);
   }
 
   /** Resolves when the window has to close. */
@@ -164,7 +163,7 @@ export class WindowMonitor {
 
   async #checkRecord(): Promise<void> {
     const { authorised, gateway, catalogue } = this.parts;
-    const [before, now] = [this.#organisation, this.#recordOnDisk()];
+    const [before, now] = [this.#organisation, currentOrganisation(this.parts.env)];
     if (now.revision === before.revision || !continues(now, before)) return;
     this.#organisation = now;
     // Also for a window that now closes, so that a removed admin's pending nodes are cancelled.

@@ -1,10 +1,11 @@
 import { actorOf } from "../../audit/author";
 import { requireAuditKey } from "../../audit/key";
 import type { Environment } from "../../core/home";
-import { deliverNotices } from "../maintainer/deliver";
+import { deliver } from "../maintainer/deliver";
 import { loadOrganisation } from "../organisation/file";
 import { stateFolder } from "../paths";
 import { type NodeRecord, type StateOptions, revokeNode } from "../state";
+import { NodeStore } from "../state/store";
 
 export function stateOf(env: Environment): StateOptions {
   const folder = stateFolder(env, loadOrganisation(env));
@@ -15,6 +16,6 @@ export function stateOf(env: Environment): StateOptions {
 export async function revokeWhileShut(env: Environment, name: string): Promise<NodeRecord> {
   const state = stateOf(env);
   const node = await revokeNode(state, name);
-  await deliverNotices(state);
+  await deliver(new NodeStore(state));
   return node;
 }

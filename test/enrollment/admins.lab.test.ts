@@ -9,8 +9,9 @@ import { digestOf, formatOrganisation, organisationOf, signedForm } from "../../
 import { loadOrganisation, readOrganisation } from "../../enrollment/organisation/file";
 import { putRecord, storesOf } from "../../enrollment/organisation/sync";
 import { gather, unseal } from "../../enrollment/shards/release";
-import { NoWindowError, mintCloudToken } from "../../enrollment/window/client";
+import { mintCloudToken } from "../../enrollment/window/client";
 import { closeWindow } from "../../enrollment/window/close";
+import { NoWindowError } from "../../enrollment/window/socket";
 import { PIN, SOFTHSM_MODULE, SoftToken, describeWithTokens } from "../support/softhsm";
 import { DIST, Workstation, recordIn, removeWorkstations, succeeded } from "./window-support";
 

@@ -3,10 +3,10 @@ import { join } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
 import { parse } from "yaml";
 import { keyPairFromSeed } from "../../core/key-pair";
-import { nodeRecords } from "../../enrollment/window/client";
 import { startEngineWorld } from "../support/engine-world";
 import { watchDeletes } from "../support/parking";
 import { events } from "./gateway/support";
+import { nodeRecords } from "./node-records";
 import { SHUT, machine } from "./tenant-support";
 
 /** The real engine and gateway. In the place of a first boot, the test enrolls with the token in each new user-data. */

@@ -7,7 +7,7 @@ import { expect, onTestFinished } from "vitest";
 import { run } from "../../core/process";
 import { waitFor } from "../../core/retry";
 import { joinScript } from "../../enrollment/agent/script";
-import { mintCloudToken, nodeRecord } from "../../enrollment/window/client";
+import { mintCloudToken } from "../../enrollment/window/client";
 import type { WindowStatus } from "../../enrollment/window/types";
 import type { Suite } from "../../lab";
 import { HUB } from "../../lab/network/addresses";
@@ -18,6 +18,7 @@ import { SoftToken, installSoftHsm, removeReaders } from "../support/softhsm";
 import { onGuest } from "../support/tenants";
 import { TUNNEL_PACKAGES } from "./gateway/network";
 import { AGENT, scratch } from "./gateway/support";
+import { nodeRecord } from "./node-records";
 import { DIST, Workstation, removeWorkstations, succeeded } from "./window-support";
 
 const PORTS = { gateway: 7461, guard: 7462, files: 7463 };

@@ -3,12 +3,13 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, it } from "vitest";
 import { run } from "../../core/process";
-import { mintCloudToken, nodeRecord, windowStatus } from "../../enrollment/window/client";
+import { mintCloudToken, windowStatus } from "../../enrollment/window/client";
 import { buildFirstRelease } from "../release/support";
 import { describeLab, lab } from "../support/lab";
 import { PIN, Reader, SOFTHSM_MODULE, SoftToken } from "../support/softhsm";
 import { onGuest } from "../support/tenants";
 import { GATEWAY, GUEST_AGENT, followsItsOrganisation, joinedGuest } from "./guest-support";
+import { nodeRecord } from "./node-records";
 import { DIST, succeeded } from "./window-support";
 
 const SUITES = ["bookworm", "trixie"] as const;

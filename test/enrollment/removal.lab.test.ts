@@ -8,7 +8,7 @@ import { loadOrganisation } from "../../enrollment/organisation/file";
 import { findNode } from "../../enrollment/state";
 import { fingerprintOf } from "../../enrollment/token/certificates";
 import { signReport } from "../../enrollment/trust/renewals";
-import { mintCloudToken, nodeRecords, windowStatus } from "../../enrollment/window/client";
+import { mintCloudToken, windowStatus } from "../../enrollment/window/client";
 import { stateOf } from "../../enrollment/window/state";
 import { installPackages } from "../../lab/system/packages";
 import { type Serf, startSerf } from "../support/serf";
@@ -16,6 +16,7 @@ import { SoftToken, describeWithTokens } from "../support/softhsm";
 import { AGENT, scratch } from "./gateway/support";
 import { authorityAt, forgedGuard, rivalOf } from "./guard/forgery";
 import { askGuard, confirmMember, memberIn, preboot, tlsOf } from "./guard/support";
+import { nodeRecords } from "./node-records";
 import { Workstation, removeWorkstations, succeeded } from "./window-support";
 
 describeWithTokens("the removal of an admin", () => {

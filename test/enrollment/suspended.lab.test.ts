@@ -2,12 +2,14 @@ import { readdirSync } from "node:fs";
 import { afterAll, afterEach, beforeAll, expect, it, onTestFinished } from "vitest";
 import { capture } from "../../core/process";
 import { waitFor } from "../../core/retry";
+import type { CloudToken } from "../../enrollment/gateway/contract";
 import { launchGateway } from "../../enrollment/gateway/launch";
 import { listNodes } from "../../enrollment/state";
-import { type CloudToken, mintCloudToken, nodeRecords } from "../../enrollment/window/client";
+import { mintCloudToken } from "../../enrollment/window/client";
 import { closeWindow } from "../../enrollment/window/close";
 import { SoftToken, describeWithTokens } from "../support/softhsm";
 import { AGENT, GATEWAY_MAIN, clientOf, newConfig, openFor, scratch } from "./gateway/support";
+import { nodeRecords } from "./node-records";
 import { Workstation, listens, removeWorkstations, succeeded } from "./window-support";
 
 it("a gateway answers only while its window admits, and ends at its deadline although nobody tells it to", async () => {

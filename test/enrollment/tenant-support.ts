@@ -1,5 +1,4 @@
 import { createPrivateKey, sign } from "node:crypto";
-import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { auditKey } from "../../audit/key";
 import { privateFolder } from "../../core/home";
@@ -11,11 +10,11 @@ import { DEFAULT_POLICY } from "../../enrollment/organisation/record";
 import { stateFolder, windowFolder } from "../../enrollment/paths";
 import { NodeStore } from "../../enrollment/state/store";
 import { confirm } from "../../enrollment/state/transitions";
-import { nodeRecord } from "../../enrollment/window/client";
 import { removeSocket, serveControls } from "../../enrollment/window/socket";
 import type { WindowControls, WindowStatus } from "../../enrollment/window/types";
 import { workspace } from "../cli/support";
 import { HOST_KEY, newConfig, open, secret } from "./gateway/support";
+import { nodeRecord } from "./node-records";
 
 export const SHUT = "no enrollment window is open";
 
@@ -35,7 +34,7 @@ export async function machine() {
   const organisation = organisationOf([{ record, signature }]);
   saveOrganisation(env, organisation);
   const state = { folder: stateFolder(env, organisation), auditKey: auditKey(env, { create: true })! };
-  const { gateway, enroll, mint } = await open(await newConfig({ state, maintainerSocket: join(place.folder, "m") }));
+  const { gateway, enroll, mint } = await open(await newConfig({ state }));
 
   const openWindow = async (changes: Partial<WindowStatus> = {}, own: Partial<WindowControls> = {}) => {
     const status = { id: "first", address: "gateway.test:7443", advertised: true, tokenPresent: true, tunnel: true };

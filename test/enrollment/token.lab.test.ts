@@ -14,11 +14,12 @@ describeWithTokens("a PKCS#11 token", () => {
     card.plug(reader);
     const env = { ...process.env, ...reader.env };
     const address = tokenAddress(env, { encryptionKeyId: "03" });
-    const token = await unlockToken(env, address, await findToken(env, address), new Secret(PIN));
+    const found = await findToken(env, address);
+    const token = await unlockToken(env, address, found, new Secret(PIN));
     const data = Buffer.alloc(20_000, "\0\r\n\xff");
     expect(isSignedBy(card.certificate, data, await token.sign(data))).toBe(true);
-    expect(token.encryptionCertificate).not.toBe(card.certificate);
-    expect(await token.unwrap(wrapFor(token.encryptionCertificate, data.subarray(0, 99)))).toEqual(
+    expect(found.encryptionCertificate).not.toBe(card.certificate);
+    expect(await token.unwrap(wrapFor(found.encryptionCertificate, data.subarray(0, 99)))).toEqual(
       data.subarray(0, 99),
     );
     expect(await token.present()).toBe(true);

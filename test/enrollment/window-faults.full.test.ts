@@ -7,7 +7,6 @@ import { capture } from "../../core/process";
 import { waitFor } from "../../core/retry";
 import { TOUCH_PROMPT } from "../../enrollment/token/touch";
 import { lockOf } from "../../enrollment/window/claim";
-import { nodeRecords } from "../../enrollment/window/client";
 import { restoreEnrollment } from "../release/enrollment";
 import { FIXTURES } from "../release/support";
 import { newPivKey, plugPivCard } from "../support/piv";
@@ -15,6 +14,7 @@ import { freePort } from "../support/serf";
 import { PIN, SOFTHSM_MODULE, SoftToken, describeWithTokens } from "../support/softhsm";
 import { installBootTools } from "./boot/support";
 import { AGENT, scratch } from "./gateway/support";
+import { nodeRecords } from "./node-records";
 import { Workstation, listens, removeWorkstations, succeeded } from "./window-support";
 
 const OPEN = ["open", "--listen", "127.0.0.1:0", "--no-tunnel", "--no-announce", "--pin-stdin"];

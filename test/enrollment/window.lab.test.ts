@@ -4,23 +4,20 @@ import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, expect, it } from "vitest";
 import { capture } from "../../core/process";
 import { waitFor } from "../../core/retry";
+import type { CloudToken } from "../../enrollment/gateway/contract";
 import { NOTICE_TAG } from "../../enrollment/gossip/notice";
 import { type Guard, startGuard } from "../../enrollment/guard/guard";
 import { loadOrganisation } from "../../enrollment/organisation/file";
 import { enrollmentLog } from "../../enrollment/state";
-import {
-  type CloudToken,
-  NoWindowError,
-  mintCloudToken,
-  nodeRecord,
-  windowStatus,
-} from "../../enrollment/window/client";
+import { mintCloudToken, windowStatus } from "../../enrollment/window/client";
 import { closeWindow } from "../../enrollment/window/close";
+import { NoWindowError } from "../../enrollment/window/socket";
 import { stateOf } from "../../enrollment/window/state";
 import type { WindowStatus } from "../../enrollment/window/types";
 import { type Serf, freePort, startSerf } from "../support/serf";
 import { PIN, SoftToken, describeWithTokens } from "../support/softhsm";
 import { efiProgram, installBootTools } from "./boot/support";
+import { nodeRecord } from "./node-records";
 import { DIST, Workstation, listens, removeWorkstations, succeeded } from "./window-support";
 
 const AGENT = join(DIST, "enrollment/agent/agent.sh");

@@ -26,7 +26,7 @@ it("keeps every node that a gateway answered before it was killed in a rush, and
           process.kill(gateway.pid, "SIGKILL");
       }),
     );
-    await expect(gateway.list()).rejects.toThrow("The gateway has stopped");
+    await expect(gateway.revoke("nobody")).rejects.toThrow("The gateway has stopped");
     earlier = minted.map(({ token }) => token);
   }
   const names = listNodes(config.state.folder).map(({ name }) => name);

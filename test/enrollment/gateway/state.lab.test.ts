@@ -10,7 +10,7 @@ import { Issuer } from "../../../enrollment/gateway/issuer";
 import { formatMessage, parseMessage } from "../../../enrollment/gateway/message";
 import { Proofs } from "../../../enrollment/gateway/proofs";
 import { reissue } from "../../../enrollment/gateway/reissue";
-import { deliverNotices, maintainerSocket } from "../../../enrollment/maintainer/deliver";
+import { deliver, maintainerSocket } from "../../../enrollment/maintainer/deliver";
 import { maintain, relay } from "../../../enrollment/maintainer/maintainer";
 import { readMembers, recordNotice } from "../../../enrollment/maintainer/members";
 import {
@@ -171,7 +171,7 @@ describe("the maintainer", () => {
     const { enroll, folder, state } = await newOrganisation();
     for (const name of ["web", "db"]) await (await enroll(name)).confirm();
     await revokeNode(state, "db");
-    expect(await deliverNotices(state)).toBe(3);
+    expect(await deliver(new NodeStore(state))).toBe(3);
 
     void startMaintainer(state);
 
@@ -217,7 +217,7 @@ describe("the maintainer", () => {
     const state = { folder: join(scratch(), "deep".repeat(30)), auditKey: secret() };
     await (await open(await newConfig({ state }))).enrolled("web");
     await revokeNode(state, "web");
-    expect(await deliverNotices(state)).toBe(1);
+    expect(await deliver(new NodeStore(state))).toBe(1);
     await expect(startMaintainer(state)).rejects.toThrow("--socket");
   });
 

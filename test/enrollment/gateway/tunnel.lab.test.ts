@@ -213,8 +213,8 @@ describe.runIf(possible || process.env.CI)(
     it("says so when the tunnel's port is taken, and leaves nothing", async () => {
       const gateway = await launch(await configure());
       const other = await configure({
-        listen: { host: GATEWAY_HOST, port: 7444 },
-        tunnel: { prefix: "10.214", port: 7443 },
+        listen: { host: "127.0.0.1", port: 7443 },
+        tunnel: { prefix: "10.214" },
       });
       await expect(launchOn(network.hub, other)).rejects.toThrow("UDP port 7443 cannot be used");
       await gateway.close();
