@@ -20,7 +20,7 @@ const failure = z.object({
 
 export const cost = z.object({ totals: z.array(price), complete: z.boolean() });
 
-const job = z.object({
+export const job = z.object({
   action: z.enum(["up", "destroy", "expire", "rollback"]).describe("`rollback` deletes what a failed run left"),
   state: z
     .enum(["queued", "running", "waiting", "retrying"])
@@ -144,3 +144,5 @@ export type TenantStatus = z.infer<typeof tenantStatus>;
 export type TenantPage = z.infer<typeof tenantPage>;
 export type AuditPage = z.infer<typeof auditPage>;
 export type OrderView = z.infer<typeof order>;
+export type OrderPage = z.infer<typeof orderPage>;
+export type Problem = z.infer<typeof problem>;

@@ -6,6 +6,10 @@ import { type DatabaseSettings, describeDatabase } from "./settings";
 import { DatabaseError } from "./sql";
 
 const CONNECT_TIMEOUT_MS = 30_000;
+/** A network that drops every packet would otherwise hold a run for a quarter of an hour. */
+const QUERY_TIMEOUT_MS = 120_000;
+/** Ends the transaction of a frozen writer, which would otherwise block the audit log for the run that takes over. */
+const IDLE_TRANSACTION_MS = 60_000;
 
 /** The settings as `pg` takes them. */
 export function clientConfig(settings: DatabaseSettings): ClientConfig {
@@ -19,6 +23,9 @@ export function clientConfig(settings: DatabaseSettings): ClientConfig {
     ssl: tlsOptions(settings),
     application_name: "hiveforge",
     connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
+    options: `-c search_path=${settings.schema}`,
+    query_timeout: QUERY_TIMEOUT_MS,
+    idle_in_transaction_session_timeout: IDLE_TRANSACTION_MS,
     keepAlive: true,
     keepAliveInitialDelayMillis: 10_000,
   };

@@ -9,10 +9,6 @@ import type { Sql, TransactionalSql, DatabaseError } from "./sql";
 
 const TOO_MANY_CONNECTIONS = "53300";
 const CONNECT_ATTEMPTS = 100;
-/** A network that drops every packet would otherwise hold a run for a quarter of an hour. */
-const QUERY_TIMEOUT_MS = 120_000;
-/** Ends the transaction of a frozen writer, which would otherwise block the audit log for the run that takes over. */
-const IDLE_TRANSACTION_MS = 60_000;
 
 export interface PoolOptions {
   /** @default 2 */
@@ -79,7 +75,7 @@ export class Database implements TransactionalSql {
     await this.ready();
     const { Client } = await import("pg");
     const client = await this.#connect(async () => {
-      const fresh = new Client(this.#config());
+      const fresh = new Client(clientConfig(this.#settings));
       await fresh.connect();
       return fresh.on("error", (error) => onBroken(databaseError(error, this.#settings)));
     });
@@ -119,19 +115,15 @@ export class Database implements TransactionalSql {
   async #newPool(): Promise<Pool> {
     const { Pool } = await import("pg");
     const { connections = 2, lingerMs = 100 } = this.options;
-    const pool = new Pool({ ...this.#config(), max: connections, idleTimeoutMillis: lingerMs, allowExitOnIdle: true });
+    const pool = new Pool({
+      ...clientConfig(this.#settings),
+      max: connections,
+      idleTimeoutMillis: lingerMs,
+      allowExitOnIdle: true,
+    });
     // A broken connection fails the statement that meets it. With no listener, its error event would end the process.
     const ignore = (): void => undefined;
     return pool.on("error", ignore).on("connect", (client) => client.on("error", ignore));
-  }
-
-  #config(): ReturnType<typeof clientConfig> {
-    return {
-      ...clientConfig(this.#settings),
-      options: `-c search_path=${this.#settings.schema}`,
-      query_timeout: QUERY_TIMEOUT_MS,
-      idle_in_transaction_session_timeout: IDLE_TRANSACTION_MS,
-    };
   }
 
   #connect<Connection>(open: () => Promise<Connection>): Promise<Connection> {

@@ -1,4 +1,4 @@
-import { EventEmitter } from "node:events";
+import { linkSignals } from "../../core/abort";
 import { pause } from "../../core/retry";
 import type { Sql } from "../../database/sql";
 import type { Progress, Status } from "../../tenants/types";
@@ -39,27 +39,19 @@ export async function eventsAfter(db: Sql, slug: string, after: number, limit: n
 
 /** Learns of events that any process adds, with one query for all of this one's streams. */
 export class EventWatch {
-  private readonly heads = new EventEmitter().setMaxListeners(0);
+  private readonly waiting = new Set<{ slug: string; id: number; news: AbortController }>();
 
   constructor(private readonly db: Sql) {}
 
   /** Whether the tenant has an event after that one, before the time is up or the signal fires. */
-  beyond(slug: string, id: number, waitMs: number, signal: AbortSignal): Promise<boolean> {
-    // An emitter gives some names, such as "error", a meaning of its own.
-    const name = `/${slug}`;
-    return new Promise((resolve) => {
-      const finish = (isBeyond: boolean): void => {
-        clearTimeout(timer);
-        this.heads.off(name, onHead);
-        signal.removeEventListener("abort", giveUp);
-        resolve(isBeyond);
-      };
-      const onHead = (head: number): void => void (head > id && finish(true));
-      const giveUp = (): void => finish(false);
-      const timer = setTimeout(giveUp, signal.aborted ? 0 : waitMs);
-      this.heads.on(name, onHead);
-      signal.addEventListener("abort", giveUp);
-    });
+  async beyond(slug: string, id: number, waitMs: number, signal: AbortSignal): Promise<boolean> {
+    const waiter = { slug, id, news: new AbortController() };
+    const either = linkSignals(signal, waiter.news.signal);
+    this.waiting.add(waiter);
+    await pause(waitMs, either.signal);
+    this.waiting.delete(waiter);
+    either.unlink();
+    return waiter.news.signal.aborted;
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -68,12 +60,13 @@ export class EventWatch {
   }
 
   private async look(): Promise<void> {
-    const slugs = this.heads.eventNames().map((name) => String(name).slice(1));
+    const slugs = [...this.waiting].map(({ slug }) => slug);
     if (slugs.length === 0) return;
     const { rows } = await this.db.query<{ slug: string; last_event: number }>(
       "SELECT slug, last_event FROM plane_tenants WHERE slug = ANY($1::text[])",
       [slugs],
     );
-    for (const { slug, last_event } of rows) this.heads.emit(`/${slug}`, last_event);
+    const newest = new Map(rows.map(({ slug, last_event }) => [slug, last_event]));
+    for (const { slug, id, news } of this.waiting) if ((newest.get(slug) ?? 0) > id) news.abort();
   }
 }

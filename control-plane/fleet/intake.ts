@@ -94,7 +94,3 @@ export function readRemoteRequest(
   }
   throw new InputError(problems.slice(0, 2 * MAX_PROBLEMS));
 }
-
-export function readRemoteSpec(...args: Parameters<typeof readRemoteRequest>): TenantSpec {
-  return readRemoteRequest(...args).spec;
-}

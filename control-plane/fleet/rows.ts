@@ -1,3 +1,4 @@
+import { unlessThrows } from "../../core/errors";
 import type { Sql } from "../../database/sql";
 import type { Defaulted } from "../../spec/defaults";
 import type { TenantPlacement } from "../../spec/placement";
@@ -133,9 +134,5 @@ export function isDue({ expires_at, protect }: TenantRow): boolean {
 
 /** Undefined if it cannot be decrypted. The tenant can then still be given a new spec, or be destroyed. */
 export function storedSpec({ vault }: Plane, row: TenantRow): TenantSpec | undefined {
-  try {
-    return vault.decrypt<TenantSpec>(row.sealed_spec, row.slug);
-  } catch {
-    return undefined;
-  }
+  return unlessThrows(() => vault.decrypt<TenantSpec>(row.sealed_spec, row.slug));
 }

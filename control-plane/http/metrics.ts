@@ -1,6 +1,7 @@
 import { Gauge, Histogram, Registry } from "prom-client";
 import { fleetTotals } from "../fleet/list";
 import type { Plane } from "../plane";
+import { job, order } from "../views";
 import type { App } from "./schemas";
 
 type Reading = [label: string, value: number];
@@ -27,25 +28,15 @@ export function metricsRoute(app: App, { db }: Plane): void {
       (await db.query<Record<string, number>>(`SELECT ${columns.join()} FROM ${table}`, [])).rows[0] ?? {},
     );
   };
-  const each = (column: string, ...values: string[]): Record<string, string> =>
-    Object.fromEntries(values.map((value) => [value, `${column} = '${value}'`]));
+  const each = (column: string, { options }: { options: string[] }): Record<string, string> =>
+    Object.fromEntries(options.map((value) => [value, `${column} = '${value}'`]));
 
   gauge("tenants", "Tenants by status.", "status", async () => Object.entries((await fleetTotals(db)).counts));
   gauge("monthly_cost", "The fleet's servers at listed prices.", "currency", async () =>
     (await fleetTotals(db)).monthlyCost.map(({ currency, amount }) => [currency, amount]),
   );
-  gauge(
-    "jobs",
-    "Jobs by state.",
-    "state",
-    count("plane_tenants", each("job_state", "queued", "running", "waiting", "retrying")),
-  );
-  gauge(
-    "orders",
-    "Checkouts by state.",
-    "state",
-    count("plane_orders", each("state", "unpaid", "held", "lapsed", "fulfilled")),
-  );
+  gauge("jobs", "Jobs by state.", "state", count("plane_tenants", each("job_state", job.shape.state)));
+  gauge("orders", "Checkouts by state.", "state", count("plane_orders", each("state", order.shape.state)));
   const troubles = {
     payment_failed: "payment_failed AND outcome <> 'DESTROYED'",
     run_failed: "error IS NOT NULL AND action IS NULL",

@@ -1,11 +1,10 @@
 import { messageOf } from "../../core/errors";
 import type { TenantSpec } from "../../spec/types";
-import type { Progress } from "../../tenants/types";
-import { readRemoteSpec } from "../fleet/intake";
+import { readRemoteRequest } from "../fleet/intake";
 import { type Changes, type TenantRow, changeTenant, isDue, lockTenant, storedSpec } from "../fleet/rows";
 import type { Plane } from "../plane";
 import { missingRepository } from "./repository";
-import type { Answer, Runner, Task } from "./tasks";
+import type { Answer, Task } from "./tasks";
 
 /** How a job ended. */
 export type Ending =
@@ -21,8 +20,8 @@ export interface Job {
   plane: Plane;
   /** As it was when the job was claimed. */
   row: TenantRow;
-  runner: Runner;
-  onProgress(event: Progress): void;
+  /** It never rejects. */
+  run(task: Task): Promise<Answer>;
 }
 
 const ANY_TENANT = { name: "Unknown", baseDomain: "example.com" };
@@ -38,11 +37,10 @@ function commit({ plane, row }: Job, changes: Changes, message: string): Promise
   });
 }
 
-async function runTask(job: Job, task: Omit<Task, "options" | "failOn">): Promise<Ending & Answer> {
-  const { plane, row, runner, onProgress } = job;
+async function runTask({ plane, row, run }: Job, task: Omit<Task, "options" | "failOn">): Promise<Ending & Answer> {
   const { mode, failOn } = plane.target;
   const failing = mode === "dry-run" ? (failOn?.(row.slug) ?? []) : undefined;
-  return { kind: "answered", ...(await runner.run({ ...task, options: row.options, failOn: failing }, onProgress)) };
+  return { kind: "answered", ...(await run({ ...task, options: row.options, failOn: failing })) };
 }
 
 async function bringUp(job: Job): Promise<Ending> {
@@ -76,7 +74,7 @@ async function backUp(job: Job, spec: TenantSpec): Promise<Ending | undefined> {
 async function tearDown(job: Job, action: "destroy" | "expire" | "rollback"): Promise<Ending> {
   const { plane, row } = job;
   // A teardown goes by the stack, so the slug alone will do for a spec that cannot be decrypted.
-  const spec = storedSpec(plane, row) ?? { ...readRemoteSpec(ANY_TENANT, {}, true), slug: row.slug };
+  const spec = storedSpec(plane, row) ?? { ...readRemoteRequest(ANY_TENANT, {}, true).spec, slug: row.slug };
   if (action !== "rollback") {
     if (action === "expire" && !row.teardown && !isDue(row)) return { kind: "called-off" };
     const failed = row.owned && row.options.backup !== false && (await backUp(job, spec));

@@ -13,7 +13,7 @@ import type { Plane } from "../plane";
 import { recoverJobs, finishJob } from "./finish";
 import { JobProcess } from "./process";
 import { type Ending, runJob } from "./run";
-import type { Runner } from "./tasks";
+import type { Answer, Runner, Task } from "./tasks";
 
 const [POLL_MS, HEARTBEAT_MS, FLUSH_MS] = [500, 2_000, 200];
 
@@ -137,13 +137,10 @@ export class Worker {
         );
       });
     const flushing = setInterval(() => void flush(), FLUSH_MS);
-    const unlessKilled: Runner = {
-      run: async (...args) => (job.isKilled ? { thrown: { message: "The job was cut short." } } : runner.run(...args)),
-      abort: () => runner.abort(),
-      kill: () => runner.kill(),
-    };
     const onProgress = (event: Progress): void => void unsaved.push({ at: new Date(), event });
-    const ran = await runJob({ plane, row, runner: unlessKilled, onProgress });
+    const run = async (task: Task): Promise<Answer> =>
+      job.isKilled ? { thrown: { message: "The job was cut short." } } : runner.run(task, onProgress);
+    const ran = await runJob({ plane, row, run });
     const ending: Ending = job.isKilled && ran.kind === "answered" && ran.thrown ? { kind: "handed-back" } : ran;
     clearInterval(flushing);
     const store = async (): Promise<void> => {

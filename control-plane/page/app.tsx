@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useErrorBoundary, useLayoutEffect } from "preact/hooks";
-import type { TenantPage } from "../views";
+import type { OrderPage, TenantPage } from "../views";
 import { Create } from "./create/create";
 import { lostSince } from "./data/api";
 import { type Resource, useResource } from "./data/hooks";
@@ -8,7 +8,7 @@ import { changeLogin, login } from "./data/login";
 import { type Route, linkTo, route } from "./data/route";
 import { useValue } from "./data/value";
 import { Fleet } from "./fleet/fleet";
-import { HELD_ORDERS, type OrderPage, Orders } from "./fleet/orders";
+import { HELD_ORDERS, Orders } from "./fleet/orders";
 import { clockTime } from "./format";
 import { Empty, Heading } from "./parts/states";
 import { SignIn } from "./sign-in";

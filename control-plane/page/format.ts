@@ -58,16 +58,13 @@ export function fromNow(ms: number): string {
   return relative.format(Math.round(ms / size), unit);
 }
 
-const fullFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" });
-const clockFormat = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
-const stampFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });
-const dayFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
+function timeFormat(options: Intl.DateTimeFormatOptions): (time: string | number) => string {
+  const format = new Intl.DateTimeFormat(undefined, options);
+  // An altered audit record may hold anything where its time was.
+  return (time) => (Number.isNaN(new Date(time).getTime()) ? "unknown" : format.format(new Date(time)));
+}
 
-/** An altered audit record may hold anything where its time was. */
-const formatted = (format: Intl.DateTimeFormat, time: string | number): string =>
-  Number.isNaN(new Date(time).getTime()) ? "unknown" : format.format(new Date(time));
-
-export const fullTime = (time: string): string => formatted(fullFormat, time);
-export const stamp = (time: string): string => formatted(stampFormat, time);
-export const clockTime = (time: string | number): string => formatted(clockFormat, time);
-export const day = (time: string): string => formatted(dayFormat, time);
+export const fullTime = timeFormat({ dateStyle: "medium", timeStyle: "long" });
+export const stamp = timeFormat({ dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });
+export const clockTime = timeFormat({ timeStyle: "medium", hourCycle: "h23" });
+export const day = timeFormat({ dateStyle: "medium" });

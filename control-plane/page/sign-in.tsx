@@ -18,15 +18,12 @@ async function signIn(token: string): Promise<void> {
 
 export function SignIn({ why }: { why?: "left" | "refused" }): VNode {
   const input = useRef<HTMLInputElement>(null);
-  const { run, isBusy, error } = useAction();
+  const { submit, isBusy, error } = useAction();
   useEffect(() => {
     input.current?.focus();
     input.current?.select();
   }, [error]);
-  function onSubmit(event: Event): void {
-    event.preventDefault();
-    run(() => signIn(`${input.current?.value.trim()}`));
-  }
+  const onSubmit = submit(() => signIn(`${input.current?.value.trim()}`));
   return (
     <main class="sign-in">
       <form class="card padded stack" method="post" onSubmit={onSubmit}>

@@ -2,10 +2,12 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { Vault } from "../../control-plane/db/vault";
-import { readRemoteSpec } from "../../control-plane/fleet/intake";
+import { readRemoteRequest } from "../../control-plane/fleet/intake";
 import type { InputError } from "../../core/errors";
 import { parseSpec } from "../../spec/parse";
 import { newKey, scratch } from "../support/tenants";
+
+const readRemoteSpec = (...args: Parameters<typeof readRemoteRequest>) => readRemoteRequest(...args).spec;
 
 const basics = { name: "Acme", baseDomain: "ctfhive.test" };
 const key = newKey();

@@ -1,12 +1,12 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { readRemoteSpec } from "../../control-plane/fleet/intake";
+import { readRemoteRequest } from "../../control-plane/fleet/intake";
 import { maskSpec } from "../../spec/mask";
 import type { TenantSpec } from "../../spec/types";
 import { CA, KEY, SEEDED, parse, problemsOf, wireguardKey } from "../spec/helpers";
 
 const shown = (spec: TenantSpec): TenantSpec => JSON.parse(JSON.stringify(maskSpec(spec)));
-const put = (body: unknown, stored?: TenantSpec, env = {}) => readRemoteSpec(body, env, true, stored);
+const put = (body: unknown, stored?: TenantSpec, env = {}) => readRemoteRequest(body, env, true, stored).spec;
 const refusedKeys = (...request: Parameters<typeof put>) =>
   problemsOf(() => put(...request)).map((problem) => problem.split(":")[0]);
 

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { FieldSpec, TenantPage, TenantSummary } from "../../views";
-import { type Problem, api } from "../data/api";
+import type { FieldSpec, Problem, TenantPage, TenantSummary } from "../../views";
+import { api } from "../data/api";
 import { useAction } from "../data/hooks";
 import { go, linkTo, tenantLink } from "../data/route";
 import { counted } from "../format";
@@ -76,7 +76,7 @@ function Form({ draft, problems, onChange }: FormProps): VNode {
 export function Create({ mode }: { mode?: TenantPage["mode"] }): VNode {
   const [draft, setDraft] = useState<Draft>({ values: {}, servers: 1 });
   const [json, setJson] = useState<string>();
-  const { run, isBusy, error } = useAction();
+  const { submit, isBusy, error } = useAction();
   const summary = useRef<HTMLDivElement>(null);
   useEffect(() => summary.current?.focus(), [error]);
   const problems = error?.problems ?? [];
@@ -84,19 +84,16 @@ export function Create({ mode }: { mode?: TenantPage["mode"] }): VNode {
   // With JSON, every problem stands under the one field.
   const unplaced = json === undefined ? problems.filter(({ path }) => !fieldAt(fieldsOf(draft), path)) : [];
 
-  function onSubmit(event: Event): void {
-    event.preventDefault();
-    run(async () => {
-      const { slug } = await api<TenantSummary>("tenants", { method: "POST", body: json ?? written });
-      go(tenantLink(slug), "replaceState");
-    });
+  async function create(): Promise<void> {
+    const { slug } = await api<TenantSummary>("tenants", { method: "POST", body: json ?? written });
+    go(tenantLink(slug), "replaceState");
   }
   function switchEditor(): void {
     if (json === undefined) setJson(written);
     else if (json === written || confirm("Go back to the form, and lose your edits to the JSON?")) setJson(undefined);
   }
   return (
-    <form class="stack narrow" noValidate onSubmit={onSubmit}>
+    <form class="stack narrow" noValidate onSubmit={submit(create)}>
       <div class="title">
         <Heading title="New tenant" />
         <button type="button" onClick={switchEditor}>

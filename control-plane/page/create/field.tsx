@@ -1,6 +1,5 @@
 import type { VNode } from "preact";
-import type { FieldSpec } from "../../views";
-import type { Problem } from "../data/api";
+import type { FieldSpec, Problem } from "../../views";
 
 interface Props {
   field: FieldSpec;

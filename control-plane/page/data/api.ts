@@ -1,10 +1,6 @@
+import type { Problem } from "../../views";
 import { changeLogin, login } from "./login";
 import { Value } from "./value";
-
-export interface Problem {
-  path: string;
-  message: string;
-}
 
 export class ApiError extends Error {
   constructor(

@@ -53,10 +53,12 @@ export interface Action {
   error?: ApiError;
   /** Does nothing while the last call is under way. */
   run(work: () => Promise<void>): void;
+  /** A form's `onSubmit`, which runs `work`. */
+  submit(work: () => Promise<void>): (event: Event) => void;
 }
 
 export function useAction(): Action {
-  const [state, setState] = useState<Omit<Action, "run">>({ isBusy: false });
+  const [state, setState] = useState<Pick<Action, "isBusy" | "error">>({ isBusy: false });
   const isBusy = useRef(false);
   function run(work: () => Promise<void>): void {
     if (isBusy.current) return;
@@ -69,7 +71,11 @@ export function useAction(): Action {
         (error: unknown) => setState({ isBusy: false, error: asApiError(error) }),
       );
   }
-  return { ...state, run };
+  const submit: Action["submit"] = (work) => (event) => {
+    event.preventDefault();
+    run(work);
+  };
+  return { ...state, run, submit };
 }
 
 /** The time, with a new rendering every so often. */

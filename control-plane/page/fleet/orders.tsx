@@ -1,31 +1,22 @@
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import type { OrderView } from "../../views";
+import type { OrderPage, OrderView } from "../../views";
 import { api } from "../data/api";
 import { type Resource, useAction } from "../data/hooks";
 import { go, tenantLink } from "../data/route";
 import { Ago } from "../parts/facts";
 import { Empty, Failed, Heading, Loaded, Notice } from "../parts/states";
 
-export interface OrderPage {
-  orders: OrderView[];
-  next: string | null;
-}
-
 export const HELD_ORDERS = "orders?state=held&limit=200";
 
 function Order({ order, onChange }: { order: OrderView; onChange: () => void }): VNode {
   const [tier, setTier] = useState(order.tier ?? "");
-  const { run, isBusy, error } = useAction();
+  const { submit, isBusy, error } = useAction();
   async function retry(): Promise<void> {
     const body = JSON.stringify({ tier: tier.trim() || undefined });
     const path = `orders/${encodeURIComponent(order.id)}/retry`;
     const { slug } = await api<OrderView>(path, { method: "POST", body }).finally(onChange);
     if (slug) go(tenantLink(slug));
-  }
-  function onSubmit(event: Event): void {
-    event.preventDefault();
-    run(retry);
   }
   return (
     <li class="card padded stack">
@@ -44,7 +35,7 @@ function Order({ order, onChange }: { order: OrderView; onChange: () => void }):
             )}
           </p>
         </div>
-        <form class="actions" onSubmit={onSubmit}>
+        <form class="actions" onSubmit={submit(retry)}>
           <label class="inline">
             Tier
             <input size={10} value={tier} onInput={({ currentTarget }) => setTier(currentTarget.value)} />
