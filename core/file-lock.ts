@@ -19,6 +19,8 @@ export interface LockOptions {
   holder?: Record<string, string>;
   /** How long to wait for a live holder. 0 refuses at once. */
   waitMs: number;
+  /** The error for a lock that is still held by then. @default a LockHeldError */
+  refusal?: (holder: LockHolder) => Error;
 }
 
 interface Claim {
@@ -34,8 +36,8 @@ const GRACE_MS = 2_000;
 
 const isBusy = (error: unknown): boolean => hasCode(error, ...BUSY);
 
-/** @throws LockHeldError if a live process still holds the lock after `waitMs`. */
-export function acquireLock(path: string, { holder: fields = {}, waitMs }: LockOptions): Promise<Lock> {
+/** @throws the `refusal` if a live process still holds the lock after `waitMs`. */
+export function acquireLock(path: string, { holder: fields = {}, waitMs, refusal }: LockOptions): Promise<Lock> {
   const folder = resolve(path);
   const deadline = performance.now() + waitMs;
   const attempt = (): Lock => {
@@ -48,10 +50,12 @@ export function acquireLock(path: string, { holder: fields = {}, waitMs }: LockO
     retryIf: (error) => (error instanceof LockHeldError ? performance.now() < deadline : isBusy(error)),
     timeoutMs: waitMs + GRACE_MS,
     delayMs: (attempts) => 1 + Math.random() * Math.min(4 * attempts, 40),
+  }).catch((error: unknown) => {
+    throw refusal && error instanceof LockHeldError ? refusal(error.holder) : error;
   });
 }
 
-/** Does `work` under the lock. @throws LockHeldError */
+/** Does `work` under the lock, or throws as `acquireLock` does. */
 export async function withLock<T>(path: string, options: LockOptions, work: () => T | Promise<T>): Promise<T> {
   const lock = await acquireLock(path, options);
   try {

@@ -6,7 +6,7 @@ import { InputError, messageOf } from "../../core/errors";
 import { acquireLock } from "../../core/file-lock";
 import { syncFolder } from "../../core/files";
 import { privateFolder } from "../../core/home";
-import { type Lock, LockHeldError } from "../../core/lock";
+import type { Lock, LockHolder } from "../../core/lock";
 import { run } from "../../core/process";
 import type { Sql } from "../../database/sql";
 import { scriptPath } from "../scripts";
@@ -23,18 +23,11 @@ const SETTINGS = [
 /** PGlite has no background processes, so no autovacuum. */
 const VACUUM_EVERY_MS = 10 * 60_000;
 
-async function lockFolder(folder: string): Promise<Lock> {
-  try {
-    return await acquireLock(join(folder, "lock"), { waitMs: 0 });
-  } catch (error) {
-    if (!(error instanceof LockHeldError)) throw error;
-    const { pid, host, since } = error.holder;
-    throw InputError.at(
-      folder,
-      `is in use by another \`hiveforge serve\` (process ${pid} on ${host}, since ${since}). ` +
-        "The embedded database serves one process: stop that one, or set DATABASE_URL to run several.",
-    );
-  }
+function lockFolder(folder: string): Promise<Lock> {
+  const advice = "The embedded database serves one process: stop that one, or set DATABASE_URL to run several.";
+  const refusal = ({ pid, host, since }: LockHolder): Error =>
+    InputError.at(folder, `is in use by another \`hiveforge serve\` (process ${pid} on ${host}, since ${since}). ${advice}`);
+  return acquireLock(join(folder, "lock"), { waitMs: 0, refusal });
 }
 
 /** Made in a temporary folder and then renamed, so that an interrupted first start leaves no half-made database. */

@@ -1,7 +1,6 @@
 import { InputError, messageOf } from "../../core/errors";
 import { acquireLock } from "../../core/file-lock";
 import { privateFolder } from "../../core/home";
-import { LockHeldError } from "../../core/lock";
 import { pause } from "../../core/retry";
 import { type UndoSteps, undoAll } from "../../core/undo";
 import { formatEndpoint } from "../endpoint";
@@ -60,12 +59,9 @@ async function assemble(
 ): Promise<Omit<RunningGateway, "close">> {
   const { listen, window, pendingSeconds = PENDING_SECONDS } = config;
   const folder = privateFolder(config.state.folder);
-  const lock = await acquireLock(gatewayLock(folder), { waitMs: 2_000 }).catch((error: unknown) => {
-    if (!(error instanceof LockHeldError)) throw error;
-    throw InputError.at(
-      folder,
-      `A gateway already serves these nodes, as process ${error.holder.pid}. Close its window.`,
-    );
+  const lock = await acquireLock(gatewayLock(folder), {
+    waitMs: 2_000,
+    refusal: ({ pid }) => InputError.at(folder, `A gateway already serves these nodes, as process ${pid}. Close its window.`),
   });
   undo.push(() => lock.release());
 

@@ -6,7 +6,7 @@ import { InputError, hasCode, messageOf } from "../../core/errors";
 import { acquireLock } from "../../core/file-lock";
 import { ifPresent } from "../../core/files";
 import { privateFolder } from "../../core/home";
-import { type Lock, LockHeldError } from "../../core/lock";
+import type { Lock } from "../../core/lock";
 import { pause } from "../../core/retry";
 import { type Notice, notice } from "../state/records";
 import { type StateOptions, NodeStore } from "../state/store";
@@ -67,9 +67,9 @@ export async function relay(options: MaintainerOptions): Promise<void> {
 
 /** A notice is forgotten at its first acknowledgement, so of two maintainers each would miss some. */
 function lockMaintainer(folder: string): Promise<Lock> {
-  return acquireLock(join(folder, "maintainer.lock"), { waitMs: 0 }).catch((error: unknown) => {
-    if (!(error instanceof LockHeldError)) throw error;
-    throw InputError.at(folder, `A maintainer is already running, as process ${error.holder.pid}. Stop that first.`);
+  return acquireLock(join(folder, "maintainer.lock"), {
+    waitMs: 0,
+    refusal: ({ pid }) => InputError.at(folder, `A maintainer is already running, as process ${pid}. Stop that first.`),
   });
 }
 

@@ -26,12 +26,11 @@ export async function claimWindow(env: Environment, window?: string): Promise<Lo
   }
   privateFolder(windowFolder(env));
   // It waits a little for one that is just closing.
-  const lock = await acquireLock(lockOf(env), { holder: window ? { window } : {}, waitMs: 3_000 }).catch(
-    (error: unknown) => {
-      if (!(error instanceof LockHeldError)) throw error;
-      throw new Error(`Process ${error.holder.pid} is opening or closing a window. Wait for it, or stop it.`);
-    },
-  );
+  const lock = await acquireLock(lockOf(env), {
+    holder: window ? { window } : {},
+    waitMs: 3_000,
+    refusal: ({ pid }) => new Error(`Process ${pid} is opening or closing a window. Wait for it, or stop it.`),
+  });
   const crashed = hasScratch(env);
   if (crashed) await endOrphanedGateways(env);
   wipeScratch(env);
