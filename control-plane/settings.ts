@@ -4,7 +4,7 @@ import type { Environment } from "../core/home";
 export interface Target {
   mode: "live" | "lab" | "dry-run";
   /** What to spawn in order to run a job's process. @default `argv` itself */
-  command?: (argv: readonly string[]) => { file: string; args: string[] };
+  command?: (argv: readonly string[]) => string[];
   /** In a dry run, the steps of a tenant that fail, as for `FakeExecutor`. It is asked at each run. */
   failOn?: (slug: string) => readonly (string | RegExp)[];
 }

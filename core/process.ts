@@ -11,7 +11,7 @@ import { hasCode } from "./errors";
 import type { Environment } from "./home";
 
 /** A program and its arguments. No shell reads them. */
-export type CommandLine = readonly string[] | { file: string; args: readonly string[] };
+export type CommandLine = readonly string[];
 
 export interface StartOptions extends Pick<SpawnOptions, "cwd" | "stdio" | "serialization"> {
   /** The child's whole environment. @default this process's */
@@ -52,19 +52,6 @@ export interface ProcessResult extends Exit {
   stderr: string;
 }
 
-/** A program ran and failed. */
-export class ProcessError extends Error {
-  override name = "ProcessError";
-
-  constructor(
-    command: CommandLine,
-    readonly result: ProcessResult,
-  ) {
-    const lastLines = `${result.stdout}\n${result.stderr}`.trim().split("\n").slice(-15).join("\n");
-    super(`\`${argvOf(command).join(" ")}\` ended with code ${result.code}:\n${lastLines}`);
-  }
-}
-
 export class Child {
   /** Node.js's own handle, for the streams, messages and signals. */
   readonly process: ChildProcess;
@@ -73,9 +60,8 @@ export class Child {
   readonly #leadsGroup: boolean;
   readonly #watchdog?: Child;
 
-  constructor(command: CommandLine, options: StartOptions) {
+  constructor([file = "", ...args]: CommandLine, options: StartOptions) {
     const { cwd, env, stdio, serialization, dieWithParent, detached, signal, timeoutMs } = options;
-    const [file = "", ...args] = argvOf(command);
     this.#leadsGroup = Boolean(detached || dieWithParent) && process.platform !== "win32";
     const child = (this.process = spawn(file, args, { cwd, env, stdio, serialization, detached: this.#leadsGroup }));
     // A program is free to end without reading its input.
@@ -154,16 +140,17 @@ export function capture(command: CommandLine, options: StartOptions & OutputOpti
   return start(command, options).output(options);
 }
 
-/** Runs a program that must succeed, and returns its standard output. @throws ProcessError */
+/** Runs a program that must succeed, and returns its standard output. */
 export async function run(command: CommandLine, options?: StartOptions & OutputOptions): Promise<string> {
-  const result = await capture(command, options);
-  if (result.code !== 0) throw new ProcessError(command, result);
-  return result.stdout;
+  const { code, stdout, stderr } = await capture(command, options);
+  if (code === 0) return stdout;
+  const lastLines = `${stdout}\n${stderr}`.trim().split("\n").slice(-15).join("\n");
+  throw new Error(`\`${command.join(" ")}\` ended with code ${code}:\n${lastLines}`);
 }
 
 /** As `run`, for a quick program where the caller cannot await. */
 export function runSync(command: CommandLine, options: Pick<StartOptions, "cwd" | "env" | "timeoutMs"> = {}): string {
-  const [file = "", ...args] = argvOf(command);
+  const [file = "", ...args] = command;
   const { cwd, env, timeoutMs: timeout } = options;
   return execFileSync(file, args, { cwd, env, timeout, encoding: "utf8", stdio: "pipe", windowsHide: true });
 }
@@ -177,10 +164,6 @@ export function sendSignal(pid: number, signal: NodeJS.Signals): boolean {
     if (hasCode(error, "ESRCH") || (pid < 0 && hasCode(error, "EPERM"))) return false;
     throw error;
   }
-}
-
-function argvOf(command: CommandLine): readonly string[] {
-  return "file" in command ? [command.file, ...command.args] : command;
 }
 
 /**

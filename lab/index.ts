@@ -3,4 +3,4 @@ export type { Suite } from "./clouds/world";
 export { labUnavailable, startLab, stopLab } from "./lifecycle";
 export { labHome } from "./paths";
 export { insideLab, labStatus, runningLab } from "./running";
-export type { Command, ExistingMachine, GuestInfo, Lab, LabStatus, Part, Place } from "./types";
+export type { ExistingMachine, GuestInfo, Lab, LabStatus, Part, Place } from "./types";

@@ -7,11 +7,6 @@ export type Say = (line: string) => void;
 /** The product runs in the `hub`; the `peer` is some other machine on the internet. */
 export type Place = "hub" | "peer";
 
-export interface Command {
-  file: string;
-  args: string[];
-}
-
 export interface GuestInfo {
   id: string;
   hostname: string;
@@ -68,7 +63,7 @@ export interface Lab extends Controls {
   /** The whole environment for a command that runs inside the lab. */
   readonly env: Record<string, string>;
   /** What to spawn in order to run `argv` inside the lab. It becomes `argv`, so signals and exit codes pass through. */
-  command(argv: readonly string[], options?: { from?: Place }): Command;
+  command(argv: readonly string[], options?: { from?: Place }): string[];
 }
 
 export interface Part {

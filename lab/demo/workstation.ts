@@ -5,7 +5,7 @@ import { run, capture } from "../../core/process";
 import type { UndoSteps } from "../../core/undo";
 import { quote } from "../../host/quote";
 import { type ReaderSettings, softReader } from "../softhsm";
-import type { Lab, Command } from "../types";
+import type { Lab } from "../types";
 
 export type Program = "hiveforge" | "hiveforge-admin";
 
@@ -60,7 +60,7 @@ export class Workstation {
     return run(command, { cwd: this.folder, env: this.env });
   }
 
-  #announce(program: Program, args: string[]): Command {
+  #announce(program: Program, args: string[]): string[] {
     if (this.options.signal.aborted) throw new Error("The story was interrupted.");
     this.options.say(`$ ${[program, ...args].map(quote).join(" ")}`);
     return this.lab.command([process.execPath, this.options.programs[program], ...args]);

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import type { LabPaths } from "../paths";
 import { Cgroup } from "../system/cgroup";
 import { SYSTEM_PATH } from "../system/path";
-import type { Command, Namespace } from "../types";
+import type { Namespace } from "../types";
 import { RESOLVER } from "./addresses";
 import { pathOf } from "./namespaces";
 
@@ -38,11 +38,10 @@ export function prepareForCommands(paths: LabPaths): void {
   writeFileSync(join(paths.run, "nsswitch.conf"), NSSWITCH_CONF);
 }
 
-export function enter(paths: LabPaths, namespace: Namespace, argv: readonly string[]): Command {
+export function enter(paths: LabPaths, namespace: Namespace, argv: readonly string[]): string[] {
   const inside = [
     ...["/usr/bin/nsenter", `--net=${pathOf(namespace)}`, "/usr/bin/unshare", "--mount"],
     ...["/bin/sh", "-c", USE_RESOLVER, "lab", paths.run, ...argv],
   ];
-  const args = ["-c", CHECK, "lab", pathOf(namespace), namespace.name, ...commandsOf(paths).wrap(inside)];
-  return { file: "/bin/sh", args };
+  return ["/bin/sh", "-c", CHECK, "lab", pathOf(namespace), namespace.name, ...commandsOf(paths).wrap(inside)];
 }

@@ -36,7 +36,7 @@ export async function startOneServer(cloud: CloudName) {
   const attempt = async (args: string[], { server = {}, tenant = {}, ...request }: Record<string, unknown> = {}) => {
     const spec = specOn(cloud, server as object, tenant as object);
     const REQUEST = JSON.stringify({ spec, sshPorts: [22], userData: "#cloud-config\n", ...request });
-    const command = { file: "pulumi", args: [...args, "--non-interactive"] };
+    const command = ["pulumi", ...args, "--non-interactive"];
     return capture(command, { cwd: folder, env: { ...env, REQUEST } });
   };
   const pulumi = async (...call: Parameters<typeof attempt>) => {

@@ -13,7 +13,7 @@ describeLab("two workers that share no folder", () => {
         ...{ ...lab().env, ...SHARED_KEYS, HIVEFORGE_HOME: scratch(), DATABASE_URL: url },
         ...{ PULUMI_BACKEND_URL: undefined, PULUMI_CONFIG_PASSPHRASE_FILE: undefined },
       });
-      const inLab = (argv: string[]) => [lab().command(argv).file, ...lab().command(argv).args];
+      const inLab = (argv: string[]) => lab().command(argv);
       const worker = async (env = machine()) => ({ ...(await launch(["worker"], env, inLab)), env });
       const [{ api }, ...workers] = await Promise.all([
         launch(["serve", "--port", "0", "--jobs", "0"], { ...machine(), HIVEFORGE_API_TOKEN: TOKEN }),

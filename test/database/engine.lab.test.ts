@@ -27,7 +27,7 @@ describePostgres("the engine on a database", (newDatabase) => {
   const processesOf = ({ HIVEFORGE_HOME }: Record<string, string>) => processesWith(`HIVEFORGE_HOME=${HIVEFORGE_HOME}`);
   const inShell = (script: string, env: Record<string, string>) =>
     capture(
-      { file: "/bin/sh", args: ["-c", `eval "$("$@" env)" && ${script}`, "-", ...HIVEFORGE] },
+      ["/bin/sh", "-c", `eval "$("$@" env)" && ${script}`, "-", ...HIVEFORGE],
       { env: { ...env, PGSERVICE: undefined }, cwd: scratch() },
     );
   const stackLocks = () => database.query("SELECT FROM hiveforge.pulumi_state WHERE key LIKE '.pulumi/locks/%'");

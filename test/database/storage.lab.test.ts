@@ -25,7 +25,7 @@ const machine = ({ tcpUrl }: TestDatabase, keys: object = KEYS) => ({
   ...keys,
 });
 const command = (env: Record<string, string>, ...args: string[]) =>
-  capture({ file: HIVEFORGE[0]!, args: [HIVEFORGE[1]!, ...args] }, { env });
+  capture([...HIVEFORGE, ...args], { env });
 const notes = (count: number) => Array.from({ length: count }, (_, n) => ({ kind: "note", n, text: "é\0\u2028'\\" }));
 
 describePostgres("audit chains in a database", (newDatabase) => {

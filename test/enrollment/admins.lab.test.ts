@@ -28,7 +28,7 @@ describeWithTokens("who may open a window", () => {
   }
   /** The module's own account of the PINs that it has been sent. */
   const tokenFlags = async (at: Workstation) =>
-    (await capture({ file: "pkcs11-tool", args: ["--module", SOFTHSM_MODULE, "-T"] }, { env: at.env })).stdout;
+    (await capture(["pkcs11-tool", "--module", SOFTHSM_MODULE, "-T"], { env: at.env })).stdout;
 
   beforeAll(async () => {
     [alice, bob] = [new SoftToken("alice"), new SoftToken("bob", { ids: ["02", "03"] })];

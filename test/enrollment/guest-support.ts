@@ -30,8 +30,7 @@ export const GUEST_AGENT = "/var/lib/hiveforge/node/agent";
 export async function joinedGuest(suite: Suite, dist = DIST) {
   await installSoftHsm();
   await installPackages(TUNNEL_PACKAGES, process.env, console.log);
-  const { file, args } = lab().command([]);
-  const wrapper = [file, ...args];
+  const wrapper = lab().command([]);
   const [{ ipv4 }, serf] = await Promise.all([
     lab().createMachine({ suite, hostname: "member" }),
     startSerf("workstation", { wrapper }),
@@ -67,7 +66,7 @@ async function followOnGuest(workstation: Workstation, guest: string, identity: 
   const outfile = join(files, "guard.cjs");
   await build({ stdin: { contents, resolveDir: DIST }, bundle: true, platform: "node", external: ["ssh2"], outfile });
   const serve = `http.createServer((q, s) => fs.createReadStream("." + q.url).pipe(s)).listen(${PORTS.files}, "${HUB}")`;
-  const { file, args } = lab().command([process.execPath, "-e", serve]);
+  const [file = "", ...args] = lab().command([process.execPath, "-e", serve]);
   const server = spawn(file, args, { cwd: files, stdio: "ignore" });
   onTestFinished(() => void server.kill());
   await onGuest(

@@ -59,7 +59,7 @@ describeWithTokens("a PIV card behind OpenSC and pcscd", () => {
       "%{http_code}",
       `https://${status.address}/v1/agent`,
     ];
-    const answers = (code: number) => async () => (await capture({ file: "curl", args: curl })).stdout === `${code}`;
+    const answers = (code: number) => async () => (await capture(["curl", ...curl])).stdout === `${code}`;
 
     const release = await card.hold();
     await waitFor("the gateway to hold nodes back", 90, answers(503));
@@ -93,7 +93,7 @@ describeWithTokens("a PIV card behind OpenSC and pcscd", () => {
     const proof = ["--admin-token", OPENSC_MODULE, "--name", "metal", "--pin-file", pinFile];
     const env = { ...process.env, ...card.env };
     const enroll = (...more: string[]) =>
-      capture({ file: "sh", args: [AGENT, "enroll", ...trust, ...proof, "--dir", dir, ...more] }, { env });
+      capture(["sh", AGENT, "enroll", ...trust, ...proof, "--dir", dir, ...more], { env });
 
     expect((await enroll("--key-id", "03")).stderr).toContain("is not an admin's");
     expect((await enroll("--key-id", "04")).stderr).toContain("signs without the PIN");

@@ -123,7 +123,7 @@ describeWithTokens("the removal of an admin", () => {
     succeeded(await workstation.publish("--new-ca"));
     expect((await ended).stderr).toContain("the organisation has a new CA");
     const { address } = await workstation.open();
-    succeeded(await capture({ file: "sh", args: [AGENT, "refresh", "--dir", away, "--gateway", address] }));
+    succeeded(await capture(["sh", AGENT, "refresh", "--dir", away, "--gateway", address]));
     await waitFor("the leader to move again", 90, () => !workstation.onOldCa().includes("workstation"));
     expect([workstation.onOldCa().sort(), pinnedBy(away)]).toEqual([
       ["rack", "web"],
@@ -143,7 +143,7 @@ describeWithTokens("the removal of an admin", () => {
 
     const options = ["--gateway", address, "--fingerprint", fingerprint, "--token-file", "-", "--wait", "0"];
     const late = await capture(
-      { file: "sh", args: [AGENT, "enroll", ...options, "--dir", scratch()] },
+      ["sh", AGENT, "enroll", ...options, "--dir", scratch()],
       { input: token },
     );
 

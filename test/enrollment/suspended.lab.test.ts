@@ -38,7 +38,7 @@ describeWithTokens("a window whose process is suspended", () => {
 
   const enroll = ({ token, address, fingerprint }: CloudToken) => {
     const options = ["--gateway", address, "--fingerprint", fingerprint, "--token-file", "-", "--wait", "0"];
-    return capture({ file: "sh", args: [AGENT, "enroll", ...options, "--dir", scratch()] }, { input: token });
+    return capture(["sh", AGENT, "enroll", ...options, "--dir", scratch()], { input: token });
   };
 
   it("admits nobody from that moment, loses its gateway, and closes when it is resumed", async () => {

@@ -78,7 +78,7 @@ describeWithTokens("a window in trouble", () => {
     const trust = ["--gateway", status.address, "--fingerprint", status.fingerprint, "--wait", "20"];
     const proof = ["--admin-token", SOFTHSM_MODULE, "--name", "late", "--pin-file", join(bobs.folder, "pin")];
     const enrolling = capture(
-      { file: "sh", args: [AGENT, "enroll", ...trust, ...proof, "--dir", scratch()] },
+      ["sh", AGENT, "enroll", ...trust, ...proof, "--dir", scratch()],
       { env: bobs.env },
     );
     succeeded(await workstation.admin("remove-admin", "bob", "--pin-stdin"));

@@ -178,12 +178,11 @@ export class Workstation {
   }
 
   #command([program, ...args]: string[]) {
-    const [file = "", ...rest] = [...this.wrapper, process.execPath, join(this.dist, program!), ...args];
-    return { file, args: rest };
+    return [...this.wrapper, process.execPath, join(this.dist, program!), ...args];
   }
 
   #spawn(argv: string[]) {
-    const { file, args } = this.#command(argv);
+    const [file = "", ...args] = this.#command(argv);
     const child = spawn(file, args, { env: this.env });
     this.#windows.push(child);
     return child;

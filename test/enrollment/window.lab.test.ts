@@ -29,10 +29,7 @@ describeWithTokens("an enrollment window", () => {
   let [alice, workstation, serf, guard, ca] = [] as unknown as [SoftToken, Workstation, Serf, Guard, string];
   const machine = new Workstation();
 
-  const agent = (dir: string, ...args: string[]) => ({
-    file: "sh",
-    args: [AGENT, ...args, "--dir", join(machine.folder, dir)],
-  });
+  const agent = (dir: string, ...args: string[]) => ["sh", AGENT, ...args, "--dir", join(machine.folder, dir)];
   const enroll = ({ node, token, address }: CloudToken) =>
     capture(agent(node, "enroll", "--gateway", address, "--ca", ca, "--token-file", "-", "--wait", "60"), {
       input: token,
@@ -44,7 +41,7 @@ describeWithTokens("an enrollment window", () => {
       `::127.0.0.1:${guard.listening.port}`,
       "https://first.node.hiveforge.invalid/v1/preboot",
     ];
-    return (await capture({ file: "curl", args: ["-qs", "--noproxy", "*", "--cacert", ca, ...route] })).stdout.trim();
+    return (await capture(["curl", "-qs", "--noproxy", "*", "--cacert", ca, ...route])).stdout.trim();
   };
   const secretsIn = (folder: string) => {
     const files = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
@@ -133,7 +130,7 @@ describeWithTokens("an enrollment window", () => {
     succeeded(await workstation.enroll("sign", window.images[0]!.digest));
     succeeded(await fetch());
     writeFileSync(join(machine.folder, "alice.crt"), alice.certificate);
-    succeeded(await capture({ file: "sbverify", args: ["--cert", join(machine.folder, "alice.crt"), fetched] }));
+    succeeded(await capture(["sbverify", "--cert", join(machine.folder, "alice.crt"), fetched]));
 
     const options = { env: workstation.env, identity: join(machine.folder, "first"), warn: console.warn };
     guard = await startGuard({ ...options, listen: { host: "127.0.0.1", port: 0 } });

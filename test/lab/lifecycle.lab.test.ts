@@ -61,7 +61,7 @@ describeLab("starting and stopping the lab", () => {
     expect(readFileSync("/proc/self/mounts", "utf8")).not.toContain(folder);
     expect(await labStatus(env)).toMatchObject({ running: true, guests: [{ id, running: true }] });
 
-    const { file, args } = lab!.command(["sh", "-c", "echo; exec sleep 1000"]);
+    const [file = "", ...args] = lab!.command(["sh", "-c", "echo; exec sleep 1000"]);
     await once(spawn(file, args).stdout, "data");
     mkdirSync(join(labHome(env), "audit"));
     await stopLab(env);

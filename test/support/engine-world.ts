@@ -55,7 +55,7 @@ export async function startEngineWorld() {
     tenant,
     hiveforge: (args: string[], changes = {}, cwd = folder) =>
       capture(
-        { file: process.execPath, args: [join(DIST, "cli", "main.js"), ...args] },
+        [process.execPath, join(DIST, "cli", "main.js"), ...args],
         { env: { ...env, ...changes }, cwd },
       ),
     /** Makes a stack for a tenant and brings it up, with plain Pulumi. */

@@ -20,7 +20,7 @@ export async function interruptAt(
   }: { slug: string; at: (record: AuditRecord) => boolean; signal: NodeJS.Signals; cwd?: string },
 ) {
   const known = recordsSoFar(slug).length;
-  const { file, args } = lab().command(argv);
+  const [file = "", ...args] = lab().command(argv);
   const child = spawn(file, args, { env: lab().env, cwd, detached: true, stdio: "ignore" });
   const closed = once(child, "close");
   await waitFor("the record to interrupt at", 600, () => {

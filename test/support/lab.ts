@@ -51,6 +51,6 @@ export function run(
   { from = "hub", env, cwd, input }: RunOptions = {},
 ): Promise<ProcessResult> {
   const [command, base] =
-    from === "host" ? [{ file: argv[0]!, args: argv.slice(1) }, hostEnv()] : [lab().command(argv, { from }), lab().env];
+    from === "host" ? [argv, hostEnv()] : [lab().command(argv, { from }), lab().env];
   return capture(command, { env: { ...base, ...env }, cwd, input });
 }

@@ -80,7 +80,7 @@ export async function plugPivCard(keys: Card["keys"]) {
   };
   const tool = ["--module", OPENSC_MODULE];
   const options = { env: { ...process.env, ...env } };
-  const listing = async () => (await capture({ file: "pkcs11-tool", args: [...tool, "-L"] }, options)).stdout;
+  const listing = async () => (await capture(["pkcs11-tool", ...tool, "-L"], options)).stdout;
   await set({ keys, pin: PIN, plugged: true });
   await waitFor("the card", 120, async () => (await listing()).includes("serial num"));
 

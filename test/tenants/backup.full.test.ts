@@ -134,7 +134,7 @@ describeLab("a backup that is cut short", () => {
     const folder = scratch();
     const script = `cd ${folder}; mkdir asked 2>/dev/null || { touch stalled; until [ -e go ]; do sleep 0.1; done; }`;
     writeFileSync(join(folder, "password"), `${script}; echo ${env.RESTIC_PASSWORD}\n`);
-    const { file, args } = lab().command([...HIVEFORGE, "backup", "cut"]);
+    const [file = "", ...args] = lab().command([...HIVEFORGE, "backup", "cut"]);
     const child = spawn(file, args, {
       env: { ...lab().env, ...env, RESTIC_PASSWORD_COMMAND: `sh ${folder}/password` },
     });

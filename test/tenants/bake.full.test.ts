@@ -19,7 +19,7 @@ const SERVER = { cloud: "hetzner", role: "app" };
 
 /** Signals a bake once its builder is at work. Gives how it ended, and the start of its builder's name. */
 async function cutShort(signal: NodeJS.Signals) {
-  const { file, args } = lab().command([...HIVEFORGE, "bake", specFile({ name: "Cut", servers: [SERVER] })]);
+  const [file = "", ...args] = lab().command([...HIVEFORGE, "bake", specFile({ name: "Cut", servers: [SERVER] })]);
   const child = spawn(file, args, { env: lab().env, stdio: ["ignore", "ignore", "pipe"] });
   const closed = once(child, "close");
   let progress = "";

@@ -71,7 +71,7 @@ describeLab("tenants with enrollment: required", () => {
     const server = { role: "vpn", image: "linode/debian13", cloudInit: HELD };
     const spec = { name: "resumed", enrollment: "required", servers: [server] };
     await open();
-    const { file, args } = lab().command([...HIVEFORGE, "up", specFile(spec), "--no-rollback"]);
+    const [file = "", ...args] = lab().command([...HIVEFORGE, "up", specFile(spec), "--no-rollback"]);
     const first = spawn(file, args, { env: lab().env });
     let printed = "";
     for (const stream of [first.stdout, first.stderr]) stream.on("data", (text) => (printed += text));

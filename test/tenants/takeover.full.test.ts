@@ -45,7 +45,7 @@ describeLab("machines that share only PostgreSQL", () => {
     async function killedUp(host: string, spec: object, moment: () => Promise<boolean>) {
       const env = machine();
       const named = ["unshare", "--uts", "sh", "-c", 'hostname "$0" && exec "$@"', host];
-      const { file, args } = lab().command([...named, ...HIVEFORGE, "up", specFile(spec)]);
+      const [file = "", ...args] = lab().command([...named, ...HIVEFORGE, "up", specFile(spec)]);
       const child = spawn(file, args, { env: { ...lab().env, ...env }, stdio: ["ignore", "inherit", "inherit"] });
       onTestFinished(() => void child.kill("SIGKILL"));
       await waitFor("the moment to kill", 600, async () => child.exitCode !== null || (await moment()));

@@ -50,7 +50,7 @@ describeWithTokens("serving boot images", () => {
     const byTftp = async (file: string) => {
       const out = join(scratch(), "got");
       const args = ["-sS", "--noproxy", "*", "--path-as-is", "-o", out, `tftp://127.0.0.1:${port}/${file}`];
-      const { code, stderr } = await capture({ file: "curl", args });
+      const { code, stderr } = await capture(["curl", ...args]);
       expect([0, TFTP_NOT_FOUND], stderr).toContain(code);
       return code === 0 ? sha256Hex(readFileSync(out)) : undefined;
     };

@@ -68,7 +68,7 @@ export async function preboot(dir: string, guards: Listening[], { flags = [] as 
   const named = guards.flatMap(({ node, listening }) => ["--guard", `${node}@127.0.0.1:${listening.port}`]);
   const script = `date() { echo ${now}; }; . ${AGENT}`;
   const args = ["sh", "-c", script, "agent", "ask", "--dir", dir, ...named, ...flags];
-  const { code, stdout, stderr } = await capture({ file: "/bin/busybox", args }, { env: { PATH: bin } });
+  const { code, stdout, stderr } = await capture(["/bin/busybox", ...args], { env: { PATH: bin } });
   if (code === 0) return stdout.trim();
   return code === 3 ? "refused" : stderr.includes("No guard answers") ? "no answer" : stderr;
 }
@@ -109,7 +109,7 @@ export async function askGuard(ca: string, guard: Listening, bearer?: string, pa
     `https://${guard.node}.node.hiveforge.invalid${path}`,
   ];
   const input = bearer === undefined ? "" : `Authorization: Bearer ${bearer}`;
-  return (await capture({ file: "curl", args }, { input })).stdout.trim() || "unreachable";
+  return (await capture(["curl", ...args], { input })).stdout.trim() || "unreachable";
 }
 
 /** An organisation on a machine of its own, where the real agent enrolls nodes with the real gateway. */

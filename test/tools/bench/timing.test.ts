@@ -9,7 +9,7 @@ import { MILESTONES } from "../../../tools/bench/speed/contestants/hiveforge";
 import { profileOf } from "../../../tools/bench/speed/profile";
 import { timed } from "../../../tools/bench/speed/timed";
 
-const shell = (script: string) => ({ file: "/bin/sh", args: ["-c", script] });
+const shell = (script: string) => (["/bin/sh", "-c", script]);
 
 describe("the profile", () => {
   it("cuts the command's own progress into stages that add up to the run", () => {
@@ -47,7 +47,7 @@ describe("a timed command", () => {
       fs.writeFileSync("begun", "");`;
     const running = timed(
       "It",
-      { file: process.execPath, args: ["-e", script] },
+      [process.execPath, "-e", script],
       { env: process.env, cwd, signal: stop.signal },
     );
     await vi.waitUntil(() => existsSync(join(cwd, "begun")), 30_000);

@@ -14,7 +14,7 @@ it.each([
   ["keeps the stack through a full disk", "guestless.repair.full-state-disk.within-system"],
 ])("%s", async (_, id) => {
   const { code, stderr } = await capture(
-    { file: process.execPath, args: [CAMPAIGN, "--only", id] },
+    [process.execPath, CAMPAIGN, "--only", id],
     { env: { ...process.env, HIVEFORGE_NO_DOWNLOADS: "1" } },
   );
   expect(code, stderr).toBe(0);

@@ -13,7 +13,7 @@ const built = (name: string) => resolve(__dirname, "..", "..", "..", "dist", "to
 
 it("passes its sample: a create, an edit and a destroy that each meet a fault", async () => {
   const { code, stdout, stderr } = await capture(
-    { file: process.execPath, args: [built("main"), "--sample", "--json"] },
+    [process.execPath, built("main"), "--sample", "--json"],
     { env: { ...process.env, HIVEFORGE_NO_DOWNLOADS: "1" } },
   );
   expect(code, stderr).toBe(0);
