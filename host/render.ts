@@ -1,11 +1,12 @@
-import { createHash, createHmac } from "node:crypto";
+import { createHmac } from "node:crypto";
 import { Redactor } from "../audit/redact";
+import { sha256Hex } from "../core/digest";
 import { InputError } from "../core/errors";
 import { Secret } from "../core/secret";
 import { masksOf } from "./masks";
 import { quote } from "./quote";
 import { libraryText } from "./shell";
-import { type Argument, callOf, type HostFile, type Phase, type Step } from "./steps";
+import { type Argument, type HostFile, type Phase, type Step } from "./steps";
 
 export type Mode = "apply" | "check";
 
@@ -24,14 +25,11 @@ const CHECK_SECONDS = 300;
 /** The phase as a bash script that holds no secret. The braces make bash read all of it before it runs any. */
 export function renderScript(phase: Phase, mode: Mode): string {
   const secrets = secretArguments(phase);
-  const steps = phase.steps.map((step) => {
-    const { routine, args } = callOf(step);
-    return `  step ${[quote(step.id), routine, ...args.flatMap((arg) => wordsOf(arg, secrets))].join(" ")}\n`;
-  });
+  const steps = phase.steps.map(({ id, routine, args }) => `  step ${[quote(id), routine, ...args.flatMap((arg) => wordsOf(arg, secrets))].join(" ")}\n`);
   const seconds = phase.ownSeconds ?? (mode === "check" ? CHECK_SECONDS : "cap");
   return [
     `#!/bin/bash\n# hiveforge: ${phase.name} (${mode})\n{\n`,
-    libraryText(phase.steps.map((step) => callOf(step).library)),
+    libraryText(phase.steps.map((step) => step.library)),
     "# Quoted words below are data, whatever they look like.\n# shellcheck disable=SC1003,SC1112,SC2016,SC2088\n",
     `main() {\n  begin_phase ${mode} ${seconds} "\${1:-}" ${quote(phase.name)}\n`,
     ...overlapped(phase, steps),
@@ -70,8 +68,7 @@ export function renderInput(phase: Phase, options: { mode: Mode; sudoPassword?: 
 }
 
 /** The step's command for the audit log, with files named by their paths and secrets masked. */
-export function describeStep(step: Step): string {
-  const { routine, args } = callOf(step);
+export function describeStep({ routine, args }: Step): string {
   const words = args.flatMap((arg) => (isFile(arg) ? [arg.path, arg.mode] : [String(arg)]));
   return [routine, ...words.map(quote)].join(" ");
 }
@@ -94,7 +91,7 @@ export function manifestOf(phase: Phase, digestKey: string): Record<string, stri
     const masked = redactor.text(text);
     return masked === text ? text : `${masked}\n${digest(new Secret(text))}`;
   };
-  const textOf = (step: Step): string => [describeStep(step), ...callOf(step).args.flatMap(details)].join("\n");
+  const textOf = (step: Step): string => [describeStep(step), ...step.args.flatMap(details)].join("\n");
   const codeOf = (step: Step): string => (phase.ignoresCodeChanges ? "" : `\ncode-sha256 ${codeDigest(phase, step)}`);
   return Object.fromEntries(phase.steps.map((step) => [step.id, withoutRepeats(textOf(step)) + codeOf(step)]));
 }
@@ -108,21 +105,15 @@ export function splitManifestEntry(entry: string): { text: string; code?: string
 /** Covers the launcher, the script's frame and the step's shell files, none of which depends on the spec. */
 function codeDigest(phase: Phase, step: Step): string {
   const frame = renderScript({ ...phase, steps: [] }, "apply");
-  return createHash("sha256")
-    .update(LAUNCHER + frame + libraryText([callOf(step).library]))
-    .digest("hex");
+  return sha256Hex(LAUNCHER + frame + libraryText([step.library]));
 }
 
 export function filesOf(phase: Phase): HostFile[] {
-  return argumentsOf(phase).filter(isFile);
-}
-
-function argumentsOf(phase: Phase): Argument[] {
-  return phase.steps.flatMap((step) => callOf(step).args);
+  return phase.steps.flatMap((step) => step.args).filter(isFile);
 }
 
 function secretArguments(phase: Phase): Secret[] {
-  const values = argumentsOf(phase).map((arg) => (isFile(arg) ? arg.content : arg));
+  const values = phase.steps.flatMap((step) => step.args).map((arg) => (isFile(arg) ? arg.content : arg));
   return [...new Set(values.filter((value) => value instanceof Secret))];
 }
 

@@ -4,7 +4,7 @@ import { CTFD_ADMIN } from "../app/definition";
 import { COMPOSE_PROJECTS, MANAGED, PATHS } from "../paths";
 import { renderInput } from "../render";
 import { shellText } from "../shell";
-import { type Phase, type Step, file, run } from "../steps";
+import { type Phase, type Step, file, run, sidePhase } from "../steps";
 import { type Place, WILDCARD_LINEAGE, projectOf } from "./places";
 
 /** How long a server keeps its services stopped without hearing from us. */
@@ -30,10 +30,6 @@ RestartSec=2
 WantedBy=multi-user.target
 `;
 
-function phase(name: string, ownSeconds: number, steps: Step[]): Phase {
-  return { name, steps, secrets: [], ownSeconds };
-}
-
 function projectsOf(places: readonly Place[]): string[] {
   return [...new Set(places.flatMap(({ kind }) => projectOf(kind) ?? []))];
 }
@@ -49,7 +45,7 @@ export function streamingInput(streaming: Phase, sudoPassword?: Secret): string 
 
 /** Streaming: says a line once the hold is in force, and lasts for as long as it is sent lines. */
 export function holdPhase(stamp: string): Phase {
-  return phase("hold", AS_LONG_AS_IT_TAKES, [
+  return sidePhase("hold", AS_LONG_AS_IT_TAKES, [
     file(RESUME_SCRIPT, "0755", shellText("backup-resume")),
     file("/etc/systemd/system/forge-resume.service", "0644", RESUME_UNIT),
     run("hold", "backup-hold", "hold", stamp, `${LEASE_SECONDS}`),
@@ -59,19 +55,19 @@ export function holdPhase(stamp: string): Phase {
 /** Stops the containers that write to these places. */
 export function stopPhase(stamp: string, places: readonly Place[]): Phase {
   const steps = projectsOf(places).map((name) => run(`stop ${name}`, "backup-hold", "stop_project", stamp, name));
-  return phase("stop", BRIEF, steps);
+  return sidePhase("stop", BRIEF, steps);
 }
 
 export function stillStoppedPhase(stamp: string, places: readonly Place[]): Phase {
   const steps = projectsOf(places).map((name) =>
     run(`${name} is stopped`, "backup-hold", "still_stopped", stamp, name),
   );
-  return phase("confirm", BRIEF, steps);
+  return sidePhase("confirm", BRIEF, steps);
 }
 
 /** Returns once a hold that has ended has been cleared up. */
 export function resumePhase(stamp: string): Phase {
-  return phase("resume", BRIEF, [run("start again", "backup-hold", "await_resume", stamp)]);
+  return sidePhase("resume", BRIEF, [run("start again", "backup-hold", "await_resume", stamp)]);
 }
 
 /** Streaming: sends a tar archive, and reports its digest as the fact `sha256`. */
@@ -79,18 +75,18 @@ export function packPhase({ kind, name, path }: Place): Phase {
   // certbot's other certificates are the owner's.
   const lineage = [`live/${WILDCARD_LINEAGE}`, `archive/${WILDCARD_LINEAGE}`, `renewal/${WILDCARD_LINEAGE}.conf`];
   const members = kind === "wildcard" ? ["accounts", ...lineage] : [];
-  return phase("pack", AS_LONG_AS_IT_TAKES, [run(`pack ${name}`, "backup-copy", "pack", path, ...members)]);
+  return sidePhase("pack", AS_LONG_AS_IT_TAKES, [run(`pack ${name}`, "backup-copy", "pack", path, ...members)]);
 }
 
 export function stagePhase(stamp: string, places: readonly Place[]): Phase {
   const steps = places.map(({ name, path }) => run(`make room for ${name}`, "backup-swap", "make_stage", stamp, path));
-  return phase("stage", BRIEF, steps);
+  return sidePhase("stage", BRIEF, steps);
 }
 
 /** Streaming: takes a tar archive, and fails unless it has this digest. */
 export function unpackPhase(stamp: string, { name, path }: Place, archive: { bytes: number; sha256: string }): Phase {
   const step = run(`unpack ${name}`, "backup-copy", "unpack", stamp, path, `${archive.bytes}`, archive.sha256);
-  return phase("unpack", AS_LONG_AS_IT_TAKES, [step]);
+  return sidePhase("unpack", AS_LONG_AS_IT_TAKES, [step]);
 }
 
 export interface SwapOptions {
@@ -129,14 +125,14 @@ function mergeSteps(stamp: string, { kind, name, path }: Place, options: SwapOpt
 export function swapPhase(stamp: string, places: readonly Place[], options: SwapOptions = {}): Phase {
   const merges = places.flatMap((place) => mergeSteps(stamp, place, options));
   const swaps = places.map(({ name, path }) => run(`swap ${name}`, "backup-swap", "swap", stamp, path));
-  return phase("swap", AS_LONG_AS_IT_TAKES, [...stopPhase(stamp, places).steps, ...merges, ...swaps]);
+  return sidePhase("swap", AS_LONG_AS_IT_TAKES, [...stopPhase(stamp, places).steps, ...merges, ...swaps]);
 }
 
 export function commitPhase(stamp: string, places: readonly Place[]): Phase {
-  return phase("commit", BRIEF, [run("commit", "backup-swap", "commit", stamp, ...projectsOf(places))]);
+  return sidePhase("commit", BRIEF, [run("commit", "backup-swap", "commit", stamp, ...projectsOf(places))]);
 }
 
 export function tidyPhase(stamp: string, places: readonly Place[], old: "keep-old" | "drop-old"): Phase {
   const steps = places.map(({ name, path }) => run(`tidy ${name}`, "backup-swap", "tidy", stamp, path, old));
-  return phase("tidy", AS_LONG_AS_IT_TAKES, steps);
+  return sidePhase("tidy", AS_LONG_AS_IT_TAKES, steps);
 }

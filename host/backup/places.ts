@@ -4,7 +4,7 @@ import { lastingServices } from "../app/compose";
 import { appCompose } from "../app/definition";
 import { wildcardOf } from "../caddyfile";
 import { COMPOSE_PROJECTS, PATHS } from "../paths";
-import { type Phase, run } from "../steps";
+import { type Phase, run, sidePhase } from "../steps";
 
 export const KINDS = ["app", "registry", "vpn", "certificates", "wildcard"] as const;
 export type Kind = (typeof KINDS)[number];
@@ -78,7 +78,7 @@ export function surveyPhase(spec: TenantSpec, server: ServerSpec): Phase {
     ...(runs(server.role, "app") ? [run("volumes", "backup-survey", "survey_project", COMPOSE_PROJECTS.app)] : []),
     run("paths", "backup-survey", "survey_paths", ...paths),
   ];
-  return { name: "survey", steps, secrets: [], ownSeconds: 120 };
+  return sidePhase("survey", 120, steps);
 }
 
 /** Reads the facts of `surveyPhase`. */

@@ -2,7 +2,7 @@ import type { ServerSpec, TenantSpec } from "../../spec/types";
 import { wildcardOf } from "../caddyfile";
 import { baselineOf } from "../cloud-init/baseline";
 import { shellText } from "../shell";
-import { type Phase, file, packages, run, service } from "../steps";
+import { type Phase, file, packages, run, service, sidePhase } from "../steps";
 import { type ContainerImages, imagesOf } from "./images";
 import { WILDCARD_PACKAGES } from "./tls";
 
@@ -34,7 +34,7 @@ export function recipeOf(spec: TenantSpec, servers: readonly ServerSpec[]): Reci
 }
 
 export function bakePhase(recipe: Recipe): Phase {
-  const steps = [
+  return sidePhase("bake", BAKE_SECONDS, [
     run("cloud-init", "bake", "await_builder"),
     run("os", "ready", "require_supported_os"),
     run("apt-get update", "apt", "update_lists"),
@@ -46,12 +46,10 @@ export function bakePhase(recipe: Recipe): Phase {
     file(APT_WRAPPER, "0755", shellText("installed/baked-apt")),
     file("/etc/cloud/cloud.cfg.d/99-forge-baked.cfg", "0644", WRAPPER_SETTING),
     run("stamp", "bake", "stamp_image", APT_WRAPPER),
-  ];
-  return { name: "bake", steps, secrets: [], ownSeconds: BAKE_SECONDS };
+  ]);
 }
 
 /** No login is possible after its first step, so the check is part of the same phase. */
 export function sealPhase(): Phase {
-  const steps = [run("seal", "seal", "seal_disk"), run("sealed", "seal", "require_sealed")];
-  return { name: "seal", steps, secrets: [], ownSeconds: SEAL_SECONDS };
+  return sidePhase("seal", SEAL_SECONDS, [run("seal", "seal", "seal_disk"), run("sealed", "seal", "require_sealed")]);
 }

@@ -1,9 +1,9 @@
 import type { Library } from "../shell";
-import { type Phase, run } from "../steps";
+import { type Phase, run, sidePhase } from "../steps";
 
 /** A phase of one step, which runs beside the others. */
 function helperPhase(name: string, library: Library, routine: string, ...args: string[]): Phase {
-  return { name, steps: [run(name, library, routine, ...args)], secrets: [], ownSeconds: 30 };
+  return sidePhase(name, 30, [run(name, library, routine, ...args)]);
 }
 
 /** Sets the time left to this server's phases, those that are running included. 0 stops them now. */

@@ -36,7 +36,7 @@ export function hardeningPhase(plan: ServerPlan): Phase {
     run("user ops", "users", "ensure_ops"),
     run("authorized keys", "users", "ensure_keys", others, ...keys),
     run("sshd", "sshd", "ensure_sshd", ...sshdArguments),
-    { id: "firewall", kind: "firewall", sshPort: spec.sshPort, rules: firewallRules(server), otherRules: others },
+    run("firewall", "ufw", "ensure_firewall", others, `${spec.sshPort}`, ...firewallRules(server)),
     ...files.filter((entry) => !sshdFiles.includes(entry)).map((entry) => baselineFile(entry, defaults[entry.path])),
     service("fail2ban", "restart", ["fail2ban-client", "status", "sshd"]),
     service("unattended-upgrades", "restart"),

@@ -4,7 +4,7 @@ import { fingerprintOf } from "../cloud-init/fingerprint";
 import { databaseRules, firewallRules } from "../firewall";
 import { PATHS } from "../paths";
 import type { ServerPlan } from "../plan";
-import { type Phase, run } from "../steps";
+import { type Phase, run, sidePhase } from "../steps";
 
 /** What `hiveforge check` looks at besides drift and the probes. It changes nothing, in either mode. */
 export function inspectionPhase(plan: ServerPlan): Phase {
@@ -19,5 +19,5 @@ export function inspectionPhase(plan: ServerPlan): Phase {
     run("fingerprint", "inspect", "inspect_marker", PATHS.marker, fingerprintOf(plan)),
     run("open ports", "inspect", "inspect_ports", ...rules),
   ];
-  return { name: "inspection", steps, secrets: [], ownSeconds: 120 };
+  return sidePhase("inspection", 120, steps);
 }

@@ -2,7 +2,7 @@ import { type Role, runs, servesHttps, SERVICE_PORTS } from "../../spec/roles";
 import { firewallRules } from "../firewall";
 import { PATHS } from "../paths";
 import type { ServerPlan } from "../plan";
-import { type Phase, run } from "../steps";
+import { type Phase, run, sidePhase } from "../steps";
 import { imagesOf } from "./images";
 import { settingsSurvey } from "./survey";
 
@@ -23,7 +23,7 @@ export function readyPhase(plan: ServerPlan): Phase {
       ]
     : [run("cloud-init", "ready", "await_first_boot", `${FIRST_BOOT_SECONDS}`), ...identity, ...fetching];
   // The extra minute lets a first boot that never ends be reported with its evidence.
-  return { name: "ready", steps, secrets: [], ownSeconds: FIRST_BOOT_SECONDS + 60 };
+  return sidePhase("ready", FIRST_BOOT_SECONDS + 60, steps);
 }
 
 /** The files that the role's services write and the ports that they bind. */

@@ -13,7 +13,7 @@ describe("the check of a sealed disk", () => {
   // Only the step that reads: the one that seals is for a builder alone.
   const check = async (files: Record<string, string>) => {
     const [, sealed] = sealPhase().steps;
-    const note = { id: "note", kind: "run" as const, library: "seal" as const, routine: "note", args: [] };
+    const note = { id: "note", library: "seal" as const, routine: "note", args: [] };
     const programs = `note() { rm -r "$FORGE_ROOT"/var/{log/.keep,lib/forge}; echo ${HOST_KEY} >"$work/identity"; }\n`;
     return (await standIn({ ...SEALED, ...files }).send([note, sealed!], programs)).at(-1)!;
   };

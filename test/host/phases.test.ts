@@ -5,7 +5,7 @@ import { Secret } from "../../core/secret";
 import { renderCaddyfile } from "../../host/caddyfile";
 import { phasesOf, planPhase, type ServerPlan } from "../../host/phases";
 import { describeStep, filesOf, manifestOf, renderInput, renderScript } from "../../host/render";
-import { type Phase, callOf } from "../../host/steps";
+import type { Phase } from "../../host/steps";
 import { ROLES } from "../../spec/roles";
 import { CA, ed25519, wireguardKey } from "../spec/helpers";
 import { CLOUDFLARE_TOKEN, EXISTING, planOf, SECRETS, TENANT_KEY } from "./plans";
@@ -157,7 +157,7 @@ describe("the app's images", () => {
       ...keys,
     });
   const argumentsOf = (phase: Phase, routine: string) =>
-    phase.steps.map(callOf).flatMap((call) => (call.routine === routine ? [call.args] : []));
+    phase.steps.flatMap((call) => (call.routine === routine ? [call.args] : []));
 
   it.each([
     ["$REGISTRY_HOST/job:$TAG-slim", "job:2-slim"],
