@@ -35,6 +35,6 @@ export function keyringOf(spec: TenantSpec, generated: SecretValues, seedBase64:
 }
 
 export function planOf(spec: TenantSpec, server: ServerSpec, keyring: Keyring, siblings: string[]): ServerPlan {
-  const secrets = mapValues(keyring.secrets, (value) => new Secret(value)) as unknown as TenantSecrets;
+  const secrets = mapValues(keyring.secrets, (value) => new Secret(value)) as TenantSecrets;
   return { spec, server, tenantKey: keyring.sshKey.publicKey, secrets, siblings };
 }

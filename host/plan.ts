@@ -1,12 +1,7 @@
 import type { Secret } from "../core/secret";
 import type { ServerSpec, TenantSpec } from "../spec/types";
 
-export interface TenantSecrets {
-  serverSecret: Secret;
-  registryPassword: Secret;
-  appSecretKey: Secret;
-  adminPassword: Secret;
-}
+export type TenantSecrets = Record<"serverSecret" | "registryPassword" | "appSecretKey" | "adminPassword", Secret>;
 
 /** All that one server's phases are made from. */
 export interface ServerPlan {

@@ -1,8 +1,8 @@
-export type StepStatus = "ok" | "changed" | "failed" | "drifted";
+const STATUSES = ["ok", "changed", "failed", "drifted"] as const;
 
 export interface StepResult {
   step: string;
-  status: StepStatus;
+  status: (typeof STATUSES)[number];
   exitCode: number;
   durationMs: number;
   output: string;
@@ -38,11 +38,12 @@ export function parseReport(output: string): StepResult[] {
       open.result.facts[name] = value;
     } else if (open && word === "warning") {
       open.result.warnings.push(rest);
-    } else if (open && isStatus(word)) {
+    } else if (open) {
+      const status = STATUSES.find((each) => each === word);
       const end = /^\(exit (\d+), (\d+) ms\)/.exec(rest);
-      if (!end) continue;
+      if (!status || !end) continue;
       const { step } = open.result;
-      results.set(step, { ...open.result, status: word, exitCode: Number(end[1]), durationMs: Number(end[2]) });
+      results.set(step, { ...open.result, status, exitCode: Number(end[1]), durationMs: Number(end[2]) });
       ended.add(step);
       open = undefined;
     }
@@ -71,8 +72,4 @@ export function unfinished(step: string): StepResult {
 function firstWord(text: string): [word: string, rest: string] {
   const space = text.indexOf(" ");
   return space === -1 ? [text, ""] : [text.slice(0, space), text.slice(space + 1)];
-}
-
-function isStatus(word: string): word is StepStatus {
-  return ["ok", "changed", "failed", "drifted"].includes(word);
 }

@@ -59,19 +59,15 @@ const NEEDS = {
 
 export type Library = keyof typeof NEEDS;
 
-const texts = new Map<string, string>();
+const texts: Record<string, string> = {};
 
 /** A shell file without its comments, so that editing one reruns nothing and user-data stays small. */
 export function shellText(name: string): string {
-  const text =
-    texts.get(name) ??
-    readFileSync(join(__dirname, "shell", `${name}.sh`), "utf8")
+  return (texts[name] ??= readFileSync(join(__dirname, "shell", `${name}.sh`), "utf8")
       .split(/\r?\n/)
       .filter((line) => !/^\s*(#(?!!| shellcheck disable).*)?$/.test(line))
       .map((line) => `${line}\n`)
-      .join("");
-  texts.set(name, text);
-  return text;
+      .join(""));
 }
 
 /** The runner, whose variables the others read as they load, then these libraries and all that they need. */

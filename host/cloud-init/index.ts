@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { stringify } from "yaml";
-import { InputError, type Problem } from "../../core/errors";
+import { InputError, refuseAny } from "../../core/errors";
 import { CLOUD_FACTS } from "../../spec/clouds";
 import { secretsOf } from "../../spec/mask";
 import type { ServerSpec, TenantSpec } from "../../spec/types";
@@ -13,8 +13,6 @@ import { type CloudConfig, merge } from "./merge";
 import { FIRST_BOOT, ownPayload, packingsOf, strictOverlay } from "./payload";
 import { secretsIn } from "./secrets";
 import { TEMPLATE_VERSION } from "./templates";
-
-export { lintOverlay };
 
 export interface CloudInitInputs extends BaselineInputs {
   /** Values that must not appear, besides those in the spec. */
@@ -68,12 +66,11 @@ export function renderCloudInit(inputs: CloudInitInputs, options: { outPath?: st
     `The user-data of ${server.label} is ${bytes} bytes${joinsLater ? " with its enrollment" : ""}, and its largest part is ${largestPart({ ...inputs, spec: { ...spec, authorizedKey: keys } })}.`;
   if (bytes > limitOf(server)) throw InputError.at(at, `${size()} The limit is ${limitOf(server)}; make it smaller.`);
   const known = [...(inputs.secrets ?? []), ...secretsOf(spec)];
-  const problems: Problem[] = [
+  refuseAny([
     ...lintOverlay(overlay, `${at}.overlay`),
     ...secretsIn(overlay, known, `${at}.overlay`),
     ...secretsIn(keys.join("\n"), known, "authorizedKey"),
-  ];
-  if (problems.length > 0) throw new InputError(problems);
+  ]);
 
   const warnings = bytes > COMFORTABLE_BYTES ? [`${size()} Keep it under ${COMFORTABLE_BYTES}.`] : [];
   // With no tenant's key this is a rendering, which may boot a server that no phase then reaches.

@@ -1,7 +1,7 @@
 import { gunzipSync } from "node:zlib";
 import { encodingsOf } from "../../audit/redact";
 import { isMapping } from "../../core/data";
-import type { Problem } from "../../core/errors";
+import { type Problem, unlessThrows } from "../../core/errors";
 
 const LARGEST_UNPACKED = 1 << 20;
 
@@ -48,10 +48,6 @@ export function decoded(content: string, encoding: unknown): string {
   if (typeof encoding !== "string" || !encoding.endsWith("64")) return content;
   const bytes = Buffer.from(content, "base64");
   if (!encoding.startsWith("gz")) return bytes.toString();
-  try {
-    return gunzipSync(bytes, { maxOutputLength: LARGEST_UNPACKED }).toString();
-  } catch {
-    // First boot fails on what does not unpack, and says so.
-    return content;
-  }
+  // First boot fails on what does not unpack, and says so.
+  return unlessThrows(() => gunzipSync(bytes, { maxOutputLength: LARGEST_UNPACKED }).toString()) ?? content;
 }

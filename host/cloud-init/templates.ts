@@ -7,7 +7,7 @@ import { type CloudConfig, merge } from "./merge";
 /** Goes up when a template changes what a server looks like. */
 export const TEMPLATE_VERSION = "5";
 
-const templates = new Map<string, CloudConfig>();
+const templates: Record<string, CloudConfig> = {};
 
 export function baseTemplate(): CloudConfig {
   return load("base");
@@ -19,8 +19,5 @@ export function roleTemplate(role: Role): CloudConfig {
 }
 
 function load(name: string): CloudConfig {
-  const template =
-    templates.get(name) ?? (parse(readFileSync(join(__dirname, "templates", `${name}.yaml`), "utf8")) as CloudConfig);
-  templates.set(name, template);
-  return template;
+  return (templates[name] ??= parse(readFileSync(join(__dirname, "templates", `${name}.yaml`), "utf8")) as CloudConfig);
 }

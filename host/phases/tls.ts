@@ -48,6 +48,7 @@ function trustSteps(trustedCa: string): Step[] {
 
 function wildcardSteps(spec: TenantSpec, name: string, token: Secret): Step[] {
   const credentials = (value: string): string => `${MANAGED}\ndns_cloudflare_api_token = ${value}\n`;
+  const account = [spec.tls.acmeDirectory, spec.adminEmail];
   const timer = "certbot.timer";
   return [
     packages(WILDCARD_PACKAGES),
@@ -56,16 +57,7 @@ function wildcardSteps(spec: TenantSpec, name: string, token: Secret): Step[] {
     spec.tls.trustedCa
       ? file(RENEWAL_TRUST, "0644", `[Service]\nEnvironment=REQUESTS_CA_BUNDLE=${PATHS.caBundle}\n`, timer)
       : absent(RENEWAL_TRUST, timer),
-    run(
-      "wildcard",
-      "wildcard",
-      "ensure_wildcard",
-      name,
-      spec.tls.acmeDirectory,
-      spec.adminEmail,
-      CREDENTIALS,
-      DEPLOY_HOOK,
-    ),
+    run("wildcard", "wildcard", "ensure_wildcard", name, ...account, CREDENTIALS, DEPLOY_HOOK),
     service(timer, "restart"),
   ];
 }
