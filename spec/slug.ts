@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { sha256Hex } from "../core/digest";
 
 export const MAX_LABEL_LENGTH = 63;
 
@@ -31,7 +31,7 @@ export function slugify(name: string): string {
 
 /** A name for a cloud resource: as much of `parts` as fits, then a hash that keeps apart those that read alike. */
 export function cloudLabel(parts: string[], maxLength: number): string {
-  const hash = createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, HASH_LENGTH);
+  const hash = sha256Hex(JSON.stringify(parts)).slice(0, HASH_LENGTH);
   const room = Math.min(maxLength, MAX_LABEL_LENGTH) - `${CLOUD_PREFIX}-${hash}`.length;
   if (room < 0) throw new RangeError(`A cloud label does not fit in ${maxLength} characters.`);
   const readable = hyphenate(parts.join("-"), Math.max(room - 1, 0));

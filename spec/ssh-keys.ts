@@ -1,6 +1,7 @@
 // Public keys are parsed here by hand: ssh2 is slow to load, which every command would pay, and knows no FIDO (sk-) keys.
 import { createPublicKey } from "node:crypto";
 import { refuse } from "../core/data";
+import { unlessThrows } from "../core/errors";
 
 const ED25519 = "ssh-ed25519";
 const MIN_RSA_BITS = 2048;
@@ -118,10 +119,5 @@ function isPointOn(bits: number, [curve, point]: Buffer[]): boolean {
   const size = Math.ceil(bits / 8);
   if (curve?.toString() !== `nistp${bits}` || point?.length !== 1 + 2 * size) return false;
   const [x, y] = [1, 1 + size].map((start) => point.subarray(start, start + size).toString("base64url"));
-  try {
-    createPublicKey({ format: "jwk", key: { kty: "EC", crv: `P-${bits}`, x, y } });
-    return true;
-  } catch {
-    return false;
-  }
+  return unlessThrows(() => createPublicKey({ format: "jwk", key: { kty: "EC", crv: `P-${bits}`, x, y } })) !== undefined;
 }

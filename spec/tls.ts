@@ -6,15 +6,12 @@ import type { TlsSpec } from "./types";
 
 export function readTls(input: unknown, reader: Reader): Partial<TlsSpec> {
   const tls = reader.section(TLS, input, "tls");
+  const givenOr = (key: "cloudflareToken" | "acmeDirectory" | "trustedCa", variable: string): string | undefined =>
+    tls.has(key) ? tls.values[key] : reader.readVariable(TLS[key], variable, `tls.${key}`);
 
   const hasToken = tls.has("cloudflareToken") || Boolean(reader.env.CF_API_TOKEN?.trim());
   const wildcard = tls.values.wildcard ?? hasToken;
-  let token: string | undefined;
-  if (wildcard) {
-    token = tls.has("cloudflareToken")
-      ? tls.values.cloudflareToken
-      : reader.readVariable(TLS.cloudflareToken, "CF_API_TOKEN", "tls.cloudflareToken");
-  }
+  const token = wildcard ? givenOr("cloudflareToken", "CF_API_TOKEN") : undefined;
   if (wildcard && !hasToken) {
     tls.report("wildcard", "needs a Cloudflare token for DNS-01. Set tls.cloudflareToken or $CF_API_TOKEN.");
   }
@@ -30,12 +27,7 @@ export function readTls(input: unknown, reader: Reader): Partial<TlsSpec> {
     ...tls.values,
     wildcard,
     cloudflareToken: token,
-    acmeDirectory: tls.has("acmeDirectory")
-      ? tls.values.acmeDirectory
-      : (reader.readVariable(TLS.acmeDirectory, "HIVEFORGE_ACME_DIRECTORY", "tls.acmeDirectory") ??
-        LETS_ENCRYPT.production),
-    trustedCa: tls.has("trustedCa")
-      ? tls.values.trustedCa
-      : reader.readVariable(TLS.trustedCa, "HIVEFORGE_TRUSTED_CA", "tls.trustedCa"),
+    acmeDirectory: givenOr("acmeDirectory", "HIVEFORGE_ACME_DIRECTORY") ?? LETS_ENCRYPT.production,
+    trustedCa: givenOr("trustedCa", "HIVEFORGE_TRUSTED_CA"),
   });
 }
