@@ -1,4 +1,5 @@
 /** Reads the engine's errors as a user should: each once, and without what Pulumi's bridge to Terraform wraps them in. */
+import { unlessThrows } from "../core/errors";
 import { typeOf } from "./checkpoint";
 
 export interface Diagnostic {
@@ -25,13 +26,11 @@ export const textOf = ({ message = "" }: Diagnostic): string => message.replace(
 function withoutEnvelope(text: string): string {
   const [, method, path, status, body = ""] =
     /^(\w+) "\w+:\/\/[^/]*(?:\/client\/v4)?(.*?)": (\d+) [^{]*(\{.*\})$/s.exec(text) ?? [];
-  try {
+  const reasons = unlessThrows(() => {
     const { errors } = JSON.parse(body) as { errors: { code: number; message: string }[] };
-    const reasons = errors.map(({ code, message }) => `${message} (code ${code})`);
-    return reasons.length > 0 ? `${method} ${path} answered ${status}: ${reasons.join("; ")}` : text;
-  } catch {
-    return text;
-  }
+    return errors.map(({ code, message }) => `${message} (code ${code})`).join("; ");
+  });
+  return reasons ? `${method} ${path} answered ${status}: ${reasons}` : text;
 }
 
 function unwrapped(message: string): string {

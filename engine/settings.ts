@@ -8,8 +8,6 @@ import { type Environment, homeOf, privateFolder } from "../core/home";
 import { SCHEMA_VARIABLE, databaseSettings } from "../database/settings";
 import { backendUrl, withVerifiedTls } from "./storage/postgres-settings";
 
-export { backendFolder };
-
 export function passphrasePath(env: Environment): string {
   return env.PULUMI_CONFIG_PASSPHRASE_FILE
     ? resolve(env.PULUMI_CONFIG_PASSPHRASE_FILE)

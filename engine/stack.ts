@@ -136,10 +136,8 @@ export class Stack {
   }
 
   private explained({ stderr }: EngineError, diagnostics: readonly Diagnostic[]): EngineError {
-    return new EngineError(
-      { stderr },
-      { diagnostics, messages: describeErrors(diagnostics, (urn) => this.subjectOf(urn)) },
-    );
+    const messages = describeErrors(diagnostics, (urn) => this.subjectOf(urn));
+    return new EngineError({ stderr }, { diagnostics, messages });
   }
 
   private pulumi(args: string[], options: Partial<Launch> = {}): Promise<string> {

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
-import { createWriteStream, mkdirSync, renameSync } from "node:fs";
+import { createReadStream, mkdirSync, renameSync } from "node:fs";
+import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { pipeline } from "node:stream/promises";
 import { messageOf } from "../../core/errors";
 import type { Environment } from "../../core/home";
 import { run } from "../../core/process";
@@ -13,20 +13,15 @@ const DOWNLOAD_TIMEOUT_MS = 30 * 60_000;
 
 /** Saves the archive, and throws unless it is the pinned one. */
 async function fetchVerified({ url, algorithm, digest }: Archive, path: string): Promise<void> {
-  const hash = createHash(algorithm);
   try {
     const response = await fetch(url, { signal: AbortSignal.timeout(DOWNLOAD_TIMEOUT_MS) });
     if (!response.ok || !response.body) throw new Error(`it answers ${response.status}`);
-    const hashing = async function* (chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
-      for await (const chunk of chunks) {
-        hash.update(chunk);
-        yield chunk;
-      }
-    };
-    await pipeline(hashing(response.body), createWriteStream(path));
+    await writeFile(path, response.body);
   } catch (error) {
     throw new Error(`${url} could not be fetched: ${messageOf((error as Error).cause ?? error)}`);
   }
+  const hash = createHash(algorithm);
+  for await (const chunk of createReadStream(path)) hash.update(chunk as Buffer);
   const found = hash.digest("hex");
   if (found !== digest) throw new Error(`${url} has the ${algorithm} ${found}, not ${digest}, so it was discarded`);
 }

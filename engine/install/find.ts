@@ -74,7 +74,11 @@ async function downloaded(env: Environment, say: Say, reasons: string[]): Promis
   return cached("download", env);
 }
 
-async function find(env: Environment, say: Say, reasons: string[]): Promise<Engine> {
+/**
+ * The `pulumi` on the path if it is a tested one, else Pulumi's official download, else a build from its Go module.
+ * @param reasons Gets why each way that was tried has failed.
+ */
+export async function findEngine(env: Environment, say: Say, reasons: string[] = []): Promise<Engine> {
   const found = await fromPath(env);
   if (typeof found !== "string") return found;
   const kept = cached("download", env) ?? cached("build", env);
@@ -94,15 +98,10 @@ function lacking(what: string, reasons: string[], advice: string): Error {
   return new Error([what, ...reasons.map((reason) => `  ${reason}`), advice].join("\n"));
 }
 
-/** The `pulumi` on the path if it is a tested one, else Pulumi's official download, else a build from its Go module. */
-export function findEngine(env: Environment, say: Say): Promise<Engine> {
-  return find(env, say, []);
-}
-
 /** As `findEngine`, but the engine can also run Node.js programs and their dynamic providers. */
 export async function engineForRuns(env: Environment, say: Say): Promise<Engine> {
   const reasons: string[] = [];
-  const engine = await find(env, say, reasons);
+  const engine = await findEngine(env, say, reasons);
   const missing = (): string[] =>
     [LANGUAGE_HOST, DYNAMIC_LAUNCHER].filter((name) => !beside(engine.path, name) && !onPath(name, env));
   const bin = dirname(engine.path);

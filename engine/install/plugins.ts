@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { InputError, type Problem, messageOf, throwIfAborted } from "../../core/errors";
+import { type Problem, messageOf, refuseAny, throwIfAborted } from "../../core/errors";
 import type { Environment } from "../../core/home";
 import { onPath } from "./programs";
 
@@ -45,22 +45,14 @@ export async function installPlugins(
 ): Promise<void> {
   const problems: Problem[] = [];
   const ban = downloadBan(env);
+  const failure = (error: unknown): string => `its download failed (${messageOf(error).replace(/^(.*\n)?(error: )?/s, "")})`;
   for (const { name, version } of missingPlugins(plugins, env)) {
     const args = ["plugin", "install", "resource", name, version];
     if (!ban) engine.say(`Downloading Pulumi's ${name} plugin ${version}.`);
-    const reason = ban
-      ? `$${ban} forbids its download`
-      : await engine.run([...args, "--exact"]).then(
-          () => undefined,
-          (error: unknown) =>
-            `its download failed (${messageOf(error)
-              .split("\n")
-              .at(-1)
-              ?.replace(/^error: /, "")})`,
-        );
+    const reason = ban ? `$${ban} forbids its download` : await engine.run([...args, "--exact"]).then(() => "", failure);
     throwIfAborted(engine.signal);
     const message = `Version ${version} is not installed, and ${reason}. Install it with \`pulumi ${args.join(" ")}\`, which takes an archive as --file.`;
     if (reason) problems.push({ path: `Pulumi's ${name} plugin`, message });
   }
-  if (problems.length > 0) throw new InputError(problems);
+  refuseAny(problems);
 }

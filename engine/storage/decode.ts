@@ -63,7 +63,7 @@ export class StackDecoder {
   }
 
   /** Stretched off the main thread, where it would hold up every other tenant. */
-  private keyOf(provider: { type: string; state?: { salt?: string } } | undefined): Promise<Buffer> {
+  private keyOf(provider: Deployment["secrets_providers"]): Promise<Buffer> {
     const [version, salt] = provider?.state?.salt?.split(":") ?? [];
     if (provider?.type !== "passphrase" || version !== "v1" || !salt) throw new Error("It has no passphrase.");
     const key =

@@ -3,9 +3,10 @@
  * its next try copies that over the backup. A tenant's keys would be lost. So while it runs, a hard link is kept to
  * the last whole file: the engine only ever renames over it, and neither keeping nor restoring a link takes space.
  */
-import { type FSWatcher, existsSync, linkSync, readdirSync, renameSync, rmSync, statSync, watch } from "node:fs";
+import { existsSync, linkSync, readdirSync, renameSync, rmSync, statSync, watch } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { parseObject } from "../../core/data";
+import { unlessThrows } from "../../core/errors";
 import { ifPresent, readIfPresent } from "../../core/files";
 import { LOCKS, keyOfStack, partsOf } from "./storage";
 
@@ -48,7 +49,9 @@ export class FullDiskGuard {
 
   async during<T>(work: () => Promise<T>): Promise<T> {
     this.keep();
-    const watcher = this.watch();
+    // Without a watcher, what was kept at the start is still better than nothing.
+    const watcher = unlessThrows(() => watch(dirname(this.path), (_, name) => name === basename(this.path) && this.keep()));
+    watcher?.on("error", () => undefined);
     try {
       return await work();
     } finally {
@@ -56,16 +59,6 @@ export class FullDiskGuard {
       this.repair();
       // Left here, it would grow stale under plain Pulumi.
       rmSync(keptPath(this.path), { force: true });
-    }
-  }
-
-  private watch(): FSWatcher | undefined {
-    try {
-      const watcher = watch(dirname(this.path), (_, name) => name === basename(this.path) && this.keep());
-      return watcher.on("error", () => undefined);
-    } catch {
-      // What was kept at the start is still better than nothing.
-      return undefined;
     }
   }
 
