@@ -13,17 +13,13 @@ const IDLE_TRANSACTION_MS = 60_000;
 
 /** The settings as `pg` takes them. */
 export function clientConfig(settings: DatabaseSettings): ClientConfig {
-  const { host, port, user, password, database } = settings;
+  const { sslmode, sslFiles, schema, ...login } = settings;
   return {
-    host,
-    port,
-    user,
-    password,
-    database,
+    ...login,
     ssl: tlsOptions(settings),
     application_name: "hiveforge",
     connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
-    options: `-c search_path=${settings.schema}`,
+    options: `-c search_path=${schema}`,
     query_timeout: QUERY_TIMEOUT_MS,
     idle_in_transaction_session_timeout: IDLE_TRANSACTION_MS,
     keepAlive: true,

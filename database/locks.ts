@@ -27,16 +27,14 @@ const SELECT_ROWS = `SELECT tenant, holder, ${IS_ALIVE} AS alive FROM tenant_loc
 
 /** The tenants' locks, each named by its slug. */
 export function databaseLocks(database: Database): Locks {
+  const liveHolders = async (condition = "", values?: unknown[]): Promise<Map<string, LockHolder>> => {
+    const { rows } = await database.query<Row>(`${SELECT_ROWS} ${condition}`, values);
+    return new Map(rows.filter(({ alive }) => alive).map(({ tenant, holder }) => [tenant, holder]));
+  };
   return {
     acquire: (tenant, fields) => acquire(database, tenant, ownHolder(fields)),
-    async holder(tenant) {
-      const [row] = (await database.query<Row>(`${SELECT_ROWS} WHERE tenant = $1`, [tenant])).rows;
-      return row?.alive ? row.holder : undefined;
-    },
-    async holders() {
-      const { rows } = await database.query<Row>(SELECT_ROWS);
-      return new Map(rows.filter(({ alive }) => alive).map(({ tenant, holder }) => [tenant, holder]));
-    },
+    holder: async (tenant) => (await liveHolders("WHERE tenant = $1", [tenant])).get(tenant),
+    holders: () => liveHolders(),
   };
 }
 
