@@ -1,6 +1,7 @@
 import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { satisfies } from "semver";
+import { backendFolder } from "../audit/backend-folder";
 import { auditKeyPath } from "../audit/key";
 import { logPath, loggedTenants } from "../audit/locate";
 import { CLOUDS } from "../clouds";
@@ -12,7 +13,6 @@ import { usesDatabase } from "../database/settings";
 import { installedEngine } from "../engine/install/find";
 import { missingPlugins } from "../engine/install/plugins";
 import { onPath } from "../engine/install/programs";
-import { backendFolder } from "../audit/backend-folder";
 import { passphrasePath } from "../engine/settings";
 import { enrollmentFolder, organisationFile } from "../enrollment/paths";
 import { labUnavailable } from "../lab";

@@ -142,10 +142,11 @@ export function capture(command: CommandLine, options: StartOptions & OutputOpti
 
 /** Runs a program that must succeed, and returns its standard output. */
 export async function run(command: CommandLine, options?: StartOptions & OutputOptions): Promise<string> {
-  const { code, stdout, stderr } = await capture(command, options);
-  if (code === 0) return stdout;
-  const lastLines = `${stdout}\n${stderr}`.trim().split("\n").slice(-15).join("\n");
-  throw new Error(`\`${command.join(" ")}\` ended with code ${code}:\n${lastLines}`);
+  const result = await capture(command, options);
+  if (result.code === 0) return result.stdout;
+  const lastLines = `${result.stdout}\n${result.stderr}`.trim().split("\n").slice(-15).join("\n");
+  // HIVEFORGE_DEBUG shows the whole result.
+  throw Object.assign(new Error(`\`${command.join(" ")}\` ended with code ${result.code}:\n${lastLines}`), { result });
 }
 
 /** As `run`, for a quick program where the caller cannot await. */

@@ -135,14 +135,7 @@ export class Database implements TransactionalSql {
   }
 
   #sqlOn(client: Client | PoolClient): Sql {
-    return {
-      query: async <Row>(text: string, values?: unknown[]) => {
-        try {
-          return { rows: (await client.query(text, values)).rows as Row[] };
-        } catch (cause) {
-          throw databaseError(cause, this.#settings);
-        }
-      },
-    };
+    const fail = (cause: unknown): Promise<never> => Promise.reject(databaseError(cause, this.#settings));
+    return { query: async (text, values) => ({ rows: (await client.query(text, values).catch(fail)).rows }) };
   }
 }

@@ -1,18 +1,16 @@
 import type { Sql, TransactionalSql } from "./sql";
 
-/** The stored check value of a secret, such as the passphrase. A machine compares its own secret against it. */
-export async function storedCheck(sql: Sql, name: string): Promise<string | undefined> {
-  const { rows } = await sql.query<{ value: string }>("SELECT value FROM key_checks WHERE name = $1", [name]);
-  return rows[0]?.value;
+/** By name, the stored check values of secrets such as the passphrase. A machine compares its own against them. */
+export async function storedChecks(sql: Sql): Promise<Record<string, string>> {
+  const { rows } = await sql.query<{ name: string; value: string }>("SELECT name, value FROM key_checks");
+  return Object.fromEntries(rows.map(({ name, value }) => [name, value]));
 }
 
 /** Stores `value` unless there is one, and returns the stored value. */
 export async function claimCheck(sql: Sql, name: string, value: string): Promise<string> {
   await sql.query("INSERT INTO key_checks (name, value) VALUES ($1, $2) ON CONFLICT DO NOTHING", [name, value]);
-  return `${await storedCheck(sql, name)}`;
+  return `${(await storedChecks(sql))[name]}`;
 }
-
-export type CheckMaker = (sql: Sql) => string | Promise<string>;
 
 /**
  * Returns the stored check values, and makes the missing ones. Only the first machine calls the makers, so no other
@@ -20,18 +18,14 @@ export type CheckMaker = (sql: Sql) => string | Promise<string>;
  */
 export async function settleChecks<Name extends string>(
   database: TransactionalSql,
-  makers: Record<Name, CheckMaker>,
+  makers: Record<Name, (sql: Sql) => string | Promise<string>>,
 ): Promise<Record<Name, string>> {
   const names = Object.keys(makers) as Name[];
-  const stored = async (sql: Sql): Promise<Record<string, string>> => {
-    const { rows } = await sql.query<{ name: string; value: string }>("SELECT name, value FROM key_checks");
-    return Object.fromEntries(rows.map(({ name, value }) => [name, value]));
-  };
-  const known = await stored(database);
+  const known = await storedChecks(database);
   if (names.every((name) => name in known)) return known;
   return database.transaction(async (sql) => {
     await sql.query("LOCK TABLE key_checks IN EXCLUSIVE MODE");
-    const checks = await stored(sql);
+    const checks = await storedChecks(sql);
     for (const name of names) checks[name] ??= await claimCheck(sql, name, await makers[name](sql));
     return checks;
   });

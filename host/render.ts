@@ -25,14 +25,15 @@ const CHECK_SECONDS = 300;
 /** The phase as a bash script that holds no secret. The braces make bash read all of it before it runs any. */
 export function renderScript(phase: Phase, mode: Mode): string {
   const secrets = secretArguments(phase);
-  const steps = phase.steps.map(({ id, routine, args }) => `  step ${[quote(id), routine, ...args.flatMap((arg) => wordsOf(arg, secrets))].join(" ")}\n`);
+  const lineOf = ({ id, routine, args }: Step): string =>
+    `  step ${[quote(id), routine, ...args.flatMap((arg) => wordsOf(arg, secrets))].join(" ")}\n`;
   const seconds = phase.ownSeconds ?? (mode === "check" ? CHECK_SECONDS : "cap");
   return [
     `#!/bin/bash\n# hiveforge: ${phase.name} (${mode})\n{\n`,
     libraryText(phase.steps.map((step) => step.library)),
     "# Quoted words below are data, whatever they look like.\n# shellcheck disable=SC1003,SC1112,SC2016,SC2088\n",
     `main() {\n  begin_phase ${mode} ${seconds} "\${1:-}" ${quote(phase.name)}\n`,
-    ...overlapped(phase, steps),
+    ...overlapped(phase, phase.steps.map(lineOf)),
     '  end_phase\n}\nmain "$@" </dev/null\n}\n',
   ].join("");
 }

@@ -64,10 +64,10 @@ const texts: Record<string, string> = {};
 /** A shell file without its comments, so that editing one reruns nothing and user-data stays small. */
 export function shellText(name: string): string {
   return (texts[name] ??= readFileSync(join(__dirname, "shell", `${name}.sh`), "utf8")
-      .split(/\r?\n/)
-      .filter((line) => !/^\s*(#(?!!| shellcheck disable).*)?$/.test(line))
-      .map((line) => `${line}\n`)
-      .join(""));
+    .split(/\r?\n/)
+    .filter((line) => !/^\s*(#(?!!| shellcheck disable).*)?$/.test(line))
+    .map((line) => `${line}\n`)
+    .join(""));
 }
 
 /** The runner, whose variables the others read as they load, then these libraries and all that they need. */

@@ -119,5 +119,6 @@ function isPointOn(bits: number, [curve, point]: Buffer[]): boolean {
   const size = Math.ceil(bits / 8);
   if (curve?.toString() !== `nistp${bits}` || point?.length !== 1 + 2 * size) return false;
   const [x, y] = [1, 1 + size].map((start) => point.subarray(start, start + size).toString("base64url"));
-  return unlessThrows(() => createPublicKey({ format: "jwk", key: { kty: "EC", crv: `P-${bits}`, x, y } })) !== undefined;
+  const key = { kty: "EC", crv: `P-${bits}`, x, y };
+  return unlessThrows(() => createPublicKey({ format: "jwk", key })) !== undefined;
 }

@@ -45,11 +45,14 @@ export async function installPlugins(
 ): Promise<void> {
   const problems: Problem[] = [];
   const ban = downloadBan(env);
-  const failure = (error: unknown): string => `its download failed (${messageOf(error).replace(/^(.*\n)?(error: )?/s, "")})`;
+  const failure = (error: unknown): string =>
+    `its download failed (${messageOf(error).replace(/^(.*\n)?(error: )?/s, "")})`;
   for (const { name, version } of missingPlugins(plugins, env)) {
     const args = ["plugin", "install", "resource", name, version];
     if (!ban) engine.say(`Downloading Pulumi's ${name} plugin ${version}.`);
-    const reason = ban ? `$${ban} forbids its download` : await engine.run([...args, "--exact"]).then(() => "", failure);
+    const reason = ban
+      ? `$${ban} forbids its download`
+      : await engine.run([...args, "--exact"]).then(() => "", failure);
     throwIfAborted(engine.signal);
     const message = `Version ${version} is not installed, and ${reason}. Install it with \`pulumi ${args.join(" ")}\`, which takes an archive as --file.`;
     if (reason) problems.push({ path: `Pulumi's ${name} plugin`, message });

@@ -46,7 +46,7 @@ export function asExport(text: string): (Checkpoint & { deployment: Deployment }
 
 /** Does the same and decrypts the secrets, as `--show-secrets` does. */
 export class StackDecoder {
-  private readonly keys = new Map<string, Promise<Buffer>>();
+  private readonly keys: Record<string, Promise<Buffer>> = {};
 
   constructor(private readonly env: Environment) {}
 
@@ -66,10 +66,7 @@ export class StackDecoder {
   private keyOf(provider: Deployment["secrets_providers"]): Promise<Buffer> {
     const [version, salt] = provider?.state?.salt?.split(":") ?? [];
     if (provider?.type !== "passphrase" || version !== "v1" || !salt) throw new Error("It has no passphrase.");
-    const key =
-      this.keys.get(salt) ??
-      promisify(pbkdf2)(readPassphrase(this.env), Buffer.from(salt, "base64"), ROUNDS, 32, "sha256");
-    this.keys.set(salt, key);
-    return key;
+    const bytes = Buffer.from(salt, "base64");
+    return (this.keys[salt] ??= promisify(pbkdf2)(readPassphrase(this.env), bytes, ROUNDS, 32, "sha256"));
   }
 }

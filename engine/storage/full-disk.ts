@@ -49,9 +49,9 @@ export class FullDiskGuard {
 
   async during<T>(work: () => Promise<T>): Promise<T> {
     this.keep();
+    const onChange = (_: string, name: string | null): unknown => name === basename(this.path) && this.keep();
     // Without a watcher, what was kept at the start is still better than nothing.
-    const watcher = unlessThrows(() => watch(dirname(this.path), (_, name) => name === basename(this.path) && this.keep()));
-    watcher?.on("error", () => undefined);
+    const watcher = unlessThrows(() => watch(dirname(this.path), onChange).on("error", () => undefined));
     try {
       return await work();
     } finally {

@@ -61,7 +61,8 @@ async function assemble(
   const folder = privateFolder(config.state.folder);
   const lock = await acquireLock(gatewayLock(folder), {
     waitMs: 2_000,
-    refusal: ({ pid }) => InputError.at(folder, `A gateway already serves these nodes, as process ${pid}. Close its window.`),
+    refusal: ({ pid }) =>
+      InputError.at(folder, `A gateway already serves these nodes, as process ${pid}. Close its window.`),
   });
   undo.push(() => lock.release());
 

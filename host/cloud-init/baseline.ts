@@ -1,16 +1,12 @@
 import { mapStrings } from "../../core/data";
-import type { ServerSpec, TenantSpec } from "../../spec/types";
+import type { ServerSpec } from "../../spec/types";
+import type { ServerPlan } from "../plan";
 import { shellText } from "../shell";
 import type { HostFile } from "../steps";
 import { type CloudConfig, merge } from "./merge";
 import { baseTemplate, roleTemplate } from "./templates";
 
-export interface BaselineInputs {
-  spec: TenantSpec;
-  server: ServerSpec;
-  /** The public key that hiveforge logs in with. */
-  tenantKey?: string;
-}
+export type BaselineInputs = Pick<ServerPlan, "spec" | "server" | "tenantKey">;
 
 /** The base and the role's overlay with the inputs filled in: as cloud-config, and as the phases read it. */
 export interface Baseline {

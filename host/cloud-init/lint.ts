@@ -23,20 +23,16 @@ const OWNED_PATHS = [
   /^\/(var\/lib|opt|run)\/forge(\/|$)/,
 ];
 
+const FIREWALL = "changes the firewall; use `openPorts`";
+const SERVICE = "turns off a service of the base";
 const WEAKENING_TEXT: [RegExp, string][] = [
-  [
-    /\bufw\s+(--?\S+\s+)*(disable|reset|default|allow|limit|delete|insert|prepend|route)\b/,
-    "changes the firewall; use `openPorts`",
-  ],
-  [
-    /\b(ip6?tables\S*\s.*(-[FPXI]|--flush|--policy|--insert)|nft\s+(flush|delete))\b/,
-    "changes the firewall; use `openPorts`",
-  ],
+  [/\bufw\s+(--?\S+\s+)*(disable|reset|default|allow|limit|delete|insert|prepend|route)\b/, FIREWALL],
+  [/\b(ip6?tables\S*\s.*(-[FPXI]|--flush|--policy|--insert)|nft\s+(flush|delete))\b/, FIREWALL],
   [
     /\b(systemctl\s.*\b(stop|disable|mask)|apt(-get)?\s.*\b(remove|purge))\b[^;&|\n]*\b(ufw|fail2ban|sshd?|unattended-upgrades)\b/,
-    "turns off a service of the base",
+    SERVICE,
   ],
-  [/\bservice\s+(ufw|fail2ban|sshd?|unattended-upgrades)\s+stop\b/, "turns off a service of the base"],
+  [/\bservice\s+(ufw|fail2ban|sshd?|unattended-upgrades)\s+stop\b/, SERVICE],
   [
     /\/etc\/(ssh\/sshd_config|ufw\/|fail2ban\/|forge\/)|\/(root|home\/ops)\/\.ssh\/authorized_keys/,
     "touches a file of the base",

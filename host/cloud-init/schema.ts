@@ -34,13 +34,7 @@ const writtenFile = z.strictObject({
   defer: z.boolean().optional(),
 });
 
-const aptSource = z.strictObject({
-  source: text.optional(),
-  key: text.optional(),
-  keyid: text.optional(),
-  keyserver: text.optional(),
-  filename: text.optional(),
-});
+const aptSource = z.strictObject({ source: text, key: text, keyid: text, keyserver: text, filename: text }).partial();
 
 /**
  * The cloud-config that an overlay may hold: what every supported cloud-init reads alike, and runs before the marker

@@ -4,7 +4,7 @@ import { AUDIT_KEY_CHECK, ownKeyId, refuseOtherAuditKey, replaceAuditKey } from 
 import { InputError } from "../../core/errors";
 import type { Environment } from "../../core/home";
 import { Database } from "../../database/database";
-import { settleChecks, storedCheck } from "../../database/key-checks";
+import { settleChecks, storedChecks } from "../../database/key-checks";
 import { versionOf } from "../../database/migrate";
 import { libraryTables } from "../../database/schema";
 import { describeDatabase } from "../../database/settings";
@@ -65,7 +65,7 @@ export async function settleKeys(database: Database, env: Environment): Promise<
 
 /** Makes this machine's audit key the database's, for someone who has the stacks' passphrase. */
 export async function adoptAuditKey(database: Database, env: Environment): Promise<void> {
-  const passphrase = await storedCheck(database, PASSPHRASE_CHECK);
+  const passphrase = (await storedChecks(database))[PASSPHRASE_CHECK];
   if (passphrase) await refuseOtherPassphrase(database, passphrase, env);
   await replaceAuditKey(database, env);
 }
@@ -84,7 +84,7 @@ export async function inspectStorage(database: Database, env: Environment): Prom
   const { asItIs, settings } = database;
   const place = `the schema ${settings.schema} of ${describeDatabase(settings)}`;
   if ((await versionOf(asItIs, libraryTables(settings.schema))) === 0) return `${place}, which the first run makes`;
-  const [passphrase, keyId] = [await storedCheck(asItIs, PASSPHRASE_CHECK), await storedCheck(asItIs, AUDIT_KEY_CHECK)];
+  const { [PASSPHRASE_CHECK]: passphrase, [AUDIT_KEY_CHECK]: keyId } = await storedChecks(asItIs);
   if (passphrase) await refuseOtherPassphrase(database, passphrase, env);
   if (keyId) refuseOtherAuditKey(database, keyId, env);
   return place;

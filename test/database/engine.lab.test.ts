@@ -26,10 +26,10 @@ describePostgres("the engine on a database", (newDatabase) => {
   const machine = () => ({ ...shared, HIVEFORGE_HOME: scratch() });
   const processesOf = ({ HIVEFORGE_HOME }: Record<string, string>) => processesWith(`HIVEFORGE_HOME=${HIVEFORGE_HOME}`);
   const inShell = (script: string, env: Record<string, string>) =>
-    capture(
-      ["/bin/sh", "-c", `eval "$("$@" env)" && ${script}`, "-", ...HIVEFORGE],
-      { env: { ...env, PGSERVICE: undefined }, cwd: scratch() },
-    );
+    capture(["/bin/sh", "-c", `eval "$("$@" env)" && ${script}`, "-", ...HIVEFORGE], {
+      env: { ...env, PGSERVICE: undefined },
+      cwd: scratch(),
+    });
   const stackLocks = () => database.query("SELECT FROM hiveforge.pulumi_state WHERE key LIKE '.pulumi/locks/%'");
   const isCreating = (event: Library.ProgressEvent) => event.type === "resource" && event.what.includes("instance");
 

@@ -24,8 +24,7 @@ const machine = ({ tcpUrl }: TestDatabase, keys: object = KEYS) => ({
   HIVEFORGE_DATABASE_URL: tcpUrl,
   ...keys,
 });
-const command = (env: Record<string, string>, ...args: string[]) =>
-  capture([...HIVEFORGE, ...args], { env });
+const command = (env: Record<string, string>, ...args: string[]) => capture([...HIVEFORGE, ...args], { env });
 const notes = (count: number) => Array.from({ length: count }, (_, n) => ({ kind: "note", n, text: "é\0\u2028'\\" }));
 
 describePostgres("audit chains in a database", (newDatabase) => {

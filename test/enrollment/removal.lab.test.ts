@@ -142,10 +142,7 @@ describeWithTokens("the removal of an admin", () => {
     succeeded(await carols.admin("remove-admin", "alice", "--pin-stdin"));
 
     const options = ["--gateway", address, "--fingerprint", fingerprint, "--token-file", "-", "--wait", "0"];
-    const late = await capture(
-      ["sh", AGENT, "enroll", ...options, "--dir", scratch()],
-      { input: token },
-    );
+    const late = await capture(["sh", AGENT, "enroll", ...options, "--dir", scratch()], { input: token });
 
     expect(late.code).not.toBe(0);
     await waitFor("the window to close", 90, async () => (await workstation.lastEvent())?.kind === "window-closed");

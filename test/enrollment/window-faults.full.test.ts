@@ -77,10 +77,7 @@ describeWithTokens("a window in trouble", () => {
     writeFileSync(join(bobs.folder, "pin"), PIN);
     const trust = ["--gateway", status.address, "--fingerprint", status.fingerprint, "--wait", "20"];
     const proof = ["--admin-token", SOFTHSM_MODULE, "--name", "late", "--pin-file", join(bobs.folder, "pin")];
-    const enrolling = capture(
-      ["sh", AGENT, "enroll", ...trust, ...proof, "--dir", scratch()],
-      { env: bobs.env },
-    );
+    const enrolling = capture(["sh", AGENT, "enroll", ...trust, ...proof, "--dir", scratch()], { env: bobs.env });
     succeeded(await workstation.admin("remove-admin", "bob", "--pin-stdin"));
     child.kill("SIGCONT");
     expect((await enrolling).code).not.toBe(0);

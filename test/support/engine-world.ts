@@ -54,10 +54,7 @@ export async function startEngineWorld() {
     pulumi,
     tenant,
     hiveforge: (args: string[], changes = {}, cwd = folder) =>
-      capture(
-        [process.execPath, join(DIST, "cli", "main.js"), ...args],
-        { env: { ...env, ...changes }, cwd },
-      ),
+      capture([process.execPath, join(DIST, "cli", "main.js"), ...args], { env: { ...env, ...changes }, cwd }),
     /** Makes a stack for a tenant and brings it up, with plain Pulumi. */
     async plainUp(name: string, spec: object) {
       writeFileSync(

@@ -50,7 +50,6 @@ export function run(
   argv: readonly string[],
   { from = "hub", env, cwd, input }: RunOptions = {},
 ): Promise<ProcessResult> {
-  const [command, base] =
-    from === "host" ? [argv, hostEnv()] : [lab().command(argv, { from }), lab().env];
+  const [command, base] = from === "host" ? [argv, hostEnv()] : [lab().command(argv, { from }), lab().env];
   return capture(command, { env: { ...base, ...env }, cwd, input });
 }

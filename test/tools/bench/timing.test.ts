@@ -9,7 +9,7 @@ import { MILESTONES } from "../../../tools/bench/speed/contestants/hiveforge";
 import { profileOf } from "../../../tools/bench/speed/profile";
 import { timed } from "../../../tools/bench/speed/timed";
 
-const shell = (script: string) => (["/bin/sh", "-c", script]);
+const shell = (script: string) => ["/bin/sh", "-c", script];
 
 describe("the profile", () => {
   it("cuts the command's own progress into stages that add up to the run", () => {
@@ -45,11 +45,7 @@ describe("a timed command", () => {
       const waiting = setTimeout(() => {}, 50_000);
       process.on("SIGINT", () => setTimeout(() => (fs.writeFileSync("cleaned", ""), clearTimeout(waiting)), 100));
       fs.writeFileSync("begun", "");`;
-    const running = timed(
-      "It",
-      [process.execPath, "-e", script],
-      { env: process.env, cwd, signal: stop.signal },
-    );
+    const running = timed("It", [process.execPath, "-e", script], { env: process.env, cwd, signal: stop.signal });
     await vi.waitUntil(() => existsSync(join(cwd, "begun")), 30_000);
     stop.abort(new Error("Interrupted."));
     await expect(running).rejects.toThrow("Interrupted.");

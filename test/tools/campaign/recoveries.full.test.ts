@@ -13,10 +13,9 @@ it.each([
   ["destroys a tenant whose rollback could not be logged", "guestless.create.full-audit-disk.after-hardening"],
   ["keeps the stack through a full disk", "guestless.repair.full-state-disk.within-system"],
 ])("%s", async (_, id) => {
-  const { code, stderr } = await capture(
-    [process.execPath, CAMPAIGN, "--only", id],
-    { env: { ...process.env, HIVEFORGE_NO_DOWNLOADS: "1" } },
-  );
+  const { code, stderr } = await capture([process.execPath, CAMPAIGN, "--only", id], {
+    env: { ...process.env, HIVEFORGE_NO_DOWNLOADS: "1" },
+  });
   expect(code, stderr).toBe(0);
 });
 

@@ -12,10 +12,9 @@ import { TenantState } from "../../../tenants/stack/state";
 const built = (name: string) => resolve(__dirname, "..", "..", "..", "dist", "tools", "campaign", `${name}.js`);
 
 it("passes its sample: a create, an edit and a destroy that each meet a fault", async () => {
-  const { code, stdout, stderr } = await capture(
-    [process.execPath, built("main"), "--sample", "--json"],
-    { env: { ...process.env, HIVEFORGE_NO_DOWNLOADS: "1" } },
-  );
+  const { code, stdout, stderr } = await capture([process.execPath, built("main"), "--sample", "--json"], {
+    env: { ...process.env, HIVEFORGE_NO_DOWNLOADS: "1" },
+  });
   expect(code, stderr).toBe(0);
   const { passed, results } = JSON.parse(stdout);
   expect(passed).toBe(3);
