@@ -46,7 +46,8 @@ export class FileSnapshot implements Snapshot {
   ) {}
 
   static async take(path: string, headPath?: string): Promise<FileSnapshot> {
-    const savedHead = headPath === undefined ? undefined : readSavedHead(headPath);
+    // If it cannot be read the stack's anchor still counts, and the verdict names the record up to which it was checked.
+    const savedHead = parseSavedHead(headPath && unlessThrows(() => readFileSync(headPath, "utf8")));
     const checkpoint = readCheckpoint(checkpointPath(path));
     const stats = ifPresent(() => statSync(path));
     if (!stats) return new FileSnapshot(path, checkpoint, savedHead, undefined, { start: 0, end: 0, terminated: true });
@@ -104,11 +105,6 @@ export class FileSnapshot implements Snapshot {
   async close(): Promise<void> {
     await this.file?.close();
   }
-}
-
-/** If it cannot be read the stack's anchor still counts, and the verdict names the record up to which the log was checked. */
-function readSavedHead(path: string): SavedHead | undefined {
-  return parseSavedHead(unlessThrows(() => readFileSync(path, "utf8")));
 }
 
 function readCheckpoint(path: string): Buffer | undefined {

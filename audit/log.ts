@@ -13,7 +13,7 @@ import { fileStore } from "./file-store";
 import { type Anchor, type AuditFields, type AuditRecord, type Head, RESTART } from "./records";
 import { DISTINCTIVE_LENGTH, Redactor } from "./redact";
 import { type Continuation, requireHeads, resume } from "./resume";
-import { withSnapshot } from "./snapshot";
+import { tracesOf, withSnapshot } from "./snapshot";
 import { type Verdict, countOf, verify } from "./verify";
 
 export { AuditError, type AuditProblem } from "./errors";
@@ -145,11 +145,9 @@ export class AuditLog {
   }
 
   /** Whether the log is there, and its checkpoint's text. Read before `lines`, that is never ahead of them. */
-  traces(): Promise<{ exists: boolean; checkpoint?: string }> {
-    return withSnapshot(this.#store.snapshot(), async ({ exists, checkpoint }) => ({
-      exists,
-      checkpoint: checkpoint && `${checkpoint.toString()}\n`,
-    }));
+  async traces(): Promise<{ exists: boolean; checkpoint?: string }> {
+    const { exists, checkpoint } = await tracesOf(this.#store);
+    return { exists, checkpoint: checkpoint && `${checkpoint.toString()}\n` };
   }
 
   async exists(): Promise<boolean> {

@@ -43,6 +43,15 @@ export async function withSnapshot<S extends Snapshot, T>(
   }
 }
 
+/** What there is of a chain besides its records. `hasAny` is false only for one that has left no trace. */
+export type Traces = Pick<Snapshot, "exists" | "checkpoint" | "savedHead"> & { hasAny: boolean };
+
+export function tracesOf(store: { snapshot(): Promise<Snapshot> }): Promise<Traces> {
+  return withSnapshot(store.snapshot(), async ({ exists, checkpoint, savedHead }) => {
+    return { exists, checkpoint, savedHead, hasAny: exists || checkpoint !== undefined || savedHead !== undefined };
+  });
+}
+
 const SAMPLE_LINES = 16;
 
 /** A few lines from each end: enough to tell whose log it is although some are damaged. */

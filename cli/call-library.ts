@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { logPath } from "../audit/locate";
-import { InputError } from "../core/errors";
+import { InputError, type Problem } from "../core/errors";
 import { homeOf } from "../core/home";
 import { labHome } from "../lab";
 import type { CommonOptions } from "../tenants/types";
-import { type Watched, watchRun } from "./interrupt";
+import { watchRun } from "./interrupt";
 import type { Invocation } from "./invocation";
 
 /** For a call of the library that changes nothing. It prints only notes, such as that the engine is being installed. */
@@ -29,7 +29,7 @@ export function changeTenant<T>(
   slug: string,
   afterwards: string,
   change: (options: CommonOptions) => Promise<T>,
-): Promise<Watched<T>> {
+): Promise<T> {
   const { env } = invocation;
   return watchRun(invocation, afterwards, (watch) => withLabHint(invocation, slug, change({ env, ...watch })));
 }
@@ -42,11 +42,7 @@ export async function withLabHint<T>({ env }: Invocation, slug: string, work: Pr
   } catch (error) {
     if (!(error instanceof InputError) || knows(homeOf(env)) || !knows(labHome(env))) throw error;
     const hint = "The lab has had one of that name: add --lab.";
-    throw new InputError(
-      error.problems.map(({ path, message }) => ({
-        path,
-        message: path === "tenant" ? `${message} ${hint}` : message,
-      })),
-    );
+    const hinted = (problem: Problem): Problem => ({ ...problem, message: `${problem.message} ${hint}` });
+    throw new InputError(error.problems.map((problem) => (problem.path === "tenant" ? hinted(problem) : problem)));
   }
 }

@@ -5,7 +5,7 @@ import { checkpointPath } from "../audit/file-snapshot";
 import { isSlug, logPath, openLogFile, storeOf } from "../audit/locate";
 import { AuditError, type AuditLog } from "../audit/log";
 import type { Anchor } from "../audit/records";
-import { withSnapshot } from "../audit/snapshot";
+import { tracesOf } from "../audit/snapshot";
 import { InputError } from "../core/errors";
 import type { Environment } from "../core/home";
 import { usesDatabase } from "../database/settings";
@@ -46,11 +46,7 @@ async function tenantLog(slug: string, env: Environment, flags: LogFlags): Promi
     ...(dryRun && { HIVEFORGE_AUDIT_LOG: undefined }),
   });
   const storeAt = (place: LogFlags): ChainStore => storeOf(slug, settingsFor(place), { dryRun: place.dryRun });
-  const hasLog = async (place: LogFlags): Promise<boolean> =>
-    withSnapshot(
-      storeAt(place).snapshot(),
-      async ({ exists, checkpoint, savedHead }) => exists || checkpoint !== undefined || savedHead !== undefined,
-    );
+  const hasLog = async (place: LogFlags): Promise<boolean> => (await tracesOf(storeAt(place))).hasAny;
   const here = settingsFor(flags);
   // A tenant that has a stack must have a log.
   if ((await hasLog(flags)) || (!flags.dryRun && (await stackAnchor(slug, here)))) {
@@ -76,7 +72,7 @@ async function tenantLog(slug: string, env: Environment, flags: LogFlags): Promi
 async function knownHead(slug: string, given: Environment): Promise<Anchor | undefined> {
   const env = { ...given, HIVEFORGE_AUDIT_LOG: undefined };
   const anchor = await stackAnchor(slug, env);
-  const saved = await withSnapshot(storeOf(slug, env).snapshot(), async ({ savedHead }) => savedHead);
+  const saved = (await tracesOf(storeOf(slug, env))).savedHead;
   return saved && saved.seq > (anchor?.seq ?? -1) ? saved : anchor;
 }
 

@@ -4,22 +4,16 @@ import { EXIT, type Invocation } from "./invocation";
 import { yellow } from "./output/text";
 import { ProgressView } from "./progress";
 
-export interface Watched<Result> {
-  result: Result;
-  /** The warnings that the progress has shown. */
-  warned: ReadonlySet<string>;
-}
-
 /**
- * Runs work that changes a tenant, showing its progress. The first signal asks it to stop and clean up, the third
- * quits on the spot.
+ * Runs work that changes a tenant, showing its progress and its warnings. The first signal asks it to stop and clean up,
+ * and the third quits on the spot.
  * @param afterwards What the operator has to do if it is cut short.
  */
 export async function watchRun<Result>(
   invocation: Invocation,
   afterwards: string,
   work: (options: Required<Pick<CommonOptions, "onProgress" | "signal">>) => Promise<Result>,
-): Promise<Watched<Result>> {
+): Promise<Result> {
   const view = new ProgressView(invocation.err);
   const controller = new AbortController();
   let signals = 0;
@@ -44,10 +38,11 @@ export async function watchRun<Result>(
   const onCrash = (error: unknown): void => stop(`Something went wrong (${messageOf(error)}).`);
 
   process.on("SIGINT", onSignal).on("SIGTERM", onSignal).on("SIGHUP", onHangup).on("uncaughtException", onCrash);
-  try {
-    return { result: await work({ onProgress: view.onProgress, signal: controller.signal }), warned: view.warnings };
-  } finally {
+  const result = await work({ onProgress: view.onProgress, signal: controller.signal }).finally(() => {
     process.off("SIGINT", onSignal).off("SIGTERM", onSignal).off("SIGHUP", onHangup).off("uncaughtException", onCrash);
     view.close();
-  }
+  });
+  const warnings = (result as { warnings?: string[] } | undefined)?.warnings ?? [];
+  for (const message of warnings) if (!view.warnings.has(message)) invocation.err.warn(message);
+  return result;
 }

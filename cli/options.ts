@@ -5,6 +5,11 @@ import { slugify } from "../spec/slug";
 export const jsonOption = (): Option => new Option("--json", "print the result as JSON, alone on standard output");
 export const labOption = (): Option => new Option("--lab", "the tenant is in the local lab");
 
+/** Adds a command that has `--json` under another. */
+export function subcommand(parent: Command, name: string, description: string): Command {
+  return parent.command(name).description(description).addOption(jsonOption());
+}
+
 /** Reaches the action as a slug. */
 export function tenantArgument(form: "<tenant>" | "[tenant]"): Argument {
   return new Argument(form, "a slug, or the name that gives it").argParser((tenant) => {

@@ -1,8 +1,10 @@
+import { GENERATED } from "../components/resource-names";
+import { mapValues } from "../core/data";
 import { InputError } from "../core/errors";
 import { MASK, Secret } from "../core/secret";
 import { renderCaddyfile } from "../host/caddyfile";
 import { renderCloudInit } from "../host/cloud-init";
-import { type PhaseName, type TenantSecrets, phasesOf, planPhase } from "../host/phases";
+import { type PhaseName, phasesOf, planPhase } from "../host/phases";
 import { renderScript } from "../host/render";
 import { maskSpec } from "../spec/mask";
 import { servesHttps } from "../spec/roles";
@@ -53,12 +55,7 @@ function onlyOne(servers: readonly ServerSpec[]): ServerSpec {
 
 function phaseScripts(spec: TenantSpec, selection: Selection): string {
   // A script only refers to its secrets, which travel beside it.
-  const secrets: TenantSecrets = {
-    serverSecret: new Secret(MASK),
-    registryPassword: new Secret(MASK),
-    appSecretKey: new Secret(MASK),
-    adminPassword: new Secret(MASK),
-  };
+  const secrets = mapValues(GENERATED, () => new Secret(MASK));
   const scripts = selected(spec, selection.server).flatMap((server) =>
     phasesOf(server)
       .filter((name) => name === (selection.phase ?? name))

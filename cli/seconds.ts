@@ -11,6 +11,9 @@ export function parseSeconds(text: string, flag: string): number {
   throw InputError.at(flag, `${JSON.stringify(text)} is not a time from 1s to 7d. Write it as 90s, 10m or 1h30m.`);
 }
 
+/** The parser of a flag that takes a time. */
+export const secondsOf = (flag: string) => (text: string) => parseSeconds(text, flag);
+
 export function formatSeconds(seconds: number): string {
   let rest = seconds;
   const parts = Object.entries(UNITS).map(([letter, unit]) => {

@@ -5,14 +5,8 @@ import { parseSpec } from "../spec/parse";
 import type { TenantSpec } from "../spec/types";
 import type { Invocation } from "./invocation";
 
-export interface SpecInput {
-  /** The file with the flags laid over it, not yet checked. */
-  input: unknown;
-  /** Where its relative paths start from. */
-  folder: string;
-}
-
-export function readSpecInput(file: string | undefined, flags: SpecFlags): SpecInput {
+/** The file with the flags laid over it, not yet checked, and the folder that its relative paths start from. */
+export function readSpecInput(file: string | undefined, flags: SpecFlags): { input: unknown; folder: string } {
   if (file === undefined) return { input: applyFlags(undefined, flags), folder: process.cwd() };
   return { input: applyFlags(readSpecFile(file), flags), folder: dirname(resolve(file)) };
 }

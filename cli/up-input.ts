@@ -22,11 +22,6 @@ export interface UpFlags extends SpecFlags {
   token?: string;
 }
 
-export interface UpInput {
-  request: SpecRequest;
-  operatorKey: string | undefined;
-}
-
 /**
  * Finds all that is wrong with `up`'s file and flags, before the lab is started or the Pulumi SDK is loaded.
  * @param entering Whether the command will run again inside the lab, which supplies a key.
@@ -36,7 +31,7 @@ export function checkUpInput(
   file: string | undefined,
   flags: UpFlags,
   { env, entering, stored }: { env: Environment; entering: boolean; stored?: TenantSpec },
-): UpInput {
+): { request: SpecRequest; operatorKey?: string } {
   const { input, folder } = stored
     ? { input: applyFlagsToStored(stored, flags), folder: process.cwd() }
     : readSpecInput(file, flags);

@@ -42,11 +42,8 @@ export function declareServerEnrollment(context: TenantContext, server: CloudSer
   const joinScript = pulumi.all([node, membership.id]).apply(async ([known]) => {
     if (!isRealUpdate()) return undefined;
     const mayReplace = context.allowReplace.includes(label);
-    const need = {
-      what: `${mayReplace ? "replacing" : "adding"} the server ${label}`,
-      mints: true,
-      replaces: mayReplace,
-    };
+    const what = `${mayReplace ? "replacing" : "adding"} the server ${label}`;
+    const need = { what, mints: true, replaces: mayReplace };
     const invitation = await (await enrollment()).draftInvitation(env, need, sshPort).catch(refuse);
     drafted = { node: known, invitation };
     if (!(invitation instanceof InputError)) return invitation.script;

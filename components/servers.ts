@@ -131,22 +131,16 @@ export function siblingsOf(server: ServerSpec, machines: readonly DeclaredServer
 export function declareServers(context: TenantContext, park: Park): DeclaredServer[] {
   const { name, publicSpec, id, installation, options } = context;
   const machines = publicSpec.servers.flatMap((server) => (server.ssh ? [existingServer(context, server)] : []));
-  const declarers = new Map(
-    cloudsOf(publicSpec).map((cloud) => [
-      cloud,
-      CLOUD_RESOURCES[cloud].declare({ name, spec: publicSpec, id, installation, options }),
-    ]),
-  );
+  const tenant = { name, spec: publicSpec, id, installation, options };
+  const declarers = new Map(cloudsOf(publicSpec).map((cloud) => [cloud, CLOUD_RESOURCES[cloud].declare(tenant)]));
 
   // A database server's firewall names the others, so it comes after them. Of several, only the last can know them all.
   const isDatabase = (server: ServerSpec): number => Number(server.cloudInit.firewall === "db");
   for (const server of createdServers(publicSpec).sort((a, b) => isDatabase(a) - isDatabase(b))) {
     const isLast = machines.length === publicSpec.servers.length - 1;
+    const siblings = isLast ? siblingsOf(server, machines) : pulumi.output(undefined);
     const declare = declarers.get(server.cloud);
-    if (declare)
-      machines.push(
-        createdServer(context, park, server, declare, isLast ? siblingsOf(server, machines) : pulumi.output(undefined)),
-      );
+    if (declare) machines.push(createdServer(context, park, server, declare, siblings));
   }
   return machines.sort((a, b) => publicSpec.servers.indexOf(a.server) - publicSpec.servers.indexOf(b.server));
 }

@@ -37,11 +37,12 @@ export function refuse(message: string): never {
   throw InputError.at("", message);
 }
 
-export function mapValues<From, To>(
-  mapping: Record<string, From>,
+export function mapValues<Key extends string, From, To>(
+  mapping: Record<Key, From>,
   change: (value: From, key: string) => To,
-): Record<string, To> {
-  return Object.fromEntries(Object.entries(mapping).map(([key, value]) => [key, change(value, key)]));
+): Record<Key, To> {
+  const entries = Object.entries<From>(mapping).map(([key, value]) => [key, change(value, key)]);
+  return Object.fromEntries(entries) as Record<Key, To>;
 }
 
 export function withoutUndefined<T extends object>(value: T): T {

@@ -29,13 +29,6 @@ export function possibleLogins(server: ServerSpec, where: SshTarget): Login[] {
   const { user, privateKey, password, port: firstPort = where.nodePort ?? 22 } = server.ssh;
   if (privateKey === undefined && password === undefined) return ours;
   const ownersPorts = [...new Set([firstPort, ...where.ports])];
-  const owners = ownersPorts.map((port) => ({
-    host: where.host,
-    port,
-    user,
-    privateKey,
-    password,
-    hostKey: where.hostKey,
-  }));
-  return [...ours, ...owners];
+  const { host, hostKey } = where;
+  return [...ours, ...ownersPorts.map((port) => ({ host, port, user, privateKey, password, hostKey }))];
 }

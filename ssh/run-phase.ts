@@ -5,10 +5,8 @@ import type { Phase } from "../host/steps";
 import { type ExecuteOptions, type Login, execute } from "./client";
 
 export function inputFor(login: Login, phase: Phase, mode: "apply" | "check"): string {
-  return renderInput(phase, {
-    mode,
-    sudoPassword: login.password === undefined ? undefined : new Secret(login.password),
-  });
+  const sudoPassword = login.password === undefined ? undefined : new Secret(login.password);
+  return renderInput(phase, { mode, sudoPassword });
 }
 
 /** Runs a phase over a connection of our own, without the engine. A step that fails is among the results. */

@@ -130,10 +130,8 @@ function startedPhase(history: History, { server, phase }: AuditRecord): Started
 }
 
 function moveToEnd(history: History, phase: StartedPhase): void {
-  history.phases = [
-    ...history.phases.filter(({ server, name }) => server !== phase.server || name !== phase.name),
-    phase,
-  ];
+  const others = history.phases.filter(({ server, name }) => server !== phase.server || name !== phase.name);
+  history.phases = [...others, phase];
 }
 
 function addIntent(history: History, record: AuditRecord): void {

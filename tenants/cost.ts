@@ -7,6 +7,7 @@ import type { CloudServerSpec, TenantSpec } from "../spec/types";
 export type { Price };
 
 type Offer = Pick<CloudServerSpec, "cloud" | "region" | "plan">;
+export type Priced = Offer & { label: string };
 type Quote = { price: Price; reason?: undefined } | { price: null; reason: string };
 
 export interface MonthlyCost {
@@ -15,7 +16,7 @@ export interface MonthlyCost {
   /** False if some server's price is not known. */
   complete: boolean;
   /** The servers that hiveforge creates. One with no price has the reason. */
-  servers: (Offer & Quote & { label: string })[];
+  servers: (Priced & Quote)[];
 }
 
 export interface CostOptions {
@@ -72,13 +73,12 @@ export function sumPrices(prices: readonly Price[]): Price[] {
 
 /** What a tenant's created servers cost at their clouds' listed prices. A price that cannot be had is no error. */
 export async function monthlyCost(spec: Pick<TenantSpec, "servers">, options: CostOptions = {}): Promise<MonthlyCost> {
-  const prices = options.prices ?? new PriceList(options.env);
-  const servers = await Promise.all(
-    createdServers(spec).map(async (server) => {
-      const { label, cloud, region, plan } = server;
-      return { label, cloud, region, plan, ...(await prices.quote(server)) };
-    }),
-  );
+  return costOf(createdServers(spec), options.prices ?? new PriceList(options.env));
+}
+
+export async function costOf(wanted: readonly Priced[], prices: PriceList): Promise<MonthlyCost> {
+  const offers = wanted.map(({ label, cloud, region, plan }) => ({ label, cloud, region, plan }));
+  const servers = await Promise.all(offers.map(async (offer) => ({ ...offer, ...(await prices.quote(offer)) })));
   return {
     totals: sumPrices(servers.flatMap(({ price }) => price ?? [])),
     complete: servers.every(({ price }) => price),

@@ -21,9 +21,7 @@ export interface DestroyOptions extends CommonOptions {
 async function refuseWrongAccount(session: Session, state: TenantState): Promise<void> {
   const { owned, silent } = await takeInventory(state, session.env, session.signal);
   const answered = (cloud: string): boolean => !silent.some(({ service }) => service === cloud);
-  const lost = state.tracked.find(
-    ({ kind, cloud }) => kind === "instance" && answered(cloud) && !owned.some((each) => each.cloud === cloud),
-  );
+  const lost = state.instances.find(({ cloud }) => answered(cloud) && !owned.some((each) => each.cloud === cloud));
   if (!lost) return;
   const message = `This ${lost.cloud} account lists nothing of the tenant's, not even the instance ${lost.label}. Check that the token is for the right account. If it was all deleted by hand, pass --force.`;
   throw InputError.at("tenant", message);

@@ -40,10 +40,8 @@ export function chooseServer(spec: TenantSpec, label: string | undefined): Serve
       ? (holderOf(spec, "app") ?? spec.servers[0])
       : spec.servers.find((each) => each.label === label);
   if (server) return server;
-  throw InputError.at(
-    "server",
-    `${spec.slug} has no server "${label}". It has: ${spec.servers.map((each) => each.label).join(", ")}.`,
-  );
+  const labels = spec.servers.map((each) => each.label).join(", ");
+  throw InputError.at("server", `${spec.slug} has no server "${label}". It has: ${labels}.`);
 }
 
 /** The way into a server that works now. Where there is only one, it is not tried. */
@@ -57,14 +55,10 @@ export async function loginTo(state: TenantState, server: ServerSpec, hostKey?: 
 }
 
 /** A first boot that failed pins no key in the stack, just when an operator most wants in. The tenant's record has the one that it saw. */
-async function unpinnedHostKey(
-  { env, database }: Session,
-  state: TenantState,
-  label: string,
-): Promise<string | undefined> {
+async function unpinnedHostKey(session: Session, state: TenantState, label: string): Promise<string | undefined> {
   if (state.sshTarget(label) || !state.placement) return undefined;
-  const log = await openAnchoredLog(state.placement.slug, state.anchor, env);
-  return serverIn(await historyOf(log, env, database), label)?.hostKey;
+  const log = await openAnchoredLog(state.placement.slug, state.anchor, session.env);
+  return serverIn(await historyOf(log, session.env, session.database), label)?.hostKey;
 }
 
 /** What an SSH client needs to reach a server with the tenant's key and the pinned host key. */

@@ -1,4 +1,3 @@
-import { redactText } from "../audit/redact";
 import { INTERRUPTED, messageOf } from "../core/errors";
 import { poll } from "../core/retry";
 import { planPhase } from "../host/phases";
@@ -40,22 +39,10 @@ export interface RebootResult {
 
 const BOOT_ID = run("boot id", "runner", "cat", "/proc/sys/kernel/random/boot_id");
 /** A moment later, so that this step's report gets out first. */
-const RESTART = run(
-  "restart",
-  "runner",
-  "systemd-run",
-  "--on-active=1",
-  "--timer-property=AccuracySec=100ms",
-  "systemctl",
-  "reboot",
-);
-const FIREWALL = run(
-  "firewall",
-  "runner",
-  "sh",
-  "-c",
-  'ufw status | grep -x "Status: active" || ! echo "The firewall is off."',
-);
+const IN_A_SECOND = ["--on-active=1", "--timer-property=AccuracySec=100ms"];
+const RESTART = run("restart", "runner", "systemd-run", ...IN_A_SECOND, "systemctl", "reboot");
+const FIREWALL_IS_ON = 'ufw status | grep -x "Status: active" || ! echo "The firewall is off."';
+const FIREWALL = run("firewall", "runner", "sh", "-c", FIREWALL_IS_ON);
 const POLL_MS = 2000;
 
 function rebootPhase(...steps: Step[]): Phase {
@@ -66,14 +53,11 @@ function bootIdIn([step]: readonly StepResult[]): string | undefined {
   return step?.status === "ok" ? step.output : undefined;
 }
 
+/** One server's reboot. */
+type Reboot = { operation: Operation; server: ServerSpec; seconds: number };
+
 /** Answers the new boot id. The old one may answer for a while yet, and logins are refused on the way down and up. */
-async function awaitNewBoot(
-  operation: Operation,
-  server: ServerSpec,
-  login: Login,
-  oldId: string | undefined,
-  seconds: number,
-): Promise<string> {
+async function awaitNewBoot({ operation, server, seconds }: Reboot, login: Login, oldId?: string): Promise<string> {
   const { signal } = operation.session;
   const asking = rebootPhase(BOOT_ID);
   let last = "";
@@ -95,12 +79,8 @@ async function awaitNewBoot(
 }
 
 /** Fills in `result` as it goes. Answers why the server is not healthy, if it is not. */
-async function rebootServer(
-  operation: Operation,
-  server: ServerSpec,
-  result: RebootedServer,
-  waitSeconds: number,
-): Promise<Failure | null> {
+async function rebootServer(reboot: Reboot, result: RebootedServer): Promise<Failure | null> {
+  const { operation, server } = reboot;
   const failureIn = (steps: StepResult[]): Failure | null => {
     const failed = failedStep(steps);
     return failed ? { message: `${stepFailure(steps)}`, step: failed.step, output: failed.output } : null;
@@ -109,7 +89,7 @@ async function rebootServer(
   const leaving = await operation.run(server, login, rebootPhase(BOOT_ID, RESTART));
   result.bootIdBefore = bootIdIn(leaving);
   if (failedStep(leaving)) return failureIn(leaving);
-  result.bootIdAfter = await awaitNewBoot(operation, server, login, result.bootIdBefore, waitSeconds);
+  result.bootIdAfter = await awaitNewBoot(reboot, login, result.bootIdBefore);
 
   const health = planPhase("healthcheck", operation.planOf(server));
   const probing = { ...health, steps: [...health.steps, FIREWALL], ownSeconds: operation.spec.wallClockCapSeconds };
@@ -122,7 +102,7 @@ async function rebootServer(
 export function rebootTenant(slug: string, options: RebootOptions = {}): Promise<RebootResult> {
   return withTenantLock(slug, "reboot", options, async (session) => {
     const operation = await Operation.open("reboot", session, slug);
-    const { spec, keyring } = operation;
+    const [{ spec }, seconds] = [operation, options.waitSeconds ?? 600];
     const chosen = options.server === undefined ? spec.servers : [chooseServer(spec, options.server)];
     await operation.record({ event: "started", servers: chosen.map(({ label }) => label) });
 
@@ -134,8 +114,8 @@ export function rebootTenant(slug: string, options: RebootOptions = {}): Promise
       if (error) continue;
       const progress = { type: "phase", server: server.label, phase: "reboot" } as const;
       session.emit({ ...progress, state: "started" });
-      const failure = await rebootServer(operation, server, result, options.waitSeconds ?? 600).catch((cause) => ({
-        message: session.signal?.aborted ? INTERRUPTED : redactText(messageOf(cause), keyring.values),
+      const failure = await rebootServer({ operation, server, seconds }, result).catch((cause) => ({
+        message: session.signal?.aborted ? INTERRUPTED : operation.masked(messageOf(cause)),
       }));
       error = failure && { ...failure, server: server.label, phase: "reboot" };
       result.status = error ? "failed" : "ok";

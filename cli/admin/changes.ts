@@ -90,11 +90,8 @@ export function defineRemoveAdmin(command: Command, invocation: Invocation): voi
     .argument("<name>", "the admin's");
   signed(withStorage(command)).action(async (name: string, flags: StorageFlags & TokenFlags) => {
     const storage = newStorageOf(invocation.env, flags);
-    report(
-      invocation,
-      `${name} is no longer an admin.`,
-      await removeAdmin(tokenAccess(invocation, flags), name, { storage, version }),
-    );
+    const done = await removeAdmin(tokenAccess(invocation, flags), name, { storage, version });
+    report(invocation, `${name} is no longer an admin.`, done);
   });
 }
 
@@ -108,10 +105,8 @@ function report(invocation: Invocation, headline: string, done: Committed & Part
     ...(images ?? []).map(({ kind, name, digest }) => ["Image", `${kind} ${name} ${digest}`]),
     ...nodeRows(nodes),
   ];
-  invocation.report({ ...summaryOf(organisation), images, unfinished, caReplaced, ...nodes }, [
-    [green("✓ "), headline],
-    ...table(rows),
-  ]);
+  const result = { ...summaryOf(organisation), images, unfinished, caReplaced, ...nodes };
+  invocation.report(result, [[green("✓ "), headline], ...table(rows)]);
   if (caReplaced) {
     invocation.err.line(
       cancelled

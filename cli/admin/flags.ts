@@ -48,13 +48,9 @@ export function newStorageOf(env: Environment, flags: StorageFlags): Storage | u
 }
 
 export function withPolicy(command: Command): Command {
+  const serve = new Option("--serve <until>", "a window closes when the token is pulled, or serves out its time");
   return command
-    .addOption(
-      new Option("--serve <until>", "a window closes when the token is pulled, or serves out its time").choices([
-        "token",
-        "timed",
-      ]),
-    )
+    .addOption(serve.choices(["token", "timed"]))
     .option("--window <time>", "the longest that a window stays open, such as 1h")
     .option("--cloud-token <time>", "the longest that a cloud token lasts, such as 10m")
     .addOption(new Option("--signing <by>", "who signs images").choices(["build", "provisioner"]))

@@ -30,6 +30,8 @@ export interface NodesToReview {
   admittedByRemoved: { name: string; admin: string }[];
   /** The members that have not yet moved to the CA in use. */
   onOldCa: string[];
+  /** The pending nodes that a change has just cancelled. */
+  cancelled?: string[];
 }
 
 export function nodesToReview(env: Environment, organisation: Organisation): NodesToReview {
@@ -41,11 +43,7 @@ export function nodesToReview(env: Environment, organisation: Organisation): Nod
   };
 }
 
-export function nodeRows({
-  cancelled = [],
-  admittedByRemoved,
-  onOldCa,
-}: NodesToReview & { cancelled?: string[] }): string[][] {
+export function nodeRows({ cancelled = [], admittedByRemoved, onOldCa }: NodesToReview): string[][] {
   return [
     ...cancelled.map((name) => ["Cancelled", `${name}, which was pending`]),
     ...admittedByRemoved.map(({ name, admin }) => [

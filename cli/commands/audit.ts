@@ -31,11 +31,8 @@ export function define(command: Command, invocation: Invocation): void {
   command.description("Work with a tenant's tamper-evident log, which outlives the tenant.");
   subcommand("verify", "Check every record's signature and order, and that the log reaches its stack's head.", verify);
   subcommand("show", "Print the records, oldest first. It does not check their signatures.", show);
-  subcommand(
-    "export",
-    "Copy the log and its checkpoint to files, which `verify --log` reads.",
-    exportTo,
-  ).requiredOption("--to <file>", "the new file; the checkpoint goes beside it");
+  const copy = "Copy the log and its checkpoint to files, which `verify --log` reads.";
+  subcommand("export", copy, exportTo).requiredOption("--to <file>", "the new file; the checkpoint goes beside it");
   aboutTenant(command.command("restart"))
     .description("Start a new chain that records the loss, when a log or its key is lost for good.")
     .option("--reason <text>", "what happened, for the record")
@@ -50,12 +47,8 @@ async function restart(invocation: Invocation, slug: string, flags: RestartFlags
   if (mustEnterLab(invocation)) return rerunInLab(invocation);
   if (!yes) {
     const effect = " for good: its stack will refuse the old log, even if that turns up on another machine.";
-    await confirmBySlug(
-      invocation,
-      slug,
-      [red("This gives up "), "the audit log of ", bold(slug), effect],
-      "Nothing was changed.",
-    );
+    const warning = [red("This gives up "), "the audit log of ", bold(slug), effect];
+    await confirmBySlug(invocation, slug, warning, "Nothing was changed.");
   }
   const { restartAuditLog } = await import("../../tenants/audit/restart.js");
   const result = await readTenant(invocation, slug, (options) => restartAuditLog(slug, { ...options, reason, newKey }));

@@ -3,7 +3,7 @@ import { changeTenant } from "../call-library";
 import { mustEnterLab, rerunInLab } from "../in-lab";
 import type { Invocation } from "../invocation";
 import { aboutTenant } from "../options";
-import { bold, dim, green, table } from "../output/text";
+import { bold, green, listing } from "../output/text";
 import { partLines, repoOption, size, takenAt } from "../report/backup";
 
 interface Flags {
@@ -26,11 +26,9 @@ export function define(command: Command, invocation: Invocation): void {
 
 async function backUp(invocation: Invocation, slug: string, { repo: repository, partial }: Flags): Promise<void> {
   const { backupTenant } = await import("../../tenants/backup/backup.js");
-  const { result } = await changeTenant(
-    invocation,
-    slug,
-    "The servers start their containers again by themselves.",
-    (options) => backupTenant(slug, { repository, partial, ...options }),
+  const afterwards = "The servers start their containers again by themselves.";
+  const result = await changeTenant(invocation, slug, afterwards, (options) =>
+    backupTenant(slug, { repository, partial, ...options }),
   );
   invocation.report(result, [
     "",
@@ -44,10 +42,6 @@ async function list(invocation: Invocation, slug: string, { repo: repository }: 
   const options = { env: invocation.env, repository };
   const backups = await listBackups(slug, options);
   const rows = backups.map((backup) => [bold(backup.id), takenAt(backup), size(backup.bytes), backup.domain]);
-  invocation.report(
-    backups,
-    rows.length > 0
-      ? table([["ID", "TIME", "SIZE", "DOMAIN"].map(dim), ...rows], "")
-      : [`${resticFor(options).location.address} holds no backup of ${slug}.`],
-  );
+  const none = `${resticFor(options).location.address} holds no backup of ${slug}.`;
+  invocation.report(backups, listing(["ID", "TIME", "SIZE", "DOMAIN"], rows, none));
 }

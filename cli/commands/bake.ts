@@ -55,7 +55,7 @@ async function bake(invocation: Invocation, file: string): Promise<void> {
 
   const { bakeImages } = await import("../../tenants/bake/index.js");
   const afterwards = "The builder may be left and billed: `hiveforge sweep` finds it, and the next bake deletes it.";
-  const { result } = await watchRun(invocation, afterwards, (watch) => bakeImages(input, { folder, env, ...watch }));
+  const result = await watchRun(invocation, afterwards, (watch) => bakeImages(input, { folder, env, ...watch }));
   const exitCode = result.leftovers.length > 0 ? EXIT.leftovers : result.error ? EXIT.failed : EXIT.done;
   invocation.reportEnd(result, bakeLines(result, invocation.lab), exitCode);
 }

@@ -14,21 +14,15 @@ export function define(command: Command, invocation: Invocation): void {
       const { tenantCredentials } = await import("../../tenants/logins.js");
       const credentials = await readTenant(invocation, slug, (options) => tenantCredentials(slug, options));
       const lines = describe(credentials);
-      invocation.report(
-        credentials,
-        lines.length > 0 ? lines : [`${slug} runs neither the default app nor a registry.`],
-      );
+      if (lines.length === 0) lines.push(`${slug} runs neither the default app nor a registry.`);
+      invocation.report(credentials, lines);
     });
 }
 
 function describe({ app, registry }: Credentials): Line[] {
   const login = (title: string, address: string, { user, password }: { user: string; password: string }): Line[] => [
     bold(title),
-    ...table([
-      ["Address", cyan(address)],
-      ["User", user],
-      ["Password", password],
-    ]),
+    ...table(Object.entries({ Address: cyan(address), User: user, Password: password })),
   ];
   return [
     ...(app ? login("App admin", app.url, app) : []),

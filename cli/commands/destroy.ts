@@ -20,10 +20,10 @@ export function define(command: Command, invocation: Invocation): void {
 
       const { destroyTenant } = await import("../../tenants/destroy.js");
       const afterwards = `Servers may be left and billed: run \`${suggest(invocation, "destroy", slug)}\` again.`;
-      const run = await changeTenant(invocation, slug, afterwards, (options) =>
+      const result = await changeTenant(invocation, slug, afterwards, (options) =>
         destroyTenant(slug, { force: flags.force, ...options }),
       );
-      reportRun(invocation, run, invocation);
+      reportRun(invocation, result, invocation);
     });
 }
 

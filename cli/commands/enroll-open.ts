@@ -8,7 +8,7 @@ import { EXIT, type Invocation } from "../invocation";
 import { MANIFEST } from "../manifest";
 import { type TokenFlags, tokenAccess, withToken } from "../pkcs11";
 import { windowLines } from "../report/window";
-import { parseSeconds } from "../seconds";
+import { secondsOf } from "../seconds";
 
 const USUAL_PORT = 7443;
 
@@ -34,11 +34,11 @@ export function defineOpen(command: Command, invocation: Invocation): void {
       `default: every address on the advertised port, else 127.0.0.1:${USUAL_PORT}`,
       endpoint("--listen"),
     )
-    .option("--for <time>", "close after this long (default: the policy's longest)", (text) =>
-      parseSeconds(text, "--for"),
-    )
-    .option("--pending <time>", "how long a node has to confirm once it has enrolled (default: 1h)", (text) =>
-      parseSeconds(text, "--pending"),
+    .option("--for <time>", "close after this long (default: the policy's longest)", secondsOf("--for"))
+    .option(
+      "--pending <time>",
+      "how long a node has to confirm once it has enrolled (default: 1h)",
+      secondsOf("--pending"),
     )
     .option(
       "--tunnel-range <cidr>",
@@ -87,15 +87,6 @@ function settingsOf({ advertise, announce, tunnel, tftp, ...flags }: OpenFlags):
   }
   const { for: seconds, pending: pendingSeconds, tunnelRange: tunnelPrefix } = flags;
   if (tunnelPrefix && !tunnel) throw InputError.at("--tunnel-range", "has no use with --no-tunnel. Leave one out.");
-  return {
-    listen,
-    advertise,
-    announce,
-    tunnel,
-    tunnelPrefix,
-    tftp,
-    seconds,
-    pendingSeconds,
-    version: MANIFEST.version,
-  };
+  const { version } = MANIFEST;
+  return { listen, advertise, announce, tunnel, tunnelPrefix, tftp, seconds, pendingSeconds, version };
 }

@@ -6,34 +6,33 @@ import { mintCloudToken, revokeMember, windowStatus } from "../../enrollment/win
 import { closeWindow } from "../../enrollment/window/close";
 import { callWindow } from "../../enrollment/window/socket";
 import type { Invocation } from "../invocation";
-import { jsonOption } from "../options";
-import { dim, table } from "../output/text";
+import { subcommand } from "../options";
+import { listing, table } from "../output/text";
 import { touchPrompt } from "../pkcs11";
 import { windowLines } from "../report/window";
-import { parseSeconds } from "../seconds";
+import { secondsOf } from "../seconds";
 import { defineGuard } from "./enroll-guard";
 import { defineMaintain } from "./enroll-maintain";
 import { defineOpen } from "./enroll-open";
 
 export function define(command: Command, invocation: Invocation): void {
-  const subcommand = (name: string, description: string): Command =>
-    command.command(name).description(description).addOption(jsonOption());
-
   command.description("Add machines to an organisation, through a window that an admin's hardware token holds open.");
-  defineOpen(subcommand("open", "Open a window, and serve until it closes."), invocation);
-  subcommand("status", "Say whether a window is open, and what it serves.").action(() => status(invocation));
-  subcommand("token", "Mint a cloud token, with which one machine can enroll once.")
+  defineOpen(subcommand(command, "open", "Open a window, and serve until it closes."), invocation);
+  subcommand(command, "status", "Say whether a window is open, and what it serves.").action(() => status(invocation));
+  subcommand(command, "token", "Mint a cloud token, with which one machine can enroll once.")
     .argument("<node>", "the machine's name")
-    .option("--for <time>", "how long it lasts (default: the policy's longest)", (text) => parseSeconds(text, "--for"))
+    .option("--for <time>", "how long it lasts (default: the policy's longest)", secondsOf("--for"))
     .action((node: string, flags: { for?: number }) => token(invocation, node, flags.for));
-  subcommand("sign", "Approve a published image, and sign it with the admin's token.")
+  subcommand(command, "sign", "Approve a published image, and sign it with the admin's token.")
     .argument("<digest>", "the image's SHA-256, as its build gave it")
     .action((digest: string) => sign(invocation, digest));
-  subcommand("list", "List the nodes. It needs no window.").action(() => list(invocation));
-  subcommand("revoke", "Cut a node off. It needs no window.")
+  subcommand(command, "list", "List the nodes. It needs no window.").action(() => list(invocation));
+  subcommand(command, "revoke", "Cut a node off. It needs no window.")
     .argument("<node>", "its name")
     .action((node: string) => revoke(invocation, node));
-  subcommand("close", "Close the window, and wait until nothing of it is left.").action(() => close(invocation));
+  subcommand(command, "close", "Close the window, and wait until nothing of it is left.").action(() =>
+    close(invocation),
+  );
   defineGuard(command, invocation);
   defineMaintain(command, invocation);
 }
@@ -43,50 +42,35 @@ async function status(invocation: Invocation): Promise<void> {
     invocation.err.warn("The last window crashed. Its scratch is now cleared.");
   const open = await windowStatus(invocation.env);
   for (const warning of open?.warnings ?? []) invocation.err.warn(warning);
-  invocation.report(
-    { open: open !== undefined, ...open },
-    open ? windowLines(open) : ["No enrollment window is open."],
-  );
+  const lines = open ? windowLines(open) : ["No enrollment window is open."];
+  invocation.report({ open: open !== undefined, ...open }, lines);
 }
 
 async function token(invocation: Invocation, node: string, seconds: number | undefined): Promise<void> {
   const minted = await mintCloudToken(invocation.env, { node, seconds }, touchPrompt(invocation));
   const { address, fingerprint, expiresAt } = minted;
-  if (!invocation.json)
-    invocation.err.lines(
-      table(
-        [
-          ["Gateway", address],
-          ["Fingerprint", fingerprint],
-          ["Expires", expiresAt],
-        ],
-        "",
-      ),
-    );
+  const facts = Object.entries({ Gateway: address, Fingerprint: fingerprint, Expires: expiresAt });
+  if (!invocation.json) invocation.err.lines(table(facts, ""));
   invocation.report(minted, [minted.token]);
 }
 
 async function sign(invocation: Invocation, digest: string): Promise<void> {
-  const image = await promptingForTouch(
-    callWindow(windowFolder(invocation.env), "sign", digest),
-    touchPrompt(invocation),
-  );
+  const signing = callWindow(windowFolder(invocation.env), "sign", digest);
+  const image = await promptingForTouch(signing, touchPrompt(invocation));
   invocation.report(image, [`${image.name} is signed, and served as ${image.served?.digest}.`]);
 }
 
 async function list(invocation: Invocation): Promise<void> {
-  const [{ loadOrganisation }, { reviewNodes }] = await Promise.all([
-    import("../../enrollment/organisation/file.js"),
-    import("../../enrollment/trust/review.js"),
-  ]);
+  const { loadOrganisation } = await import("../../enrollment/organisation/file.js");
+  const { reviewNodes } = await import("../../enrollment/trust/review.js");
   const reviewed = reviewNodes(invocation.env, loadOrganisation(invocation.env));
   const nodes = reviewed.map(({ prebootSecretHash, nonceHash, ...shown }) => shown);
   const rows = nodes.map(({ name, status, address, admin, enrolledAt, adminRemoved, oldCa }) => {
     const notes = [...(adminRemoved ? ["admin removed"] : []), ...(oldCa ? ["on an old CA"] : [])];
     return [name, status, address, admin, enrolledAt, notes.join(", ")];
   });
-  const heading = ["NAME", "STATUS", "ADDRESS", "ADMIN", "ENROLLED", "NOTES"].map(dim);
-  invocation.report(nodes, rows.length > 0 ? table([heading, ...rows], "") : ["No node has enrolled."]);
+  const heading = ["NAME", "STATUS", "ADDRESS", "ADMIN", "ENROLLED", "NOTES"];
+  invocation.report(nodes, listing(heading, rows, "No node has enrolled."));
 }
 
 async function revoke(invocation: Invocation, node: string): Promise<void> {

@@ -1,6 +1,8 @@
 import type { Command } from "commander";
 import type { Invocation } from "../invocation";
 
+export type Define = (command: Command, invocation: Invocation) => void;
+
 interface Entry {
   name: string;
   summary: string;
@@ -8,7 +10,7 @@ interface Entry {
    * Only the command in use is loaded. Its `define` adds the arguments, the options and the action; the action
    * imports whatever needs the Pulumi SDK, which would otherwise hold up `--help` and usage errors.
    */
-  load: () => Promise<{ define: (command: Command, invocation: Invocation) => void }>;
+  load: () => Promise<{ define: Define }>;
 }
 
 export const COMMANDS: readonly Entry[] = [

@@ -3,8 +3,8 @@ import { type LabStatus, type Place, labStatus, labUnavailable, runningLab, stop
 import { runChild } from "../child";
 import { bringLabUp } from "../in-lab";
 import type { Invocation } from "../invocation";
-import { jsonOption } from "../options";
-import { type Line, bold, dim, green, red, table, yellow } from "../output/text";
+import { subcommand } from "../options";
+import { type Line, type Span, bold, dim, green, red, section, yellow } from "../output/text";
 
 export function define(command: Command, invocation: Invocation): void {
   const { env } = invocation;
@@ -16,16 +16,9 @@ export function define(command: Command, invocation: Invocation): void {
   command.description(
     "The local cloud: real Debian guests, SSH, Docker and ACME behind stand-ins for the clouds' APIs.",
   );
-  command
-    .command("up")
-    .description("Start the lab, unless it is up.")
-    .addOption(jsonOption())
-    .action(() => bringLabUp(invocation).then(showStatus));
-  command
-    .command("status")
-    .description("Say whether the lab is up, which guests it has and which of its parts are stand-ins.")
-    .addOption(jsonOption())
-    .action(showStatus);
+  subcommand(command, "up", "Start the lab, unless it is up.").action(() => bringLabUp(invocation).then(showStatus));
+  const about = "Say whether the lab is up, which guests it has and which of its parts are stand-ins.";
+  subcommand(command, "status", about).action(showStatus);
   command
     .command("exec")
     .description("Run a command inside the lab, with its network and settings. Starts the lab if it is down.")
@@ -46,15 +39,11 @@ export function define(command: Command, invocation: Invocation): void {
       "Play enrollment through: an organisation, a window, a node and a tenant on it. Leaves nothing behind.",
     )
     .action(async () => (await import("./lab-story.js")).showDemo(invocation));
-  command
-    .command("down")
-    .description("Stop the lab and all of its tenants. Their audit logs stay.")
-    .addOption(jsonOption())
-    .action(async () => {
-      await stopLab(env);
-      const status = await labStatus(env);
-      invocation.report(status, [[green("✓"), ` The lab is down. Its tenants' audit logs stay in ${status.home}.`]]);
-    });
+  subcommand(command, "down", "Stop the lab and all of its tenants. Their audit logs stay.").action(async () => {
+    await stopLab(env);
+    const status = await labStatus(env);
+    invocation.report(status, [[green("✓"), ` The lab is down. Its tenants' audit logs stay in ${status.home}.`]]);
+  });
 }
 
 function describe({ running, home, guests, parts }: LabStatus): Line[] {
@@ -62,16 +51,12 @@ function describe({ running, home, guests, parts }: LabStatus): Line[] {
     const obstacle = labUnavailable();
     return [`The lab is down${obstacle ? `, and cannot run here: ${obstacle}.` : ". `hiveforge lab up` starts it."}`];
   }
-  const guestRows = guests.map((guest) => [
-    guest.hostname,
-    guest.ipv4,
-    guest.suite,
-    guest.running ? green("running") : red("stopped"),
-  ]);
+  const stateOf = (isRunning: boolean): Span => (isRunning ? green("running") : red("stopped"));
+  const guestRows = guests.map(({ hostname, ipv4, suite, running }) => [hostname, ipv4, suite, stateOf(running)]);
   const partRows = parts.map(({ name, kind, detail }) => [name, (kind === "real" ? green : yellow)(kind), dim(detail)]);
   return [
     ["The lab is ", green("up"), `, in ${home}.`],
-    ...["", bold("Guests"), ...(guests.length > 0 ? table(guestRows) : ["  none"])],
-    ...["", bold("Parts"), ...table(partRows)],
+    ...section(bold("Guests"), guests.length > 0 ? guestRows : [["none"]]),
+    ...section(bold("Parts"), partRows),
   ];
 }

@@ -32,7 +32,7 @@ export function define(command: Command, invocation: Invocation): void {
       const { previewFiles } = await import("../../tenants/preview/many-files.js");
       const { previewMarkdown } = await import("../../tenants/preview/markdown.js");
       const [current, former] = [files.map((path) => ({ path })), removed.map((path) => ({ path }))];
-      const { result } = await watchRun(invocation, "Nothing was changed.", (watch) =>
+      const result = await watchRun(invocation, "Nothing was changed.", (watch) =>
         previewFiles(current, { env: invocation.env, former, allowReplace, rename, ...watch }),
       );
       if (flags.markdown) invocation.out.document(previewMarkdown(result));

@@ -43,7 +43,7 @@ async function comment(invocation: Invocation, folder: string, base: string, hea
 
   const env = withoutGitHub(invocation.env);
   const { files, ...rest } = touchedTenants({ head, base, folder }, await pull.changedFiles(), env);
-  const { result: previews } = await watchRun(invocation, "Nothing was changed.", (watch) =>
+  const previews = await watchRun(invocation, "Nothing was changed.", (watch) =>
     previewFiles(files, { env, ...rest, ...watch }),
   );
   invocation.out.lines(previews.map(logLine));

@@ -19,7 +19,7 @@ export function define(command: Command, invocation: Invocation): void {
       if (mustEnterLab(invocation)) return rerunInLab(invocation);
       const { rebootTenant } = await import("../../tenants/reboot.js");
       const advice = `See how it is with \`${suggest(invocation, "check", slug)}\`.`;
-      const { result } = await changeTenant(invocation, slug, advice, (options) =>
+      const result = await changeTenant(invocation, slug, advice, (options) =>
         rebootTenant(slug, { server, ...options }),
       );
       invocation.report(result, result.servers.flatMap(serverLines));

@@ -5,7 +5,7 @@ import { confirmBySlug, requireYesOrTerminal } from "../confirm";
 import { mustEnterLab, rerunInLab } from "../in-lab";
 import { EXIT, type Invocation } from "../invocation";
 import { aboutTenant } from "../options";
-import { type Line, bold, green, red, table, yellow } from "../output/text";
+import { type Line, bold, mark, red, section, yellow } from "../output/text";
 import { partLines, repoOption, size, takenAt } from "../report/backup";
 import { factLines, failureLines } from "../report/tenant";
 
@@ -39,7 +39,7 @@ export function define(command: Command, invocation: Invocation): void {
         // A newer backup may arrive while the question waits.
         wanted.snapshot = backup.id;
       }
-      const { result } = await changeTenant(invocation, slug, "No data is lost: run the restore again.", (options) =>
+      const result = await changeTenant(invocation, slug, "No data is lost: run the restore again.", (options) =>
         restoreTenant(slug, { ...wanted, ...options }),
       );
       report(invocation, result);
@@ -58,19 +58,15 @@ function warningOf(slug: string, backup: BackupSummary, { registryOnly }: Flags,
 function report(invocation: Invocation, result: RestoreResult): void {
   const { tenant, backup, parts, peers, leftOut, oldData } = result;
   const isHealthy = tenant.status === "ACTIVE";
-  const kept = table(oldData.map(({ server, path }) => [server, path]));
+  const kept = oldData.map(({ server, path }) => [server, path]);
+  const ending = isHealthy ? "." : ", but is not healthy. Fix the cause, then restore again.";
   const lines: Line[] = [
     "",
-    [
-      isHealthy ? green("✓ ") : red("✗ "),
-      bold(tenant.slug),
-      ` is restored from backup ${backup.id} (${takenAt(backup)})`,
-      isHealthy ? "." : ", but is not healthy. Fix the cause, then restore again.",
-    ],
+    [mark(isHealthy), bold(tenant.slug), ` is restored from backup ${backup.id} (${takenAt(backup)})${ending}`],
     ...failureLines(tenant.error),
     ...partLines(parts, leftOut),
     ...(peers.length > 0 ? ["", `These VPN peers are back: ${peers.join(", ")}.`] : []),
-    ...(kept.length > 0 ? ["", yellow("The data that it replaced is kept until you delete it"), ...kept] : []),
+    ...section(yellow("The data that it replaced is kept until you delete it"), kept),
     ...factLines(tenant, { real: true }),
   ];
   invocation.reportEnd(result, lines, isHealthy ? EXIT.done : EXIT.failed);

@@ -27,11 +27,11 @@ export function define(command: Command, invocation: Invocation): void {
       if (mustAsk) await confirmBySlug(invocation, slug, stakes, "Nothing was changed.");
 
       const { rotateSecret } = await import("../../tenants/rotate.js");
-      const run = await changeTenant(invocation, slug, FINISH_WITH_UP, (options) =>
+      const result = await changeTenant(invocation, slug, FINISH_WITH_UP, (options) =>
         rotateSecret(slug, secret, options),
       );
       const shown = `\`${suggest(invocation, "credentials", slug)}\` prints it.`;
       const done = `${slug} has a new ${secret.replace("ssh", "SSH").replaceAll("-", " ")}.`;
-      reportAmendment(invocation, run, secret.endsWith("password") ? `${done} ${shown}` : done);
+      reportAmendment(invocation, result, secret.endsWith("password") ? `${done} ${shown}` : done);
     });
 }

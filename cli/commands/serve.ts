@@ -40,9 +40,6 @@ async function serve(invocation: Invocation, flags: ServeFlags): Promise<void> {
   else if (!invocation.env.HIVEFORGE_API_TOKEN?.trim()) {
     invocation.out.line("The API token is the one shown at the first start. Set HIVEFORGE_API_TOKEN to use another.");
   }
-  await runUntilSignal(invocation, service, [
-    "Listening on ",
-    bold(service.url),
-    ` (${place.target?.mode ?? "live"}).`,
-  ]);
+  const mode = place.target?.mode ?? "live";
+  await runUntilSignal(invocation, service, ["Listening on ", bold(service.url), ` (${mode}).`]);
 }

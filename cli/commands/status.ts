@@ -5,7 +5,7 @@ import { readTenant, readingOptions } from "../call-library";
 import { mustEnterLab, rerunInLab } from "../in-lab";
 import { EXIT, type Invocation } from "../invocation";
 import { aboutTenant } from "../options";
-import { type Line, type Span, bold, dim, red, table } from "../output/text";
+import { type Line, type Span, bold, listing, red } from "../output/text";
 import { nextSteps } from "../report/advice";
 import { factLines, failureLines, leftoverLines, recordLines, hasServers, statusWord } from "../report/tenant";
 
@@ -49,7 +49,7 @@ async function showAll(invocation: Invocation): Promise<TenantResult[]> {
     if (status === "PENDING" && warnings[0]) invocation.err.warn(`${slug}: ${warnings[0]}`);
   }
   const none = `There are no tenants. \`hiveforge up FILE${invocation.lab ? " --lab" : ""}\` creates one.`;
-  invocation.report(tenants, tenants.length > 0 ? overview(tenants) : [none]);
+  invocation.report(tenants, overview(tenants, none));
   return tenants;
 }
 
@@ -68,7 +68,7 @@ function verdictWord({ ok, verdict, detail }: AuditSummary): Span {
   return verdict === "intact" && detail ? "intact, no stack to compare with" : verdict;
 }
 
-function overview(tenants: readonly TenantResult[]): Line[] {
+function overview(tenants: readonly TenantResult[], none: string): Line[] {
   const rows = tenants.map((tenant) => [
     bold(tenant.slug),
     statusWord(tenant.status),
@@ -77,7 +77,7 @@ function overview(tenants: readonly TenantResult[]): Line[] {
     (hasServers(tenant) && tenant.url) || "",
   ]);
   return [
-    ...table([["TENANT", "STATUS", "SERVERS", "AUDIT", "URL"].map(dim), ...rows], ""),
+    ...listing(["TENANT", "STATUS", "SERVERS", "AUDIT", "URL"], rows, none),
     ...leftoverLines({ leftovers: tenants.flatMap(({ leftovers }) => leftovers) }),
   ];
 }

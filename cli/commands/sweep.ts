@@ -3,7 +3,7 @@ import { mustEnterLab, rerunInLab } from "../in-lab";
 import { watchRun } from "../interrupt";
 import { EXIT, type Invocation } from "../invocation";
 import { jsonOption } from "../options";
-import { sweepLines } from "../report/sweep";
+import { type SweepFlags, sweepLines } from "../report/sweep";
 
 export function define(command: Command, invocation: Invocation): void {
   command
@@ -13,10 +13,10 @@ export function define(command: Command, invocation: Invocation): void {
     .option("--unknown", "include what this backend cannot account for; never from a restored backup")
     .option("--lab", "sweep the local lab's clouds")
     .addOption(jsonOption())
-    .action(async (flags: { yes?: boolean; copies?: boolean; unknown?: boolean }) => {
+    .action(async (flags: SweepFlags) => {
       if (mustEnterLab(invocation)) return rerunInLab(invocation);
       const { sweepClouds } = await import("../../tenants/sweep/index.js");
-      const { result } = await watchRun(invocation, "Sweep again to see what is left.", (watch) =>
+      const result = await watchRun(invocation, "Sweep again to see what is left.", (watch) =>
         sweepClouds({ env: invocation.env, delete: flags.yes, copies: flags.copies, unknown: flags.unknown, ...watch }),
       );
       invocation.report(result, sweepLines(result, { ...flags, lab: invocation.lab }));

@@ -1,8 +1,8 @@
 import { type Command, Option } from "commander";
-import { stat } from "node:fs/promises";
+import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { InputError, messageOf } from "../../core/errors";
+import { InputError, messageOf, unlessThrows } from "../../core/errors";
 import { runningLab } from "../../lab";
 import { noWindowFor, windowNeeds } from "../../spec/enrollment-window";
 import type { TenantSpec } from "../../spec/types";
@@ -41,12 +41,12 @@ export function define(command: Command, invocation: Invocation): void {
 async function up(invocation: Invocation, file: string | undefined, flags: UpFlags): Promise<void> {
   const entering = mustEnterLab(invocation);
   // The input is checked inside too. Here that only spares a lab's start, a pipe and a token on the command line.
-  const mayGoStraightIn = entering && flags.token === undefined && file !== undefined && (await isFile(file));
+  const mayGoStraightIn = entering && flags.token === undefined && unlessThrows(() => statSync(file ?? "").isFile());
   const lab = mayGoStraightIn ? await runningLab(invocation.env) : undefined;
   if (lab) return rerunInLab(invocation, { lab });
 
   const { checkUpInput } = await import("../up-input.js");
-  const stored = file === undefined && !flags.dryRun ? await storedInputFor(invocation, flags, entering) : undefined;
+  const stored = file === undefined && !flags.dryRun ? await storedInputFor(invocation, flags) : undefined;
   const { request, operatorKey } = checkUpInput(file, flags, { env: invocation.env, entering, stored });
   const { spec } = request;
   const token = tokenSettings(invocation, flags.token, spec);
@@ -55,11 +55,8 @@ async function up(invocation: Invocation, file: string | undefined, flags: UpFla
     if (spec.enrollment === "required" && !(await runningLab(invocation.env))) {
       throw noWindowFor(windowNeeds(undefined, spec, []), "hiveforge lab exec -- hiveforge enroll open");
     }
-    return rerunInLab(invocation, {
-      lab: await bringLabUp(invocation),
-      argv: withoutToken(invocation.argv),
-      env: token,
-    });
+    const argv = withoutToken(invocation.argv);
+    return rerunInLab(invocation, { lab: await bringLabUp(invocation), argv, env: token });
   }
 
   const env = { ...invocation.env, ...token };
@@ -76,43 +73,30 @@ async function up(invocation: Invocation, file: string | undefined, flags: UpFla
       throw InputError.at("--destroy", message);
     }
     if (file === undefined && !isDeepStrictEqual(found, stored)) {
-      throw InputError.at(
-        "tenant",
-        `Another run has just changed ${spec.slug}. Run this again, to change what it left.`,
-      );
+      const message = `Another run has just changed ${spec.slug}. Run this again, to change what it left.`;
+      throw InputError.at("tenant", message);
     }
   };
-  const run = await watchRun(invocation, afterwards, async ({ onProgress, signal }) => {
+  const result = await watchRun(invocation, afterwards, async ({ onProgress, signal }) => {
     const { dryRun, rollback, allowReplace, rename, repair } = flags;
     const auditLog = flags.auditLog && resolve(flags.auditLog);
-    const result = await provision(request, {
+    const built = await provision(request, {
       ...{ env, onProgress, signal, dryRun, rollback },
       ...{ auditLog, operatorKey, allowReplace, rename, repair, precondition },
     });
-    if (!flags.destroy || result.status !== "ACTIVE" || result.error) return result;
+    if (!flags.destroy || built.status !== "ACTIVE" || built.error) return built;
     // A dry run has nothing to destroy, and a live tenant may well have its slug.
-    return dryRun ? { ...result, status: "DESTROYED" as const } : tearDown(result, { env, onProgress });
+    return dryRun ? { ...built, status: "DESTROYED" as const } : tearDown(built, { env, onProgress });
   });
-  reportRun(invocation, run, place);
+  reportRun(invocation, result, place);
 }
 
 /** The spec of the tenant that the flags name. A lab that is down has none. */
-async function storedInputFor(
-  invocation: Invocation,
-  flags: UpFlags,
-  entering: boolean,
-): Promise<TenantSpec | undefined> {
+async function storedInputFor(invocation: Invocation, flags: UpFlags): Promise<TenantSpec | undefined> {
   const slug = (await import("../../spec/flags.js")).slugInFlags(flags);
-  const env = entering ? (await runningLab(invocation.env))?.env : invocation.env;
+  const env = mustEnterLab(invocation) ? (await runningLab(invocation.env))?.env : invocation.env;
   if (!slug || !env) return undefined;
   return (await import("../../tenants/shared/stored-spec.js")).readStoredInput(slug, { env });
-}
-
-function isFile(path: string): Promise<boolean> {
-  return stat(path).then(
-    (stats) => stats.isFile(),
-    () => false,
-  );
 }
 
 /** It takes no signal: an interruption asks for a clean-up, and this is one. */

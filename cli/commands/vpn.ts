@@ -7,7 +7,7 @@ import { readTenant, changeTenant } from "../call-library";
 import { mustEnterLab, rerunInLab } from "../in-lab";
 import { EXIT, type Invocation } from "../invocation";
 import { aboutTenant } from "../options";
-import { dim, table } from "../output/text";
+import { listing } from "../output/text";
 import { FINISH_WITH_UP, reportAmendment } from "../report/amendment";
 
 interface AddFlags {
@@ -39,18 +39,16 @@ export function define(command: Command, invocation: Invocation): void {
 
 async function add(invocation: Invocation, slug: string, name: string, { out, publicKey }: AddFlags): Promise<void> {
   const { addVpnPeer } = await import("../../tenants/vpn/index.js");
-  const run = await changeTenant(
-    invocation,
-    slug,
-    "If `hiveforge vpn list` shows the peer, remove it and add it again.",
-    (options) => addVpnPeer(slug, name, { out, publicKey, ...options }),
+  const afterwards = "If `hiveforge vpn list` shows the peer, remove it and add it again.";
+  const result = await changeTenant(invocation, slug, afterwards, (options) =>
+    addVpnPeer(slug, name, { out, publicKey, ...options }),
   );
-  const { peer, config, configPath, qrCode } = run.result;
-  reportAmendment(invocation, run, `${peer.name} is a peer of ${slug}, at ${peer.address}.`);
+  const { peer, config, configPath, qrCode } = result;
+  reportAmendment(invocation, result, `${peer.name} is a peer of ${slug}, at ${peer.address}.`);
   if (configPath) invocation.err.line(`Its configuration is in ${configPath}`);
   if (config && !invocation.json) invocation.out.write(config + (qrCode ? asComment(invocation, qrCode) : ""));
   await invocation.out.flush();
-  if (invocation.out.closed) saveUnprinted(invocation, run.result);
+  if (invocation.out.closed) saveUnprinted(invocation, result);
 }
 
 /** As a comment, so that all that is printed is a valid configuration. A light terminal would show it inverted. */
@@ -70,14 +68,13 @@ function saveUnprinted(invocation: Invocation, { slug, peer, config }: AddedPeer
 
 async function remove(invocation: Invocation, slug: string, name: string): Promise<void> {
   const { removeVpnPeer } = await import("../../tenants/vpn/index.js");
-  const run = await changeTenant(invocation, slug, FINISH_WITH_UP, (options) => removeVpnPeer(slug, name, options));
-  reportAmendment(invocation, run, `${run.result.peer.name} is no longer a peer of ${slug}.`);
+  const result = await changeTenant(invocation, slug, FINISH_WITH_UP, (options) => removeVpnPeer(slug, name, options));
+  reportAmendment(invocation, result, `${result.peer.name} is no longer a peer of ${slug}.`);
 }
 
 async function list(invocation: Invocation, slug: string): Promise<void> {
   const { listVpnPeers } = await import("../../tenants/vpn/index.js");
   const peers = await readTenant(invocation, slug, (options) => listVpnPeers(slug, options));
   const rows = peers.map(({ name, address, source, publicKey }) => [name, address, source, publicKey]);
-  const heading = ["NAME", "ADDRESS", "SOURCE", "PUBLIC KEY"].map(dim);
-  invocation.report(peers, rows.length > 0 ? table([heading, ...rows], "") : [`${slug} has no VPN peers.`]);
+  invocation.report(peers, listing(["NAME", "ADDRESS", "SOURCE", "PUBLIC KEY"], rows, `${slug} has no VPN peers.`));
 }

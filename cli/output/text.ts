@@ -14,6 +14,7 @@ export const red = styled("red");
 export const green = styled("green");
 export const yellow = styled("yellow");
 export const cyan = styled("cyan");
+export const mark = (isGood: boolean): Span => (isGood ? green("✓ ") : red("✗ "));
 
 /** Control characters other than tab and line feed, and the marks that reorder text on the screen. */
 const UNPRINTABLE = /(?![\t\n])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
@@ -80,6 +81,16 @@ export function table(rows: readonly (readonly Span[])[], margin = "  "): Line[]
       column === last ? cell : rewrite(cell, (text) => text.padEnd((widths[column] ?? 0) + 2));
     return [margin, ...row.slice(0, last + 1).map(pad)];
   });
+}
+
+/** A table under its heading, or the line `none` if it has no rows. */
+export function listing(heading: readonly string[], rows: readonly (readonly Span[])[], none: Line): Line[] {
+  return rows.length > 0 ? table([heading.map(dim), ...rows], "") : [none];
+}
+
+/** A table under its title, after a blank line. Nothing if it has no rows. */
+export function section(title: Span, rows: readonly (readonly Span[])[]): Line[] {
+  return rows.length > 0 ? ["", title, ...table(rows)] : [];
 }
 
 export function duration(milliseconds: number): string {

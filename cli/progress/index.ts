@@ -17,15 +17,9 @@ export class ProgressView {
   }
 
   readonly onProgress = (event: Progress): void => {
-    if (event.type === "phase") {
-      this.#track(`${event.server}: ${event.phase}`, event.state);
-    } else if (event.type === "resource") {
-      this.#track(`${event.action} ${event.what}`, event.state === "done" ? "ok" : event.state);
-    } else if (event.type === "warning") {
-      this.warn(event.message);
-    } else {
-      this.say(event.message);
-    }
+    if (event.type === "phase") return this.#track(`${event.server}: ${event.phase}`, event.state);
+    if (event.type !== "resource") return event.type === "warning" ? this.warn(event.message) : this.say(event.message);
+    this.#track(`${event.action} ${event.what}`, event.state === "done" ? "ok" : event.state);
   };
 
   say(line: Line): void {

@@ -9,15 +9,13 @@ const MARKS: Record<TaskResult, Span> = { ok: green("✓"), failed: red("✗"), 
 
 /** Finished work scrolls by; below it, what is running now is drawn again and again with its time. */
 export class LiveDisplay implements Display {
-  readonly #printer: Printer;
   readonly #startedAt = performance.now();
   readonly #running = new Map<string, number>();
   readonly #timer = setInterval(() => this.#draw(), FRAME_MS).unref();
   readonly #liveArea: ReturnType<typeof createLogUpdate>;
   #closed = false;
 
-  constructor(printer: Printer) {
-    this.#printer = printer;
+  constructor(private readonly printer: Printer) {
     // eslint-disable-next-line @typescript-eslint/no-require-imports -- It takes 0.1 s to load, and only a terminal needs it.
     const logUpdate = require("log-update") as { createLogUpdate: typeof createLogUpdate };
     this.#liveArea = logUpdate.createLogUpdate(printer as unknown as NodeJS.WritableStream, { showCursor: true });
@@ -47,7 +45,7 @@ export class LiveDisplay implements Display {
   }
 
   #draw(finished?: Line): void {
-    const printer = this.#printer;
+    const printer = this.printer;
     if (finished !== undefined || this.#closed) this.#liveArea.clear();
     if (finished !== undefined) printer.line(finished);
     if (this.#closed) return;
@@ -59,7 +57,7 @@ export class LiveDisplay implements Display {
   #liveRows(): Line[] {
     const now = performance.now();
     const spinner = cyan(SPINNER.charAt(Math.floor(now / FRAME_MS) % SPINNER.length));
-    const shown = [...this.#running].slice(0, Math.max(0, this.#printer.rows - 2));
+    const shown = [...this.#running].slice(0, Math.max(0, this.printer.rows - 2));
     const hidden = this.#running.size - shown.length;
     const total = dim(hidden > 0 ? `in all, ${hidden} more running` : "in all");
     return [

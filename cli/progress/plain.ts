@@ -4,15 +4,12 @@ import type { Display, TaskResult } from "./display";
 
 /** One line for each event, behind the time since the start. */
 export class PlainDisplay implements Display {
-  readonly #printer: Printer;
   readonly #startedAt = performance.now();
 
-  constructor(printer: Printer) {
-    this.#printer = printer;
-  }
+  constructor(private readonly printer: Printer) {}
 
   say(line: Line): void {
-    this.#printer.line([`[${duration(performance.now() - this.#startedAt).padStart(6)}] `, ...spansOf(line)]);
+    this.printer.line([`[${duration(performance.now() - this.#startedAt).padStart(6)}] `, ...spansOf(line)]);
   }
 
   start(task: string): void {

@@ -1,5 +1,5 @@
 import type { TenantResult } from "../../tenants/types";
-import { type Line, type Span, bold, cyan, table } from "../output/text";
+import { type Line, type Span, bold, cyan, section } from "../output/text";
 
 /** Which tenants a result is among, and so which flags a command needs to find it again. */
 export interface Place {
@@ -15,8 +15,7 @@ export function suggest({ lab, dryRun }: Place, verb: string, slug: string): str
 export function nextSteps(result: TenantResult, place: Place): Line[] {
   const command = (verb: string): Span => cyan(suggest(place, verb, result.slug));
   const readLog = ["Read every command", command("audit show")];
-  const rows = place.dryRun ? [readLog] : stepsFor(result, place, command, readLog);
-  return rows.length > 0 ? ["", bold("Next"), ...table(rows)] : [];
+  return section(bold("Next"), place.dryRun ? [readLog] : stepsFor(result, place, command, readLog));
 }
 
 function stepsFor(result: TenantResult, place: Place, command: (verb: string) => Span, readLog: Span[]): Span[][] {

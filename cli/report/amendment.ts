@@ -1,5 +1,4 @@
 import type { TenantResult } from "../../tenants/types";
-import type { Watched } from "../interrupt";
 import { EXIT, type Invocation } from "../invocation";
 import { type Line, green, red } from "../output/text";
 import { failureLines } from "./tenant";
@@ -7,8 +6,7 @@ import { failureLines } from "./tenant";
 export const FINISH_WITH_UP = "The next `hiveforge up` finishes it.";
 
 /** Ends a command that changed a peer or a secret. Its verdict goes to standard error, with the progress. */
-export function reportAmendment(invocation: Invocation, { result, warned }: Watched<TenantResult>, done: string): void {
-  for (const message of result.warnings) if (!warned.has(message)) invocation.err.warn(message);
+export function reportAmendment(invocation: Invocation, result: TenantResult, done: string): void {
   const failed: Line[] = [
     [red("✗ "), `The change is stored, but the run that applies it failed. ${FINISH_WITH_UP}`],
     ...failureLines(result.error),

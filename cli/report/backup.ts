@@ -1,6 +1,8 @@
 import { Option } from "commander";
 import type { BackupSummary, CopiedPart, OmittedPart } from "../../tenants/backup/types";
-import { type Line, table, yellow } from "../output/text";
+import { type Line, section, table, yellow } from "../output/text";
+
+type Part = CopiedPart & { from?: string };
 
 const UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];
 
@@ -16,13 +18,9 @@ export function takenAt({ time }: BackupSummary): string {
   return `${time.slice(0, 19).replace("T", " ")} UTC`;
 }
 
-export function partLines(parts: readonly (CopiedPart & { from?: string })[], leftOut: readonly OmittedPart[]): Line[] {
-  const rows = parts.map(({ server, name, bytes, from = server }) => [
-    server,
-    name,
-    size(bytes),
-    from === server ? "" : `from ${from}`,
-  ]);
+export function partLines(parts: readonly Part[], leftOut: readonly OmittedPart[]): Line[] {
+  const origin = ({ server, from = server }: Part): string => (from === server ? "" : `from ${from}`);
+  const rows = parts.map((part) => [part.server, part.name, size(part.bytes), origin(part)]);
   const omitted = leftOut.map(({ server, name, reason }) => [server, name, reason]);
-  return ["", ...table(rows), ...(omitted.length > 0 ? ["", yellow("Left out"), ...table(omitted)] : [])];
+  return ["", ...table(rows), ...section(yellow("Left out"), omitted)];
 }

@@ -1,7 +1,7 @@
 import type { CheckResult, CheckedServer } from "../../tenants/check";
 import type { Finding } from "../../tenants/check/findings";
 import type { ProbeResult } from "../../tenants/types";
-import { type Line, bold, count, cyan, dim, green, indented, red } from "../output/text";
+import { type Line, bold, count, cyan, dim, green, indented, mark, red } from "../output/text";
 import type { Place } from "./advice";
 
 export function probeLine(probes: readonly ProbeResult[]): Line[] {
@@ -28,12 +28,13 @@ function findingLines({ kind, server, step, detail, fix }: Finding, { lab }: Pla
 }
 
 export function checkLines({ slug, servers, findings }: CheckResult, place: Place): Line[] {
+  const verdict = findings.length
+    ? ` has ${count(findings.length, "finding")}.`
+    : " is healthy, and nothing has drifted.";
   return [
     ...servers.flatMap(serverLines),
     ...findings.flatMap((finding) => findingLines(finding, place)),
     "",
-    findings.length === 0
-      ? [green("✓ "), bold(slug), " is healthy, and nothing has drifted."]
-      : [red("✗ "), bold(slug), ` has ${count(findings.length, "finding")}.`],
+    [mark(findings.length === 0), bold(slug), verdict],
   ];
 }

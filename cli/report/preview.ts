@@ -1,12 +1,5 @@
 import type { FilePreview, PhaseChange } from "../../tenants/preview/types";
-import {
-  STATUS_WORDS,
-  changeCounts,
-  costSentence,
-  phaseLine,
-  resourceLine,
-  stepTitle,
-} from "../../tenants/preview/wording";
+import * as words from "../../tenants/preview/wording";
 import { EXIT } from "../invocation";
 import { warning } from "../output/printer";
 import { type Line, type Span, bold, dim, green, indented, oneLine, red, yellow } from "../output/text";
@@ -19,10 +12,13 @@ const diffLines = (diff: string): Line[] => (diff ? diff.split("\n").map((line) 
 function phaseLines(phase: PhaseChange): Line[] {
   const same = phase.steps.filter(({ change }) => change === "same").map(({ step }) => oneLine(step));
   return [
-    ["  ", bold(phaseLine(phase))],
+    ["  ", bold(words.phaseLine(phase))],
     ...phase.steps
       .filter(({ change }) => change !== "same")
-      .flatMap((step) => [[`    ${oneLine(stepTitle(step))} `, dim(`(${step.change})`)], ...diffLines(step.diff)]),
+      .flatMap((step) => [
+        [`    ${oneLine(words.stepTitle(step))} `, dim(`(${step.change})`)],
+        ...diffLines(step.diff),
+      ]),
     ...(same.length > 0 ? [dim(`    as before: ${same.join(", ")}`)] : []),
   ];
 }
@@ -31,9 +27,9 @@ function tenantLines(preview: FilePreview): Line[] {
   const { name, file, refusals, error, warnings, resources, phases, cost } = preview;
   return [
     [bold(oneLine(name ?? file)), name === null ? "" : dim(` (${oneLine(file)})`)],
-    ...resources.flatMap((resource) => [["  ", coloured(resourceLine(resource))], ...diffLines(resource.diff)]),
+    ...resources.flatMap((resource) => [["  ", coloured(words.resourceLine(resource))], ...diffLines(resource.diff)]),
     ...phases.flatMap(phaseLines),
-    ...(cost ? [`  ${costSentence(cost)}`] : []),
+    ...(cost ? [`  ${words.costSentence(cost)}`] : []),
     ...warnings.map((message) => warning(oneLine(message))),
     ...refusals.map(({ path, message }) => [red("refused: "), bold(oneLine(path)), `: ${message}`]),
     ...(error ? [red("error:"), ...indented(error, dim("  │ "))] : []),
@@ -47,8 +43,8 @@ export function previewLines(previews: readonly FilePreview[]): Line[] {
   return [
     ...previews.flatMap(tenantLines),
     ...previews.map((preview) => {
-      const counts = changeCounts(preview);
-      return [subjectOf(preview), `: ${STATUS_WORDS[preview.status]}${counts && ` (${counts})`}`];
+      const counts = words.changeCounts(preview);
+      return [subjectOf(preview), `: ${words.STATUS_WORDS[preview.status]}${counts && ` (${counts})`}`];
     }),
     ...previews.flatMap((preview) =>
       preview.dangers.map(({ message }) => [red("DATA LOSS in "), subjectOf(preview), red(`: ${message}`)]),

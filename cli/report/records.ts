@@ -1,17 +1,5 @@
 import type { AuditRecord } from "../../audit/log";
-import {
-  type Line,
-  type Span,
-  clip,
-  count,
-  dim,
-  duration,
-  green,
-  indented,
-  oneLine,
-  red,
-  yellow,
-} from "../output/text";
+import { type Line, clip, count, dim, duration, green, indented, oneLine, red, yellow } from "../output/text";
 
 // Fixed widths, since the log is printed as it is read.
 const cells = (seq: string, time: string, kind: string, result: string): string[] => [
@@ -36,7 +24,7 @@ export function recordRows(record: AuditRecord, width: number): Line[] {
   const [when = "", kind = "", outcome = ""] = cells(shown(record.seq), time, shown(record.kind), result);
   const failed = /^(exit|failed|FAILED|ROLLED_BACK)/.test(result);
   const style = failed ? red : result === "changed" ? yellow : green;
-  const row: Span[] = [dim(when), kind, style(outcome), summaryOf(record)];
+  const row = [dim(when), kind, style(outcome), summaryOf(record)];
   const output = failed && typeof record.output === "string" ? record.output : "";
   return failed ? [row, ...(output.trim() ? indented(output, dim("       │ ")) : [])] : [clip(row, width)];
 }

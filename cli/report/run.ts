@@ -1,19 +1,17 @@
 import { EXISTING } from "../../spec/placement";
 import type { TenantResult } from "../../tenants/types";
-import type { Watched } from "../interrupt";
 import { EXIT, type Invocation } from "../invocation";
-import { type Line, type Span, bold, count, green, red } from "../output/text";
+import { type Line, type Span, bold, count, mark } from "../output/text";
 import { type Place, nextSteps } from "./advice";
 import { factLines, failureLines, leftoverLines, recordLines, hasServers, statusWord } from "./tenant";
 
 /** Ends a command that changed a tenant: what came of it, what to do next, and the exit code. */
-export function reportRun(invocation: Invocation, { result, warned }: Watched<TenantResult>, place: Place): void {
-  for (const message of result.warnings) if (!warned.has(message)) invocation.err.warn(message);
+export function reportRun(invocation: Invocation, result: TenantResult, place: Place): void {
   const exitCode = exitCodeOf(result);
   const real = hasServers(result) && !place.dryRun;
   const lines: Line[] = [
     "",
-    [exitCode === EXIT.done ? green("✓ ") : red("✗ "), ...(place.dryRun ? dryRunHeadline(result) : headline(result))],
+    [mark(exitCode === EXIT.done), ...(place.dryRun ? dryRunHeadline(result) : headline(result))],
     ...failureLines(result.error),
     ...leftoverLines(result),
     ...factLines(result, { real }),

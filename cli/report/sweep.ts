@@ -1,6 +1,8 @@
 import type { Orphan, SweepResult } from "../../tenants/sweep/types";
 import { type Line, type Span, bold, count, cyan, dim, green, red, table, yellow } from "../output/text";
 
+export type SweepFlags = Partial<Record<"yes" | "copies" | "unknown" | "lab", boolean>>;
+
 function section(title: Span, items: readonly (Orphan & { reason?: string })[]): Line[] {
   const rows = items.map(({ cloud, kind, id, label, slug, reason }) => {
     const about = [slug && `Made for ${slug}.`, reason].filter(Boolean).join(" ");
@@ -9,19 +11,10 @@ function section(title: Span, items: readonly (Orphan & { reason?: string })[]):
   return items.length > 0 ? [title, ...table(rows), ""] : [];
 }
 
-export function sweepLines(
-  result: SweepResult,
-  flags: { yes?: boolean; copies?: boolean; unknown?: boolean; lab: boolean },
-): Line[] {
+export function sweepLines(result: SweepResult, flags: SweepFlags): Line[] {
   const { orphans, spared, deleted, leftovers, unreachable } = result;
-  const again = [
-    "hiveforge sweep --yes",
-    flags.copies && "--copies",
-    flags.unknown && "--unknown",
-    flags.lab && "--lab",
-  ]
-    .filter(Boolean)
-    .join(" ");
+  const kept = (["copies", "unknown", "lab"] as const).filter((name) => flags[name]);
+  const again = ["hiveforge sweep --yes", ...kept].join(" --");
   const found = count(orphans.length, "orphan");
   let verdict: Line = [yellow(`${found}.`), " To delete them, with all data on their servers: ", cyan(again)];
   if (leftovers.length > 0) verdict = red(`✗ ${leftovers.length} of ${found} may still be there, and be billed.`);

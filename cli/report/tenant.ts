@@ -1,6 +1,5 @@
-import type { AuditSummary } from "../../audit/summary";
 import type { Failure, ServerResult, Status, TenantResult } from "../../tenants/types";
-import { type Line, type Span, bold, cyan, dim, green, indented, red, table, yellow } from "../output/text";
+import { type Line, type Span, bold, cyan, dim, green, indented, red, section, table, yellow } from "../output/text";
 
 const STATUS_STYLES: Record<Status, (text: string) => Span> = {
   PENDING: dim,
@@ -17,8 +16,7 @@ export function statusWord(status: Status): Span {
 
 /** Where a tenant is, and how it and its log are. A tenant that is not on real servers has no address to show. */
 export function factLines(result: TenantResult, { real }: { real: boolean }): Line[] {
-  const { url, owner, expiresAt } = result;
-  const audit: AuditSummary = result.audit;
+  const { url, owner, expiresAt, audit } = result;
   const rows: Span[][] = [
     ...(real && url ? [["URL", cyan(url)]] : []),
     ...(real && expiresAt ? [["Expires", expiresAt]] : []),
@@ -55,17 +53,13 @@ export function failureLines(failure: Failure | null): Line[] {
 export function leftoverLines({ leftovers }: Pick<TenantResult, "leftovers">): Line[] {
   if (leftovers.length === 0) return [];
   const rows = leftovers.map(({ cloud, kind, id, label }) => [cloud, kind, id, label]);
-  return [
-    "",
-    red("Left behind, and may still be billed"),
-    ...table([["CLOUD", "KIND", "ID", "LABEL"].map(dim), ...rows]),
-  ];
+  return section(red("Left behind, and may still be billed"), [["CLOUD", "KIND", "ID", "LABEL"].map(dim), ...rows]);
 }
 
 export function recordLines({ manualRecords = [] }: TenantResult): Line[] {
   if (manualRecords.length === 0) return [];
   const rows = manualRecords.map(({ name, type, content }) => [name, type, content]);
-  return ["", bold("DNS records for you to keep"), ...table([["NAME", "TYPE", "CONTENT"].map(dim), ...rows])];
+  return section(bold("DNS records for you to keep"), [["NAME", "TYPE", "CONTENT"].map(dim), ...rows]);
 }
 
 /** Whether the tenant's servers are there. */

@@ -19,8 +19,7 @@ export const auditEntry: Handler<AuditEntryInputs, { anchor: Anchor }> = {
   isStale: (stored, inputs) => stored.execution !== inputs.execution,
   async derive({ slug, server, phase, execution, report }, stored) {
     const log = await openAnchoredLog(slug, stored?.anchor, process.env);
-    return {
-      anchor: anchorAt(log, await recordOutcome(log, { server, phase, execution, steps: parseReport(report) })),
-    };
+    const head = await recordOutcome(log, { server, phase, execution, steps: parseReport(report) });
+    return { anchor: anchorAt(log, head) };
   },
 };

@@ -1,6 +1,3 @@
-/** What a dynamic resource stores: its inputs, and what its handler worked out. */
-export type Stored<Inputs, Derived> = Inputs & Derived;
-
 /** The part of Pulumi's dynamic provider interface that our resources use. It runs in a process of its own. */
 export interface Handler<Inputs, Derived> {
   /** Completes new inputs from the last ones. Unlike what `derive` gives, the result is known in a preview. */
@@ -9,9 +6,9 @@ export interface Handler<Inputs, Derived> {
   objections?(accepted: Inputs, proposed: Inputs): string[];
   /** Reasons outside the stack to refuse, asked on every run: the first one and previews too. */
   obstacles?(proposed: Inputs, accepted?: Inputs): Promise<string[]>;
-  isStale(stored: Stored<Inputs, Derived>, inputs: Inputs): boolean | Promise<boolean>;
-  /** Creates the resource, or with `stored` updates it. */
-  derive(inputs: Inputs, stored?: Stored<Inputs, Derived>): Promise<Derived>;
+  isStale(stored: Inputs & Derived, inputs: Inputs): boolean | Promise<boolean>;
+  /** Creates the resource, or with `stored` updates it. The result is stored along with the inputs. */
+  derive(inputs: Inputs, stored?: Inputs & Derived): Promise<Derived>;
   /** Must not fail: nothing may stand in the way of a destroy. */
-  deleted?(stored: Stored<Inputs, Derived>): Promise<void>;
+  deleted?(stored: Inputs & Derived): Promise<void>;
 }

@@ -15,9 +15,8 @@ export const installation: Handler<object, { tag: string }> = {
   async derive() {
     const { env } = process;
     try {
-      return {
-        tag: canBeInstallation(env) ? ((await currentInstallations())[0] ?? (await createInstallation(env))) : "",
-      };
+      if (!canBeInstallation(env)) return { tag: "" };
+      return { tag: (await currentInstallations())[0] ?? (await createInstallation(env)) };
     } catch (error) {
       console.warn(`This tenant gets no tag of its installation, so sweep will not see it. ${messageOf(error)}`);
       return { tag: "" };

@@ -29,10 +29,8 @@ function cloudflareOf({ domain, cloudflareToken }: AcceptedSpecInputs): Cloudfla
 /** A replacement deletes the old disk first, so the cloud is asked beforehand whether the new server can be had. */
 async function replacementProblems(before: TenantSpec, spec: TenantSpec, env: Environment): Promise<Problem[]> {
   if (!lostDisks(placementOf(before), placementOf(spec)).some(({ goesFirst }) => goesFirst)) return [];
-  const [{ createdServers }, { cloudProblems }] = [
-    await import("../../clouds/index.js"),
-    await import("../../clouds/checks.js"),
-  ];
+  const { createdServers } = await import("../../clouds/index.js");
+  const { cloudProblems } = await import("../../clouds/checks.js");
   // A reviewer's preview has tokens that only read.
   return cloudProblems(spec, createdServers(before), env, { mustWrite: false });
 }

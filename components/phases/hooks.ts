@@ -3,14 +3,7 @@ import { type DnsRecord, describeRecords, waitForRecords } from "../../clouds/dn
 import { messageOf } from "../../core/errors";
 import type { KeyPair } from "../../core/key-pair";
 import { pause, poll } from "../../core/retry";
-import {
-  addKeyPhase,
-  awaitMovePhase,
-  confirmPhase,
-  deadlinePhase,
-  enrollmentPhase,
-  revokeKeysPhase,
-} from "../../host/phases/control";
+import * as helpers from "../../host/phases/control";
 import { type StepResult, parseReport } from "../../host/report";
 import type { Phase } from "../../host/steps";
 import type { ExecuteOptions, Login } from "../../ssh/client";
@@ -44,7 +37,7 @@ export interface PhaseRun {
 }
 
 /** A plan change reboots the server just before the health check. */
-const RESTART_WAIT_MS = 60_000;
+const WAIT_FOR_SSHD = { patienceMs: 60_000 };
 const CONFIRM_INTERVAL_MS = 1000;
 /** Cloudflare publishes a record within seconds. */
 const UNCHECKED_DNS_WAIT_MS = 15_000;
@@ -88,9 +81,8 @@ export class PhaseHooks {
     try {
       if (loginError) throw new Error(loginError);
       // The first boot is still upgrading, and may restart sshd at any moment.
-      const waitForSshd = { patienceMs: RESTART_WAIT_MS };
       await phaseRun.verify?.(
-        async () => factsOf(await this.runHelper(phase, login, enrollmentPhase(), waitForSshd)).nodeId,
+        async () => factsOf(await this.runHelper(phase, login, helpers.enrollmentPhase(), WAIT_FOR_SSHD)).nodeId,
       );
       if (phase.name === "ready") return;
       if (rotation && !this.hasNewKey) await this.rotateKey(phase, login, rotation);
@@ -98,7 +90,7 @@ export class PhaseHooks {
       if (this.cap.secondsLeft === 0) throw new Error(`The cap of ${this.cap.seconds} s ran out before this phase.`);
       if (!this.toldFinalDeadline) {
         const isFinal = this.cap.isRunning;
-        await this.runHelper(phase, login, deadlinePhase(this.cap.secondsLeft), { patienceMs: RESTART_WAIT_MS });
+        await this.runHelper(phase, login, helpers.deadlinePhase(this.cap.secondsLeft), WAIT_FOR_SSHD);
         this.toldFinalDeadline = isFinal;
       }
     } catch (error) {
@@ -122,19 +114,18 @@ export class PhaseHooks {
 
   /** The old keys go over a connection that came in by the new one, so one of them works at every moment. */
   private async rotateKey(during: Phase, login: Login, { publicKey, retired }: KeyRotation): Promise<void> {
-    const waitForSshd = { patienceMs: RESTART_WAIT_MS };
     const otherKeys = retired.map(({ privateKey }) => privateKey);
-    await this.runHelper(during, { ...login, otherKeys }, addKeyPhase(publicKey), waitForSshd);
-    await this.runHelper(during, login, revokeKeysPhase(retired.map((key) => key.publicKey)), waitForSshd);
+    await this.runHelper(during, { ...login, otherKeys }, helpers.addKeyPhase(publicKey), WAIT_FOR_SSHD);
+    await this.runHelper(during, login, helpers.revokeKeysPhase(retired.map((key) => key.publicKey)), WAIT_FOR_SSHD);
     this.hasNewKey = true;
   }
 
   private async confirmPort(during: Phase, oldLogin: Login, newLogin: Login, signal: AbortSignal): Promise<void> {
     // Trying the new login before it exists would look like an attack to sshd and to the owner's fail2ban.
-    await this.runHelper(during, oldLogin, awaitMovePhase(), { signal });
+    await this.runHelper(during, oldLogin, helpers.awaitMovePhase(), { signal });
     // Not cut short by the signal: the confirmation that ends the phase must still reach the log.
     const confirm = (): Promise<StepResult[]> =>
-      this.runHelper(during, newLogin, confirmPhase(newLogin.port), {}).catch(() => []);
+      this.runHelper(during, newLogin, helpers.confirmPhase(newLogin.port), {}).catch(() => []);
     const isConfirmed = async (): Promise<boolean> => (await confirm()).some(({ status }) => status === "changed");
     await poll(isConfirmed, { delayMs: CONFIRM_INTERVAL_MS, signal });
   }
@@ -165,12 +156,8 @@ export class PhaseHooks {
   private async passed(phase: Phase, { id, newOutputs }: pulumi.ResourceHookArgs): Promise<void> {
     await this.stopConfirming();
     const stdout = await new Promise<string>((resolve) => pulumi.output(newOutputs?.stdout).apply(resolve));
-    await this.unlogged.passed({
-      server: this.server,
-      phase: phase.name,
-      execution: id,
-      steps: parseReport(stdout ?? ""),
-    });
+    const steps = parseReport(stdout ?? "");
+    await this.unlogged.passed({ server: this.server, phase: phase.name, execution: id, steps });
   }
 
   private async failed(phase: Phase, message: string): Promise<void> {

@@ -2,8 +2,8 @@ import { anchorAt } from "../../audit/anchored-log";
 import { claimsOf } from "../../audit/chain";
 import { openTenantLog, rememberLogPath, storeOf } from "../../audit/locate";
 import { AuditError, type AuditLog, type Verdict } from "../../audit/log";
-import { type Anchor, RESTART } from "../../audit/records";
-import { withSnapshot } from "../../audit/snapshot";
+import { RESTART } from "../../audit/records";
+import { type Traces, tracesOf } from "../../audit/snapshot";
 import { InputError, throwIfAborted } from "../../core/errors";
 import { adoptAuditKey } from "../shared/database-keys";
 import { type Session, noSuchTenant, refuseIfPulumiRuns, withSession, withTenantLock } from "../shared/session";
@@ -24,20 +24,11 @@ export interface RestartLogResult extends Verdict {
   kept?: string;
 }
 
-/** Whether anything is left of a log, its saved head, and the tenant that its checkpoint names. */
-async function remainsOf(
-  { env, database }: Session,
-  slug: string,
-): Promise<{ any: boolean; savedHead?: Anchor; owner?: string }> {
-  return withSnapshot(storeOf(slug, env, { database }).snapshot(), async ({ exists, checkpoint, savedHead }) => ({
-    any: exists || checkpoint !== undefined || savedHead !== undefined,
-    savedHead,
-    owner: claimsOf(checkpoint).tenant,
-  }));
-}
+const remainsOf = ({ env, database }: Session, slug: string): Promise<Traces> =>
+  tracesOf(storeOf(slug, env, { database }));
 
 async function requireTenant(session: Session, slug: string): Promise<void> {
-  if ((await session.stacks.slugs()).includes(slug) || (await remainsOf(session, slug)).any) return;
+  if ((await session.stacks.slugs()).includes(slug) || (await remainsOf(session, slug)).hasAny) return;
   throw noSuchTenant(slug);
 }
 
@@ -61,7 +52,8 @@ async function restart(session: Session, slug: string, reason: string | undefine
   if (stack) await refuseIfPulumiRuns(session, stack);
   const state = stack && (await stack.read()).of(slug);
   let anchor = state?.anchor;
-  const { savedHead, owner } = await remainsOf(session, slug);
+  const { savedHead, checkpoint } = await remainsOf(session, slug);
+  const owner = claimsOf(checkpoint).tenant;
   if (env.HIVEFORGE_AUDIT_LOG && owner !== undefined && owner !== slug) {
     throw InputError.at("HIVEFORGE_AUDIT_LOG", `names the log of ${owner}. Unset it, or name a file for ${slug}.`);
   }

@@ -40,10 +40,8 @@ export class FakeExecutor implements Recording {
       );
       const result = { step: step.id, durationMs: 0, facts: {}, warnings: [] };
       if (pattern !== undefined) {
-        return [
-          ...results,
-          { ...result, status: "failed", exitCode: 1, output: `The fake executor was told to fail on ${pattern}.` },
-        ];
+        const output = `The fake executor was told to fail on ${pattern}.`;
+        return [...results, { ...result, status: "failed", exitCode: 1, output }];
       }
       for (const { path, content } of filesOf({ ...phase, steps: [step] })) {
         for (const { files } of recordings) files[path] = typeof content === "string" ? content : content.reveal();

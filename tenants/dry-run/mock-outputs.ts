@@ -15,6 +15,7 @@ function addresses(serial: number): { ipv4: string; ipv6: string } {
 /** What the clouds and the providers would add to a resource's inputs. */
 export function mockOutputs({ type, inputs }: MockedResource, serial: number): Record<string, unknown> {
   const anchor = { keyId: "", seq: 0, sig: "" };
+  const cloud = Object.values(CLOUD_RESOURCES).find(({ types }) => types.instance === type);
   switch (type) {
     case PASSWORD_TYPE:
       return { result: randomBytes(inputs.length).toString("hex").slice(0, inputs.length) };
@@ -35,11 +36,7 @@ export function mockOutputs({ type, inputs }: MockedResource, serial: number): R
         pinnedKey: inputs.hostKey ?? MOCK_HOST_KEY,
       };
     default:
-      return (
-        Object.values(CLOUD_RESOURCES)
-          .find(({ types }) => types.instance === type)
-          ?.mockOutputs(addresses(serial)) ?? {}
-      );
+      return cloud?.mockOutputs(addresses(serial)) ?? {};
   }
 }
 

@@ -85,9 +85,7 @@ export function unforeseenDangers(resources: readonly ResourceChange[], foreseen
 }
 
 export function destruction(slug: string, state: TenantState): Danger {
-  const labels = (state.builtPlacement?.servers ?? [])
-    .filter(({ cloud }) => cloud !== EXISTING)
-    .map(({ label }) => label);
+  const labels = state.instances.map(({ server }) => server);
   const servers = labels.length > 0 ? `its secrets and all data on these servers: ${labels.join(", ")}` : "its secrets";
   return { kind: "destroyed", message: `No file has the tenant ${slug} any more. Destroying it deletes ${servers}.` };
 }

@@ -5,10 +5,7 @@ const CONTEXT_LINES = 3;
 const MAX_EDITS = 2000;
 
 const linesOf = (text: string): string[] => (text === "" ? [] : text.replace(/\n$/, "").split("\n"));
-const ended = (text: string): string =>
-  linesOf(text)
-    .map((line) => `${line}\n`)
-    .join("");
+const ended = (text: string): string => (text === "" || text.endsWith("\n") ? text : `${text}\n`);
 
 /** The hunks of a unified diff, with `@@` alone between them. Empty if the texts are alike. */
 export function diffOf(before: string, after: string, context = CONTEXT_LINES): string {

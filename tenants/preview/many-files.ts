@@ -76,11 +76,8 @@ export async function previewFiles(
     const { slug, name } = spec;
     const rival = fleet.find((other) => other.file !== file && other.spec?.slug === slug);
     if (rival) {
-      const taken = InputError.at(
-        "slug",
-        `"${slug}" is also the tenant of ${rival.file}. Set another \`slug\` in one of the two.`,
-      );
-      return { ...unusable(file, taken), slug, name };
+      const message = `"${slug}" is also the tenant of ${rival.file}. Set another \`slug\` in one of the two.`;
+      return { ...unusable(file, InputError.at("slug", message)), slug, name };
     }
     note(`Previewing ${slug}.`);
     return { file, ...(await previewSpec({ spec, defaulted }, shared, current.length > 1)) };

@@ -1,15 +1,7 @@
 import { sumPrices } from "../cost";
 import { code, details, fenced, sentence } from "./markdown-escaping";
 import type { FilePreview, PhaseChange } from "./types";
-import {
-  STATUS_WORDS,
-  changeCounts,
-  costDifference,
-  costSentence,
-  phaseLine,
-  resourceLine,
-  stepTitle,
-} from "./wording";
+import * as words from "./wording";
 
 /** GitHub refuses a comment of more than 65,536 characters. Bytes are counted here, of which there are never fewer. */
 export const COMMENT_LIMIT = 65_536;
@@ -44,21 +36,12 @@ function alerts(previews: readonly FilePreview[]): Piece[] {
   );
   const troubles = previews
     .filter(({ status }) => status === "refused" || status === "failed")
-    .map((preview) => line("trouble", `> - ${subjectOf(preview)} ${STATUS_WORDS[preview.status]}.`));
+    .map((preview) => line("trouble", `> - ${subjectOf(preview)} ${words.STATUS_WORDS[preview.status]}.`));
   const heading = (kind: string, items: Piece[], title: string): Piece[] =>
     items.length > 0 ? [block("frame", `> [!${kind}]\n> **${title}**\n>`), ...items] : [];
-  return [
-    ...heading(
-      "CAUTION",
-      dangers,
-      `Data would be lost: ${dangers.length} destructive change${dangers.length === 1 ? "" : "s"}.`,
-    ),
-    ...heading(
-      "WARNING",
-      troubles,
-      `${troubles.length} of ${previews.length} cannot be applied as ${troubles.length === 1 ? "it is" : "they are"}, or could not be previewed.`,
-    ),
-  ];
+  const lost = `Data would be lost: ${dangers.length} destructive change${dangers.length === 1 ? "" : "s"}.`;
+  const stuck = `${troubles.length} of ${previews.length} cannot be applied as ${troubles.length === 1 ? "it is" : "they are"}, or could not be previewed.`;
+  return [...heading("CAUTION", dangers, lost), ...heading("WARNING", troubles, stuck)];
 }
 
 function summary(previews: readonly FilePreview[]): Piece[] {
@@ -67,16 +50,19 @@ function summary(previews: readonly FilePreview[]): Piece[] {
     .filter(({ slug }) => slug !== null)
     .map((preview) => [
       subjectOf(preview),
-      STATUS_WORDS[preview.status],
-      changeCounts(preview),
-      costDifference(preview.cost),
+      words.STATUS_WORDS[preview.status],
+      words.changeCounts(preview),
+      words.costDifference(preview.cost),
     ])
     .map((cells) => line("summary", `| ${cells.join(" | ")} |`, head));
   const total = {
     change: sumPrices(previews.flatMap(({ cost }) => cost?.change ?? [])).filter(({ amount }) => amount !== 0),
     complete: previews.every(({ cost, status }) => cost?.complete ?? status === "unchanged"),
   };
-  const cost = block("frame", `**Monthly cost: ${costDifference(total)}**, at the clouds' listed prices before tax.`);
+  const cost = block(
+    "frame",
+    `**Monthly cost: ${words.costDifference(total)}**, at the clouds' listed prices before tax.`,
+  );
   return rows.length > 0 ? [head, ...rows, cost] : [];
 }
 
@@ -86,23 +72,23 @@ function phasePiece(phase: PhaseChange, heading: Piece): Piece {
   return cuttable(isNew ? "new" : "edit", heading, (maxLines) => {
     const diffs = phase.steps
       .filter(({ change }) => change !== "same")
-      .map((step) => `${code(stepTitle(step))} (${step.change})\n\n${fenced(step.diff, "diff", maxLines)}`);
+      .map((step) => `${code(words.stepTitle(step))} (${step.change})\n\n${fenced(step.diff, "diff", maxLines)}`);
     const rest = same.length > 0 ? [`As before: ${same.join(", ")}`] : [];
-    return details(phaseLine(phase), [...diffs, ...rest].join("\n\n"));
+    return details(words.phaseLine(phase), [...diffs, ...rest].join("\n\n"));
   });
 }
 
 function section(preview: FilePreview): Piece[] {
   const { name, file, status, refusals, error, warnings, resources, phases, cost } = preview;
-  const facts = [name === null ? "" : `In ${code(file)}.`, cost ? costSentence(cost) : ""].join(" ").trim();
-  const heading = block("tenant", `### ${code(name ?? file)}: ${STATUS_WORDS[status]}${facts && `\n\n${facts}`}`);
+  const facts = [name === null ? "" : `In ${code(file)}.`, cost ? words.costSentence(cost) : ""].join(" ").trim();
+  const heading = block("tenant", `### ${code(name ?? file)}: ${words.STATUS_WORDS[status]}${facts && `\n\n${facts}`}`);
   const reasons = [
     ...refusals.map(({ path, message }) => `refused: ${path}: ${message}`),
     ...(error ? [`error: ${error}`] : []),
     ...warnings.map((warning) => `warning: ${warning}`),
   ];
   const changes = resources.map((each) =>
-    [resourceLine(each), ...(each.diff ? [each.diff.replace(/^[-+]/gm, "$&     ")] : [])].join("\n"),
+    [words.resourceLine(each), ...(each.diff ? [each.diff.replace(/^[-+]/gm, "$&     ")] : [])].join("\n"),
   );
   const listing = (rank: Piece["rank"], lines: string[], language: "diff" | "text"): Piece[] =>
     lines.length > 0 ? [cuttable(rank, heading, (maxLines) => fenced(lines.join("\n"), language, maxLines))] : [];
@@ -138,12 +124,8 @@ function fit(pieces: readonly Piece[], limit: number): Map<Piece, string> {
  */
 export function previewMarkdown(previews: readonly FilePreview[], limit = COMMENT_LIMIT): string {
   if (previews.length === 0) return "## hiveforge preview\n\nNo tenant changes.\n";
-  const pieces = [
-    line("frame", "## hiveforge preview"),
-    ...alerts(previews),
-    ...summary(previews),
-    ...previews.flatMap(section),
-  ];
+  const title = line("frame", "## hiveforge preview");
+  const pieces = [title, ...alerts(previews), ...summary(previews), ...previews.flatMap(section)];
   const whole = pieces.map(({ text }) => text).join("");
   if (Buffer.byteLength(whole) <= limit) return whole;
 

@@ -2,8 +2,7 @@ import type { Redactor } from "../../audit/redact";
 import { createdServers } from "../../clouds";
 import { clashesWithAdded } from "../../components/dynamic/vpn-peers";
 import { DEFAULT_TENANT_NAME } from "../../components/resource-names";
-import { InputError, messageOf, throwIfAborted } from "../../core/errors";
-import { nameOf } from "../../engine/checkpoint";
+import { InputError, messageOf, refuseAny, throwIfAborted } from "../../core/errors";
 import { checkUserData } from "../../host/cloud-init";
 import { type SpecRequest, keepDefaults, parseRequest, withoutDefaults } from "../../spec/defaults";
 import { secretsOf } from "../../spec/mask";
@@ -89,14 +88,12 @@ export function previewSpec(
       preview.warnings.push(`From this machine, the run would be refused now: ${message}`);
     }
 
-    const obstacles = [
+    const { env, signal } = session;
+    const review = { env, signal, allowReplace: named, isUntrusted: options.confineTo !== undefined };
+    refuseAny([
       ...clashesWithAdded(spec.vpn.peers, state.dynamic("Peers")?.added ?? []),
-      ...(await problemsForReview(spec, state, session.env, session.signal, {
-        allowReplace: flags.allowReplace,
-        isUntrusted: options.confineTo !== undefined,
-      })),
-    ];
-    if (obstacles.length > 0) throw new InputError(obstacles);
+      ...(await problemsForReview(spec, state, review)),
+    ]);
     const vanished = await findVanished(session, spec, state, flags.allowReplace);
     // A replacement that lacks only its flag is shown in full, since that is what a reviewer has to decide on.
     const allowReplace = preview.dangers.flatMap(({ kind, server }) => (kind !== "moved" && server ? server : []));
@@ -148,10 +145,9 @@ export function previewRemoval(
     preview.status = "destroy";
     preview.dangers = [destruction(slug, state)];
     preview.resources = inOrder(
-      state.tracked.map(({ cloud, kind, label, urn }) => ({
-        ...{ action: "delete", cloud, kind, diff: "" },
-        label: kind === "record" ? label : nameOf(urn).slice(`${state.name}`.length + 1),
-      })),
+      state.tracked.map(({ cloud, kind, label, server }) => {
+        return { action: "delete", cloud, kind, diff: "", label: kind === "record" ? label : server };
+      }),
     );
     preview.cost = await costChange(state, [], options.prices ?? new PriceList(session.env));
     if (state.isShared)

@@ -7,7 +7,7 @@ import { mapValues } from "../../core/data";
 import { nameOf, typeOf } from "../../engine/checkpoint";
 import type { PlannedStep } from "../../engine/events";
 import { siblingsOf } from "../../host/firewall";
-import { type Keyring, type SecretValues, keyringOf, planOf } from "../../host/keyring";
+import { type Keyring, keyringOf, planOf } from "../../host/keyring";
 import { type Phase, phasesOf, planPhase } from "../../host/phases";
 import { filesOf, manifestOf, splitManifestEntry } from "../../host/render";
 import { secretsOf } from "../../spec/mask";
@@ -28,7 +28,7 @@ interface Masking {
 const DIGEST = /^hmac-sha256 [0-9a-f]{64}$/;
 
 function madeUpKeyring(spec: TenantSpec): Keyring {
-  const generated = mapValues(names.GENERATED, () => randomBytes(16).toString("hex")) as SecretValues;
+  const generated = mapValues(names.GENERATED, () => randomBytes(16).toString("hex"));
   return keyringOf(spec, generated, randomBytes(32).toString("base64"));
 }
 

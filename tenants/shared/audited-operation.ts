@@ -114,11 +114,8 @@ export class Operation {
   async settle(server: ServerSpec, phase: Phase, running: Promise<StepResult[]>): Promise<StepResult[]> {
     const steps = await running.catch(async (error: unknown) => {
       const output = `It is not known how far this got. ${messageOf(error)}`;
-      await this.recordSteps(
-        server,
-        phase,
-        phase.steps.map(({ id }) => ({ ...unfinished(id), output })),
-      );
+      const unknown = phase.steps.map(({ id }) => ({ ...unfinished(id), output }));
+      await this.recordSteps(server, phase, unknown);
       throw error;
     });
     await this.recordSteps(server, phase, steps);

@@ -2,7 +2,7 @@
 
 import { noAuditKey } from "../../audit/key";
 import { openTenantLog, storeOf } from "../../audit/locate";
-import { withSnapshot } from "../../audit/snapshot";
+import { tracesOf } from "../../audit/snapshot";
 import { logStamps } from "../../audit/stamps";
 import { auditSummary, unverifiedLog } from "../../audit/summary";
 import type { Environment } from "../../core/home";
@@ -22,6 +22,7 @@ interface Sources {
   stacks: TenantStacks;
 }
 
+type StackPart = TenantRecord["stack"];
 export type CurrentRecord = TenantRecord & Required<Pick<TenantRecord, "audit">>;
 
 /** A log that is not the one which the stack knows says nothing of this tenant. */
@@ -72,7 +73,7 @@ export class CurrentRecords {
     const [{ env, database }, { slug }] = [this.sources, saved];
     if (!this.records.hasKey) {
       const store = storeOf(slug, env, { database });
-      const verdict = await withSnapshot(store.snapshot(), async ({ exists }) => (exists ? "wrong-key" : "missing"));
+      const verdict = (await tracesOf(store)).exists ? "wrong-key" : "missing";
       const summary = unverifiedLog(store.name, verdict, noAuditKey(env, slug).message);
       return { ...saved, audit: { stamp, summary } };
     }
@@ -80,11 +81,7 @@ export class CurrentRecords {
     return { ...(await caughtUp(saved, log)), audit: { stamp, summary: await auditSummary(log) } };
   }
 
-  private async summarise(
-    holder: ListedStack,
-    state: TenantState,
-    record: CurrentRecord,
-  ): Promise<TenantRecord["stack"]> {
+  private async summarise(holder: ListedStack, state: TenantState, record: CurrentRecord): Promise<StackPart> {
     const history = record.audit.summary.verdict === "replaced" ? emptyHistory() : record.history;
     let summary = summaryOf(state, history);
     const decrypted = isWhole(summary, history) ? undefined : await this.sources.backend.decrypted(holder.name);

@@ -23,6 +23,8 @@ import type { Leftover } from "../types";
 export interface Tracked extends Leftover {
   kind: Owned["kind"];
   urn: string;
+  /** Its resource's name without the tenant's prefix. For an instance or a firewall, that is the server's label. */
+  server: string;
 }
 
 const CLOUD_TYPES = new Map<string, Pick<Tracked, "cloud" | "kind">>([
@@ -82,7 +84,9 @@ export class TenantState {
     return this.ofType(type).find(({ urn }) => nameOf(urn) === name);
   }
 
-  dynamic<K extends DynamicKind>(kind: K, name = `${this.name}`): (InputsOf<K> & DerivedOf<K>) | undefined {
+  /** @param part What follows the tenant's name in the resource's, such as a server's label. */
+  dynamic<K extends DynamicKind>(kind: K, part?: string): (InputsOf<K> & DerivedOf<K>) | undefined {
+    const name = part === undefined ? `${this.name}` : `${this.name}-${part}`;
     return this.find(names.dynamicType(kind), name)?.outputs as (InputsOf<K> & DerivedOf<K>) | undefined;
   }
 
@@ -110,18 +114,13 @@ export class TenantState {
       const label = this.labelOf(urn);
       return { label, role: described.find((server) => server.label === label)?.role ?? "all-in-one", ...rest };
     };
-    const created = this.tracked
-      .filter(({ kind }) => kind === "instance")
-      .map(({ urn, cloud }) => {
-        const { inputs = {} } = this.resources.find((resource) => resource.urn === urn) ?? {};
-        const { placement } = CLOUD_RESOURCES[cloud as CloudName];
-        const [region, image] = [`${inputs[placement.region]}`, `${inputs[placement.image]}`];
-        const planned = createdServers({
-          servers: [this.healthySpec, this.spec].flatMap((spec) => spec?.servers ?? []),
-        });
-        const plan = planned.find((server) => server.label === this.labelOf(urn) && server.cloud === cloud)?.plan;
-        return built(urn, { cloud, region, plan, image });
-      });
+    const planned = [this.healthySpec, this.spec].flatMap((spec) => (spec ? createdServers(spec) : []));
+    const created = this.instances.map(({ urn, cloud, server }) => {
+      const { inputs = {} } = this.resources.find((resource) => resource.urn === urn) ?? {};
+      const { placement } = CLOUD_RESOURCES[cloud as CloudName];
+      const plan = planned.find((each) => each.label === server && each.cloud === cloud)?.plan;
+      return built(urn, { cloud, region: `${inputs[placement.region]}`, plan, image: `${inputs[placement.image]}` });
+    });
     const existing = this.ofType(names.dynamicType("Contact")).map(({ urn }) => built(urn, { cloud: EXISTING }));
     return outline && { ...outline, protect: this.isProtected, servers: [...created, ...existing] };
   }
@@ -137,11 +136,9 @@ export class TenantState {
     if (!placement || !this.dynamic("Healthy") || this.isMidEdit) return [];
     const dnsNames =
       placement.dns === "cloudflare" ? placement.servers.flatMap((each) => namesOf(placement, each)) : [];
-    return this.tracked.filter(({ urn, kind, cloud, label }) => {
+    return this.tracked.filter(({ kind, cloud, label, server }) => {
       if (kind === "record") return !dnsNames.includes(`${label.split(" ")[1]}`);
-      return !placement.servers.some(
-        (server) => server.cloud === cloud && (kind === "key" || server.label === this.labelOf(urn)),
-      );
+      return !placement.servers.some((each) => each.cloud === cloud && (kind === "key" || each.label === server));
     });
   }
 
@@ -233,7 +230,7 @@ export class TenantState {
 
   /** The audit entry of a phase that has passed. Unlike its Command, it stays while the phase runs again. */
   auditEntry(label: string, phase: string): { anchor: Anchor } | undefined {
-    return this.dynamic("AuditEntry", names.phaseName(`${this.name}`, label, phase));
+    return this.dynamic("AuditEntry", `${label}-${phase}`);
   }
 
   get tracked(): Tracked[] {
@@ -241,8 +238,12 @@ export class TenantState {
       const kind = cloudKindOf(type);
       const label = kind?.kind === "record" ? `${outputs.type} ${outputs.name}` : `${outputs.label ?? outputs.name}`;
       // One that waits for its replacement is already gone.
-      return kind && !pendingReplacement ? [{ ...kind, urn, id: `${id}`, label }] : [];
+      return kind && !pendingReplacement ? [{ ...kind, urn, id: `${id}`, label, server: this.labelOf(urn) }] : [];
     });
+  }
+
+  get instances(): Tracked[] {
+    return this.tracked.filter(({ kind }) => kind === "instance");
   }
 
   /** The addresses of the servers among these. */
@@ -259,9 +260,8 @@ export class TenantState {
   }
 
   instance(label: string): (Tracked & Addresses) | undefined {
-    const name = names.serverName(`${this.name}`, label);
     // A server that is moving to another cloud has two for a while.
-    const instances = this.tracked.filter(({ kind, urn }) => kind === "instance" && nameOf(urn) === name);
+    const instances = this.instances.filter(({ server }) => server === label);
     const wanted = this.placement?.servers.find((server) => server.label === label)?.cloud;
     const instance = instances.find(({ cloud }) => cloud === wanted) ?? instances[0];
     return instance && this.withAddresses(instance);
@@ -269,7 +269,7 @@ export class TenantState {
 
   /** What its DNS names point at. */
   address(label: string): string | undefined {
-    return this.dynamic("Contact", names.serverName(`${this.name}`, label))?.address ?? this.instance(label)?.ipv4;
+    return this.dynamic("Contact", label)?.address ?? this.instance(label)?.ipv4;
   }
 
   /** The Command of a phase that has passed and need not run again. */
@@ -285,13 +285,12 @@ export class TenantState {
 
   /** Where a server's sshd may be listening, the wanted port first. */
   sshPorts(label: string): number[] | undefined {
-    return this.dynamic("SshPorts", names.serverName(`${this.name}`, label))?.ports;
+    return this.dynamic("SshPorts", label)?.ports;
   }
 
   /** Where a server is, once its host key is pinned. */
   sshTarget(label: string, knownHostKey?: string): (SshTarget & { hostKey: string }) | undefined {
-    const name = names.serverName(`${this.name}`, label);
-    const contact = this.dynamic("Contact", name);
+    const contact = this.dynamic("Contact", label);
     const host = contact?.host ?? this.instance(label)?.ipv4;
     const hostKey = contact?.pinnedKey ?? factsOf(this.steps(label, "ready") ?? []).hostKey ?? knownHostKey;
     const ports = this.sshPorts(label);

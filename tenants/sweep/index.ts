@@ -19,6 +19,8 @@ const MAY_BE_LIVE =
 const MAY_BE_NAMED = "Cloudflare could not be asked whether a name still points at it. Sweep again once it answers.";
 const CONFIRMATIONS = 5;
 
+type Deletion = Pick<SweepResult, "deleted" | "leftovers">;
+
 const orphanOf = ({ item, slug }: Unclaimed): Orphan => ({ ...asLeftover(item), tenantId: item.tenantId, slug });
 const isCopy = ({ kind, label }: Owned): boolean => kind !== "record" && !isCloudLabel(label);
 
@@ -55,11 +57,7 @@ async function unconfirmed(
   return reasons;
 }
 
-async function deleteOrphans(
-  session: Session,
-  installations: string[],
-  orphans: Unclaimed[],
-): Promise<Pick<SweepResult, "deleted" | "leftovers">> {
+async function deleteOrphans(session: Session, installations: string[], orphans: Unclaimed[]): Promise<Deletion> {
   const { env, database } = session;
   if (database) await settleKeys(database, env);
   const log = openTenantLog(SWEEP_LOG, { ...env, HIVEFORGE_AUDIT_LOG: undefined }, { database });
@@ -86,13 +84,9 @@ async function deleteOrphans(
     await item.remove().catch((error: unknown) => failures.set(keyOf(item), messageOf(error)));
     session.emit({ ...step, state: failures.has(keyOf(item)) ? "failed" : "done" });
   }
-  const reasons = await unconfirmed(
-    session,
-    installations,
-    orphans.map(({ item }) => item),
-    failures,
-  );
-  const outcome: Pick<SweepResult, "deleted" | "leftovers"> = { deleted: [], leftovers: [] };
+  const items = orphans.map(({ item }) => item);
+  const reasons = await unconfirmed(session, installations, items, failures);
+  const outcome: Deletion = { deleted: [], leftovers: [] };
   for (const orphan of orphans.map(orphanOf)) {
     const reason = reasons.get(keyOf(orphan));
     if (reason) outcome.leftovers.push({ ...orphan, reason });

@@ -4,12 +4,11 @@ import type { Problem } from "../../core/errors";
 import type { TenantSpec } from "../../spec/types";
 import type { TenantState } from "../stack/state";
 
+export type DnsCheck = Pick<DomainCheck, "allowReplace" | "env" | "signal" | "isUntrusted">;
+type DnsFindings = { problems: Problem[]; zone?: string };
+
 /** Why a spec's names could not be served or certified, and the id of the zone that its records go to. */
-export async function checkDns(
-  spec: TenantSpec,
-  state: TenantState,
-  run: Pick<DomainCheck, "allowReplace" | "env" | "signal" | "isUntrusted">,
-): Promise<{ problems: Problem[]; zone?: string }> {
+export async function checkDns(spec: TenantSpec, state: TenantState, run: DnsCheck): Promise<DnsFindings> {
   const { env, signal } = run;
   const { cloudflareToken } = spec.tls;
   const api = spec.dns === "cloudflare" ? CloudflareApi.from(env, signal) : undefined;

@@ -1,6 +1,5 @@
 /* What `enrollment` and `node` ask of a run before it starts. */
 import { pinnedIdentity } from "../../components/dynamic/existing-server";
-import { serverName } from "../../components/resource-names";
 import { InputError, type Problem } from "../../core/errors";
 import type { Environment } from "../../core/home";
 import { type NodeIdentity, enrollment, requireWindow } from "../../enrollment/client";
@@ -13,17 +12,14 @@ import { TenantState } from "../stack/state";
 function identitiesOf(state: TenantState): TenantIdentities | undefined {
   const identities = (state.builtPlacement?.servers ?? []).map(({ label, cloud, region, image }): ServerIdentity => {
     if (cloud !== EXISTING) return { label, cloud, region, image };
-    const contact = state.dynamic("Contact", serverName(`${state.name}`, label));
+    const contact = state.dynamic("Contact", label);
     return { label, node: contact?.enrolled?.node, host: contact?.host, hostKey: contact?.pinnedKey };
   });
   return state.spec && { enrollment: state.spec.enrollment, identities };
 }
 
-interface EnrollmentCheck {
-  /** Where each server that is a node is, by its label. */
-  nodes: Map<string, NodeIdentity>;
-  problems: Problem[];
-}
+/** `nodes` says where each server that is a node is, by its label. */
+type EnrollmentCheck = { nodes: Map<string, NodeIdentity>; problems: Problem[] };
 
 /** Whether the window that an edit needs is open and its nodes are fit. It asks no cloud and no server. */
 export async function checkEnrollment(
@@ -39,7 +35,7 @@ export async function checkEnrollment(
   };
   for (const { label, node, ssh } of spec.servers) {
     if (node === undefined) continue;
-    const pinned = pinnedIdentity(state.dynamic("Contact", serverName(`${state.name}`, label)), node);
+    const pinned = pinnedIdentity(state.dynamic("Contact", label), node);
     const seating = (await enrollment()).identityOfNode(env, { label, node, host: ssh.host }, pinned);
     await seating.then((identity) => nodes.set(label, identity), report);
   }

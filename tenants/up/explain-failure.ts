@@ -1,4 +1,3 @@
-import type { AuditLog } from "../../audit/log";
 import { phaseName } from "../../components/resource-names";
 import { messageOf } from "../../core/errors";
 import { phasesOf } from "../../host/phases";
@@ -11,19 +10,13 @@ import { factsOf, runPhase } from "../../ssh/run-phase";
 import { type History, failureOfLastRun, phaseOfLastRun } from "../../state/history";
 import { recordHelperScript, recordOutcome } from "../../state/journal";
 import { historyOf } from "../../state/record";
-import type { TenantState } from "../stack/state";
 import type { Failure } from "../types";
 import { withRetryAt } from "./retry-after-rate-limit";
 import type { EngineFailure } from "./run-engine";
 import type { Run } from "./start-and-end";
 
 /** The engine replaces a command's output with the complaint that its hook has gone, but the server keeps a copy. */
-async function stepsOnServer(
-  log: AuditLog,
-  state: TenantState,
-  server: ServerSpec,
-  phase: string,
-): Promise<StepResult[]> {
+async function stepsOnServer({ log, after: state }: Run, server: ServerSpec, phase: string): Promise<StepResult[]> {
   const where = state.sshTarget(server.label);
   if (!where?.hostKey) return [];
   const script = transcriptPhase();
@@ -40,35 +33,28 @@ async function stepsOnServer(
 }
 
 /** An interrupt ends the program and its hooks first, so the phases then running have their results elsewhere. */
-async function recordUnfinished(
-  log: AuditLog,
-  history: History,
-  state: TenantState,
-  failure: EngineFailure,
-): Promise<void> {
+async function recordUnfinished(run: Run, history: History, failure: EngineFailure): Promise<void> {
+  const { log, after: state } = run;
   for (const server of state.spec?.servers ?? []) {
-    for (const phase of phasesOf(server).filter(
-      (name) => phaseOfLastRun(history, server.label, name)?.status === "pending",
-    )) {
+    for (const phase of phasesOf(server)) {
+      if (phaseOfLastRun(history, server.label, phase)?.status !== "pending") continue;
       const passed = state.steps(server.label, phase);
       const printed = parseReport(failure.cause?.errorsAbout(phaseName(`${state.name}`, server.label, phase)) ?? "");
       const result = passed
         ? { steps: passed, execution: state.command(server.label, phase)?.id }
-        : {
-            steps: printed.length > 0 ? printed : await stepsOnServer(log, state, server, phase),
-            error: failure.message,
-          };
+        : { steps: printed.length > 0 ? printed : await stepsOnServer(run, server, phase), error: failure.message };
       await recordOutcome(log, { server: server.label, phase, ...result });
     }
   }
 }
 
 /** Completes the log of a run that failed, and tells which step failed. */
-export async function explainFailure({ session, log, after }: Run, failure: EngineFailure): Promise<Failure> {
+export async function explainFailure(run: Run, failure: EngineFailure): Promise<Failure> {
+  const { session, log } = run;
   const history = (): Promise<History> => historyOf(log, session.env, session.database);
   const { message } = failure;
   try {
-    await recordUnfinished(log, await history(), after, failure);
+    await recordUnfinished(run, await history(), failure);
     const recorded = failureOfLastRun(await history());
     return session.signal?.aborted ? { ...recorded, message } : withRetryAt(recorded ?? { message });
   } catch (error) {

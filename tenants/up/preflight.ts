@@ -13,7 +13,7 @@ import { SshError, firstAnswering, firstWorking } from "../../ssh/client";
 import { possibleLogins } from "../../ssh/logins";
 import { missingTokens, servicesInUse } from "../shared/cloud-inventory";
 import type { TenantState } from "../stack/state";
-import { checkDns } from "./dns-checks";
+import { type DnsCheck, checkDns } from "./dns-checks";
 import { checkEnrollment } from "./enrollment-checks";
 import { runningServers } from "./resizes";
 
@@ -117,17 +117,12 @@ export async function preflight(
 }
 
 /** What of `preflight` a reviewer can know besides `editProblems`, with tokens that only read and with no SSH. */
-export async function problemsForReview(
-  spec: TenantSpec,
-  state: TenantState,
-  env: Environment,
-  signal: AbortSignal | undefined,
-  review: { allowReplace: readonly string[]; isUntrusted: boolean },
-): Promise<Problem[]> {
+export async function problemsForReview(spec: TenantSpec, state: TenantState, review: DnsCheck): Promise<Problem[]> {
+  const { env, signal } = review;
   const missing = missingTokens(servicesInUse(spec, state), env);
   if (missing.length > 0) return missing;
   const clouds = cloudProblems(spec, runningServers(state), env, { signal, mustWrite: false });
-  const dns = checkDns(spec, state, { ...review, env, signal }).then((found) => found.problems);
+  const dns = checkDns(spec, state, review).then((found) => found.problems);
   return (await Promise.all([clouds, dns])).flat();
 }
 

@@ -1,6 +1,5 @@
-import { COMMAND_TYPE, serverName } from "../../components/resource-names";
-import { InputError, type Problem } from "../../core/errors";
-import { nameOf } from "../../engine/checkpoint";
+import { COMMAND_TYPE } from "../../components/resource-names";
+import { type Problem, refuseAny } from "../../core/errors";
 import { PHASES } from "../../host/phases";
 import type { TenantSpec } from "../../spec/types";
 import { type Inventory, takeInventory, vanishedFrom, without } from "../shared/cloud-inventory";
@@ -41,17 +40,14 @@ export async function findVanished(
   const inventory = await takeInventory(state, session.env, session.signal);
   const vanished = vanishedFrom(state, inventory);
   const problems = spec.servers.flatMap(({ label }) => {
-    const instance = vanished.find(
-      ({ kind, urn }) => kind === "instance" && nameOf(urn) === serverName(`${state.name}`, label),
-    );
+    const instance = vanished.find(({ kind, server }) => kind === "instance" && server === label);
     if (!instance || allowReplace.includes(label)) return [];
     const message =
       `${instance.cloud} no longer lists the instance ${instance.id} (${instance.label}) as this tenant's. If it was deleted, ` +
       `--allow-replace ${label} builds it anew, with an empty disk. If not, check that the token is for the right account.`;
     return [{ path: `servers[${label}]`, message }];
   });
-  problems.push(...droppedProblems(state, inventory));
-  if (problems.length > 0) throw new InputError(problems);
+  refuseAny([...problems, ...droppedProblems(state, inventory)]);
   return vanished;
 }
 

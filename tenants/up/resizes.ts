@@ -1,9 +1,7 @@
 import { CLOUDS, clientOf, createdServers } from "../../clouds";
 import type { RunningServer } from "../../clouds/checks";
 import { RESIZE_HOURS } from "../../clouds/cloud";
-import { serverName } from "../../components/resource-names";
 import { messageOf } from "../../core/errors";
-import { nameOf } from "../../engine/checkpoint";
 import type { CloudName, TenantSpec } from "../../spec/types";
 import { type Session, confirmLock } from "../shared/session";
 import type { TenantState } from "../stack/state";
@@ -12,13 +10,8 @@ import type { TenantStack } from "../stack/tenant-stack";
 /** The instances that the stack has, whichever spec they came from. */
 export function runningServers(state: TenantState): (RunningServer & { urn: string })[] {
   return (state.builtPlacement?.servers ?? []).flatMap(({ label, cloud, region = "", plan = "", image = "" }) => {
-    const instance = state.tracked.find(
-      (each) =>
-        each.kind === "instance" && each.cloud === cloud && nameOf(each.urn) === serverName(`${state.name}`, label),
-    );
-    return instance
-      ? [{ label, cloud: cloud as CloudName, region, plan, image, id: instance.id, urn: instance.urn }]
-      : [];
+    const { id, urn } = state.instances.find((each) => each.cloud === cloud && each.server === label) ?? {};
+    return urn ? [{ label, cloud: cloud as CloudName, region, plan, image, id, urn }] : [];
   });
 }
 

@@ -3,15 +3,13 @@ import { COMMAND_TYPE, dynamicType, sshKeyName } from "../../components/resource
 import { messageOf } from "../../core/errors";
 import { type StoredResource, nameOf } from "../../engine/checkpoint";
 import { namesOf } from "../../spec/hostnames";
-import { EXISTING } from "../../spec/placement";
 import type { TenantSpec } from "../../spec/types";
 import type { History } from "../../state/history";
 import { asLeftover, without } from "../shared/cloud-inventory";
 import { noticesOfExistingServers } from "../shared/existing-server-notices";
-import { type Session, withoutPhases } from "../shared/session";
+import { withoutPhases } from "../shared/session";
 import { deleteResources, deleteUntracked, emptyClouds, findLeftovers } from "../shared/teardown";
 import { type TenantState, cloudKindOf } from "../stack/state";
-import type { TenantStack } from "../stack/tenant-stack";
 import { givenSpec } from "../stack/vpn-peers";
 import type { Leftover } from "../types";
 import { mayHoldData } from "./data-on-disk";
@@ -23,7 +21,7 @@ import { type FailedEnding, type Run, historyOfRun } from "./start-and-end";
 type Ending = Omit<FailedEnding, "error" | "history">;
 
 /** Destroys a tenant that was never healthy, apart from its stack. */
-async function rollBackWhole(session: Session, stack: TenantStack, state: TenantState): Promise<Ending> {
+async function rollBackWhole({ session, stack, after: state }: Run): Promise<Ending> {
   session.note("Rolling back: this tenant was never healthy, so what was created for it is deleted.");
   const leftovers = await emptyClouds(session, stack, state);
   // A server that already existed may now accept no key but the one in this stack.
@@ -72,12 +70,7 @@ function tookNames(healthy: TenantSpec, before: TenantState, after: TenantState)
 }
 
 /** Applies the last healthy spec again. Nothing less restores both a name's DNS records and its site in the old Caddyfile. */
-async function giveNamesBack(
-  session: Session,
-  stack: TenantStack,
-  healthy: TenantSpec,
-  before: TenantState,
-): Promise<void> {
+async function giveNamesBack({ session, stack, before }: Run, healthy: TenantSpec): Promise<void> {
   const labels = (servers: readonly { label: string }[]): string[] => servers.map(({ label }) => label).sort();
   // If servers were added or removed since, that spec would create or delete some that this run never touched.
   const hasItsServers = isDeepStrictEqual(labels(healthy.servers), labels(before.builtPlacement?.servers ?? []));
@@ -93,16 +86,12 @@ async function giveNamesBack(
 }
 
 /** Takes from a tenant that stays only what this run added. */
-async function rollBackAdditions(
-  session: Session,
-  stack: TenantStack,
-  before: TenantState,
-  after: TenantState,
-): Promise<Leftover[]> {
+async function rollBackAdditions(run: Run): Promise<Leftover[]> {
+  const { session, stack, before, after } = run;
   await deleteUntracked(session, stack, after);
   const healthy = before.healthySpec;
   const restores = healthy !== undefined && tookNames(healthy, before, after);
-  if (restores) await giveNamesBack(session, stack, healthy, before);
+  if (restores) await giveNamesBack(run, healthy);
   const now = restores ? await stack.read() : after;
   const added = addedBy(before, after);
   const unwanted = added.filter((urn) => now.resources.some((resource) => resource.urn === urn));
@@ -117,25 +106,15 @@ async function rollBackAdditions(
   return findLeftovers(session, stack, staying);
 }
 
-/** A run that failed. */
-interface FailedRun {
-  before: TenantState;
-  after: TenantState;
-  history: History;
-}
-
 /** The labels of the servers that an earlier run created, and that may hold data by now. */
-function earlierServersWithData({ before, after, history }: FailedRun): string[] {
-  const labels: string[] = [];
-  for (const { label, cloud } of before.builtPlacement?.servers ?? []) {
-    const isSame = cloud !== EXISTING && after.tracked.some(({ id }) => id === before.instance(label)?.id);
-    if (isSame && mayHoldData(after, history, label)) labels.push(label);
-  }
-  return labels;
+function earlierServersWithData({ before, after }: Run, history: History): string[] {
+  const isSame = (label: string): boolean => after.tracked.some(({ id }) => id === before.instance(label)?.id);
+  return before.instances
+    .map(({ server }) => server)
+    .filter((label) => isSame(label) && mayHoldData(after, history, label));
 }
 
-function stillBilled(labels: readonly string[], state: TenantState): string {
-  const instances = state.tracked.filter(({ kind }) => kind === "instance");
+function stillBilled(labels: readonly string[], { instances }: TenantState): string {
   return (
     `An earlier run created ${labels.join(" and ")}, and services have begun there, so it may hold data and is not ` +
     `deleted. Still billed: ${instances.map(({ cloud, id, label }) => `the ${cloud} instance ${id} (${label})`).join(", ")}. ` +
@@ -144,15 +123,15 @@ function stillBilled(labels: readonly string[], state: TenantState): string {
 }
 
 /** Decides how much of a failed run to undo, and undoes it. */
-async function rollBack(session: Session, stack: TenantStack, run: FailedRun, wanted: boolean): Promise<Ending> {
-  const { before, after, history } = run;
+async function rollBack(run: Run, history: History, wanted: boolean): Promise<Ending> {
+  const { session, stack, before, after } = run;
   // The new servers are healthy and the old ones may be gone: what failed came after that, such as a delete.
   if (!isDeepStrictEqual(before.dynamic("Healthy")?.executions, after.dynamic("Healthy")?.executions)) {
     return { status: "FAILED", leftovers: after.unwanted.map(asLeftover) };
   }
   await startStoppedServers(session, after);
   if (!wanted) return { status: "FAILED", leftovers: [] };
-  const withData = before.healthySpec ? [] : earlierServersWithData(run);
+  const withData = before.healthySpec ? [] : earlierServersWithData(run, history);
   if (withData.length > 0) session.warn(stillBilled(withData, before));
   // Protection that an earlier run put in place holds even for a tenant that never came up.
   const keepsOldParts = before.healthySpec !== undefined || before.isProtected || withData.length > 0;
@@ -160,8 +139,8 @@ async function rollBack(session: Session, stack: TenantStack, run: FailedRun, wa
   noticesOfExistingServers(after, history, givenUp).forEach(session.warn);
   const status = keepsOldParts ? "FAILED" : "ROLLED_BACK";
   try {
-    if (!keepsOldParts) return await rollBackWhole(session, stack, after);
-    const leftovers = await rollBackAdditions(session, stack, before, after);
+    if (!keepsOldParts) return await rollBackWhole(run);
+    const leftovers = await rollBackAdditions(run);
     return { status, leftovers: [...leftovers, ...after.unwanted.map(asLeftover)] };
   } catch (error) {
     session.warn(`The rollback stopped short: ${messageOf(error)}`);
@@ -179,5 +158,5 @@ export async function undo(run: Run, failure: EngineFailure): Promise<FailedEndi
   const error = await explainFailure(run, failure);
   const history = await historyOfRun(run);
   const willRetry = keepIfRateLimited && error.retryAt !== undefined;
-  return { error, history, ...(await rollBack(run.session, run.stack, { ...run, history }, rollback && !willRetry)) };
+  return { error, history, ...(await rollBack(run, history, rollback && !willRetry)) };
 }

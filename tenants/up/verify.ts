@@ -1,26 +1,20 @@
 import { messageOf } from "../../core/errors";
-import type { TenantSpec } from "../../spec/types";
 import { connect } from "../../ssh/client";
 import { opsLogin } from "../../ssh/logins";
 import type { Failure } from "../../state/results";
-import type { TenantState } from "../stack/state";
 import type { Run } from "./start-and-end";
 import { verifySites } from "./verify-sites";
 
 /** Asks from this machine what the servers' own probes cannot tell. Answers what is wrong, if anything is. */
 export async function verify(run: Run): Promise<Failure | undefined> {
   const { operatorKey } = run.options;
-  return (operatorKey ? await proveOperatorKey(run.spec, run.after, operatorKey) : undefined) ?? verifySites(run);
+  return (operatorKey ? await proveOperatorKey(run, operatorKey) : undefined) ?? verifySites(run);
 }
 
 /** Logs in to every created server with the operator's own key. Answers why that failed, if it did. */
-async function proveOperatorKey(
-  spec: TenantSpec,
-  state: TenantState,
-  privateKey: string,
-): Promise<Failure | undefined> {
+async function proveOperatorKey({ spec, after }: Run, privateKey: string): Promise<Failure | undefined> {
   for (const { label, ssh } of spec.servers) {
-    const where = state.sshTarget(label);
+    const where = after.sshTarget(label);
     if (ssh || !where) continue;
     try {
       (await connect({ ...opsLogin(where, spec.sshPort), privateKey })).end();

@@ -10,6 +10,8 @@ import { serverListing, serverOptions } from "../server-options";
 import type { Addresses, CloudResources } from "../types";
 import { type ListedFirewall, listServers, mark, markServer, outboundOf } from "./operator-edits";
 
+/** The plugin leaves the other inputs alone unless they are given: networks, addresses, an ISO and the rescue system. */
+const CONSOLE_SETTINGS = ["backups", "deleteProtection", "rebuildProtection", "firewallIds", "placementGroupId"];
 /** How SSH writes the type of an ed25519 key and the length of the 32 bytes that follow. */
 const ED25519_HEADER = Buffer.from("\0\0\0\x0bssh-ed25519\0\0\0\x20");
 
@@ -113,15 +115,7 @@ export const hetznerResources: CloudResources = {
           ),
           needs: [firewall.id, keyId],
           firstBoot: ["userData", "sshKeys"],
-          // The plugin leaves the other inputs alone unless they are given: networks, addresses, an ISO and the rescue system.
-          operatorInputs: [
-            ...marked,
-            "backups",
-            "deleteProtection",
-            "rebuildProtection",
-            "firewallIds",
-            "placementGroupId",
-          ],
+          operatorInputs: [...marked, ...CONSOLE_SETTINGS],
           updateObstacle,
         }),
       );

@@ -1,8 +1,8 @@
 /** What hiveforge shares with an operator on Linode: labels, tags, and a firewall's rules. See ../operator-edits.ts. */
 import type * as linode from "@pulumi/linode";
-import { createHash } from "node:crypto";
 import type { ApiClient } from "../../../clouds/http";
 import { instancePath, listAll, listTagged, tenantTag } from "../../../clouds/linode/api";
+import { sha256Hex } from "../../../core/digest";
 import { nameToKeep } from "../operator-edits";
 import type { ListedServer } from "../server-options";
 
@@ -32,9 +32,7 @@ export interface ListedFirewall extends Marks {
 /** Tells whose a firewall is, whatever it has been renamed to. */
 export function serverTag(label: string): string {
   const tag = `hiveforge-server-${label}`;
-  return tag.length <= MAX_TAG
-    ? tag
-    : `hiveforge-server-${createHash("sha256").update(label).digest("hex").slice(0, 16)}`;
+  return tag.length <= MAX_TAG ? tag : `hiveforge-server-${sha256Hex(label).slice(0, 16)}`;
 }
 
 export const unlessEmpty = <Item>(items?: Item[] | null): Item[] | undefined => (items?.length ? items : undefined);

@@ -51,10 +51,8 @@ async function measureInLab(base: BenchContext, { only, runs, warmUp }: Options,
   const context = await openLab(base, defer);
   if (warmUp) {
     context.say("Warming the caches with a tenant that is not timed");
-    await new Comparison({ ...context, say: () => undefined }).run(
-      [{ measurement: "hiveforge", contestant: hiveforge }],
-      1,
-    );
+    const silent = new Comparison({ ...context, say: () => undefined });
+    await silent.run([{ measurement: "hiveforge", contestant: hiveforge }], 1);
   }
   const entries: Entry[] = [];
   for (const measurement of names) entries.push({ measurement, ...(await ENTRIES[measurement](context, defer)) });

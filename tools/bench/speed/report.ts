@@ -1,5 +1,5 @@
 import { AUDIT_GOALS, type AuditFigures } from "./audit";
-import { GOALS, type Measurement, type Ratios, type Summary } from "./figures";
+import { GOALS, type Measurement, type Ratios } from "./figures";
 import type { Result } from "./measure";
 
 const TITLES: Record<Measurement, string> = {
@@ -14,6 +14,8 @@ const TITLES: Record<Measurement, string> = {
   pyinfra: "pyinfra",
   pyinfraAgain: "pyinfra's second run",
 };
+
+const UNEQUAL = "**The contestants left different servers, so these figures compare nothing.**";
 
 const seconds = (value: number): string => `${value.toFixed(1)} s`;
 const whole = (value: number): string => value.toLocaleString("en-US");
@@ -39,15 +41,12 @@ function goalTable(ratios: Ratios): string[] {
 }
 
 function timeTable({ contestants, dryRuns }: Result): string[] {
-  const summaries: [string, Summary | undefined][] = [
-    ...Object.entries(TITLES).map(([measurement, title]): [string, Summary | undefined] => [
-      title,
-      contestants[measurement as Measurement],
-    ]),
-    ["A dry run of 1 server", dryRuns?.oneServer],
-    ["A dry run of 5 servers", dryRuns?.fiveServers],
-    ["A dry run of 50 servers", dryRuns?.fiftyServers],
-  ];
+  const summaries = Object.entries({
+    ...Object.fromEntries(Object.entries(TITLES).map(([key, title]) => [title, contestants[key as Measurement]])),
+    "A dry run of 1 server": dryRuns?.oneServer,
+    "A dry run of 5 servers": dryRuns?.fiveServers,
+    "A dry run of 50 servers": dryRuns?.fiftyServers,
+  });
   const rows = summaries.flatMap(([title, summary]) =>
     summary
       ? [[title, seconds(summary.median), summary.runs.map(seconds).join(", "), `${summary.peakMegabytes} MB`]]
@@ -77,30 +76,29 @@ function profileTable({ contestants }: Result): string[] {
 
 function auditTable({ records, megabytes, appendToEmptyMs, appendToFullMs, verify }: AuditFigures): string[] {
   const { appendRatio, recordsPerSecond, peakMegabytes } = AUDIT_GOALS;
-  return table(
-    ["Audit log", "Measured", "Wanted", "Goal"],
+  const [empty, full] = [`${appendToEmptyMs.toFixed(2)} ms`, `${appendToFullMs.toFixed(2)} ms`];
+  const [isFlat, isFast] = [
+    appendToFullMs <= appendRatio * appendToEmptyMs,
+    verify.recordsPerSecond >= recordsPerSecond,
+  ];
+  const isSmall = verify.peakMegabytes < peakMegabytes;
+  const rows = [
+    ["Append to an empty log", empty],
     [
-      ["Append to an empty log", `${appendToEmptyMs.toFixed(2)} ms`],
-      [
-        `Append to ${whole(records)} records (${megabytes} MB)`,
-        `${appendToFullMs.toFixed(2)} ms`,
-        `at most ${appendRatio} times that`,
-        verdict(appendToFullMs <= appendRatio * appendToEmptyMs),
-      ],
-      [
-        "Verify, records a second",
-        whole(verify.recordsPerSecond),
-        `at least ${whole(recordsPerSecond)}`,
-        verdict(verify.recordsPerSecond >= recordsPerSecond),
-      ],
-      [
-        "Verify, peak memory",
-        `${verify.peakMegabytes} MB`,
-        `under ${peakMegabytes} MB`,
-        verdict(verify.peakMegabytes < peakMegabytes),
-      ],
+      `Append to ${whole(records)} records (${megabytes} MB)`,
+      full,
+      `at most ${appendRatio} times that`,
+      verdict(isFlat),
     ],
-  );
+    [
+      "Verify, records a second",
+      whole(verify.recordsPerSecond),
+      `at least ${whole(recordsPerSecond)}`,
+      verdict(isFast),
+    ],
+    ["Verify, peak memory", `${verify.peakMegabytes} MB`, `under ${peakMegabytes} MB`, verdict(isSmall)],
+  ];
+  return table(["Audit log", "Measured", "Wanted", "Goal"], rows);
 }
 
 function circumstances({ machine, peers, standIns, minutes }: Result): string {
@@ -116,12 +114,7 @@ function circumstances({ machine, peers, standIns, minutes }: Result): string {
 export function report(result: Result): string {
   const { differences } = result;
   const blocks = [
-    ...(differences.length > 0
-      ? [
-          "**The contestants left different servers, so these figures compare nothing.**",
-          differences.map((line) => `- ${line}`).join("\n"),
-        ]
-      : []),
+    ...(differences.length > 0 ? [UNEQUAL, differences.map((line) => `- ${line}`).join("\n")] : []),
     ...goalTable(result.ratios),
     ...timeTable(result),
     ...growthTable(result.growth),

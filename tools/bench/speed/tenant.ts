@@ -1,6 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { GENERATED } from "../../../components/resource-names";
+import { mapValues } from "../../../core/data";
 import { type Environment, privateFolder } from "../../../core/home";
 import { keyringOf, planOf } from "../../../host/keyring";
 import type { ServerPlan } from "../../../host/plan";
@@ -42,12 +44,7 @@ export function newTenant(input: Record<string, unknown>, scratch: string, labEn
   const spec = parseSpec(input, { env: labEnv });
   const folder = privateFolder(scratch, spec.slug);
   const [file, keyFile] = [join(folder, "tenant.json"), join(folder, "key")];
-  const secrets = {
-    serverSecret: randomText(24),
-    registryPassword: randomText(16),
-    appSecretKey: randomText(24),
-    adminPassword: randomText(12),
-  };
+  const secrets = mapValues(GENERATED, () => randomText(16));
   const keyring = keyringOf(spec, secrets, randomBytes(32).toString("base64"));
   writeFileSync(file, JSON.stringify(input));
   writeFileSync(keyFile, keyring.sshKey.privateKey, { mode: 0o600 });

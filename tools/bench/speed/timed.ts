@@ -36,16 +36,12 @@ export async function timed(what: string, command: CommandLine, options: TimedOp
   let [seconds, peakMegabytes] = [0, 0];
   child.process.on("exit", () => (seconds = clock()));
   const output = child.output({ input, onLine: (text) => lines.push({ at: clock(), text }) });
-  const {
-    code,
-    signal: endedBy,
-    stdout,
-  } = await output.finally(() => {
+  const ended = await output.finally(() => {
     peakMegabytes = memory.stop();
     signal?.removeEventListener("abort", interrupt);
   });
   signal?.throwIfAborted();
-  if (code === 0) return { seconds, peakMegabytes, stdout, lines };
+  if (ended.code === 0) return { seconds, peakMegabytes, stdout: ended.stdout, lines };
   const tail = lines.slice(-40).map(({ text }) => text);
-  throw new Error([`${what} ended with ${endedBy ?? `code ${code}`}:`, ...tail].join("\n"));
+  throw new Error([`${what} ended with ${ended.signal ?? `code ${ended.code}`}:`, ...tail].join("\n"));
 }
