@@ -32,7 +32,7 @@ describeWithTokens("shard storage, whichever store fails", () => {
     mkdirSync(record);
     expect(await workstation.publish()).toMatchObject({
       code: 1,
-      stderr: expect.stringContaining("The change stands"),
+      stderr: expect.stringContaining("The change is made, but a store lacks it"),
     });
     expect(shardsIn(c)).toHaveLength(2);
     rmSync(record, { recursive: true });
