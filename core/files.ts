@@ -49,7 +49,11 @@ export function createFileOnce(path: string, text: string): void {
 /** Does `work` with a private folder, which is deleted afterwards. */
 export async function withScratchFolder<T>(work: (folder: string) => Promise<T>): Promise<T> {
   const folder = mkdtempSync(join(tmpdir(), "hiveforge-"));
-  return work(folder).finally(() => rmSync(folder, { recursive: true, force: true }));
+  try {
+    return await work(folder);
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
 }
 
 /** Makes a new name in a folder outlast a power cut. Windows, and some network file systems, cannot. */
