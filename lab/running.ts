@@ -23,7 +23,7 @@ async function liveState(paths: LabPaths): Promise<LabState | undefined> {
     return state;
   } catch (error) {
     const signsOfDeath = ["ENOENT", "ECONNREFUSED", "ECONNRESET", "EPIPE", "ABORT_ERR"];
-    if (signsOfDeath.some((code) => hasCode(error, code))) return undefined;
+    if (hasCode(error, ...signsOfDeath)) return undefined;
     throw error;
   }
 }

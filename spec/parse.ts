@@ -1,5 +1,5 @@
 import { withoutUndefined } from "../core/data";
-import { InputError } from "../core/errors";
+import { refuseAny } from "../core/errors";
 import type { Environment } from "../core/home";
 import { readApp } from "./app";
 import { readAuthorizedKeys } from "./authorized";
@@ -75,7 +75,7 @@ export function parseSpec(input: unknown, options: ParseOptions = {}): TenantSpe
     vpn: readVpn(values.vpn, reader),
   };
   checkTenant(draft, reader);
-  if (reader.problems.length > 0) throw new InputError(reader.problems);
+  refuseAny(reader.problems);
 
   // With no problem reported, no part of the draft is missing.
   return withoutUndefined({ ...draft, servers: draft.servers.map(({ path, ...server }) => server) }) as TenantSpec;

@@ -125,7 +125,7 @@ async function ask(
     const answers = await (record.type === "A" ? authority.resolve4(name) : authority.resolve6(name));
     return answers.some((answer) => isProxied || wanted.check(answer, family)) ? "served" : "missing";
   } catch (error) {
-    return hasCode(error, "ENOTFOUND") || hasCode(error, "ENODATA") ? "missing" : "silent";
+    return hasCode(error, "ENOTFOUND", "ENODATA") ? "missing" : "silent";
   }
 }
 

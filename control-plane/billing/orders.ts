@@ -1,5 +1,5 @@
 /** Turns paid checkouts into tenants. */
-import { createHash } from "node:crypto";
+import { sha256Hex } from "../../core/digest";
 import type { Sql } from "../../database/sql";
 import { RESERVED_SLUGS, slugify } from "../../spec/slug";
 import type { TenantSpec } from "../../spec/types";
@@ -30,7 +30,7 @@ function* slugsFor({ id, name }: Order): Generator<string> {
     .replace(/-$/, "");
   if (base && !RESERVED_SLUGS.has(base)) yield base;
   for (let round = 0; ; round++) {
-    yield `${base || "tenant"}-${createHash("sha256").update(`${id} ${round}`).digest("hex").slice(0, SUFFIX_LENGTH)}`;
+    yield `${base || "tenant"}-${sha256Hex(`${id} ${round}`).slice(0, SUFFIX_LENGTH)}`;
   }
 }
 

@@ -1,7 +1,7 @@
 import { readdirSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { isMapping } from "../../core/data";
-import { InputError, type Problem } from "../../core/errors";
+import { InputError, type Problem, refuseAny } from "../../core/errors";
 import type { Environment } from "../../core/home";
 import { checkUserData } from "../../host/cloud-init";
 import { readSpecFile } from "../../spec/file";
@@ -36,7 +36,7 @@ function readTemplate(file: string, tier: string, env: Environment, keyOptional:
       ["servers", spec.servers.some(({ ssh }) => ssh), "has a server that exists, which every customer would share."],
     ];
     const problems = faults.flatMap(([path, isFault, message]) => (isFault ? [{ path, message }] : []));
-    if (problems.length > 0) throw new InputError(problems);
+    refuseAny(problems);
     checkUserData(spec);
     return spec;
   } catch (error) {

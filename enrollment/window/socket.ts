@@ -92,7 +92,7 @@ export async function callWindow<Name extends keyof WindowControls>(
     socket.write(`${JSON.stringify({ version: VERSION, name, argument: args.at(0) })}\n`);
     line = await readLine(socket);
   } catch (error) {
-    throw GONE.some((code) => hasCode(error, code)) ? new NoWindowError() : error;
+    throw hasCode(error, ...GONE) ? new NoWindowError() : error;
   } finally {
     socket.destroy();
     closeSync(openFolder);

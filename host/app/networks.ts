@@ -1,6 +1,6 @@
-import { createHash } from "node:crypto";
 import { isIPv4 } from "node:net";
 import { isMapping } from "../../core/data";
+import { sha256Hex } from "../../core/digest";
 import { BRIDGE_NAME, bridgeNameOf, hasVariableName, networksOf, networksUsedBy } from "../../spec/compose-networks";
 import { runs } from "../../spec/roles";
 import { forwardsIpv6 } from "../docker";
@@ -30,7 +30,7 @@ export function appNetworks(compose: Compose, { spec, server }: Pick<ServerPlan,
     const ipv6 = forwardsIpv6(server) && visited.includes(key) && network.enable_ipv6 === undefined;
     const vpn = spec.app.vpnAccess === true && runs(server.role, "vpn");
     if (!ipv6 && !vpn) continue;
-    const digest = createHash("sha256").update(key).digest("hex");
+    const digest = sha256Hex(key);
     const label = [...(ipv6 ? ["ipv6"] : []), ...(vpn ? ["vpn"] : [])].join("+");
     const bridge = { [BRIDGE_NAME]: VPN_BRIDGE_PREFIX + digest.slice(0, 8) };
     changed[key] = {

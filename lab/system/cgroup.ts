@@ -74,7 +74,7 @@ export function unlessGone<T>(act: () => T): T | undefined {
   try {
     return act();
   } catch (error) {
-    if (["ENOENT", "ESRCH", "ENODEV"].some((code) => hasCode(error, code))) return undefined;
+    if (hasCode(error, "ENOENT", "ESRCH", "ENODEV")) return undefined;
     throw error;
   }
 }

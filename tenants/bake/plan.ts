@@ -2,7 +2,7 @@ import { CLOUDS, clientOf, cloudsOf, createdServers } from "../../clouds";
 import { tokenProblems, underServer } from "../../clouds/checks";
 import type { ApiClient } from "../../clouds/http";
 import type { Images } from "../../clouds/images";
-import { InputError, type Problem } from "../../core/errors";
+import { InputError, type Problem, refuseAny } from "../../core/errors";
 import type { Environment } from "../../core/home";
 import { type Recipe, recipeOf } from "../../host/phases/bake";
 import { servesHttps } from "../../spec/roles";
@@ -46,7 +46,7 @@ async function jobsOn(name: CloudName, spec: TenantSpec, client: ApiClient): Pro
   const servers = await onBaseImages(client, cloud.images, wanted);
   const checks = servers.map(async (server) => underServer(server, await cloud.checkServer(client, server)));
   const problems = (await Promise.all(checks)).flat();
-  if (problems.length > 0) throw new InputError(problems);
+  refuseAny(problems);
 
   const groups = new Map<string, { builder: CloudServerSpec; disk: number; members: CloudServerSpec[] }>();
   for (const server of servers) {
@@ -78,6 +78,6 @@ export async function planJobs(spec: TenantSpec, env: Environment, signal?: Abor
     missing.length > 0
       ? missing
       : (await Promise.all(clouds.map((name) => bakeTokenProblems(name, env, signal)))).flat();
-  if (problems.length > 0) throw new InputError(problems);
+  refuseAny(problems);
   return (await Promise.all(clouds.map((name) => jobsOn(name, spec, requireClient(name, env, signal))))).flat();
 }
