@@ -150,10 +150,13 @@ export async function run(command: CommandLine, options?: StartOptions & OutputO
 }
 
 /** As `run`, for a quick program where the caller cannot await. */
-export function runSync(command: CommandLine, options: Pick<StartOptions, "cwd" | "env" | "timeoutMs"> = {}): string {
+export function runSync(
+  command: CommandLine,
+  options: Pick<StartOptions, "cwd" | "env" | "timeoutMs" | "stdio"> = {},
+): string {
   const [file = "", ...args] = command;
-  const { cwd, env, timeoutMs: timeout } = options;
-  return execFileSync(file, args, { cwd, env, timeout, encoding: "utf8", stdio: "pipe", windowsHide: true });
+  const { cwd, env, timeoutMs: timeout, stdio = "pipe" } = options;
+  return execFileSync(file, args, { cwd, env, timeout, encoding: "utf8", stdio, windowsHide: true });
 }
 
 /** Signals a process, or the group `-pid`. Returns false if there is none. */

@@ -24,7 +24,7 @@ export function readText(path: string, limit = MAX_FILE_BYTES): string {
   }
   if (!bytes)
     throw InputError.at(path, `is over the limit of ${limit / 2 ** 20} MB. Check that it is the file you meant.`);
-  const text = decode(bytes);
+  const text = decodeText(bytes);
   if (text.includes("\0")) throw InputError.at(path, "is not a text file. Save it as UTF-8.");
   return cleanText(text);
 }
@@ -62,7 +62,7 @@ function open(path: string): number {
   }
 }
 
-function whyUnreadable(error: unknown): string {
+export function whyUnreadable(error: unknown): string {
   if (hasCode(error, "ENOENT", "ENOTDIR")) return "there is no such file. Check the path.";
   if (hasCode(error, "EISDIR")) return "is a folder. Name a file in it.";
   if (hasCode(error, "EACCES")) return "you may not read this file. Check its owner and permissions.";
@@ -70,7 +70,7 @@ function whyUnreadable(error: unknown): string {
 }
 
 /** The two libraries load on first use: together they take 0.15 s and 60 MB. */
-function decode(bytes: Buffer): string {
+export function decodeText(bytes: Buffer): string {
   /* eslint-disable @typescript-eslint/no-require-imports */
   const { chardet } = require("jschardet") as typeof import("jschardet");
   const iconv = require("iconv-lite") as typeof import("iconv-lite");

@@ -1,5 +1,7 @@
 /** A server's defaults are fixed when it is created, so a release with other defaults changes no server. */
 import { PLACEMENT_KEYS, type PlacementKey } from "./clouds";
+import { mergeBases } from "./extends";
+import type { Origins } from "./origins";
 import { type ParseOptions, parseSpec } from "./parse";
 import type { TenantSpec } from "./types";
 
@@ -10,15 +12,31 @@ export type Defaulted = Record<string, PlacementKey[]>;
 export interface SpecRequest {
   spec: TenantSpec;
   defaulted: Defaulted;
+  /** Only for a spec that extends a file. */
+  origins?: Origins;
+  /** What the parser found on the disk and left out, if anything. */
+  warnings?: string[];
 }
 
 /** A server of a spec or of a placement. */
 export type Placed = { label: string; cloud?: string } & Partial<Record<PlacementKey, string>>;
 
-export function parseRequest(input: unknown, options: ParseOptions = {}): SpecRequest {
+export function parseRequest(given: unknown, options: ParseOptions = {}): SpecRequest {
+  const { input, origins } = mergeBases(given, options);
   const defaulted = new Map<string, PlacementKey[]>();
-  const spec = parseSpec(input, { ...options, onDefaults: (label, keys) => defaulted.set(label, keys) });
-  return { spec, defaulted: Object.fromEntries(defaulted) };
+  const warnings: string[] = [];
+  const spec = parseSpec(input, {
+    ...options,
+    origins,
+    onWarning: (warning) => warnings.push(warning),
+    onDefaults: (label, keys) => defaulted.set(label, keys),
+  });
+  return {
+    spec,
+    defaulted: Object.fromEntries(defaulted),
+    ...(origins.size > 0 && { origins }),
+    ...(warnings.length > 0 && { warnings }),
+  };
 }
 
 export function defaultedKeys(defaulted: Defaulted, label: string): PlacementKey[] {

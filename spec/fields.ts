@@ -7,6 +7,7 @@ import type { FileReader } from "./key";
 import { readMoment } from "./moment";
 import { MAX_PORT } from "./ports";
 import { nearest } from "./reader";
+import { isReference } from "./secret-references";
 import { MAX_LABEL_LENGTH } from "./slug";
 import { type Dialect, parseYaml } from "./yaml";
 
@@ -16,6 +17,11 @@ import { type Dialect, parseYaml } from "./yaml";
 export const exactText = z.unknown().transform((value): string => {
   if (typeof value === "number" && !(Math.abs(value) <= Number.MAX_SAFE_INTEGER)) {
     refuse("is a number too large to keep its digits. Put it in quotes.");
+  }
+  if (isReference(value)) {
+    refuse(
+      "is not a secret, so it takes no fromEnv or fromFile. Write the value, or move a variable to app.secretEnv.",
+    );
   }
   if (!["string", "number", "boolean", "bigint"].includes(typeof value)) {
     refuse("must be text. Put it in quotes if it starts with a bracket or holds a colon.");
@@ -108,6 +114,14 @@ export const email = text.transform((value) => {
   return name?.includes(".") ? `${mailbox}@${name}` : refuse("must be a plain e-mail address, such as ops@ctfhive.us.");
 });
 
+/** A container image's name as Docker takes it. */
+export const IMAGE_NAME =
+  /^(?=.{1,512}$)([A-Za-z0-9][A-Za-z0-9.-]*(:\d+)?\/)?[a-z0-9][a-z0-9._-]*(\/[a-z0-9][a-z0-9._-]*)*(:\w[\w.-]{0,127})?(@sha256:[a-f0-9]{64})?$/;
+
+/** Whether a `document` was given as the path of its file. */
+export const isDocumentPath = (value: unknown): value is string =>
+  typeof value === "string" && !/\n|^\{|: /.test(value.trim());
+
 /** Another program's YAML file, given as its path, its text or a mapping. Its keys are kept as they are. */
 export function document(files: FileReader, dialect: Dialect): z.ZodType<Mapping> {
   const asMapping = (data: unknown): Mapping =>
@@ -115,6 +129,6 @@ export function document(files: FileReader, dialect: Dialect): z.ZodType<Mapping
   const parse = (content: string): Mapping => asMapping(parseYaml(content, "", dialect));
   return z.unknown().transform((value) => {
     if (typeof value !== "string") return asMapping(value);
-    return /\n|^\{|: /.test(value.trim()) ? parse(cleanText(value)) : files.readFile(value.trim(), parse);
+    return isDocumentPath(value) ? files.readFile(value.trim(), parse) : parse(cleanText(value));
   });
 }

@@ -1,6 +1,9 @@
 /** What spec/schema.ts can say about a key, and the TypeScript types that follow from a table of keys. */
 import type { z } from "zod";
 
+/** Where a secret is kept, in the place of its value. */
+export type SecretReference = { fromEnv: string } | { fromFile: string };
+
 export interface FileReader {
   /** Hands the text of the file that a key names to `parse`. */
   readFile<T>(path: string, parse: (text: string) => T): T;
@@ -21,8 +24,10 @@ export interface Key {
   required?: string;
   /** The parser works out a default, so every parsed spec has the key. */
   filled?: true;
-  /** The text, or each value of the mapping, is masked wherever it is shown, and may be a Pulumi Output. */
+  /** The text, or each value of the mapping, is masked wherever it is shown, and may be a `SecretReference` or a Pulumi Output. */
   secret?: true;
+  /** The text, or each value of the mapping, may be a Pulumi Output too. It must decide nothing about which resources there are. */
+  mayBeOutput?: true;
   /** A mapping whose keys are the user's own. A secret that is repeated in it is masked too. */
   freeForm?: true;
   /** Without it, the control plane refuses the key in a request. */
@@ -63,8 +68,13 @@ type Written<K, Late> = K extends { keys: infer Inner }
   ? InputOf<Inner, Late>
   : K extends { items: infer Inner }
     ? InputOf<Inner, Late>[]
-    : OrLate<K extends { input: z.ZodType<infer T> } ? T : Parsed<K>, K extends { secret: true } ? Late : never>;
+    : OrLate<K extends { input: z.ZodType<infer T> } ? T : Parsed<K>, OtherForms<K, Late>>;
 
+type OtherForms<K, Late> = K extends { secret: true }
+  ? SecretReference | Late
+  : K extends { mayBeOutput: true }
+    ? Late
+    : never;
 type OrLate<T, Late> = T extends Record<string, infer Value> ? Record<string, Value | Late> : T | Late;
 type IsRequired = { required: string };
 type IsAlwaysSet = IsRequired | { filled: true } | { schema: z.ZodDefault };
@@ -72,7 +82,7 @@ type Flat<T> = { [Name in keyof T]: T[Name] };
 
 // These two map over the table's own properties, which is what lets an editor show each key's comment.
 
-/** A mapping as users write it. A secret may also be given as `Late`. */
+/** A mapping as users write it. A secret, and a key with `mayBeOutput`, may also be given as `Late`. */
 export type InputOf<Table, Late = never> = Flat<
   { [Name in keyof Table as Table[Name] extends IsRequired ? Name : never]: Written<Table[Name], Late> } & {
     [Name in keyof Table as Table[Name] extends IsRequired ? never : Name]?: Written<Table[Name], Late>;

@@ -1,10 +1,11 @@
 import { LETS_ENCRYPT } from "./certificates";
+import { composeNotices } from "./compose/notices";
 import { domainOf, holderOf } from "./hostnames";
 import type { TenantSpec } from "./types";
 
 /** What an operator should know about a tenant that is otherwise fine. */
 export function noticesOf(spec: TenantSpec): string[] {
-  const notices: string[] = [];
+  const notices: string[] = composeNotices(spec);
   if (!spec.tls.wildcard && holderOf(spec, "app")) {
     notices.push(`Names under *.${domainOf(spec)} have no certificate. Set tls.cloudflareToken to get one for them.`);
   }

@@ -1,11 +1,17 @@
+import { existsSync } from "node:fs";
+import { dirname } from "node:path";
 import { closest, distance } from "fastest-levenshtein";
 import { z } from "zod";
-import { camelCase, isAbsent, isMapping, pathTo, refuse, textsIn } from "../core/data";
+import { camelCase, isAbsent, isMapping, type Mapping, mapValues, pathTo, refuse, textsIn } from "../core/data";
 import { InputError, type Problem } from "../core/errors";
 import type { Environment } from "../core/home";
 import { MASK } from "../core/secret";
 import { readText, resolvePath } from "../core/text";
 import type { Key, Keys, Parsed } from "./key";
+import { originOf } from "./origins";
+import type { ParseOptions } from "./parse";
+import { secretPlaceholder } from "./placeholders";
+import { isReference, referenceIn, secretInFile, withoutLineEnd } from "./secret-references";
 
 const IS_MASK = `holds ${MASK}, which hiveforge shows in place of a secret. Give the real value.`;
 
@@ -27,19 +33,33 @@ export interface Section<S extends Keys> {
  */
 export class Reader {
   readonly problems: Problem[] = [];
+  /** The path of the key that a schema is reading. */
+  private reading = "";
+  readonly warnings: string[] = [];
 
   constructor(
     private readonly folder: string,
     readonly env: Environment,
     private mayReadFiles = true,
     /** Told each file before it is read. It may refuse it. */
-    private checkFile?: (file: string) => void,
+    private checkFile?: (file: string, mayBeAbsent?: boolean) => void,
     /** As `accepted` of `ParseOptions`. */
-    private readonly isAccepted = false,
+    readonly isAccepted = false,
+    private readonly options: Pick<ParseOptions, "origins" | "confineTo" | "onFile" | "onUnreadSecret"> = {},
   ) {}
+
+  /** Where a relative path in a key starts from: the folder of the file that has the key. */
+  folderOf(path: string): string {
+    const base = originOf(this.options.origins, path);
+    return base ? dirname(base) : this.folder;
+  }
 
   report(path: string, message: string): void {
     this.problems.push({ path, message });
+  }
+
+  warn(warning: string): void {
+    this.warnings.push(warning);
   }
 
   /** Reports each string in `data` that holds a mask. */
@@ -50,18 +70,68 @@ export class Reader {
 
   /** Undefined if the value is bad. A schema's own code may throw an `InputError`, as `refuse` does. */
   read<T>(schema: z.ZodType<T>, value: unknown, path: string): T | undefined {
-    try {
+    return this.attempt(path, () => {
       const result = schema.safeParse(value);
       for (const message of new Set(result.error?.issues.map((issue) => issue.message))) this.report(path, message);
       return result.data;
+    });
+  }
+
+  /** Undefined if `work` throws an `InputError`, which is reported at `path`. */
+  attempt<T>(path: string, work: () => T): T | undefined {
+    const outer = this.reading;
+    this.reading = path;
+    try {
+      return work();
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
       for (const { path: file, message } of error.problems) this.report(path, file ? `${file}: ${message}` : message);
       return undefined;
+    } finally {
+      this.reading = outer;
     }
   }
 
-  private readKey({ schema, secret }: Key, value: unknown, path: string): unknown {
+  /** The secret that a reference leads to. For a preview, one that cannot be had here gives a placeholder. */
+  private follow(mapping: Mapping, path: string): string {
+    const reference = referenceIn(mapping);
+    const { confineTo, onFile, onUnreadSecret } = this.options;
+    const isFile = "fromFile" in reference;
+    const file = isFile ? resolvePath(reference.fromFile, this.folderOf(path), this.env) : "";
+    const value = !isFile && Object.hasOwn(this.env, reference.fromEnv) ? this.env[reference.fromEnv] : undefined;
+    // An untrusted spec gets the same answer whatever this machine has, so that its author learns nothing.
+    const mayRead = this.mayReadFiles && confineTo === undefined;
+    if (onUnreadSecret && !(mayRead && (isFile ? existsSync(file) : value?.trim()))) {
+      if (isFile) onFile?.(file);
+      onUnreadSecret(path, reference);
+      return secretPlaceholder(path);
+    }
+    if (!mayRead) refuse("cannot come from a variable or a file here. Give the secret itself.");
+    if (isFile) return this.readFile(reference.fromFile, secretInFile);
+    if (value?.trim()) return withoutLineEnd(value);
+    refuse(
+      `comes from $${reference.fromEnv}, which is ${value === undefined ? "not set" : "empty"}. Export the secret in it.`,
+    );
+  }
+
+  /** A secret's value, or each value of a mapping of secrets, with references followed. A bad one is reported. */
+  private followAll({ freeForm }: Key, value: unknown, path: string): unknown {
+    const follow = (given: unknown, at: string): unknown => {
+      if (!isMapping(given)) return given;
+      const schema = z.unknown().transform(() => this.follow(given, at));
+      return this.read(schema, given, at) ?? secretPlaceholder(at);
+    };
+    if (!freeForm) return follow(value, path);
+    if (!this.isAccepted && isReference(value)) {
+      this.report(path, 'takes a reference for each name, not one for all. Write "NAME: { fromEnv: VARIABLE }".');
+      return undefined;
+    }
+    return isMapping(value) ? mapValues(value, (item, name) => follow(item, pathTo(path, name.trim()))) : value;
+  }
+
+  private readKey(key: Key, given: unknown, path: string): unknown {
+    const { schema, secret } = key;
+    const value = secret ? this.followAll(key, given, path) : given;
     if (!schema) return value;
     if (value === undefined && !(schema instanceof z.ZodDefault)) return undefined;
     // Checked first, so that a mask is refused as such, and not as too short or damaged.
@@ -87,7 +157,7 @@ export class Reader {
     if (!/^\P{Cc}{1,1024}$/u.test(path) || /[\w+=]{64}/.test(path.split("/").at(-1) ?? "")) {
       refuse("is neither the path of a file nor what such a file holds. Give one of the two.");
     }
-    const file = resolvePath(path.trim(), this.folder, this.env);
+    const file = resolvePath(path.trim(), this.folderOf(this.reading), this.env);
     try {
       this.checkFile?.(file);
       return parse(readText(file));
@@ -95,6 +165,27 @@ export class Reader {
       if (!(error instanceof InputError)) throw error;
       throw new InputError(error.problems.map(({ message }) => ({ path: file, message })));
     }
+  }
+
+  /**
+   * Where the paths inside the file that `key` names start from, or without `file` those in its own value. Each must
+   * pass `check` before it is looked at. Undefined where the spec may name no file.
+   */
+  surroundings(key: string, file?: string): { folder: string; check: (path: string) => void } | undefined {
+    if (!this.mayReadFiles) return undefined;
+    const start = this.folderOf(key);
+    const folder = file === undefined ? start : dirname(resolvePath(file.trim(), start, this.env));
+    return { folder, check: (path) => this.checkFile?.(path, true) };
+  }
+
+  /** Whether the spec may have this machine look at whatever it names. */
+  get isTrusted(): boolean {
+    return this.mayReadFiles && this.options.confineTo === undefined;
+  }
+
+  /** The file that the key at `path` names, for one that is too large to be read into the spec. */
+  resolve(file: string, path: string): string {
+    return resolvePath(file, this.folderOf(path), this.env);
   }
 
   /** The items of a list, each with its path. */

@@ -1,5 +1,7 @@
 import { isMapping, pathTo } from "../core/data";
 import { MAX_FILE_BYTES } from "../core/text";
+import { checkCompose } from "./compose/check";
+import { hasCompose } from "./compose/variables";
 import { BRIDGE_NAME, bridgeNameOf, hasVariableName, networksOf } from "./compose-networks";
 import { MAX_NAME_LENGTH } from "./fields";
 import { domainOf, holderOf, namesOf } from "./hostnames";
@@ -24,6 +26,7 @@ export interface TenantDraft extends Partial<Pick<TenantSpec, "slug" | "baseDoma
 
 /** The rules that span the sections of a spec. */
 export function checkTenant(tenant: TenantDraft, reader: Reader): void {
+  if (hasCompose(tenant.app) && !reader.isAccepted) checkCompose(tenant.app, tenant, reader);
   checkSshPort(tenant, reader);
   checkServicesExist(tenant, reader);
   checkVpnAccess(tenant, reader);

@@ -9,10 +9,11 @@
 import { z } from "zod";
 import { LETS_ENCRYPT, acmeDirectory, certificates } from "./certificates";
 import { CLOUD_NAMES } from "./clouds";
-import { quoteForComposeV1 } from "./compose";
+import { quoteForComposeV1, refuseUnprintable } from "./compose";
 import { boolean, dnsLabel, document, domain, email, exactText, host, matching, moment } from "./fields";
-import { oneOf, password, port, text, wholeNumber, word } from "./fields";
+import { IMAGE_NAME, oneOf, password, port, text, wholeNumber, word } from "./fields";
 import type { FileReader, Keys } from "./key";
+import { registryHost } from "./registry-host";
 import { ROLES } from "./roles";
 import { hostKeyIn, isKeyText, privateKeyIn } from "./ssh-keys";
 import { peerAddressField } from "./vpn";
@@ -22,6 +23,8 @@ const MAX_PASSWORD_BYTES = 72;
 const CLOUD_ID = /^(?=.{1,64}$)[a-z0-9]+([.-][a-z0-9]+)*$/;
 
 const pathOrMapping = z.union([z.string(), z.record(z.string(), z.unknown())]);
+const appFile = z.object({ text: z.string(), base64: z.string(), executable: z.boolean() }).partial();
+const appFiles = z.record(z.string(), z.union([z.string(), appFile]));
 const variables = {
   input: z.record(z.string(), z.union([z.string(), z.number(), z.boolean()])),
   output: z.record(z.string(), z.string()),
@@ -32,7 +35,7 @@ const variables = {
 /** How hiveforge first gets into a server that exists. It needs a key or a password. No change here deletes a server. */
 export const SSH = {
   /** An IP address or a host name. Required, except for a `node`. */
-  host: { schema: host },
+  host: { schema: host, mayBeOutput: true },
   /**
    * Where sshd listens before hardening moves it to `sshPort`.
    * @default 22
@@ -172,38 +175,56 @@ export const SERVER = {
   cloudInit: { keys: CLOUD_INIT, filled: true, http: true },
 } satisfies Keys;
 
+export const REGISTRY = {
+  /** The registry's host, with its port if it has one. Docker Hub is `docker.io`. */
+  host: { schema: registryHost, required: "Give the registry's host, such as ghcr.io.", http: true },
+  /** The login's name. */
+  user: {
+    schema: matching(text, /^[^\s:-][^\s:]{0,254}$/, "a login name with no space or colon"),
+    required: "Give the login's name.",
+    http: true,
+  },
+  /** Its password, or a token that may pull. */
+  password: {
+    schema: exactText.refine((value) => value !== "", "is empty. Give the password or a token."),
+    required: "Give the password, or a token that may pull.",
+    secret: true,
+    http: true,
+  },
+} satisfies Keys;
+
 export const APP = {
-  /** A compose file, as a path or a mapping, in which one service publishes host port 8000. A change reruns services. */
+  /** A compose file, as a path or a mapping, with the files that it refers to beside itself. A change reruns services. */
   compose: {
-    schema: (files: FileReader) => document(files, "compose").transform(quoteForComposeV1),
+    schema: (files: FileReader) => document(files, "compose").transform(refuseUnprintable).transform(quoteForComposeV1),
     input: pathOrMapping,
     freeForm: true,
     http: { note: "A compose file, as a mapping or as text" },
   },
   /** A container image, in place of `compose`. It needs `port`. A change reruns services. */
   image: {
-    schema: matching(
-      text,
-      /^(?=.{1,512}$)([A-Za-z0-9][A-Za-z0-9.-]*(:\d+)?\/)?[a-z0-9][a-z0-9._-]*(\/[a-z0-9][a-z0-9._-]*)*(:\w[\w.-]{0,127})?(@sha256:[a-f0-9]{64})?$/,
-      "a container image, such as nginx:1.27 or ghcr.io/acme/app:2",
-    ),
+    schema: matching(text, IMAGE_NAME, "a container image, such as nginx:1.27 or ghcr.io/acme/app:2"),
+    mayBeOutput: true,
     http: true,
     form: { group: "App", label: "Container image", placeholder: "CTFd" },
   },
-  /** The port that `image` listens on. A change reruns services. */
+  /**
+   * The container's port on which `image`, or the compose file's `service`, answers plain HTTP. A change reruns services.
+   * @default for a compose file, the one port that the service publishes or exposes
+   */
   port: { schema: port, http: true, form: { group: "App", label: "Port", hint: "Where that image listens." } },
   /**
    * Variables that reach the app byte for byte. A change reruns services.
    * @default none
    */
-  env: { ...variables, http: true },
+  env: { ...variables, mayBeOutput: true, http: true },
   /**
    * Like `env`, but never shown or logged. They reach only the web service and those that name them.
    * @default none
    */
   secretEnv: { ...variables, secret: true, http: true },
   /**
-   * The path that must answer with 2xx. It starts with `/` and has no spaces. A change reruns the health check alone.
+   * The path that must answer with 2xx. It starts with `/` and has no spaces. A change reruns services, and replaces no container.
    * @default "/"
    */
   healthPath: {
@@ -219,6 +240,46 @@ export const APP = {
    * @default false
    */
   vpnAccess: { schema: boolean, http: true },
+  /**
+   * The service of the compose file that serves the site. hiveforge publishes its `port`. A change reruns services.
+   * @default the one that publishes host port 8000, or the only one that publishes a port
+   */
+  service: {
+    schema: matching(text, /^[A-Za-z0-9][\w.-]{0,254}$/, "the name of a service of the compose file, such as web"),
+    http: true,
+  },
+  /**
+   * What the compose file refers to beside itself, by path: each file's text, or `{ base64, executable }`. It is never
+   * shown. With it, a `compose` that is not a path reads nothing from the disk. A change reruns services.
+   * @default read from beside the compose file
+   */
+  files: {
+    input: appFiles,
+    output: appFiles,
+    http: { note: "What the compose file mounts or reads beside itself, by path" },
+  },
+  /**
+   * Mounted folders that hold the app's data. Nothing in them travels, whatever they hold on your machine.
+   * @default those that do not exist, or that hold a database's files
+   */
+  dataFolders: { input: z.array(z.string()), output: z.array(z.string()), http: true },
+  /**
+   * Logins for private registries. They are used for the pull, and never written to the server's disk.
+   * @default none
+   */
+  registries: { items: REGISTRY, http: true },
+  /**
+   * Images to send from this machine instead of pulling them: each the name that its Docker knows, or the path of an
+   * archive that ends in `.tar`, `.tar.gz` or `.tgz`. A new build under the same name is a release.
+   * @default none
+   */
+  localImages: { input: z.array(z.string()), output: z.array(z.object({ source: z.string(), id: z.string() })) },
+  /**
+   * Says that your `image` or web service is CTFd 3.8 or later. As for the default app, hiveforge then closes its set-up
+   * page, and gives it an admin and a front page. A change reruns services.
+   * @default false
+   */
+  ctfd: { schema: boolean, http: true },
 } satisfies Keys;
 
 /** A change to any of these reruns tls. */
@@ -458,4 +519,8 @@ export const TENANT = {
     schema: z.preprocess((value) => (value === false ? "off" : value), oneOf(["off", "required"])).default("off"),
     http: { mustBe: "off" },
   },
+  /** The path of a base file, whose keys this spec starts from. Mappings are merged, and a list is replaced whole. */
+  extends: { input: z.string() },
+  /** The keys of the base file to leave out, such as `expiresAt` or `app.env.THEME`. */
+  unset: { input: z.array(z.string()) },
 } satisfies Keys;

@@ -16,7 +16,7 @@ type Ssh = NonNullable<Server["ssh"]>;
  * A checked tenant, with its defaults filled in and every file that it named read in. It is plain JSON, names no
  * path, and is itself valid input that parses to an equal value, so it can be stored in a stack and used elsewhere.
  */
-export interface TenantSpec extends Omit<Tenant, "servers"> {
+export interface TenantSpec extends Omit<Tenant, "servers" | "extends" | "unset"> {
   /** Sorted by role order, then by label, whatever order they were given in. */
   servers: ServerSpec[];
 }
@@ -35,5 +35,6 @@ export interface ExistingServerSpec extends Omit<Server, "ssh" | "cloud" | Place
 
 export type ServerSpec = CloudServerSpec | ExistingServerSpec;
 export type AppSpec = Tenant["app"];
+export type LocalImage = NonNullable<AppSpec["localImages"]>[number];
 export type TlsSpec = Tenant["tls"];
 export type VpnPeer = Tenant["vpn"]["peers"][number];

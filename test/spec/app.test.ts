@@ -34,6 +34,7 @@ services:
     environment: { DEBUG: true, VERSION: 1.10, FROM_ENV: }
     secrets: [{ source: s, mode: 0440 }]
   db: *common
+secrets: { s: { file: /srv/s } }
 `,
     );
     const common = { image: "base", restart: "no", read_only: true };
@@ -50,6 +51,7 @@ services:
         },
         db: common,
       },
+      secrets: { s: { file: "/srv/s" } },
     });
   });
 
@@ -57,15 +59,6 @@ services:
     "finds port 8000 in %j",
     (port) => {
       expect(problems({ app: compose({ web: { ...web, ports: [port] } }) })).toEqual([]);
-    },
-  );
-
-  it.each([8000, "18000:80", "81:8000", "8000:80/udp", "127.0.0.1::8000", { target: 8000 }])(
-    "does not find it in %j",
-    (port) => {
-      expect(problems({ app: compose({ web: { ...web, ports: [port] } }) })).toEqual([
-        expect.stringMatching(/no service publishes host port 8000/),
-      ]);
     },
   );
 
@@ -83,17 +76,15 @@ services:
     [/^app.env.A: must be text/, { env: { A: { b: 1 } } }],
     [/^app.env.A: is over the limit/, { env: { A: "x".repeat(128_001) } }],
     [/^app.secretEnv.SERVER_SECRET: .*Set serverSecret/, { secretEnv: { SERVER_SECRET: "x" } }],
-    [/^app.env.PRESET_CONFIGS: .*default app/, { env: { PRESET_CONFIGS: "{}" } }],
+    [/^app.env.PRESET_CONFIGS: .*for CTFd/, { env: { PRESET_CONFIGS: "{}" } }],
     [/^app.secretEnv.A: is also set as app.env.A/, { env: { A: "1" }, secretEnv: { A: "2" } }],
     [/^app.compose.services: is required/, { compose: { web } }],
     [/^app.compose.services.db.image: is required/, compose({ web, db: null })],
-    [/web.build: .*only this one file/, compose({ web: { ...web, build: "." } })],
-    [/web.env_file: /, compose({ web: { ...web, env_file: ".env" } })],
+    [/^app.service: belongs to a compose file/, { image: "nginx", port: 80, service: "web" }],
     [/web.extends: /, compose({ web: { ...web, extends: "base" } })],
     [/compose.include: /, compose({ web }, { include: ["more.yaml"] })],
-    [/compose.secrets.key.file: /, compose({ web }, { secrets: { key: { file: "./key" } } })],
     [/web and two each publish/, compose({ web, two: web })],
-    [/proxy.ports: host port 443 is Caddy's/, compose({ web, proxy: { image: "a", ports: ["443:443"] } })],
+    [/proxy.ports\[0\]: host port 443 is Caddy's/, compose({ web, proxy: { image: "a", ports: ["443:443"] } })],
     [/^app.compose: .*bad.yaml: line 2, column/, { compose: write("bad.yaml", "services:\n\tweb: {}\n") }],
   ])("is refused with %s", (problem, app) => {
     expect(problems({ app })).toEqual([expect.stringMatching(problem)]);

@@ -64,6 +64,10 @@ const BAD = [
   { app: { healthPath: "healthz" } },
   { vpn: { peers: [{ name: "laptop" }] } },
   { vpn: { peers: [{ ...peer, publicKey: "short" }] } },
+  { serverSecret: { fromEnv: "$NAME" } },
+  { serverSecret: { fromEnv: "A", fromFile: "b" } },
+  { app: { env: { A: { fromEnv: "A" } } } },
+  { extends: ["a.yaml"] },
 ];
 
 describe("the spec's reference", () => {
@@ -81,6 +85,11 @@ describe("the spec's reference", () => {
   it.each(BAD)("refuses what the parser refuses: %j", (keys) => {
     expect(problems(keys)).not.toEqual([]);
     expect(faultsOf({ ...MINIMAL, ...keys })).not.toEqual([]);
+  });
+
+  it("accepts references to secrets, and a spec that leaves keys to its base", () => {
+    const app = { image: "nginx", secretEnv: { A: { fromFile: "a" } } };
+    expect(faultsOf({ extends: "base.yaml", unset: ["tls"], serverSecret: { fromEnv: "S" }, app })).toEqual([]);
   });
 
   const examples = ["examples", "examples/tiers", "examples/fleet/tenants"].flatMap((folder) =>

@@ -48,7 +48,16 @@ function keyOf(key, path) {
   // YAML reads a bare 12345678 as a number, which the parser takes for its text.
   const accepts = (number) => new Reader(".", {}).read(schemaOf(key), number, path);
   const takesDigits = type.type === "string" && [12345678, 1234567890123456].some(accepts);
-  return { path, description, required: Boolean(key.required), told, fixed, type, takesDigits };
+  return {
+    path,
+    description,
+    required: Boolean(key.required),
+    told,
+    fixed,
+    type,
+    takesDigits,
+    secret: Boolean(key.secret),
+  };
 }
 
 function keysOf(table, prefix) {

@@ -11,7 +11,20 @@ const existingServer = forbidding("cloud", "region", "plan", "image");
 const RULES = {
   servers: { dependencies: { ssh: existingServer, node: existingServer } },
   "servers.ssh": { dependencies: { privateKey: forbidding("privateKeyPath") } },
-  app: { dependencies: { image: ["port"], port: ["image"], compose: forbidding("image") } },
+  app: { dependencies: { compose: forbidding("image") } },
+};
+
+/** The keys that need others, which a base file could give. */
+const WHOLE_TENANT = {
+  properties: {
+    app: {
+      dependencies: {
+        image: ["port"],
+        port: { anyOf: [{ required: ["image"] }, { required: ["compose"] }] },
+        service: ["compose"],
+      },
+    },
+  },
 };
 
 const snakeCase = (name) => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
@@ -40,11 +53,34 @@ function schemaOfType({ keys, items, ...type }, path, pointer) {
   };
 }
 
-function schemaOfKey({ path, description, told, fixed, type, takesDigits }, pointer) {
+const oneKey = (name, rules) => ({
+  type: "object",
+  properties: { [name]: { type: "string", ...rules } },
+  required: [name],
+  additionalProperties: false,
+});
+
+const SECRET_REFERENCE = {
+  anyOf: [
+    ...["fromEnv", "from_env"].map((name) =>
+      oneKey(name, { description: "The environment variable that holds the secret.", pattern: "^[A-Za-z_]\\w*$" }),
+    ),
+    ...["fromFile", "from_file"].map((name) => oneKey(name, { description: "The file that holds the secret." })),
+  ],
+};
+
+function orReference(schema) {
+  const either = (value) => ({ anyOf: [value, { $ref: "#/definitions/secretReference" }] });
+  return schema.type === "object"
+    ? { ...schema, additionalProperties: either(schema.additionalProperties) }
+    : either(schema);
+}
+
+function schemaOfKey({ path, description, told, fixed, type, takesDigits, secret }, pointer) {
+  const schema = { ...schemaOfType(type, path, pointer), ...(takesDigits && { type: ["string", "number"] }) };
   return {
     description: told && fixed === undefined ? `${description} Default: ${told}.` : description,
-    ...schemaOfType(type, path, pointer),
-    ...(takesDigits && { type: ["string", "number"] }),
+    ...(secret ? orReference(schema) : schema),
     default: fixed,
   };
 }
@@ -53,11 +89,15 @@ function jsonSchema() {
   const { allOf, ...keys } = schemaOfType({ type: "object", keys: TENANT_KEYS }, "", "#/definitions/keys");
   return {
     $schema: "http://json-schema.org/draft-07/schema#",
-    $comment: "Written by `npm run docs` from spec/. A tier's template, which has no name, is #/definitions/keys.",
+    $comment:
+      "Written by `npm run docs` from spec/. A base file or a tier's template, which has no name, is #/definitions/keys.",
     title: "A hiveforge tenant",
     type: "object",
-    allOf: [{ $ref: "#/definitions/keys" }, ...allOf],
-    definitions: { keys },
+    allOf: [
+      { $ref: "#/definitions/keys" },
+      { if: { required: ["extends"] }, else: { allOf: [...allOf, WHOLE_TENANT] } },
+    ],
+    definitions: { keys, secretReference: SECRET_REFERENCE },
   };
 }
 
@@ -74,9 +114,15 @@ const keysUnder = (type) => type.keys ?? type.items?.keys;
 /** The table of the mapping at `path`. */
 function table(path) {
   const keys = path.split(".").reduce((above, name) => (name ? keysUnder(above[name].type) : above), TENANT_KEYS);
-  const rows = Object.entries(keys).map(([name, { type, description, required, told, fixed }]) => {
+  const rows = Object.entries(keys).map(([name, { type, description, required, told, fixed, secret }]) => {
     const worded = told?.replace(/"([^"]+)"|(\$\w+)/g, "`$1$2`") ?? (required ? "required" : "");
-    return [`\`${name}\``, nameOfType(type), fixed === undefined ? worded : `\`${fixed}\``, description];
+    const ofSecrets = type.type === "object" ? "mapping of [secrets](#secrets)" : "[secret](#secrets)";
+    return [
+      `\`${name}\``,
+      secret ? ofSecrets : nameOfType(type),
+      fixed === undefined ? worded : `\`${fixed}\``,
+      description,
+    ];
   });
   const head = [path ? `Key under \`${path}\`` : "Key", "Type", "Default", "Meaning"];
   return [head, head.map(() => "-"), ...rows].map((cells) => `| ${cells.join(" | ")} |`).join("\n");
