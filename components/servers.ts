@@ -47,14 +47,16 @@ function existingServer(context: TenantContext, server: ExistingServerSpec): Dec
   const { label, node, ssh } = server;
   const { sshPort, enrollment } = context.publicSpec;
   const needsWindow = enrollment === "required";
+  const lateHost = context.lateHosts.get(`${ssh.host}`);
   const inputs = {
-    host: ssh.host,
+    host: lateHost ?? ssh.host,
+    mayBeStarting: lateHost && true,
     hostKey: ssh.hostKey,
     ports: [...new Set([ssh.port ?? sshPort, sshPort])],
     enrolled: node || needsWindow ? { label, node, needsWindow } : undefined,
   };
   const contact = declareDynamic("Contact", serverName(context.name, server.label), inputs, context.options);
-  const host = ssh.host ?? contact.host;
+  const host = inputs.host ?? contact.host;
   return {
     server,
     identity: pulumi.interpolate`${host} ${contact.pinnedKey}`,

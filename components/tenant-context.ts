@@ -15,8 +15,10 @@ export interface TenantContext {
   name: string;
   /** Only where the library drives this run. */
   run: ManagedRun | undefined;
-  /** The spec as far as it decides which resources there are. Secrets that are still Outputs have placeholders. */
+  /** The spec as far as it decides which resources there are. Values that are still Outputs have placeholders. */
   publicSpec: TenantSpec;
+  /** Each `ssh.host` that is an Output, by its placeholder. */
+  lateHosts: ReadonlyMap<string, pulumi.Output<string>>;
   /** The true spec and the tenant's secrets. */
   secretSpec: pulumi.Output<{ spec: TenantSpec; keyring: Keyring }>;
   /** The SSH keys that servers may still accept in the place of the keyring's. */

@@ -5,9 +5,11 @@ import { type Credentials, credentialsOf } from "../host/credentials";
 import type { Phase } from "../host/steps";
 import { serviceHost, urlOf } from "../spec/hostnames";
 import { noticesOf } from "../spec/notices";
+import { runs } from "../spec/roles";
 import { type CheckedSpec, declareAcceptedSpec, readArguments } from "./accepted-spec";
 import { declareRecords, findZone, parkRecords } from "./dns/records";
 import { declareDynamic } from "./dynamic/declare";
+import { imagesIn } from "./dynamic/releases";
 import { type DeclaredPhase, declarePhases } from "./phases/commands";
 import { TimeLimit } from "./phases/time-limit";
 import { UnloggedResults } from "./phases/unlogged-results";
@@ -15,7 +17,7 @@ import { loadPlugins } from "./plugins";
 import { TENANT_TYPE } from "./resource-names";
 import { type ServerOutputs, newestAnchor, serverOutputs } from "./server-outputs";
 import { declareServers, siblingsOf } from "./servers";
-import type { TenantArgs } from "./tenant-args";
+import type { ExtendingTenantArgs, TenantArgs } from "./tenant-args";
 import { isRealUpdate } from "./tenant-context";
 
 export interface TenantOutputs {
@@ -50,7 +52,11 @@ export class Tenant extends pulumi.ComponentResource {
   /** What each Command would run, by its name, as soon as that is known. A dry run plays these. */
   readonly plannedPhases = new Map<string, Phase>();
 
-  constructor(name: string, args: TenantArgs | CheckedSpec, options?: pulumi.ComponentResourceOptions) {
+  constructor(
+    name: string,
+    args: TenantArgs | ExtendingTenantArgs | CheckedSpec,
+    options?: pulumi.ComponentResourceOptions,
+  ) {
     const read = readArguments(args);
     super(TENANT_TYPE, name, {}, options);
 
@@ -82,6 +88,7 @@ export class Tenant extends pulumi.ComponentResource {
     });
 
     const records = pulumi.all(chains.map((chain) => chain.records)).apply((lists) => lists.flat());
+    const appChain = chains.find(({ machine }) => runs(machine.server.role, "app"));
     const executions = pulumi.all(chains.map(({ healthcheck }) => healthcheck.command.id));
     declareDynamic(
       "Healthy",
@@ -91,11 +98,12 @@ export class Tenant extends pulumi.ComponentResource {
         revision: context.revision,
         spec: context.specJson,
         executions: pulumi.all([executions, records]).apply(([ids]) => ids),
+        images: appChain?.phases.get("services")?.steps.apply(imagesIn),
       },
       {
         parent: this,
         dependsOn: chains.map(({ healthcheck }) => healthcheck.entry),
-        additionalSecretOutputs: ["spec"],
+        additionalSecretOutputs: ["spec", "releases"],
         // A destroy deletes this first. Unprotected, it would go on to delete the DNS records before a protected instance stopped it.
         protect: publicSpec.protect || undefined,
       },

@@ -1,3 +1,4 @@
+import { MASK } from "../core/secret";
 import { domainOf, holderOf, hostOf } from "../spec/hostnames";
 import { runs, SERVICE_PORTS } from "../spec/roles";
 import type { ServerSpec, TenantSpec } from "../spec/types";
@@ -15,18 +16,47 @@ const DEFAULT_HEADERS = [
   "header ?X-Content-Type-Options nosniff",
 ];
 
+function filtered(...fields: string[]): string[] {
+  return nested("format filter", ["wrap json", ...nested("fields", fields)]);
+}
+
+/**
+ * Any header or query may hold a credential, and so may the path of a link that was sent by mail, such as CTFd's
+ * `/reset_password/TOKEN`. Caddy's own log needs this too, as it names each request that fails.
+ */
+const WITHOUT_CREDENTIALS = filtered(
+  `request>uri regexp "(?i)([?]|/(?:reset|confirm|verify|invit)[^/?]*/).*" "$1${MASK}"`,
+  ...["request>headers", "request>tls", "resp_headers", "user_id"].map((field) => `${field} delete`),
+);
+
+const LOGS = [
+  ...nested("log", WITHOUT_CREDENTIALS),
+  ...nested("log access", [
+    "include http.log.access",
+    ...nested(`output file ${PATHS.accessLog}`, ["roll_size 10MiB", "roll_keep 10", "roll_keep_for 720h"]),
+    ...WITHOUT_CREDENTIALS,
+  ]),
+];
+
+/** Gives a site the logger `log0`, by which the requests for the app's own name are kept out of the journal. */
+const OWN_LOGGER = nested("log", ["output discard"]);
+
 /** What fail2ban reads, without any text that the client chose. Caddy's versions log a 401 at different levels. */
 const LOGIN_LOG = nested("log registry-logins", [
   "include http.log.access",
-  ...nested("format filter", [
-    "wrap json",
-    ...nested("fields", [
-      ...nested("request>remote_ip ip_mask", [`ipv4 ${CLIENT_PREFIX.ipv4}`, `ipv6 ${CLIENT_PREFIX.ipv6}`]),
-      ...["method", "host", "uri", "headers", "tls"].map((field) => `request>${field} delete`),
-      "resp_headers delete",
-    ]),
-  ]),
+  "exclude http.log.access.log0",
+  ...filtered(
+    ...nested("request>remote_ip ip_mask", [`ipv4 ${CLIENT_PREFIX.ipv4}`, `ipv6 ${CLIENT_PREFIX.ipv6}`]),
+    ...["method", "host", "uri", "headers", "tls"].map((field) => `request>${field} delete`),
+    "resp_headers delete",
+  ),
 ]);
+
+/** Sets `user_id` in the log, so that fail2ban does not count the app's 401s. A client has no say in that field. */
+const NOT_A_LOGIN = nested("map {host} {http.auth.user.id}", ["default app"]);
+
+/** A release moves the app's traffic by its connections, so none may outlast its request. */
+const NEW_CONNECTIONS = nested("transport http", ["keepalive off"]);
 
 const BANNED_ANSWER = JSON.stringify({
   errors: [{ code: "TOOMANYREQUESTS", message: "Too many wrong logins from this address. Try again later." }],
@@ -43,15 +73,18 @@ export function renderCaddyfile(spec: TenantSpec, server: ServerSpec): string {
   if (spec.tls.trustedCa) options.push(`acme_ca_root ${PATHS.caBundle}`);
   // HTTP/3 would be advertised on a UDP port that the firewall keeps closed.
   options.push(...nested("servers", ["protocols h1 h2"]));
-  const hasRegistry = runs(server.role, "registry");
-  if (hasRegistry) options.push(...LOGIN_LOG);
-  // Caddy picks a site's log by the Host header as it is spelled. If the wildcard had no `log`, the registry's name in
-  // capitals or with a port would go unlogged. So every site has one, and the app's routes skip it.
-  const common = [...DEFAULT_HEADERS, ...(hasRegistry ? ["log"] : [])];
+  options.push(...LOGS, ...(runs(server.role, "registry") ? LOGIN_LOG : []));
   const sites = sitesOf(spec, server);
   const wildcard = wildcardOf(spec, server);
   if (wildcard) sites.set(wildcard, [`tls ${PATHS.wildcard} ${PATHS.wildcard}`, ...appRoute(server)]);
-  const blocks = [nested("", options), ...[...sites].map(([name, routes]) => nested(name, [...common, ...routes]))];
+  // Caddy picks a site's logger by the Host header as it is spelled, so the registry's name in capitals or with a port
+  // gets the wildcard's. Only a site that cannot stand for the registry may have a logger that fail2ban does not read.
+  const logOf = (name: string): string[] =>
+    name === hostOf(spec, server, "app") && name !== hostOf(spec, server, "registry") ? OWN_LOGGER : ["log"];
+  const blocks = [
+    nested("", options),
+    ...[...sites].map(([name, routes]) => nested(name, [...DEFAULT_HEADERS, ...logOf(name), ...routes])),
+  ];
   return `${MANAGED}\n${blocks.map((lines) => `${lines.join("\n")}\n`).join("\n")}`;
 }
 
@@ -78,7 +111,7 @@ function sitesOf(spec: TenantSpec, server: ServerSpec): Map<string, string[]> {
 }
 
 function appRoute({ role }: ServerSpec): string[] {
-  return [...(runs(role, "registry") ? ["skip_log"] : []), proxy(SERVICE_PORTS.app)];
+  return [...(runs(role, "registry") ? NOT_A_LOGIN : []), ...nested(proxy(SERVICE_PORTS.app), NEW_CONNECTIONS)];
 }
 
 /** fail2ban bans a client by making a file. A ban in the firewall would close the site too, which has the same port. */

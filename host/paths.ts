@@ -4,6 +4,7 @@ export const PATHS = {
   registry: "/opt/forge/registry",
   caddyfile: "/etc/caddy/Caddyfile",
   caddyAdmin: "/var/lib/caddy/admin.sock",
+  accessLog: "/var/log/caddy/access.log",
   registryBans: "/run/forge-registry-bans",
   wildcard: "/etc/caddy/wildcard.pem",
   trustedCa: "/etc/forge/trusted-ca.pem",

@@ -57,11 +57,14 @@ function overlapped({ steps, overlap }: Phase, lines: string[]): string[] {
 export function renderInput(phase: Phase, options: { mode: Mode; sudoPassword?: Secret }): string {
   const password = options.sudoPassword?.reveal() ?? "";
   if (/[\r\n]/.test(password)) throw InputError.at("ssh.password", "sudo cannot take a password with a line break.");
-  const values = secretArguments(phase).map((secret) => secret.reveal());
+  const encoded = new Set(filesOf(phase).flatMap(({ content, encoding }) => (encoding ? [content] : [])));
+  const values = secretArguments(phase).map((secret) =>
+    encoded.has(secret) ? secret.reveal() : encode(secret.reveal()),
+  );
   const { forms, lengths } = masksOf(phase.secrets);
   return [
     password,
-    `secrets=(${values.map((value) => quote(encode(value))).join(" ")})`,
+    `secrets=(${values.map(quote).join(" ")})`,
     `masks=${encode(forms.map((form) => `${form}\0`).join(""))}`,
     ...(lengths.length > 0 ? [`mask_lengths=(${lengths.join(" ")})`] : []),
     renderScript(phase, options.mode),
@@ -122,7 +125,10 @@ function secretArguments(phase: Phase): Secret[] {
 function wordsOf(arg: Argument, secrets: readonly Secret[]): string[] {
   if (typeof arg === "string") return [quote(arg)];
   if (arg instanceof Secret) return [`"\${secrets[${secrets.indexOf(arg)}]}"`];
-  const body = arg.content instanceof Secret ? ["secret", arg.content] : ["plain", encode(arg.content)];
+  const body =
+    arg.content instanceof Secret
+      ? ["secret", arg.content]
+      : ["plain", arg.encoding ? arg.content : encode(arg.content)];
   return [arg.path, arg.mode, ...body].flatMap((part) => wordsOf(part, secrets));
 }
 

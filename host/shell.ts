@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 
 /** The files of `host/shell/` that phases are made from, each with those whose routines it calls. */
@@ -41,7 +41,9 @@ const NEEDS = {
   wireguard: ["files"],
   registry: ["files"],
   compose: ["files", "images", "retry"],
-  "compose-networks": ["compose"],
+  "app-images": ["images", "retry"],
+  release: ["files", "app-images", "release-program"],
+  "release-program": [],
   ctfd: ["retry"],
   https: [],
   caddy: ["files", "systemd", "https", "retry", "acme"],
@@ -51,9 +53,11 @@ const NEEDS = {
   inspect: ["https", "ufw-rules", "listeners", "reboot"],
   bake: ["images"],
   seal: [],
+  exec: [],
   "backup-survey": [],
   "backup-copy": [],
   "backup-hold": [],
+  "backup-snapshot": ["backup-hold"],
   "backup-swap": ["backup-copy", "backup-hold"],
 } as const;
 
@@ -70,9 +74,20 @@ export function shellText(name: string): string {
     .join(""));
 }
 
+let program: string | undefined;
+
+/** The routine that writes the Python modules of `host/release/` into a folder. */
+function programText(): string {
+  const folder = join(__dirname, "release");
+  const write = (name: string): string =>
+    `cat >"$1/${name}" <<'END_OF_MODULE'\n${readFileSync(join(folder, name), "utf8")}END_OF_MODULE\n`;
+  const modules = (): string[] => readdirSync(folder).filter((name) => name.endsWith(".py"));
+  return (program ??= `write_program() {\n${modules().sort().map(write).join("")}}\n`);
+}
+
 /** The runner, whose variables the others read as they load, then these libraries and all that they need. */
 export function libraryText(libraries: readonly Library[]): string {
   const wanted = new Set<Library>(["runner", ...libraries]);
   for (const library of wanted) for (const needed of NEEDS[library]) wanted.add(needed);
-  return [...wanted].map(shellText).join("");
+  return [...wanted].map((name) => (name === "release-program" ? programText() : shellText(name))).join("");
 }

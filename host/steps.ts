@@ -6,6 +6,8 @@ export interface HostFile {
   /** Four octal digits. */
   mode: string;
   content: string | Secret;
+  /** Set on a binary file, whose `content` is its bytes in base64. */
+  encoding?: "base64";
 }
 
 /** A file or a secret reaches its routine encoded, and a secret never stands in the script. */

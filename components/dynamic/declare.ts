@@ -19,7 +19,7 @@ const DERIVED: { [K in DynamicKind]: (keyof DerivedOf<K>)[] } = {
   Installation: ["tag"],
   SshPorts: ["ports"],
   AuditEntry: ["anchor"],
-  Healthy: [],
+  Healthy: ["releases"],
 };
 
 export function declareDynamic<K extends DynamicKind>(

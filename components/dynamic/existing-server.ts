@@ -1,5 +1,6 @@
 import { lookup } from "node:dns/promises";
 import { isIP } from "node:net";
+import { retry } from "../../core/retry";
 import { enrollment, type NodeIdentity } from "../../enrollment/client";
 import { firstAnswering } from "../../ssh/client";
 import type { Handler } from "./handler";
@@ -7,6 +8,8 @@ import type { Handler } from "./handler";
 export interface ExistingServerInputs {
   /** A node's record gives it otherwise. */
   host?: string;
+  /** For a server that the same program makes, whose cloud reports its address before sshd listens. */
+  mayBeStarting?: boolean;
   /** Where to ask for the host key. They do not matter once it is pinned. */
   ports: number[];
   hostKey?: string;
@@ -22,6 +25,8 @@ export interface ExistingServerDerived {
 }
 
 type Stored = ExistingServerInputs & ExistingServerDerived;
+
+const START_WAIT_MS = 5 * 60_000;
 
 async function addressOf(host: string): Promise<string> {
   if (isIP(host)) return host;
@@ -63,6 +68,9 @@ export const existingServer: Handler<ExistingServerInputs, ExistingServerDerived
     const identity = await wanted(inputs, stored);
     const kept = stored && !isAnother(stored, identity) ? stored.pinnedKey : undefined;
     const host = `${identity.host}`;
+    if (inputs.mayBeStarting && !kept) {
+      await retry(() => firstAnswering(host, inputs.ports), { delayMs: 2000, timeoutMs: START_WAIT_MS });
+    }
     return {
       host,
       address: await addressOf(host),

@@ -1,9 +1,11 @@
+import { actorOf } from "../../audit/author";
 import { openTenantLog } from "../../audit/locate";
 import { type AuditFields, REVOCATION } from "../../audit/records";
 import type { TenantSpec } from "../../spec/types";
 import { historyOf } from "../../state/record";
 import { GENERATED } from "../resource-names";
 import type { Handler } from "./handler";
+import { releasesIn, withRelease } from "./releases";
 
 export interface HealthyInputs {
   slug: string;
@@ -12,6 +14,8 @@ export interface HealthyInputs {
   spec: string;
   /** The ids of the health checks that passed. */
   executions: string[];
+  /** What the app runs, by service. Releases before 0.4.0 did not store it. */
+  images?: Record<string, string>;
 }
 
 /** The secrets that an edit of the spec has given, changed or taken out. A restore must not undo that. */
@@ -29,14 +33,15 @@ export async function appendToLastRun(slug: string, entry: AuditFields): Promise
 }
 
 /** A tenant's last resource. That it exists says that the tenant was once healthy, whatever failed since. */
-export const healthy: Handler<HealthyInputs, object> = {
+export const healthy: Handler<HealthyInputs, { releases?: string }> = {
   isStale: (stored, inputs) =>
     stored.revision !== inputs.revision ||
     stored.spec !== inputs.spec ||
     `${stored.executions}` !== `${inputs.executions}`,
-  async derive({ slug, spec }, stored) {
+  async derive({ slug, spec, images = {} }, stored) {
     const replaced = stored ? replacedSecrets(stored.spec, spec) : [];
     if (replaced.length > 0) await appendToLastRun(slug, { kind: REVOCATION, replaced });
-    return {};
+    const made = { at: new Date().toISOString(), actor: actorOf(process.env), images };
+    return { releases: JSON.stringify(withRelease(releasesIn(stored), spec, made)) };
   },
 };

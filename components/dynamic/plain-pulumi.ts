@@ -10,6 +10,7 @@ import { type Problem, refuseAny } from "../../core/errors";
 import type { Environment } from "../../core/home";
 import { enrollment, requireWindow } from "../../enrollment/client";
 import { registryObjections } from "../../host/app/registry-replacement";
+import { composeObjections } from "../../spec/compose/objections";
 import { identityOf, windowNeeds } from "../../spec/enrollment-window";
 import { expiryProblems } from "../../spec/expiry";
 import { lostDisks, objectionsTo, placementOf } from "../../spec/placement";
@@ -60,6 +61,7 @@ const checkedSpec: typeof acceptedSpec = {
       ...spentProblems(proposed),
       ...expiryProblems(before?.expiresAt, spec?.expiresAt),
       ...(spec ? registryObjections(accepted.outline, before, spec) : []),
+      ...(before && spec ? composeObjections(before, spec) : []),
     ].map(asReason);
   },
 
@@ -68,6 +70,7 @@ const checkedSpec: typeof acceptedSpec = {
     const { domain: wanted, allowReplace, cloudTokens } = proposed;
     const held = before && domainNeedsOf(before);
     return [
+      ...(spec && !accepted ? composeObjections(undefined, spec) : []),
       ...(before && spec ? await replacementProblems(before, spec, { ...env, ...cloudTokens }) : []),
       ...(await domainProblems({ wanted, held, allowReplace, api: cloudflareOf(proposed), env })),
     ].map(asReason);

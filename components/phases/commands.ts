@@ -11,6 +11,7 @@ import { type PhaseName, phasesOf, planPhase } from "../../host/phases";
 import { LAUNCHER, manifestOf } from "../../host/render";
 import { type StepResult, parseReport } from "../../host/report";
 import type { Phase } from "../../host/steps";
+import { runs } from "../../spec/roles";
 import type { ServerSpec, TenantSpec } from "../../spec/types";
 import { type Login, firstAnswering, firstWorking } from "../../ssh/client";
 import { type SshTarget, opsLogin, possibleLogins } from "../../ssh/logins";
@@ -132,6 +133,8 @@ export function declarePhases(context: TenantContext, request: ChainRequest): Ma
           rotation: rotates ? { publicKey: known.publicKey, retired } : undefined,
           verify: known.firstContact?.verify,
           records: known.records,
+          localImages:
+            name === "services" && runs(machine.server.role, "app") ? context.publicSpec.app.localImages : undefined,
           secrets: known.planned.secrets,
         };
         return { login, stdin: inputFor(login, phaseRun.phase, "apply") };

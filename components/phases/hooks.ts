@@ -6,11 +6,13 @@ import { pause, poll } from "../../core/retry";
 import * as helpers from "../../host/phases/control";
 import { type StepResult, parseReport } from "../../host/report";
 import type { Phase } from "../../host/steps";
+import type { LocalImage } from "../../spec/types";
 import type { ExecuteOptions, Login } from "../../ssh/client";
 import { factsOf, failedStep, runPhase } from "../../ssh/run-phase";
 import { recordHelperScript, recordIntent, recordOutcome, stepFailure } from "../../state/journal";
 import type { FirstContact } from "../server-enrollment";
 import type { TenantContext } from "../tenant-context";
+import { sendLocalImages } from "./local-images";
 import type { TimeLimit } from "./time-limit";
 import type { UnloggedResults } from "./unlogged-results";
 
@@ -33,6 +35,8 @@ export interface PhaseRun {
   rotation?: KeyRotation;
   /** What must be served before it starts. */
   records?: DnsRecord[];
+  /** What the server must have been sent before it starts. */
+  localImages?: LocalImage[];
   secrets: string[];
 }
 
@@ -73,7 +77,7 @@ export class PhaseHooks {
   }
 
   private async before(phaseRun: PhaseRun): Promise<void> {
-    const { phase, login, loginError, movesTo, rotation, records, secrets } = phaseRun;
+    const { phase, login, loginError, movesTo, rotation, records, localImages, secrets } = phaseRun;
     const log = this.context.log();
     log.addSecrets(secrets);
     await recordIntent(log, this.server, phase);
@@ -87,6 +91,7 @@ export class PhaseHooks {
       if (phase.name === "ready") return;
       if (rotation && !this.hasNewKey) await this.rotateKey(phase, login, rotation);
       if (records) await this.waitForDns(records);
+      if (localImages) await sendLocalImages(login, localImages, (script, steps) => this.settle(phase, script, steps));
       if (this.cap.secondsLeft === 0) throw new Error(`The cap of ${this.cap.seconds} s ran out before this phase.`);
       if (!this.toldFinalDeadline) {
         const isFinal = this.cap.isRunning;
@@ -105,7 +110,10 @@ export class PhaseHooks {
   }
 
   private async runHelper(during: Phase, login: Login, script: Phase, options: ExecuteOptions): Promise<StepResult[]> {
-    const steps = await runPhase(login, script, options);
+    return this.settle(during, script, await runPhase(login, script, options));
+  }
+
+  private async settle(during: Phase, script: Phase, steps: StepResult[]): Promise<StepResult[]> {
     await recordHelperScript(this.context.log(), { server: this.server, phase: during.name }, script, steps);
     const failed = failedStep(steps);
     if (failed) throw new Error(`${failed.step} failed: ${failed.output}`);

@@ -1,6 +1,9 @@
-import { escapeInJson } from "../../core/data";
+import { escapeInJson, mapValues } from "../../core/data";
 import { publishedPort } from "../../spec/compose";
+import { literal } from "../../spec/compose/server-form";
 import { SERVICE_PORTS } from "../../spec/roles";
+
+export { literal };
 
 export type Data = Record<string, unknown>;
 
@@ -20,12 +23,18 @@ export function withDefaults(compose: Data): Compose {
   return { ...rest, services: Object.fromEntries(completed) as Compose["services"] };
 }
 
-/** The services that should have a running container at all times. */
+/** The services that should have a container at all times. */
 export function lastingServices(compose: Compose): string[] {
   return Object.entries(compose.services)
-    .filter(([, service]) => service.restart === "always" || service.restart === "unless-stopped")
+    .filter(([, service]) => service.restart !== undefined && service.restart !== "no")
     .filter(([, service]) => !service.profiles && service.scale !== 0 && dataAt(service, "deploy").replicas !== 0)
     .map(([name]) => name);
+}
+
+/** A release pulls every image before it touches a container, so Compose itself must pull none. */
+export function withoutPullPolicies(compose: Compose): Compose {
+  const hide = ({ pull_policy: policy, ...service }: Data): Data => ({ ...service, "x-pull-policy": policy });
+  return { ...compose, services: mapValues(compose.services, hide) };
 }
 
 /** Whether Caddy sends the site's visitors to this service. */
@@ -38,22 +47,22 @@ export function composeText(compose: Data | string): string {
   return `${escapeInJson(JSON.stringify(compose, null, 2), /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g)}\n`;
 }
 
-/** Keeps Compose from reading variables in `value`. */
-export function literal(value: string): string {
-  return value.split("$").join("$$");
-}
-
 function withServiceDefaults(service: Data, isJob: boolean): Data {
   const filled = { ...service };
   // YAML 1.1 reads a bare `no` as false.
   if (service.restart === false) filled.restart = "no";
-  if (!dataAt(service, "deploy").restart_policy) filled.restart ??= isJob ? "no" : "unless-stopped";
+  if (!dataAt(service, "deploy").restart_policy) filled.restart ??= defaultRestart(service, isJob);
   filled.logging ??= LOG_LIMITS;
   if (Array.isArray(service.ports)) filled.ports = [...new Set(service.ports.map(onLoopback))];
   return filled;
 }
 
-/** A service that another waits to see finished would never finish if it were restarted. */
+/** Any service but the web service may be a job, which must not run again once it has exited with 0. */
+function defaultRestart(service: Data, isAwaited: boolean): string {
+  return isAwaited ? "no" : publishesApp(service) ? "unless-stopped" : "on-failure";
+}
+
+/** The services that another waits to see finished, such as a migration. */
 function awaitedJobs(services: readonly Data[]): Set<string> {
   const awaited = services.flatMap((service) => Object.entries(dataAt(service, "depends_on")));
   return new Set(

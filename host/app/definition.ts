@@ -1,4 +1,6 @@
 import { Secret } from "../../core/secret";
+import { serverForm } from "../../spec/compose/server-form";
+import { hasCompose } from "../../spec/compose/variables";
 import { hostOf, serviceHost } from "../../spec/hostnames";
 import { SERVICE_PORTS } from "../../spec/roles";
 import type { AppSpec } from "../../spec/types";
@@ -15,8 +17,13 @@ export function isDefaultApp(app: AppSpec): boolean {
   return app.compose === undefined && app.image === undefined;
 }
 
+/** Whether hiveforge sets the app up as CTFd, with an admin and a front page. */
+export function isCtfd(app: AppSpec): boolean {
+  return isDefaultApp(app) || app.ctfd === true;
+}
+
 export function appCompose(app: AppSpec): Compose {
-  if (app.compose) return withDefaults(app.compose);
+  if (hasCompose(app)) return withDefaults(serverForm(app));
   const ports = [`${SERVICE_PORTS.app}:${app.port ?? SERVICE_PORTS.app}`];
   if (app.image)
     return withDefaults({ services: { app: { image: literal(app.image), ports, ...CONFINED_UNKNOWN_IMAGE } } });
@@ -42,11 +49,13 @@ export function standardVariables({ spec, server, secrets }: ServerPlan): Variab
     }),
     LAB_ENABLED: "true",
     TIER: spec.tier,
+    ...(isCtfd(spec.app) && { REVERSE_PROXY: "true" }),
     ...(isDefaultApp(spec.app) && {
-      REVERSE_PROXY: "true",
       DATABASE_URL: "sqlite:////var/uploads/ctfd.db",
       UPLOAD_FOLDER: "/var/uploads/files",
       LOG_FOLDER: "/var/log/CTFd",
+    }),
+    ...(isCtfd(spec.app) && {
       PRESET_ADMIN_NAME: CTFD_ADMIN,
       PRESET_ADMIN_EMAIL: spec.adminEmail,
       PRESET_ADMIN_PASSWORD: secrets.adminPassword,

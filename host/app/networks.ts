@@ -9,8 +9,6 @@ import type { Compose, Data } from "./compose";
 
 export interface AppNetworks {
   compose: Compose;
-  /** `NETWORK=FEATURES` for each network that was changed, under each name that Compose may label it with. */
-  features: string[];
   /** The bridges that the compose file names itself. */
   namedBridges: string[];
 }
@@ -23,7 +21,6 @@ export function appNetworks(compose: Compose, { spec, server }: Pick<ServerPlan,
   const visited = Object.values(compose.services).filter(takesIpv6Visitors).flatMap(networksUsedBy);
   const networks = networksOf(compose);
   const changed: Record<string, Data> = {};
-  const features: string[] = [];
   for (const [key, network] of networks) {
     // Compose v1 would label the network with a name that is not known here, so it could not be told from an old one.
     if (hasVariableName(network)) continue;
@@ -39,12 +36,12 @@ export function appNetworks(compose: Compose, { spec, server }: Pick<ServerPlan,
       ...(vpn && { driver_opts: { ...(network.driver_opts as Data), ...bridge } }),
       labels: withLabel(network.labels, "forge.features", label),
     };
-    // Compose v1 labels a network that has a `name` with that name, and v2 with its key.
-    features.push(...[key, ...(typeof network.name === "string" ? [network.name] : [])].map((id) => `${id}=${label}`));
   }
   return {
-    compose: features.length > 0 ? { ...compose, networks: { ...(compose.networks as Data), ...changed } } : compose,
-    features,
+    compose:
+      Object.keys(changed).length > 0
+        ? { ...compose, networks: { ...(compose.networks as Data), ...changed } }
+        : compose,
     namedBridges: networks.flatMap(([, network]) => bridgeNameOf(network) ?? []),
   };
 }

@@ -1,4 +1,5 @@
-import { isMapping, textsIn } from "../../core/data";
+import { textsIn } from "../../core/data";
+import { environmentOf } from "../../spec/compose/variables";
 import type { Data } from "./compose";
 
 /** Compose turns `$$NAME` into `$NAME`. In these keys a shell in the container may then read the variable. */
@@ -14,20 +15,6 @@ export function variablesNamedBy(service: Data): Set<string> {
   const commands = COMMAND_KEYS.flatMap((key) => stringsIn(service[key])).map((text) => text.split("$$").join("$"));
   const read = commands.flatMap(referencesIn).filter((name) => !environment.has(name));
   return new Set([...listed, ...stringsIn(service).flatMap(referencesIn), ...read]);
-}
-
-/** A service's `environment` in either syntax. A variable that is listed without a value has `undefined`. */
-export function environmentOf({ environment }: Data): Map<string, string | undefined> {
-  if (!Array.isArray(environment)) {
-    const entries = Object.entries(isMapping(environment) ? environment : {});
-    return new Map(entries.map(([name, value]) => [name, value === null ? undefined : String(value)]));
-  }
-  return new Map(
-    environment.map(String).map((entry) => {
-      const at = entry.indexOf("=");
-      return at === -1 ? [entry, undefined] : [entry.slice(0, at), entry.slice(at + 1)];
-    }),
-  );
 }
 
 /** The names in `$NAME` and `${NAME...}`, leaving out the escape `$$`. */

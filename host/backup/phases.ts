@@ -1,5 +1,7 @@
-/** What backup and restore run on a server. A `stamp` is the id of one run. A hold is the time for which its services stay stopped. */
-import type { Secret } from "../../core/secret";
+/** What backup and restore run on a server. A `stamp` is the id of one run. A hold is the time for which a server may keep services stopped or frozen. */
+import { readFileSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { Secret } from "../../core/secret";
 import { CTFD_ADMIN } from "../app/definition";
 import { COMPOSE_PROJECTS, MANAGED, PATHS } from "../paths";
 import { renderInput } from "../render";
@@ -13,9 +15,11 @@ export const LEASE_SECONDS = 40;
 const BRIEF = 900;
 const AS_LONG_AS_IT_TAKES = 7 * 86_400;
 const RESUME_SCRIPT = "/usr/local/sbin/forge-resume";
+/** In memory, so that it is there even if the disk is full. */
+const PROGRAM = "/run/forge/backup-program";
 const RESUME_UNIT = `${MANAGED}
 [Unit]
-Description=Start what a backup or a restore has stopped
+Description=Clear up after a backup or a restore
 ConditionPathExists=/var/lib/forge/hold
 After=docker.service
 StartLimitIntervalSec=0
@@ -53,16 +57,27 @@ export function holdPhase(stamp: string): Phase {
 }
 
 /** Stops the containers that write to these places. */
-export function stopPhase(stamp: string, places: readonly Place[]): Phase {
+function stopPhase(stamp: string, places: readonly Place[]): Phase {
   const steps = projectsOf(places).map((name) => run(`stop ${name}`, "backup-hold", "stop_project", stamp, name));
   return sidePhase("stop", BRIEF, steps);
 }
 
-export function stillStoppedPhase(stamp: string, places: readonly Place[]): Phase {
-  const steps = projectsOf(places).map((name) =>
-    run(`${name} is stopped`, "backup-hold", "still_stopped", stamp, name),
-  );
-  return sidePhase("confirm", BRIEF, steps);
+/** Puts the program of `snapshotPhase` on the server. */
+export function programPhase(): Phase {
+  const folder = join(__dirname, "program");
+  const modules = readdirSync(folder).filter((name) => name.endsWith(".py"));
+  const steps = modules.map((name) => file(`${PROGRAM}/${name}`, "0644", readFileSync(join(folder, name), "utf8")));
+  return sidePhase("program", BRIEF, steps);
+}
+
+/**
+ * Streaming: copies these places as they are at one moment, and sends an archive of each that is asked for. It reports as
+ * the fact `heldMs` how long their writers were frozen.
+ */
+export function snapshotPhase(stamp: string, places: readonly Place[]): Phase {
+  const id = `pack ${places.map(({ name }) => name).join(", ")}`;
+  const step = run(id, "backup-snapshot", "snapshot", PROGRAM, stamp, ...places.map(({ path }) => path));
+  return sidePhase("snapshot", AS_LONG_AS_IT_TAKES, [step]);
 }
 
 /** Returns once a hold that has ended has been cleared up. */
@@ -105,7 +120,11 @@ const MANAGED_FILES = [".env", "docker-compose.yml", "docker-compose.override.ym
 );
 
 /** Changes the unpacked data before it goes live, so that nothing revoked is in force even for a moment. */
-function mergeSteps(stamp: string, { kind, name, path }: Place, options: SwapOptions): Step[] {
+function mergeSteps(
+  stamp: string,
+  { kind, name, path, released = [], travelled }: Place,
+  options: SwapOptions,
+): Step[] {
   const { keepsCertificates, keepsVpnKey, ctfd } = options;
   const merge = (routine: string, ...args: string[]): Step =>
     run(`merge ${name}`, "backup-swap", routine, stamp, path, ...args);
@@ -117,8 +136,15 @@ function mergeSteps(stamp: string, { kind, name, path }: Place, options: SwapOpt
   }
   if (ctfd && name === CTFD_DATA)
     return [merge("merge_ctfd_admins", CTFD_ADMIN, ctfd.isAdminRevoked ? "revoked" : "same")];
-  const managed = MANAGED_FILES.filter((file) => `${file}/`.startsWith(`${path}/`));
-  return managed.length > 0 ? [merge("keep_live_files", ...managed.map((file) => file.slice(path.length)))] : [];
+  const managed = [...MANAGED_FILES, ...released].filter((file) => `${file}/`.startsWith(`${path}/`));
+  // A digest would let a reader of the audit log guess what a file of secrets holds.
+  const digests = Object.entries(travelled ?? {}).map(([suffix, digest]) => `${digest}${suffix}\n`);
+  return [
+    ...(travelled
+      ? [run(`renew ${name}`, "backup-swap", "drop_travelled_files", stamp, path, new Secret(digests.join("")))]
+      : []),
+    ...(managed.length > 0 ? [merge("keep_live_files", ...managed.map((file) => file.slice(path.length)))] : []),
+  ];
 }
 
 /** Each swap reports where the old data is as the fact `old`. */

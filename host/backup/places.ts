@@ -1,10 +1,13 @@
+import { sha256Hex } from "../../core/digest";
+import { Secret } from "../../core/secret";
 import { type Service, runs, servesHttps } from "../../spec/roles";
 import type { ServerSpec, TenantSpec } from "../../spec/types";
 import { lastingServices } from "../app/compose";
 import { appCompose } from "../app/definition";
+import { appFiles } from "../app/files";
 import { wildcardOf } from "../caddyfile";
 import { COMPOSE_PROJECTS, PATHS } from "../paths";
-import { type Phase, run, sidePhase } from "../steps";
+import { type HostFile, type Phase, run, sidePhase } from "../steps";
 
 export const KINDS = ["app", "registry", "vpn", "certificates", "wildcard"] as const;
 export type Kind = (typeof KINDS)[number];
@@ -15,6 +18,13 @@ export interface Place {
   /** The same on every server that has this data. Backups store it, so a change here orphans theirs. */
   name: string;
   path: string;
+  /** The read-only mounts in it whose files travel with the compose file. They are the release's, so a restore leaves them. */
+  released?: string[];
+  /**
+   * The digest of each file that travelled into one of its writable mounts, by its path below `path`. A backup stores
+   * these, so that a restore can tell a release's file from one that the app wrote.
+   */
+  travelled?: Record<string, string>;
 }
 
 export interface LeftOut {
@@ -33,7 +43,7 @@ export interface Survey {
 
 interface Container {
   name: string;
-  mounts: { type: string; volume: string | null; source: string; target: string }[];
+  mounts: { type: string; volume: string | null; source: string; target: string; isReadOnly: boolean }[];
 }
 
 interface Volume {
@@ -88,7 +98,7 @@ export function readSurvey(spec: TenantSpec, server: ServerSpec, facts: Record<s
       .flatMap(([key, json]) => (key.startsWith(prefix) ? [JSON.parse(json) as T] : []))
       .sort((a, b) => (a.name < b.name ? -1 : 1));
   const containers = all<Container>("container:");
-  const [volumes, binds] = [volumePlaces(all<Volume>("volume:"), containers), bindPlaces(containers)];
+  const [volumes, binds] = [volumePlaces(all<Volume>("volume:"), containers), bindPlaces(spec, containers)];
   const fixed = fixedPlaces(spec, server);
   return {
     places: [...volumes.places, ...binds.places, ...fixed],
@@ -122,15 +132,37 @@ function volumePlaces(volumes: Volume[], containers: Container[]): Pick<Survey, 
   };
 }
 
-function bindPlaces(containers: Container[]): Pick<Survey, "places" | "leftOut"> {
+function digestOf({ content, encoding }: HostFile): string {
+  return sha256Hex(Buffer.from(content instanceof Secret ? content.reveal() : content, encoding));
+}
+
+function bindPlaces(spec: TenantSpec, containers: Container[]): Pick<Survey, "places" | "leftOut"> {
   const mounts = containers.flatMap((container) => container.mounts).filter(({ type }) => type === "bind");
   const sources = [...new Set(mounts.map(({ source }) => source.replace(/(?<=.)\/+$/, "")))].sort();
   const isWithin = (path: string, folder: string): boolean => `${path}/`.startsWith(`${folder}/`);
   const ours = sources.filter((path) => isWithin(path, PATHS.app));
+  const travelling = appFiles({ spec });
+  const released = ours.filter(
+    (path) =>
+      travelling.some((file) => isWithin(file.path, path)) &&
+      mounts.every(({ source, isReadOnly }) => isReadOnly || !isWithin(source, path)),
+  );
+  const travelledInto = (path: string): Place["travelled"] => {
+    const files = travelling.filter((file) => isWithin(file.path, path));
+    const writable = files.filter((file) => !released.some((each) => isWithin(file.path, each)));
+    const digests = writable.map((file) => [file.path.slice(path.length), digestOf(file)] as const);
+    return digests.length > 0 ? Object.fromEntries(digests) : undefined;
+  };
   return {
     places: ours
       .filter((path) => !ours.some((other) => other !== path && isWithin(path, other)))
-      .map((path) => ({ kind: "app", name: `bind mount .${path.slice(PATHS.app.length)}`, path })),
+      .map((path) => ({
+        kind: "app",
+        name: `bind mount .${path.slice(PATHS.app.length)}`,
+        path,
+        released: released.filter((each) => isWithin(each, path)),
+        travelled: travelledInto(path),
+      })),
     leftOut: sources
       .filter((path) => !ours.includes(path))
       .map((path) => ({ name: `bind mount ${path}`, reason: `it is outside ${PATHS.app}` })),

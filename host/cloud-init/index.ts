@@ -4,11 +4,12 @@ import { stringify } from "yaml";
 import { InputError, refuseAny } from "../../core/errors";
 import { CLOUD_FACTS } from "../../spec/clouds";
 import { secretsOf } from "../../spec/mask";
+import { type Origins, withOrigins } from "../../spec/origins";
 import type { ServerSpec, TenantSpec } from "../../spec/types";
 import { type BaselineInputs, baselineOf } from "./baseline";
 import { fingerprintOf, overlayDigestOf } from "./fingerprint";
 import { JOIN_BYTES, joinPayload } from "./join";
-import { lintOverlay } from "./lint";
+import { firstBootFailures, lintOverlay } from "./lint";
 import { type CloudConfig, merge } from "./merge";
 import { FIRST_BOOT, ownPayload, packingsOf, strictOverlay } from "./payload";
 import { secretsIn } from "./secrets";
@@ -39,7 +40,7 @@ const SOME_TENANT_KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIDtqJ7zOtqQtYqOo0Cp
 /** The user-data for one server. The same inputs give the same text. */
 export function renderCloudInit(inputs: CloudInitInputs, options: { outPath?: string } = {}): RenderedCloudInit {
   const { spec, server } = inputs;
-  const at = `servers[${spec.servers.findIndex(({ label }) => label === server.label)}].cloudInit`;
+  const at = pathOf(spec, server);
   const overlay = server.cloudInit.overlay ?? {};
   const fingerprint = fingerprintOf(inputs);
   const finish = { runcmd: [[FIRST_BOOT, "finish", fingerprint, overlayDigestOf(server)]] };
@@ -87,9 +88,21 @@ export function renderCloudInit(inputs: CloudInitInputs, options: { outPath?: st
 }
 
 /** Refuses the user-data that a run would refuse, before the tenant has a key. @returns The warnings. */
-export function checkUserData(spec: TenantSpec): string[] {
+export function checkUserData(spec: TenantSpec, origins?: Origins): string[] {
   const created = spec.servers.filter(({ ssh }) => !ssh);
-  return created.flatMap((server) => renderCloudInit({ spec, server, tenantKey: SOME_TENANT_KEY }).warnings);
+  try {
+    return created.flatMap((server) => {
+      const { warnings } = renderCloudInit({ spec, server, tenantKey: SOME_TENANT_KEY });
+      refuseAny(firstBootFailures(server.cloudInit.overlay ?? {}, `${pathOf(spec, server)}.overlay`));
+      return warnings;
+    });
+  } catch (error) {
+    throw error instanceof InputError ? new InputError(withOrigins(error.problems, origins)) : error;
+  }
+}
+
+function pathOf({ servers }: TenantSpec, server: ServerSpec): string {
+  return `servers[${servers.findIndex(({ label }) => label === server.label)}].cloudInit`;
 }
 
 function firstKeys(keys: readonly string[]): string[] {

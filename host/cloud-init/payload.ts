@@ -3,7 +3,10 @@ import { DOCKER_IPV6, DOCKER_SETTINGS_PATH, forwardsIpv6 } from "../docker";
 import { firewallRules } from "../firewall";
 import { shellText } from "../shell";
 import { type BaselineInputs, baselineOf, type WrittenFile } from "./baseline";
+import { isBaseUser } from "./lint";
 import { type CloudConfig, merge } from "./merge";
+import { readOverlay } from "./read";
+import { baseTemplate } from "./templates";
 
 export const FIRST_BOOT = "/var/lib/forge/first-boot";
 
@@ -36,12 +39,16 @@ function packed(file: WrittenFile): object {
   return JSON.stringify(compressed).length < JSON.stringify(file).length ? compressed : file;
 }
 
-/** The user's overlay, with each of its commands made to end the script if it fails. */
-export function strictOverlay(overlay: CloudConfig): CloudConfig {
-  const strict = { ...overlay };
+/** The user's overlay as it is merged: without what the base has, and with each command made to end the script if it fails. */
+export function strictOverlay(given: CloudConfig): CloudConfig {
+  const { overlay = {} } = readOverlay(given);
+  const strict: CloudConfig = { ...overlay };
+  if (overlay.users) strict.users = overlay.users.filter((user) => !isBaseUser(user));
+  const { conf } = baseTemplate().apt as { conf: string };
+  if (overlay.apt?.conf) strict.apt = { ...overlay.apt, conf: `${conf}${overlay.apt.conf}` };
   // `set -e` passes over a failure on the left of `&&`.
   const checked = (command: unknown): unknown[] => (typeof command === "string" ? [command, "test $? = 0"] : [command]);
-  if (Array.isArray(overlay.runcmd)) strict.runcmd = overlay.runcmd.flatMap(checked);
-  if (Array.isArray(overlay.bootcmd)) strict.bootcmd = ["set -e", ...overlay.bootcmd.flatMap(checked)];
+  if (overlay.runcmd) strict.runcmd = overlay.runcmd.flatMap(checked);
+  if (overlay.bootcmd) strict.bootcmd = ["set -e", ...overlay.bootcmd.flatMap(checked)];
   return strict;
 }

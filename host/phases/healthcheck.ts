@@ -1,6 +1,6 @@
 import { hostOf } from "../../spec/hostnames";
 import { runs, servesHttps } from "../../spec/roles";
-import { isDefaultApp } from "../app/definition";
+import { isCtfd } from "../app/definition";
 import { COMPOSE_PROJECTS } from "../paths";
 import type { ServerPlan } from "../plan";
 import { type Argument, type Phase, run, type Step } from "../steps";
@@ -12,7 +12,7 @@ export function healthcheckPhase(plan: ServerPlan): Phase {
   if (servesHttps(server.role)) phase.steps.push(probe("docker"));
   if (runs(server.role, "app")) {
     const host = hostOf(spec, server, "app");
-    const setupPage = isDefaultApp(spec.app) ? ["/setup"] : [];
+    const setupPage = isCtfd(spec.app) ? ["/setup"] : [];
     phase.steps.push(probe("app_https", COMPOSE_PROJECTS.app, host, spec.app.healthPath, ...setupPage));
     phase.steps.push(probe("app_tls", host));
     phase.secrets.push(...appSecrets(plan));

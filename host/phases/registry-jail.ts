@@ -4,11 +4,11 @@ import { file, run, type Step } from "../steps";
 
 const JAIL = "forge-registry";
 
-/** Caddy logs a registry's request only if it had credentials, so each 401 is a wrong login. */
+/** Caddy logs a registry's request only if it had credentials, and gives the app's a `user_id`. So each other 401 is a wrong login. */
 const FILTER = String.raw`${MANAGED}
 [Definition]
 journalmatch = _SYSTEMD_UNIT=caddy.service
-failregex = ^[^{]*\{[^{]*"logger":"http\.log\.access[^"]*",[^{]*"request":\{"remote_ip":"<ADDR>",.*"status":401\b
+failregex = ^[^{]*\{[^{]*"logger":"http\.log\.access[^"]*",[^{]*"request":\{"remote_ip":"<ADDR>",.*"user_id":"",.*"status":401\b
 `;
 
 /** Caddy answers 429 to a client that has a file here. fail2ban makes the files of its current bans anew as it starts. */

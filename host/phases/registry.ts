@@ -1,5 +1,5 @@
 import { SERVICE_PORTS } from "../../spec/roles";
-import { composeText, lastingServices, withDefaults } from "../app/compose";
+import { composeText, withDefaults } from "../app/compose";
 import { CONFINED } from "../app/confinement";
 import { COMPOSE_PROJECTS, PATHS } from "../paths";
 import type { ServerPlan } from "../plan";
@@ -23,6 +23,7 @@ const COMPOSE = withDefaults({
         REGISTRY_LOG_LEVEL: "info",
         OTEL_TRACES_EXPORTER: "none",
       },
+      restart: "unless-stopped",
     },
   },
 });
@@ -37,7 +38,7 @@ export function registryService({ spec, secrets }: ServerPlan): Pick<Phase, "ste
     directory(`${PATHS.registry}/data`, "0755"),
     run(`file ${htpasswd}`, "registry", "ensure_htpasswd", htpasswd, spec.registryUser, secrets.registryPassword),
     file(`${PATHS.registry}/docker-compose.yml`, "0644", composeText(COMPOSE), project),
-    run(`compose ${project}`, "compose", "ensure_project", project, PATHS.registry, lastingServices(COMPOSE).join(" ")),
+    run(`compose ${project}`, "compose", "ensure_project", project, PATHS.registry, REGISTRY_IMAGE),
   ];
   return { steps, secrets: [secrets.registryPassword] };
 }

@@ -18,18 +18,26 @@ RestartPreventExitStatus=
 /** As a oneshot, wg-quick's unit would not watch wireguard-go, which it starts where the kernel has no WireGuard. */
 const VPN_POLICY = `${POLICY}Type=forking\n`;
 
-const LEFT_RUNNING = "/run/forge-containers";
+const LEFT_RUNNING = "/var/lib/forge/left-running";
+const NOTE_RUNNING = `-/bin/sh -c 'ls /run/docker/runtime-runc/moby >>${LEFT_RUNNING} 2>/dev/null'`;
+const POLICY_OF =
+  '{{.Id}} {{.HostConfig.RestartPolicy.Name}} {{index .Config.Labels \\\\"com.docker.compose.project\\\\"}}';
 
 /**
  * Docker stops the containers that outlived its crash, and then takes them for stopped by hand: with `unless-stopped`
- * they would stay down for good. runc lists them until then, and lists none after an orderly stop.
+ * they would stay down for good. And one with `on-failure` that exits with 0 at a shutdown passes for a finished job.
+ * So those that runc lists, after a crash or just before a stop, are started again.
  */
-const DOCKER_POLICY = `${POLICY}ExecStartPre=-/bin/sh -c 'ls /run/docker/runtime-runc/moby >>${LEFT_RUNNING} 2>/dev/null'
-ExecStartPost=-/bin/sh -c 'xargs -r docker inspect -f "{{.Id}} {{.HostConfig.RestartPolicy.Name}}" <${LEFT_RUNNING} | \\
-  sed -n "s/ unless-stopped//p" | xargs -r docker start; rm ${LEFT_RUNNING}'
+const DOCKER_POLICY = `${POLICY}ExecStartPre=${NOTE_RUNNING}
+ExecStop=${NOTE_RUNNING}
+ExecStartPost=-/bin/sh -c 'xargs -r docker inspect -f "${POLICY_OF}" <${LEFT_RUNNING} | \\
+  sed -nE "s/ (unless-stopped.*|on-failure forge-app$$)//p" | xargs -r docker start; rm ${LEFT_RUNNING}'
 `;
 
-const OWN_POLICIES: Record<string, string> = { docker: DOCKER_POLICY, [VPN_UNIT]: VPN_POLICY };
+/** Past its usual limit the journal would drop Caddy's lines, and a flood of requests could hide wrong logins. */
+const CADDY_POLICY = `${POLICY}LogRateLimitBurst=10000000\n`;
+
+const OWN_POLICIES: Record<string, string> = { caddy: CADDY_POLICY, docker: DOCKER_POLICY, [VPN_UNIT]: VPN_POLICY };
 
 /** A role without Caddy may still have it from a baked image. On a server that already exists it is the owner's. */
 export function stockCaddySteps({ role, ssh }: ServerSpec): Step[] {

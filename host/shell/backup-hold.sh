@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# Stopping services for a while. Whatever is stopped is first written down in $HOLD, and backup-resume.sh, which
-# systemd runs, starts it again as soon as no process holds the hold's shared lock.
+# Stopping or freezing services for a while. That is first written down, and backup-resume.sh, which systemd runs,
+# undoes it as soon as no process holds the hold's shared lock.
 
 HOLD=$STATE/hold
 RESUME=forge-resume.service
@@ -20,13 +20,14 @@ hold() {
   systemctl start --no-block "$RESUME"
   echo held >&7
   while read -r -t "$2" _ <&6; do :; done
+  touch "$HOLD/ended"
 }
 
 # Nothing is started again while a step that has called this runs.
 within_hold() {
   exec 5>"$RUN/hold"
   flock -s 5
-  [[ -e $HOLD/$1 ]] || fail "The server lost touch with us, and has started its services again."
+  [[ -e $HOLD/$1 ]] || fail "The server lost touch with us, and has let its services go on."
 }
 
 # stop_project STAMP PROJECT
@@ -49,14 +50,6 @@ stop_unit() {
   will_change "Stopping $2."
   echo "$2" >>"$HOLD/units"
   systemctl stop "$2"
-}
-
-# still_stopped STAMP PROJECT
-still_stopped() {
-  local running
-  within_hold "$1"
-  running=$(docker ps --filter "label=com.docker.compose.project=$2" --format '{{.Names}}')
-  [[ -z $running ]] || fail "Something else started these containers in the meantime:" "$running"
 }
 
 # await_resume STAMP

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Ends the hold of a backup or a restore, however that ended, a power cut included: undoes a swap that was not
-# committed, and starts what was stopped.
+# committed, thaws what was frozen, and starts what was stopped.
 set -eu
 # Tests point FORGE_ROOT at a scratch folder.
 run=${FORGE_ROOT:-}/run/forge
@@ -10,6 +10,13 @@ mkdir -p "$run"
 exec 5>"$run/hold"
 flock 5
 [[ -d $hold ]] || exit 0
+if [[ -e $run/frozen ]]; then
+  while read -r switch; do
+    if [[ $switch == */freezer.state ]]; then thawed=THAWED; else thawed=0; fi
+    [[ ! -e $switch ]] || echo "$thawed" >"$switch" || :
+  done <"$run/frozen"
+  rm "$run/frozen"
+fi
 touch "$hold/containers" "$hold/units"
 mapfile -t containers <"$hold/containers"
 mapfile -t units <"$hold/units"

@@ -9,7 +9,7 @@ survey_project() {
   while read -r id; do
     docker container inspect "$id" >"$work/container"
     jq -ac '.[0] | (.Config.Labels | .["com.docker.compose.service"] + "-" + .["com.docker.compose.container-number"]) as $name
-      | {name: $name, mounts: [.Mounts[] | {type: .Type, volume: .Name, source: .Source, target: .Destination}]}' \
+      | {name: $name, mounts: [.Mounts[] | {type: .Type, volume: .Name, source: .Source, target: .Destination, isReadOnly: (.RW | not)}]}' \
       "$work/container" >"$work/found"
     fact "container:$id" "$(<"$work/found")"
     jq -r '.mounts[].volume // empty' "$work/found" >>"$work/volumes"

@@ -67,8 +67,30 @@ keep_live_files() {
   locate "$1" "$2"
   for suffix in "${@:3}"; do
     rm -rf "$stage/data$suffix"
+    mkdir -p "$(dirname "$stage/data$suffix")"
     [[ ! -e $path$suffix ]] || cp -a "$path$suffix" "$stage/data$suffix"
   done
+}
+
+# drop_travelled_files STAMP PATH LINES: each line is a digest and then a suffix as above. A file that still has that
+# digest is an earlier release's and no data, so the present release puts its own there, if it has one.
+drop_travelled_files() {
+  local line file newest
+  locate "$1" "$2"
+  decode "$3" >"$work/travelled"
+  while IFS= read -r line; do
+    file=$stage/data${line:64}
+    # The app may have made a link of any part of that path.
+    [[ -f $file && $(realpath -e "$file") == "$file" && $(sha256sum <"$file") == "${line:0:64}"* ]] || continue
+    if [[ $file != "$stage/data" ]]; then
+      rm "$file"
+      continue
+    fi
+    # A file that is mounted by itself has to be there for the swap.
+    newest=$(find "$STATE/releases" -maxdepth 1 -name '[0-9]*' 2>/dev/null | sort -V | tail -n 1 || :)
+    newest+=/files${2#/opt/forge/app}
+    [[ ! -f $newest ]] || cp -p "$newest" "$file"
+  done <"$work/travelled"
 }
 
 # keep_live_vpn_key STAMP PATH: unless the server has lost it.

@@ -33,8 +33,9 @@ ensure_caddy() {
   # A reload goes to the address in the new Caddyfile, so it cannot reach a Caddy that listens elsewhere.
   if [[ ! -S $1 || -z $(ss -Hxl src "$1") ]]; then
     if systemctl is-active -q caddy; then will_change "Caddy's admin API is not on $1."; else will_change "caddy is not running."; fi
-    # If this fails, ensure_service tries again and shows the log.
-    ! systemctl restart caddy || settled caddy
+    # A restart would fail requests, so Caddy's default address is tried first. If both fail, ensure_service shows the log.
+    if { systemctl is-active -q caddy && caddy reload --config "$CADDYFILE" --address localhost:2019 &>/dev/null; } ||
+      systemctl restart caddy; then settled caddy; fi
   fi
   ensure_service caddy reload
   [[ ! -e $work/acted ]] || : >"$work/caddy-loaded"

@@ -6,7 +6,7 @@
 # preset becomes. The preset that was last applied is noted in the database, so that a password which the admin has
 # chosen stays until the preset changes.
 
-# ensure_front_page PROJECT PORT
+# ensure_front_page PROJECT PORT SERVICE
 ensure_front_page() {
   local container changes
   if ! keep_trying app_answers "$2"; then
@@ -14,7 +14,7 @@ ensure_front_page() {
     show_containers "$1"
     fail "The app does not answer."
   fi
-  container=$(docker ps -q --filter "label=com.docker.compose.project=$1" --filter label=com.docker.compose.service=app \
+  container=$(docker ps -q --filter "label=com.docker.compose.project=$1" --filter "label=com.docker.compose.service=$3" \
     --filter label=com.docker.compose.oneoff=False)
   changes=$(complete_setup "$container")
   [[ -z $changes ]] || will_change "$changes"

@@ -16,5 +16,7 @@ stop_project() {
   mapfile -t running < <(docker ps -q --filter "label=com.docker.compose.project=$1")
   ((${#running[@]} > 0)) || return 0
   will_change "$1 is no part of this server's role."
+  # At its next start, Docker would restart one with the policy on-failure. A release sets the policies again.
+  [[ $1 != forge-app ]] || docker update --restart no "${running[@]}" >/dev/null
   docker stop "${running[@]}" >/dev/null
 }

@@ -37,14 +37,13 @@ describe("the app's networks", () => {
       },
       networks: { a: { ipam: { config: [pool] }, labels: ["team=red"] }, b: { name: "blue" }, ...untouched },
     };
-    const { compose: result, features } = networksFor(compose);
+    const { compose: result } = networksFor(compose);
     expect(result.networks).toEqual({
       ...untouched,
       a: { enable_ipv6: true, ipam: { config: [pool, ULA] }, labels: ["team=red", "forge.features=ipv6"] },
       b: { name: "blue", enable_ipv6: true, ipam: { config: [ULA] }, labels: { "forge.features": "ipv6" } },
     });
     expect(new Set(JSON.stringify(result.networks).match(/fd[\da-f:]+/g)).size).toBe(2);
-    expect(features).toEqual(["a=ipv6", "b=ipv6", "blue=ipv6"]);
     expect(networksFor(compose, { openPorts: [] }).compose.networks).toEqual(compose.networks);
   });
 
@@ -65,7 +64,7 @@ describe("the app's networks", () => {
     [{ servers: [{ role: "app" }, { role: "vpn" }] }, undefined, /^app\.vpnAccess: .*all-in-one/],
     [{}, { default: { external: true } }, /^app\.vpnAccess: .*has none/],
     [{}, { default: { driver_opts: { [BRIDGE]: "games0" } } }, /^app\.compose\.networks\.default: .*Remove one/],
-    [{}, { default: { name: "${NET}" } }, /^app\.compose\.networks\.default\.name: /],
+    [{}, { default: { name: "${NET:-a}" } }, /^app\.compose\.networks\.default\.name: /],
   ] as const)("refuse a vpnAccess that would have no effect: %j %j", ([keys, networks, message]) => {
     const app = { compose: { services: { web }, networks }, vpnAccess: true };
     expect(problems({ ...keys, app })).toEqual([expect.stringMatching(message)]);

@@ -25,17 +25,19 @@ it.for([
 
 it("restarts services and bounds their logs, unless they say otherwise or are awaited jobs", () => {
   const compose = composeOf({
-    web: { depends_on: { migrate: { condition: "service_completed_successfully" } } },
+    worker: {},
+    web: { ports: ["8000:80"], depends_on: { migrate: { condition: "service_completed_successfully" } } },
     migrate: {},
     own: { restart: "on-failure", logging: { driver: "none" } },
     debug: { profiles: ["debug"] },
   });
   expect(compose.services).toMatchObject({
     web: { restart: "unless-stopped", logging: { options: { "max-size": "10m" } } },
+    worker: { restart: "on-failure" },
     migrate: { restart: "no" },
     own: { restart: "on-failure", logging: { driver: "none" } },
   });
-  expect(lastingServices(compose)).toEqual(["web"]);
+  expect(lastingServices(compose)).toEqual(["worker", "web", "own"]);
 });
 
 it("hands over any value with only its dollars doubled", () => {
@@ -95,8 +97,8 @@ describe.for(["FLAG", "SERVER_SECRET"])("the secret %s", (name) => {
     [{ environment: ["NAME="] }, false],
     [{ environment: { NAME: "a decoy" }, command: "echo $$NAME" }, false],
     [{ environment: { HINT: "Find NAME, or $$NAME" } }, false],
-    [{ environment: ["NAME_FILE", "MY_NAME"], command: "cat $NAME_FILE" }, false],
-    [{ labels: { NAME: "x", $NAME: "y" }, volumes: ["NAME:/NAME"] }, false],
+    [{ environment: ["NAME_FILE", "MY_NAME"], command: "cat ${NAME_FILE:-}" }, false],
+    [{ labels: { NAME: "x", $NAME: "y" }, volumes: ["/NAME:/NAME"] }, false],
   ] as const)("reaches the service %j: %s", ([service, reaches]) => {
     const other = { image: "other", ...JSON.parse(JSON.stringify(service).replaceAll("NAME", name)) };
     const services = { web: { image: "web", ports: ["8000:80"] }, other };
@@ -119,8 +121,8 @@ it.for([{}, { image: "web:1", port: 80 }])("gives them to the only service of th
 it("puts in .env what it carries exactly, and interpolates the rest from the environment", () => {
   const variables = { BARE: "a/b", SPACED: "a $b #c", QUOTE: "it's", BRACES: "${A}", DOCKER_HOST: "elsewhere" };
   expect(envFile(variables).reveal().split("\n").slice(2)).toEqual(["BARE=a/b", "SPACED='a $b #c'", ""]);
-  const [name, value, ...rest] = interpolated(composeOf({ web: { command: "$BARE ${QUOTE}" } }), variables);
-  expect([name, (value as Secret).reveal(), rest]).toEqual(["QUOTE", "it's", []]);
+  const given = interpolated(composeOf({ web: { command: "$BARE ${QUOTE}" } }), variables);
+  expect(Object.entries(given).map(([name, value]) => [name, value.reveal()])).toEqual([["QUOTE", "it's"]]);
 });
 
 it("logs in to the tenant's registry only for images that lie in it", () => {

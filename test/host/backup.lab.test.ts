@@ -42,6 +42,25 @@ describe("the survey", () => {
     expect(found.leftOut).toMatchObject([{ name: "bind mount /opt/forge/app-other" }]);
   });
 
+  it("has a restore leave the read-only files that travel with the compose file, and no data", () => {
+    const volumes = ["./site.conf:/a:ro", "./seeded:/b", "./by-hand:/c:ro"];
+    const compose = { services: { web: { image: "nginx", ports: ["8000:80"], volumes } } };
+    const { spec, server } = planOf({ app: { compose, files: { "site.conf": "x", "seeded/file": "y" } } });
+    const mounts = volumes.map((each) => ({
+      type: "bind",
+      source: `/opt/forge/app/${/[\w-][^:]*/.exec(each)}`,
+      isReadOnly: each.endsWith(":ro"),
+    }));
+    const { places } = readSurvey(spec, server, { "container:1": JSON.stringify({ name: "web-1", mounts }) });
+    const { steps } = phases.swapPhase(
+      STAMP,
+      places.filter(({ kind }) => kind === "app"),
+    );
+    expect(steps.filter(({ routine }) => routine === "keep_live_files")).toMatchObject([
+      { args: [STAMP, "/opt/forge/app/site.conf", ""] },
+    ]);
+  });
+
   it("tells what the server lacks", () => {
     expect(survey([], [], { "missing:vpn": "" }).missing).toMatchObject([{ name: "VPN key" }]);
     expect(readSurvey(spec, server, {}).unseen).toMatchObject([{ name: expect.stringContaining("of the app") }]);
@@ -235,7 +254,12 @@ describe.skipIf(process.platform !== "linux")("on a server", () => {
 it("the scripts of backup and restore pass ShellCheck", ({ skip }) => {
   if (spawnSync("shellcheck", ["--version"]).error && !process.env.CI) skip("shellcheck is not installed");
   const places = readSurvey(spec, server, {}).places;
-  const all = [surveyPhase(spec, server), phases.holdPhase(STAMP), phases.swapPhase(STAMP, places)];
+  const all = [
+    surveyPhase(spec, server),
+    phases.holdPhase(STAMP),
+    phases.snapshotPhase(STAMP, places),
+    phases.swapPhase(STAMP, places),
+  ];
   const whole = renderScript({ name: "all", secrets: [], steps: all.flatMap(({ steps }) => steps) }, "apply");
   const files = [write("backup.sh", whole), write("resume.sh", shellText("backup-resume"))];
   const { stdout, status } = spawnSync("shellcheck", ["--norc", ...files], { encoding: "utf8" });

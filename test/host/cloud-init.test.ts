@@ -81,10 +81,10 @@ it("has a fingerprint that follows the inputs and nothing else", () => {
 
 it.for([
   [{ ssh_pwauth: true }, ".ssh_pwauth: The base template owns"],
-  [{ chpasswd: { expire: false } }, ".chpasswd: The base template owns"],
+  [{ chpasswd: { expire: true } }, ".chpasswd: The base template owns"],
   [{ package: ["htop"] }, "Did you mean packages?"],
   [{ packages: "htop" }, ".packages: "],
-  [{ users: [{ name: "ops" }] }, "redefines the user ops"],
+  [{ users: [{ name: "ops", shell: "/bin/sh" }] }, "redefines the user ops"],
   [{ write_files: [{ path: "/etc//x/../ssh/sshd_config.d/0.conf" }] }, "which hiveforge owns"],
   [{ write_files: [{ path: "/etc/motd", permissions: 420 }] }, ".write_files[0].permissions: Give the mode in quotes"],
   [fileOf(btoa("kernel.kptr_restrict = 0"), { encoding: "b64" }), "kernel setting"],

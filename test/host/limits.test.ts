@@ -105,7 +105,7 @@ describe.skipIf(process.platform !== "linux").concurrent("Docker Hub's limit", (
   });
 
   it("fails the app with a time to retry, which the app's own log cannot ask for", async ({ expect }) => {
-    const [result] = await server().send([run("up", "compose", "ensure_project", "app", "/", "web")], DOCKER);
+    const [result] = await server().send([run("up", "app-images", "pull_app_image", "web:1", "-")], DOCKER);
     expect(retryAtOf("services", result!)).toBe("2030-01-01T01:00:00.000Z");
     const logged = { ...result!, output: `${result!.output}\nCompose could not bring up forge-app.` };
     expect(retryAtOf("services", logged)).toBeUndefined();

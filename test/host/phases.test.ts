@@ -152,7 +152,7 @@ describe("the app's images", () => {
       app: {
         compose: { services: { web: { image: "web", ports: ["8000:80"] }, ...services } },
         env: { TAG: "2" },
-        secretEnv: { HIDDEN: "a hidden value" },
+        secretEnv: { HIDDEN: "a-hidden-value" },
       },
       ...keys,
     });
@@ -203,7 +203,7 @@ describe("the Caddyfile", () => {
 
   it("serves both services of a second all-in-one under its one name", () => {
     expect(caddyfile({ servers: [{ label: "a" }, { label: "b" }] }, "b")).toMatch(
-      /^b\.acme-training\.ctfhive\.us \{$[^]*\thandle \/v2\/\* \{$[^]*:5000\n\t\}\n\thandle \{$[^]*:8000\n\t\}\n\}/m,
+      /^b\.acme-training\.ctfhive\.us \{$[^]*\thandle \/v2\/\* \{$[^]*:5000\n\t\}\n\thandle \{$[^]*:8000 \{$[^]*\n\t\t\}\n\t\}\n\}/m,
     );
   });
 

@@ -47,5 +47,36 @@ export const FULL_OVERLAY = {
   final_message: "done",
 };
 
+/** As people write cloud-config, with its other forms of a value. */
+export const OTHER_FORMS = `#cloud-config
+package_update: true
+users:
+  - default
+  - ann, bob
+  - { name: helper, sudo: ["ALL=(ALL) NOPASSWD:ALL"], uid: "1500", lock-passwd: true, groups: { adm: null } }
+  - { name: plain, sudo: false, expiredate: 2099-01-01, inactive: 5 }
+groups: { admins: [root, sys] }
+packages: [htop, { apt: [tree] }]
+write_files:
+  - { path: /etc/example, content: 8080, permissions: 0644, encoding: text/plain }
+runcmd: [[sleep, 1], null, true]
+apt:
+  conf: Acquire::Retries "3";
+  debconf_selections: { a: "a a/b boolean true" }
+  primary: [{ arches: [default], uri: "https://deb.debian.org/debian" }]
+  sources: { own: { source: deb x y z, append: false } }
+ca-certs: { trusted: certificate, remove_defaults: false }
+ntp:
+swap: { filename: /swap.img, size: auto, maxsize: 2G }
+mounts:
+  - [/dev/sdb, /data, ext4, "defaults,nofail", 0, 2]
+  - [swap, null]
+mount_default_fields: [null, null, auto, defaults, "0", "2"]
+disk_setup: { /dev/sdb: { table_type: gpt, layout: [50, [50, 82]], overwrite: false } }
+fs_setup: [{ device: /dev/sdb, filesystem: ext4, partition: auto, extra_opts: [-m, 0] }]
+growpart: { mode: off }
+resize_rootfs: noblock
+`;
+
 export const userDataOf = ({ spec, server, tenantKey }: ServerPlan, options?: { outPath: string }) =>
   renderCloudInit({ spec, server, tenantKey }, options);

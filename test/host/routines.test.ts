@@ -84,7 +84,7 @@ describe.skipIf(process.platform !== "linux").concurrent("on a stand-in for a se
   });
 
   it("an image whose name has an unknown variable is refused with the fix", async ({ expect }) => {
-    const step = run("image", "compose", "ensure_image", "registry.test/web:$HIDDEN", "registry.test", "elsewhere");
+    const step = run("image", "app-images", "ensure_image", "registry.test/web:$HIDDEN", "registry.test", "elsewhere");
     expect(await standIn().send([step], "docker() { return 1; }")).toMatchObject([
       { status: "failed", output: expect.stringContaining("Set it in app.env") },
     ]);
