@@ -16,7 +16,16 @@ export { type InventoryOptions, ansibleInventory } from "./tenants/ansible/inven
 export { type AnsibleInventory, inventoryYaml } from "./tenants/ansible/format";
 export { type CheckResult, checkTenant } from "./tenants/check";
 export type { Finding } from "./tenants/check/findings";
+export { type LogLine, type LogsOptions, tenantLogs } from "./tenants/logs";
+export { type ExecOptions, type ExecResult, execInTenant } from "./tenants/exec";
 export { type RebootOptions, type RebootResult, rebootTenant } from "./tenants/reboot";
+export {
+  type Release,
+  type RollbackOptions,
+  type RollbackResult,
+  listReleases,
+  rollBackTenant,
+} from "./tenants/releases";
 export { type RotatableSecret, rotateSecret } from "./tenants/rotate";
 export { type AddPeerOptions, addVpnPeer, listVpnPeers, removeVpnPeer } from "./tenants/vpn";
 export { type PreviewFilesOptions, previewFiles } from "./tenants/preview/many-files";
@@ -31,7 +40,7 @@ export { prepareStorage } from "./tenants/shared/database-keys";
 export { sweepClouds } from "./tenants/sweep";
 export type * from "./tenants/sweep/types";
 export type * from "./tenants/types";
-export type { TenantArgs } from "./components/tenant-args";
+export type { ExtendingTenantArgs, TenantArgs } from "./components/tenant-args";
 export type { ServerOutputs } from "./components/server-outputs";
 export { Tenant, type TenantOutputs } from "./components/tenant";
 export { DatabaseError } from "./database/sql";
@@ -41,5 +50,6 @@ export { ApiError, RateLimitError } from "./clouds/http";
 export { AbortError, type ErrorCode, HiveforgeError, InputError, type Problem } from "./core/errors";
 export { readSpecFile } from "./spec/file";
 export { type TenantInput, parseSpec } from "./spec/parse";
+export type { SecretReference } from "./spec/key";
 export { slugify } from "./spec/slug";
 export type { TenantSpec } from "./spec/types";

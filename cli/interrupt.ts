@@ -1,3 +1,4 @@
+import { constants } from "node:os";
 import { messageOf } from "../core/errors";
 import type { CommonOptions } from "../tenants/types";
 import { EXIT, type Invocation } from "./invocation";
@@ -45,4 +46,28 @@ export async function watchRun<Result>(
   const warnings = (result as { warnings?: string[] } | undefined)?.warnings ?? [];
   for (const message of warnings) if (!view.warnings.has(message)) invocation.err.warn(message);
   return result;
+}
+
+/**
+ * Runs work that has nothing to undo. The first signal aborts it, and a second ends the process.
+ * @returns The exit code that a shell gives for that signal, if there was one.
+ */
+export async function untilSignalled(work: (signal: AbortSignal) => Promise<void>): Promise<number | undefined> {
+  const signals = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+  const controller = new AbortController();
+  let code: number | undefined;
+  const onSignal = (signal: NodeJS.Signals): void => {
+    if (code !== undefined) process.exit(code);
+    code = 128 + constants.signals[signal];
+    controller.abort(new Error(`Interrupted by ${signal}.`));
+  };
+  for (const signal of signals) process.on(signal, onSignal);
+  try {
+    await work(controller.signal);
+  } catch (error) {
+    if (code === undefined) throw error;
+  } finally {
+    for (const signal of signals) process.off(signal, onSignal);
+  }
+  return code;
 }

@@ -3,10 +3,14 @@ import { InputError } from "../core/errors";
 const UNITS = { d: 86_400, h: 3_600, m: 60, s: 1 };
 const LONGEST = 7 * UNITS.d;
 
-/** Reads `90s`, `10m` or `1h30m`. */
-export function parseSeconds(text: string, flag: string): number {
+/** Reads `90s`, `10m` or `1h30m`. Any other text gives 0. */
+export function secondsIn(text: string): number {
   const [, ...amounts] = /^(?:(\d+)d)?(?:(\d+)h)?(?:(\d+)m)?(?:(\d+)s)?$/i.exec(text.trim()) ?? [];
-  const seconds = Object.values(UNITS).reduce((sum, unit, index) => sum + unit * Number(amounts[index] ?? 0), 0);
+  return Object.values(UNITS).reduce((sum, unit, index) => sum + unit * Number(amounts[index] ?? 0), 0);
+}
+
+export function parseSeconds(text: string, flag: string): number {
+  const seconds = secondsIn(text);
   if (seconds >= 1 && seconds <= LONGEST) return seconds;
   throw InputError.at(flag, `${JSON.stringify(text)} is not a time from 1s to 7d. Write it as 90s, 10m or 1h30m.`);
 }

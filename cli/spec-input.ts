@@ -1,22 +1,36 @@
 import { dirname, resolve } from "node:path";
+import type { Environment } from "../core/home";
+import { type SpecRequest, parseRequest } from "../spec/defaults";
+import { mergeBases } from "../spec/extends";
 import { readSpecFile } from "../spec/file";
 import { type SpecFlags, applyFlags } from "../spec/flags";
-import { parseSpec } from "../spec/parse";
-import type { TenantSpec } from "../spec/types";
+import { type Origins, originsAfterEdit } from "../spec/origins";
 import type { Invocation } from "./invocation";
 
-/** The file with the flags laid over it, not yet checked, and the folder that its relative paths start from. */
-export function readSpecInput(file: string | undefined, flags: SpecFlags): { input: unknown; folder: string } {
+export interface SpecInput {
+  /** The file over its bases, with the flags laid over it. It is not yet checked. */
+  input: unknown;
+  /** Where its relative paths start from. */
+  folder: string;
+  origins?: Origins;
+}
+
+export function readSpecInput(file: string | undefined, flags: SpecFlags, env: Environment): SpecInput {
   if (file === undefined) return { input: applyFlags(undefined, flags), folder: process.cwd() };
-  return { input: applyFlags(readSpecFile(file), flags), folder: dirname(resolve(file)) };
+  const folder = dirname(resolve(file));
+  // First, since a flag such as --region changes the servers that a base lists.
+  const merged = mergeBases(readSpecFile(file), { folder, env });
+  const input = applyFlags(merged.input, flags);
+  return { input, folder, origins: originsAfterEdit(merged.origins, merged.input, input) };
 }
 
 /** The spec for a command that creates nothing, and so can do without the operator's key. */
-export function inspectSpec(invocation: Invocation, file: string | undefined, flags: SpecFlags): TenantSpec {
-  const { input, folder } = readSpecInput(file, flags);
-  const spec = parseSpec(input, { folder, env: invocation.env, keyOptional: true });
-  if (spec.authorizedKey.length === 0) {
+export function inspectSpec(invocation: Invocation, file: string | undefined, flags: SpecFlags): SpecRequest {
+  const { input, ...source } = readSpecInput(file, flags, invocation.env);
+  const request = parseRequest(input, { ...source, env: invocation.env, keyOptional: true });
+  for (const warning of request.warnings ?? []) invocation.err.warn(warning);
+  if (request.spec.authorizedKey.length === 0) {
     invocation.err.warn("There is no authorizedKey. A live run needs one, in the file or from --authorized-key.");
   }
-  return spec;
+  return request;
 }

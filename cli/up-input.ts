@@ -32,13 +32,18 @@ export function checkUpInput(
   flags: UpFlags,
   { env, entering, stored }: { env: Environment; entering: boolean; stored?: TenantSpec },
 ): { request: SpecRequest; operatorKey?: string } {
-  const { input, folder } = stored
+  const { input, ...source } = stored
     ? { input: applyFlagsToStored(stored, flags), folder: process.cwd() }
-    : readSpecInput(file, flags);
+    : readSpecInput(file, flags, env);
   const reader = new Reader(process.cwd(), env);
   let request: SpecRequest | undefined;
   try {
-    request = parseRequest(input, { folder, env, keyOptional: flags.dryRun || entering });
+    request = parseRequest(input, {
+      ...source,
+      env,
+      keyOptional: flags.dryRun || entering,
+      accepted: stored !== undefined,
+    });
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     reader.problems.push(...error.problems);

@@ -20,7 +20,7 @@ export interface TenantLogin extends PinnedLogin {
   anchor?: Anchor;
 }
 
-function notBuilt(slug: string): InputError {
+export function notBuilt(slug: string): InputError {
   return InputError.at("tenant", `${slug} did not get that far. \`hiveforge status ${slug}\` shows where it stopped.`);
 }
 

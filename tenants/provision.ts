@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { messageOf } from "../core/errors";
+import { checkUserData } from "../host/cloud-init";
 import { type SpecRequest, parseRequest } from "../spec/defaults";
 import type { TenantInput } from "../spec/parse";
 import { FakeExecutor } from "./dry-run/fake-executor";
@@ -43,8 +44,10 @@ export async function provision(request: SpecRequest, options: ProvisionOptions)
     ...(options.env ?? process.env),
     ...(options.auditLog && { HIVEFORGE_AUDIT_LOG: resolve(options.auditLog) }),
   };
+  // The dry run checks this too, but no longer knows which file has an overlay.
+  if (executor && request.origins) checkUserData(spec, request.origins);
   const result = executor
-    ? await (await import("./dry-run/index.js")).dryRun(spec, executor, { ...options, env })
+    ? await (await import("./dry-run/index.js")).dryRun(spec, executor, { ...options, env }, request.warnings)
     : await up(request, { ...options, env });
   if (result.status === "ROLLED_BACK") {
     try {

@@ -1,6 +1,6 @@
 import { GENERATED, type GeneratedSecret, ROTATABLE } from "../components/resource-names";
 import { InputError } from "../core/errors";
-import { isDefaultApp } from "../host/app/definition";
+import { isCtfd } from "../host/app/definition";
 import { holderOf } from "../spec/hostnames";
 import type { TenantSpec } from "../spec/types";
 import { Operation } from "./shared/audited-operation";
@@ -24,7 +24,7 @@ export function whyNotRotatable(spec: TenantSpec, secret: GeneratedSecret): stri
   }
   const service = secret === "registryPassword" ? "registry" : "app";
   if (!holderOf(spec, service)) return `${spec.slug} runs no ${service}, so nothing uses this value.`;
-  if (secret === "adminPassword" && !isDefaultApp(spec.app)) {
+  if (secret === "adminPassword" && !isCtfd(spec.app)) {
     return `${spec.slug} runs an app of its own, whose admin hiveforge does not set. Change the password in that app.`;
   }
   return undefined;

@@ -1,6 +1,8 @@
 import { type Command, Option } from "commander";
 import { statSync } from "node:fs";
+import { dirname, resolve } from "node:path";
 import { InputError } from "../../core/errors";
+import { readSpecFile } from "../../spec/file";
 import { parseSpec } from "../../spec/parse";
 import { readingOptions } from "../call-library";
 import { bringLabUp, mustEnterLab, rerunInLab } from "../in-lab";
@@ -8,7 +10,6 @@ import { watchRun } from "../interrupt";
 import { EXIT, type Invocation } from "../invocation";
 import { jsonOption } from "../options";
 import { bakeLines, deletedLines, imageLines } from "../report/bake";
-import { readSpecInput } from "../spec-input";
 
 interface BakeFlags {
   list?: boolean;
@@ -43,7 +44,7 @@ export function define(command: Command, invocation: Invocation): void {
 
 async function bake(invocation: Invocation, file: string): Promise<void> {
   const { env } = invocation;
-  const { input, folder } = readSpecInput(file, {});
+  const [input, folder] = [readSpecFile(file), dirname(resolve(file))];
   // Before the lab is started or the Pulumi SDK is loaded.
   parseSpec(input, { folder, env, keyOptional: true });
   if (mustEnterLab(invocation)) {

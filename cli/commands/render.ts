@@ -27,7 +27,7 @@ export function define(command: Command, invocation: Invocation): void {
     .addOption(jsonOption())
     .action((file: string, what: keyof typeof RENDERERS, flags: RenderFlags) => {
       if (flags.phase && what !== "phases") throw InputError.at("--phase", `goes with phases, not with ${what}.`);
-      const rendering: Rendering = RENDERERS[what](inspectSpec(invocation, file, flags), flags);
+      const rendering: Rendering = RENDERERS[what](inspectSpec(invocation, file, flags).spec, flags);
       for (const message of rendering.warnings ?? []) invocation.err.warn(message);
       const renderPath =
         rendering.renderPath ?? (flags.out === undefined ? undefined : save(flags.out, rendering.text));

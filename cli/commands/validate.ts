@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { stringify } from "yaml";
 import { checkUserData } from "../../host/cloud-init";
+import { composeNotices } from "../../spec/compose/notices";
 import type { SpecFlags } from "../../spec/flags";
 import { maskSpec } from "../../spec/mask";
 import type { Invocation } from "../invocation";
@@ -14,8 +15,9 @@ export function define(command: Command, invocation: Invocation): void {
     .argument("[file]", FILE_HELP)
     .addOption(jsonOption())
     .action((file: string | undefined, flags: SpecFlags) => {
-      const parsed = inspectSpec(invocation, file, flags);
-      for (const warning of checkUserData(parsed)) invocation.err.warn(warning);
+      const { spec: parsed, origins } = inspectSpec(invocation, file, flags);
+      for (const warning of [...checkUserData(parsed, origins), ...composeNotices(parsed)])
+        invocation.err.warn(warning);
       const spec = maskSpec(parsed);
       invocation.report(spec, [stringify(spec, { lineWidth: 0, aliasDuplicateObjects: false }).replace(/\n$/, "")]);
     });

@@ -1,9 +1,8 @@
-import { readdirSync, realpathSync } from "node:fs";
 import { join, posix, relative, sep } from "node:path";
-import { InputError, unlessThrows } from "../../core/errors";
-import { ifPresent } from "../../core/files";
+import { InputError } from "../../core/errors";
 import type { Environment } from "../../core/home";
-import { requireWithin } from "../../spec/confine";
+import { realPathOf, requireWithin } from "../../spec/confine";
+import { specFilesIn, withoutBases } from "../../spec/tenant-files";
 import { readTenantFile } from "../../tenants/preview/many-files";
 import type { TenantFile } from "../../tenants/preview/types";
 import type { ChangedFile } from "./pull-request";
@@ -18,18 +17,17 @@ export interface Checkouts {
 
 type Listed = Required<TenantFile>;
 
-/** Every YAML or JSON file directly in the folder. What tenants refer to, such as a compose file, belongs below or beside it. */
-function tenantFilesIn(root: string, folder: string): Listed[] | undefined {
-  const entries = ifPresent(() => readdirSync(join(root, folder), { withFileTypes: true }));
-  if (entries) requireWithin(root, join(root, folder));
-  return entries
-    ?.filter((entry) => !entry.isDirectory() && /^[^.].*\.(ya?ml|json)$/s.test(entry.name))
-    .map(({ name }) => ({ path: join(root, folder, name), file: posix.join(folder, name), confineTo: root }))
-    .sort((a, b) => (a.file < b.file ? -1 : 1));
-}
-
-function realPathOf(path: string): string {
-  return unlessThrows(() => realpathSync(path)) ?? path;
+/** What tenants refer to, such as a compose file, belongs below or beside their folder. Only a base file may be in it. */
+function tenantFilesIn(root: string, folder: string, env: Environment): Listed[] | undefined {
+  const names = specFilesIn(join(root, folder));
+  if (!names) return undefined;
+  requireWithin(root, join(root, folder));
+  const files = names.map((name) => ({
+    path: join(root, folder, name),
+    file: posix.join(folder, name),
+    confineTo: root,
+  }));
+  return withoutBases(files, env);
 }
 
 /** A tenant's own file and those that it names, with what any link among them leads to, as the repository names them. */
@@ -51,15 +49,17 @@ export function touchedTenants(
   changed: readonly ChangedFile[] | undefined,
   env: Environment,
 ): Record<"files" | "others" | "former", Listed[]> {
-  const [now, before] = [tenantFilesIn(head, folder), tenantFilesIn(base, folder)];
+  const [now, before] = [tenantFilesIn(head, folder, env), tenantFilesIn(base, folder, env)];
   if (!now && !before)
     throw InputError.at("folder", `The repository has no folder ${folder}. Name that of the tenants' files.`);
   const names = new Set(changed?.flatMap(({ filename, previous_filename }) => [filename, previous_filename]));
   // A name that is not a file's is that of a link to a folder, or of a submodule.
   const isNamed = (path: string): boolean =>
     path.split("/").some((_, index, parts) => names.has(parts.slice(0, index + 1).join("/")));
+  // A file that has left a mounted folder is no longer among the tenant's own.
+  const holdsNamed = (path: string): boolean => [...names].some((name) => name?.startsWith(`${path}/`));
   const isTouched = (tenant: Listed): boolean =>
-    !changed || isNamed(tenant.file) || sourcesOf(tenant, env).some(isNamed);
+    !changed || isNamed(tenant.file) || sourcesOf(tenant, env).some((path) => isNamed(path) || holdsNamed(path));
   const files = (now ?? []).filter(isTouched);
   return {
     files,

@@ -2,7 +2,8 @@ import type { Writable } from "node:stream";
 import { styleText } from "node:util";
 import { hasCode } from "../../core/errors";
 import type { Environment } from "../../core/home";
-import { type Line, printable, spansOf, textOf, toJson, yellow } from "./text";
+import { printable } from "../../core/printable";
+import { type Line, spansOf, textOf, toJson, yellow } from "./text";
 
 export type OutputStream = Writable & { isTTY?: boolean; columns?: number; rows?: number };
 
@@ -10,23 +11,24 @@ export type OutputStream = Writable & { isTTY?: boolean; columns?: number; rows?
 export class Printer {
   /** Whether lines can be drawn over. */
   readonly isTerminal: boolean;
-  readonly #stream: OutputStream;
+  /** For output that passes through untouched. */
+  readonly stream: OutputStream;
   readonly #coloured: boolean;
   #error: Error | undefined;
 
   constructor(stream: OutputStream, env: Environment) {
-    this.#stream = stream;
+    this.stream = stream;
     this.isTerminal = stream.isTTY === true && env.TERM !== "dumb";
     this.#coloured = this.isTerminal && !env.NO_COLOR;
     stream.on("error", (error) => (this.#error ??= error));
   }
 
   get columns(): number {
-    return this.#stream.columns || 80;
+    return this.stream.columns || 80;
   }
 
   get rows(): number {
-    return this.#stream.rows || 24;
+    return this.stream.rows || 24;
   }
 
   get closed(): boolean {
@@ -66,19 +68,19 @@ export class Printer {
 
   /** Text that another program reads: byte for byte, except on a terminal. */
   document(text: string): void {
-    this.write(this.#stream.isTTY ? printable(text) : text);
+    this.write(this.stream.isTTY ? printable(text) : text);
   }
 
   /** Writes the text as it is, escape sequences included. */
   write(text: string): void {
-    if (!this.closed) this.#stream.write(text);
+    if (!this.closed) this.stream.write(text);
   }
 
   /** Resolves when all that was written has been taken, or refused. */
   async flush(): Promise<void> {
     if (this.closed) return;
-    const error = await new Promise<Error | null | undefined>((resolve) => this.#stream.write("", resolve));
-    this.#error ??= this.#stream.errored ?? error ?? undefined;
+    const error = await new Promise<Error | null | undefined>((resolve) => this.stream.write("", resolve));
+    this.#error ??= this.stream.errored ?? error ?? undefined;
   }
 }
 

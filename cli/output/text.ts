@@ -1,5 +1,5 @@
-import { stripVTControlCharacters } from "node:util";
 import { escapeInJson } from "../../core/data";
+import { UNPRINTABLE, printable } from "../../core/printable";
 
 export type Style = "bold" | "dim" | "red" | "green" | "yellow" | "cyan";
 
@@ -15,16 +15,6 @@ export const green = styled("green");
 export const yellow = styled("yellow");
 export const cyan = styled("cyan");
 export const mark = (isGood: boolean): Span => (isGood ? green("✓ ") : red("✗ "));
-
-/** Control characters other than tab and line feed, and the marks that reorder text on the screen. */
-const UNPRINTABLE = /(?![\t\n])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
-
-export function printable(text: string): string {
-  // Output that redraws a line with carriage returns stays readable as several lines.
-  return stripVTControlCharacters(text)
-    .replace(/\r+\n?/g, "\n")
-    .replace(UNPRINTABLE, "");
-}
 
 export function oneLine(text: string): string {
   return printable(text).replace(/\s+/g, " ").trim();

@@ -5,6 +5,8 @@ import { type Line, type Span, bold, cyan, section } from "../output/text";
 export interface Place {
   lab: boolean;
   dryRun?: boolean;
+  /** The command that carries on after a failure. @default hiveforge up */
+  again?: string;
 }
 
 export function suggest({ lab, dryRun }: Place, verb: string, slug: string): string {
@@ -32,7 +34,7 @@ function stepsFor(result: TenantResult, place: Place, command: (verb: string) =>
       ];
     case "FAILED":
       return [
-        ["Carry on", "fix the cause, then run `hiveforge up` again"],
+        ["Carry on", `fix the cause, then run \`${place.again ?? "hiveforge up"}\` again`],
         ["Look around", command("ssh")],
         readLog,
         ["Tear it down", command("destroy")],

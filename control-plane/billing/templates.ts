@@ -4,7 +4,9 @@ import { isMapping } from "../../core/data";
 import { InputError, type Problem, refuseAny } from "../../core/errors";
 import type { Environment } from "../../core/home";
 import { checkUserData } from "../../host/cloud-init";
+import { mergeBases } from "../../spec/extends";
 import { readSpecFile } from "../../spec/file";
+import { withOrigins } from "../../spec/origins";
 import { parseSpec } from "../../spec/parse";
 import type { TenantSpec } from "../../spec/types";
 
@@ -21,11 +23,13 @@ export function exampleTemplates(): string {
 }
 
 function readTemplate(file: string, tier: string, env: Environment, keyOptional: boolean): TenantSpec {
-  const input = readSpecFile(file);
-  const given = isMapping(input) ? input : {};
+  const content = readSpecFile(file);
   const own = { name: "Template", slug: "x".repeat(MAX_SLUG_LENGTH) };
   try {
-    const spec = parseSpec({ tier, ...given, ...own }, { folder: dirname(file), env, keyOptional });
+    const folder = dirname(file);
+    const { input, origins } = mergeBases(content, { folder, env });
+    const given = isMapping(input) ? input : {};
+    const spec = parseSpec({ tier, ...given, ...own }, { folder, env, keyOptional, origins });
     const faults: [path: string, isFault: boolean, message: string][] = [
       ["name", "name" in given, "comes from the checkout. Remove it."],
       ["slug", "slug" in given, "follows from the customer's name. Remove it."],
@@ -36,8 +40,8 @@ function readTemplate(file: string, tier: string, env: Environment, keyOptional:
       ["servers", spec.servers.some(({ ssh }) => ssh), "has a server that exists, which every customer would share."],
     ];
     const problems = faults.flatMap(([path, isFault, message]) => (isFault ? [{ path, message }] : []));
-    refuseAny(problems);
-    checkUserData(spec);
+    refuseAny(withOrigins(problems, origins));
+    checkUserData(spec, origins);
     return spec;
   } catch (error) {
     if (!(error instanceof InputError)) throw error;

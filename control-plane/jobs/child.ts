@@ -2,14 +2,14 @@
 import "../../engine/lazy-loading";
 import { Redactor } from "../../audit/redact";
 import { HiveforgeError, InputError, messageOf } from "../../core/errors";
-import { keepDefaults, withoutDefaults } from "../../spec/defaults";
+import { keepDefaults, parseRequest, withoutDefaults } from "../../spec/defaults";
 import { secretsOf } from "../../spec/mask";
 import { placementOf } from "../../spec/placement";
 import { tenantAuditLog } from "../../tenants/audit/verify";
 import { PriceList, monthlyCost } from "../../tenants/cost";
 import { destroyTenant } from "../../tenants/destroy";
 import { FakeExecutor } from "../../tenants/dry-run/fake-executor";
-import { provisionTenant } from "../../tenants/provision";
+import { provision } from "../../tenants/provision";
 import { withSession } from "../../tenants/shared/session";
 import type { TenantState } from "../../tenants/stack/state";
 import { tenantStatus } from "../../tenants/status";
@@ -40,7 +40,9 @@ async function up(task: Task, common: CommonOptions): Promise<Answer> {
     failOn,
     options: { allowReplace = [], rename },
   } = task;
-  const result = await provisionTenant(withoutDefaults({ spec, defaulted }, spec.servers), {
+  // The order was checked when it came, perhaps by an earlier release, and it names no file of this machine.
+  const options = { env: common.env, keyOptional: true, accepted: true };
+  const result = await provision(parseRequest(withoutDefaults({ spec, defaulted }, spec.servers), options), {
     ...common,
     rename,
     allowReplace: failOn ? allowReplace : await stillKnown(allowReplace, task, common),

@@ -8,12 +8,12 @@ import type { Phase } from "../../host/steps";
 import type { ServerSpec, TenantSpec } from "../../spec/types";
 import { type Login, SshError } from "../../ssh/client";
 import { factsOf, failedStep, runPhase } from "../../ssh/run-phase";
+import { streamPhase } from "../../ssh/stream-phase";
 import { stepFailure } from "../../state/journal";
 import type { Operation } from "../shared/audited-operation";
 import type { Session } from "../shared/session";
 import { repositorySecrets } from "./repository-settings";
 import type { Restic } from "./restic";
-import { streamPhase } from "./stream-phase";
 
 /** One backup or restore. */
 export interface Transfer {
@@ -87,19 +87,20 @@ export class BackupSession {
   }
 
   /**
-   * Lets `work` stop services and swap data. When it ends, or the server no longer hears from us, the server itself
-   * undoes a swap that was not committed and starts what was stopped.
+   * Lets `work` stop or freeze services, and swap data. When it ends, or the server no longer hears from us, the
+   * server itself undoes all of that but a committed swap.
+   * @param ending What the progress calls that.
    */
-  async holding<T>(work: () => Promise<T>): Promise<T> {
+  async holding<T>(work: () => Promise<T>, ending = "start again"): Promise<T> {
     const letGo = await this.hold();
     const resume = (): Promise<unknown> =>
-      this.task("start again", () => letGo().then(() => this.finish(resumePhase(this.stamp))));
+      this.task(ending, () => letGo().then(() => this.finish(resumePhase(this.stamp))));
     let result: T;
     try {
       result = await work();
     } catch (error) {
       await resume().catch((cause: unknown) => {
-        const selfHelp = ` ${this.label} starts its services by itself, ${LEASE_SECONDS} seconds after it last heard from us.`;
+        const selfHelp = ` ${this.label} clears up and lets its services go on by itself, ${LEASE_SECONDS} seconds after it last heard from us.`;
         this.operation.session.warn(messageOf(cause) + (cause instanceof SshError ? selfHelp : ""));
       });
       throw error;

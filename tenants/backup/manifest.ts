@@ -10,6 +10,7 @@ export const MANIFEST_FILE = "manifest.json";
 const VERSION = 1;
 
 const secret = z.string().min(1);
+const sha256 = z.string().regex(/^[0-9a-f]{64}$/);
 
 const partSchema = z.object({
   kind: z.enum(KINDS),
@@ -17,7 +18,9 @@ const partSchema = z.object({
   /** The archive's name in its snapshot. */
   file: z.string().regex(/^\w[\w.-]*$/),
   bytes: z.int().min(0),
-  sha256: z.string().regex(/^[0-9a-f]{64}$/),
+  sha256,
+  /** As in `Place`. A path is empty or starts with "/", and stays below the archive's top. */
+  travelled: z.record(z.string().regex(/^(\/(?!\.\.(\/|$))[^/\n]+)*$/), sha256).optional(),
 });
 
 /** Held to the spec's rules, since they go into a server's configuration. */

@@ -4,6 +4,7 @@ import { redactText } from "../../audit/redact";
 import { HiveforgeError, InputError } from "../../core/errors";
 import type { Environment } from "../../core/home";
 import { start } from "../../core/process";
+import { retry } from "../../core/retry";
 import { onPath } from "../../engine/install/programs";
 import { type Location, repositorySecrets, resticEnvironment } from "./repository-settings";
 
@@ -44,8 +45,11 @@ interface Running {
 }
 
 const MAX_ERROR_CHARACTERS = 2000;
+const FORGET_PATIENCE_MS = 300_000;
+/** Windows limits a command line to 32,767 characters. */
+const MOST_IDS = 400;
 
-/** restic on this machine, pointed at one repository. It deletes nothing there. */
+/** restic on this machine, pointed at one repository. */
 export class Restic {
   private readonly program: string;
 
@@ -99,6 +103,27 @@ export class Restic {
     const id = /"snapshot_id":"([0-9a-f]{8})/.exec(await printed)?.[1];
     if (!id) throw new ResticError("backup", "it named no snapshot.");
     return id;
+  }
+
+  /** Repeats `work` for as long as another restic has the repository locked. */
+  whenUnlocked<T>(timeoutMs: number, work: () => Promise<T>): Promise<T> {
+    const isLocked = (error: unknown): boolean =>
+      error instanceof ResticError && /already locked/.test(error.errorText);
+    const attempt = async (number: number): Promise<T> => {
+      // It removes only locks whose process has died, which would otherwise stay for good.
+      if (number > 1) await this.run("unlock");
+      return work();
+    };
+    return retry(attempt, { retryIf: isLocked, timeoutMs, delayMs: 3000, signal: this.signal });
+  }
+
+  /** Deletes snapshots. Only `prune` frees the space of data that no snapshot uses. */
+  async forget(snapshots: readonly Snapshot[], { prune = false } = {}): Promise<void> {
+    const ids = snapshots.map(({ id }) => id);
+    while (ids.length > 0) {
+      const args = ["forget", "--quiet", ...ids.splice(0, MOST_IDS), ...(prune && ids.length === 0 ? ["--prune"] : [])];
+      await this.whenUnlocked(FORGET_PATIENCE_MS, () => this.run(...args));
+    }
   }
 
   /** Hands a stored file to `read`. If restic fails, that is the error, since `read` then saw only a part. */

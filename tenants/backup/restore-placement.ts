@@ -51,7 +51,7 @@ export function placeParts(
       const found = [...heirs].flatMap(({ label, places }) =>
         places
           .filter((place) => place.kind === kind && place.name === name)
-          .map((place) => ({ part, from: source.label, to: label, place })),
+          .map((place) => ({ part, from: source.label, to: label, place: { ...place, travelled: part.travelled } })),
       );
       if (!sameDomain && (kind === "certificates" || kind === "wildcard")) omit("it is for another domain");
       else if (heirs.size === 0) omit("no server is left for its service");

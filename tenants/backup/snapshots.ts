@@ -7,7 +7,7 @@ import { locateRepository } from "./repository-settings";
 import { type Entry, Restic, type Snapshot } from "./restic";
 import type { BackupSummary, RepositoryOptions, RestoreOptions } from "./types";
 
-export type Heading = Pick<Manifest, "set" | "slug" | "domain" | "time">;
+export type Heading = Pick<Manifest, "set" | "slug" | "tenantId" | "domain" | "time">;
 
 export interface OpenedBackup {
   summary: BackupSummary;
@@ -16,36 +16,53 @@ export interface OpenedBackup {
   snapshots: Map<string, string>;
 }
 
-const OURS = "hiveforge";
-const MANIFEST = "manifest";
+export const OURS = "hiveforge";
+export const MANIFEST = "manifest";
+export const PARTIAL = "partial";
 
 export function resticFor({ repository, env = process.env, signal }: RepositoryOptions): Restic {
   return new Restic(locateRepository(repository, env), env, signal);
 }
 
 /** All of a backup's snapshots have one host and one time, so that `restic forget` can keep or drop them together. */
-export function entryOf({ set, slug, domain, time }: Heading, file: string): Entry {
-  return { file, host: domain, time: new Date(time), tags: [OURS, `tenant=${slug}`, `set=${set}`] };
+export function entryOf({ set, slug, tenantId, domain, time }: Heading, file: string): Entry {
+  const owner = tenantId === undefined ? [] : [`id=${tenantId}`];
+  return { file, host: domain, time: new Date(time), tags: [OURS, `tenant=${slug}`, `set=${set}`, ...owner] };
 }
 
 /** Completes a backup whose archives are all stored. */
-export async function storeManifest(restic: Restic, manifest: Omit<Manifest, "version">): Promise<BackupSummary> {
+export async function storeManifest(
+  restic: Restic,
+  manifest: Omit<Manifest, "version">,
+  isPartial = false,
+): Promise<BackupSummary> {
   const { slug, domain, time } = manifest;
-  const bytes = manifest.servers.flatMap(({ parts }) => parts).reduce((sum, part) => sum + part.bytes, 0);
+  const parts = manifest.servers.flatMap((server) => server.parts);
+  const bytes = parts.reduce((sum, part) => sum + part.bytes, 0);
   const entry = entryOf(manifest, MANIFEST_FILE);
-  entry.tags.push(MANIFEST, `domain=${domain}`, `bytes=${bytes}`);
+  entry.tags.push(
+    MANIFEST,
+    `domain=${domain}`,
+    `bytes=${bytes}`,
+    `parts=${parts.length}`,
+    ...(isPartial ? [PARTIAL] : []),
+  );
   const id = await restic.store(entry, async (input) => void input.write(formatManifest(manifest)));
   return { id, slug, domain, time, bytes };
 }
 
-function summaryOf({ id, time, tags = [] }: Snapshot): BackupSummary {
-  const tag = (name: string): string => tags.find((each) => each.startsWith(`${name}=`))?.slice(name.length + 1) ?? "";
+export function tagOf({ tags = [] }: Snapshot, name: string): string {
+  return tags.find((each) => each.startsWith(`${name}=`))?.slice(name.length + 1) ?? "";
+}
+
+export function summaryOf(snapshot: Snapshot): BackupSummary {
+  const { id, time } = snapshot;
   return {
     id: id.slice(0, 8),
-    slug: tag("tenant"),
-    domain: tag("domain"),
+    slug: tagOf(snapshot, "tenant"),
+    domain: tagOf(snapshot, "domain"),
     time: new Date(time).toISOString(),
-    bytes: Number(tag("bytes")),
+    bytes: Number(tagOf(snapshot, "bytes")),
   };
 }
 

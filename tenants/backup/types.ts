@@ -11,6 +11,8 @@ export interface RepositoryOptions extends CommonOptions {
 export interface BackupOptions extends RepositoryOptions {
   /** Makes a backup even though a server, or data that a server should have, cannot be found. */
   partial?: boolean;
+  /** Deletes none of the tenant's old backups. */
+  keepAll?: boolean;
 }
 
 export interface RestoreOptions extends RepositoryOptions {
@@ -51,6 +53,10 @@ export interface BackupResult extends BackupSummary {
   repository: string;
   parts: CopiedPart[];
   leftOut: OmittedPart[];
+  /** For how long the app and the registry of each server were frozen. */
+  holds: { server: string; service: string; milliseconds: number }[];
+  /** The old backups that were deleted. */
+  dropped: BackupSummary[];
   warnings: string[];
 }
 

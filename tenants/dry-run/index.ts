@@ -98,10 +98,11 @@ export async function dryRun(
   spec: TenantSpec,
   executor: FakeExecutor,
   options: CommonOptions & UpOptions,
+  parserWarnings?: string[],
 ): Promise<TenantResult> {
   // A dry run plays every tenant as a new one.
   if (options.checkExpiry !== false) refuseAny(expiryProblems(undefined, spec.expiresAt));
-  const warnings = checkSpec(spec, options);
+  const warnings = checkSpec({ spec, warnings: parserWarnings }, options);
   const run = randomUUID();
   const progress = progressOf({ ...options, slug: spec.slug }, run);
   [...warnings, ...noticesOf(spec)].forEach(progress.warn);

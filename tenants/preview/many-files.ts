@@ -2,13 +2,13 @@ import { availableParallelism } from "node:os";
 import { dirname, resolve } from "node:path";
 import { InputError, messageOf } from "../../core/errors";
 import { requireWithin } from "../../spec/confine";
-import { type SpecRequest, parseRequest } from "../../spec/defaults";
 import { readSpecFile } from "../../spec/file";
 import type { ParseOptions } from "../../spec/parse";
+import { withoutBases } from "../../spec/tenant-files";
 import { PriceList } from "../cost";
 import { progressOf } from "../shared/session";
 import { masked, redactorFor } from "./mask-secrets";
-import { NOTHING, previewRemoval, previewSpec } from "./one-tenant";
+import { NOTHING, type PreviewRequest, parseForPreview, previewRemoval, previewSpec } from "./one-tenant";
 import type { FilePreview, PreviewOptions, TenantFile } from "./types";
 
 export interface PreviewFilesOptions extends Omit<PreviewOptions, "folder" | "confineTo"> {
@@ -18,9 +18,7 @@ export interface PreviewFilesOptions extends Omit<PreviewOptions, "folder" | "co
   others?: readonly TenantFile[];
 }
 
-type Read = { file: string } & (
-  (SpecRequest & { error?: undefined }) | { spec?: undefined; defaulted?: undefined; error: unknown }
-);
+type Read = { file: string } & ((PreviewRequest & { error?: undefined }) | { spec?: undefined; error: unknown });
 
 /** Each preview runs an engine and half a dozen plugins. */
 const AT_ONCE = Math.min(4, Math.ceil(availableParallelism() / 2));
@@ -28,7 +26,7 @@ const AT_ONCE = Math.min(4, Math.ceil(availableParallelism() / 2));
 export function readTenantFile({ path, file = path, confineTo }: TenantFile, options: ParseOptions): Read {
   try {
     if (confineTo !== undefined) requireWithin(confineTo, path);
-    return { file, ...parseRequest(readSpecFile(path), { ...options, folder: dirname(resolve(path)), confineTo }) };
+    return { file, ...parseForPreview(readSpecFile(path), { ...options, folder: dirname(resolve(path)), confineTo }) };
   } catch (error) {
     return { file, error };
   }
@@ -55,7 +53,7 @@ async function inTurns<Result>(jobs: (() => Promise<Result>)[]): Promise<Result[
   return results;
 }
 
-/** Previews each file's tenant. What is wrong with one file is that file's result, and hides no other. */
+/** Previews each file's tenant. What is wrong with one file is that file's result, and hides no other. A base file has none. */
 export async function previewFiles(
   files: readonly TenantFile[],
   options: PreviewFilesOptions = {},
@@ -68,19 +66,21 @@ export async function previewFiles(
     [...new Map(all.map((each) => [resolve(each.path), each])).values()].map((each) =>
       readTenantFile(each, { env, keyOptional }),
     );
-  const [current, former] = [read(files, false), read(options.former)];
-  const fleet = [...current, ...read(options.others)];
+  const tenants = withoutBases([...files, ...(options.others ?? [])], env);
+  const isTenant = (file: TenantFile): boolean => tenants.includes(file);
+  const [current, former] = [read(files.filter(isTenant), false), read(withoutBases(options.former ?? [], env))];
+  const fleet = [...current, ...read(options.others?.filter(isTenant))];
 
-  const edits = current.map(({ file, spec, defaulted, error }) => async (): Promise<FilePreview> => {
-    if (!spec) return masked(unusable(file, error), redactor);
-    const { slug, name } = spec;
+  const edits = current.map(({ file, ...request }) => async (): Promise<FilePreview> => {
+    if (!request.spec) return masked(unusable(file, request.error), redactor);
+    const { slug, name } = request.spec;
     const rival = fleet.find((other) => other.file !== file && other.spec?.slug === slug);
     if (rival) {
       const message = `"${slug}" is also the tenant of ${rival.file}. Set another \`slug\` in one of the two.`;
       return { ...unusable(file, InputError.at("slug", message)), slug, name };
     }
     note(`Previewing ${slug}.`);
-    return { file, ...(await previewSpec({ spec, defaulted }, shared, current.length > 1)) };
+    return { file, ...(await previewSpec(request, shared, current.length > 1)) };
   });
 
   const removals = former

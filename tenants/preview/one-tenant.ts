@@ -4,10 +4,12 @@ import { clashesWithAdded } from "../../components/dynamic/vpn-peers";
 import { DEFAULT_TENANT_NAME } from "../../components/resource-names";
 import { InputError, messageOf, refuseAny, throwIfAborted } from "../../core/errors";
 import { checkUserData } from "../../host/cloud-init";
+import { composeNotices } from "../../spec/compose/notices";
 import { type SpecRequest, keepDefaults, parseRequest, withoutDefaults } from "../../spec/defaults";
 import { secretsOf } from "../../spec/mask";
 import { noticesOf } from "../../spec/notices";
-import type { TenantInput } from "../../spec/parse";
+import type { ParseOptions, TenantInput } from "../../spec/parse";
+import { withStoredSecrets } from "../../spec/stored-secrets";
 import type { TenantSpec } from "../../spec/types";
 import { PriceList } from "../cost";
 import { type Session, refuseIfShared, runOwner, withSession } from "../shared/session";
@@ -25,6 +27,21 @@ import type { PreviewOptions, TenantPreview } from "./types";
 import { withdrawnSecrets } from "./withdrawn-secret-warnings";
 
 export const NOTHING = { refusals: [], error: null, dangers: [], resources: [], phases: [], cost: null, warnings: [] };
+
+/** A spec for a preview, which does without the secrets that it cannot read. */
+export interface PreviewRequest extends SpecRequest {
+  /** Each of those secrets' keys, with where it is kept. */
+  unread?: string[];
+}
+
+export function parseForPreview(input: unknown, options: ParseOptions): PreviewRequest {
+  const unread: string[] = [];
+  const request = parseRequest(input, {
+    ...options,
+    onUnreadSecret: (path, kept) => unread.push(`${path} (${"fromEnv" in kept ? `$${kept.fromEnv}` : kept.fromFile})`),
+  });
+  return { ...request, unread };
+}
 
 /** Has `fill` complete a preview. Whatever it had found out when it failed, such as a danger, is kept. */
 function assemble(
@@ -59,7 +76,7 @@ function assemble(
  * @param amongOthers Whether `allowReplace` may also name the servers of other tenants.
  */
 export function previewSpec(
-  { spec: given, defaulted }: SpecRequest,
+  { spec: given, defaulted, origins, warnings = [], unread = [] }: PreviewRequest,
   options: PreviewOptions,
   amongOthers = false,
 ): Promise<TenantPreview> {
@@ -68,7 +85,11 @@ export function previewSpec(
     const stack = await session.stacks.find(given.slug);
     const state = (await stack?.read()) ?? new TenantState();
     const built = state.builtPlacement?.servers ?? [];
-    const spec = keepDefaults(given, defaulted, built);
+    const spec = keepDefaults(withStoredSecrets(given, state.spec), defaulted, built);
+    if (unread.length > 0) {
+      const assumption = "Those that the tenant has are taken to be unchanged, and `up` will need them all";
+      preview.warnings.push(`These secrets were not read: ${unread.join(", ")}. ${assumption}.`);
+    }
     for (const old of [state.spec, state.healthySpec]) if (old) redactor.add(secretsOf(old));
     redactor.add(state.keyring?.values ?? []);
     if (stack) refuseIfShared(stack, state);
@@ -81,8 +102,8 @@ export function previewSpec(
     if (preview.refusals.some(({ path }) => path === "slug")) return;
     preview.dangers = dangersOf(spec, state);
     preview.cost = await costChange(state, createdServers(spec), options.prices ?? new PriceList(session.env));
-    preview.warnings.push(...checkUserData(spec), ...withdrawnSecrets(spec, state));
-    if (!state.healthySpec) preview.warnings.push(...noticesOf(spec));
+    preview.warnings.push(...checkUserData(spec, origins), ...withdrawnSecrets(spec, state));
+    preview.warnings.push(...warnings, ...(state.healthySpec ? composeNotices(spec) : noticesOf(spec)));
     // Only warnings: the enrollment window is opened later, for the run, and a reviewer's machine may not know the nodes.
     for (const { message } of (await checkEnrollment(spec, state, flags.allowReplace, session.env)).problems) {
       preview.warnings.push(`From this machine, the run would be refused now: ${message}`);
@@ -122,7 +143,7 @@ export async function previewTenant(
   options: PreviewOptions = {},
 ): Promise<TenantPreview> {
   const { folder, env, confineTo } = options;
-  return previewSpec(parseRequest(input, { folder, env, confineTo }), options);
+  return previewSpec(parseForPreview(input, { folder, env, confineTo }), options);
 }
 
 /** What `destroyTenant` would do. It reads the stack alone, since all that is in it goes. */

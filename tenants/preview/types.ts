@@ -5,7 +5,7 @@ import type { CommonOptions } from "../types";
 export interface PreviewOptions extends CommonOptions {
   /** Where relative paths in the spec start from. @default the working folder */
   folder?: string;
-  /** For a spec that is not trusted: the folder outside which it may name no file. */
+  /** For a spec that is not trusted: the folder outside which it may name no file. No secret is read for it. */
   confineTo?: string;
   /** As for `provisionTenant`. A replacement is shown without it too, as refused. */
   allowReplace?: readonly string[];

@@ -2,6 +2,7 @@ import { parseDocument } from "yaml";
 import * as names from "../../components/resource-names";
 import { Secret } from "../../core/secret";
 import { appCompose, ownVariables, standardVariables } from "../../host/app/definition";
+import { fileVariables } from "../../host/app/env-files";
 import { OVERRIDE_PATH, variablesByService } from "../../host/app/environment";
 import { planOf } from "../../host/keyring";
 import { splitManifestEntry } from "../../host/render";
@@ -34,16 +35,18 @@ export function withdrawnSecrets(spec: TenantSpec, state: TenantState): string[]
       const before = lastOverride(state, server.label)?.services ?? {};
       const [standard, own] = [standardVariables(planOf(spec, server, keyring, [])), ownVariables(spec.app)];
       const all = { ...standard, ...own };
-      return variablesByService(appCompose(spec.app), standard, own).flatMap(([service, now]) => {
-        const lost = Object.keys(before[service]?.environment ?? {}).filter(
-          (name) => all[name] instanceof Secret && !Object.hasOwn(now, name),
-        );
-        if (lost.length === 0) return [];
-        return (
-          `The app's service ${service} loses ${lost.join(", ")}, and gets a new container. If it needs one, list the ` +
-          `name without a value in its \`environment\`. If players can break into it, change what it has held.`
-        );
-      });
+      return variablesByService(appCompose(spec.app), standard, own, fileVariables(spec.app, standard)).flatMap(
+        ([service, now]) => {
+          const lost = Object.keys(before[service]?.environment ?? {}).filter(
+            (name) => all[name] instanceof Secret && !Object.hasOwn(now, name),
+          );
+          if (lost.length === 0) return [];
+          return (
+            `The app's service ${service} loses ${lost.join(", ")}, and gets a new container. If it needs one, list the ` +
+            `name without a value in its \`environment\`. If players can break into it, change what it has held.`
+          );
+        },
+      );
     });
   return [...new Set(warnings)];
 }

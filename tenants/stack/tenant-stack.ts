@@ -19,7 +19,11 @@ export class TenantStack extends Stack {
   configure(spec: TenantSpec, run: Pick<ManagedRun, "allowReplace" | "zone"> = {}): Promise<void> {
     return this.setInput({
       config: { "hiveforge:resourceName": this.tenantName },
-      main: { key: "hiveforge:tenant", value: spec, isSecret: secretsOf(spec).length > 0 },
+      main: {
+        key: "hiveforge:tenant",
+        value: spec,
+        isSecret: secretsOf(spec).length > 0 || spec.app.files !== undefined,
+      },
       run,
     });
   }

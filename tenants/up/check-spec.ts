@@ -1,7 +1,6 @@
 import { pluginsFor } from "../../components/plugins";
 import { checkUserData } from "../../host/cloud-init";
 import { type SpecRequest, keepDefaults } from "../../spec/defaults";
-import type { TenantSpec } from "../../spec/types";
 import { type Session, refuseIfShared } from "../shared/session";
 import { storedInput } from "../shared/stored-spec";
 import type { TenantState, Tracked } from "../stack/state";
@@ -26,8 +25,8 @@ export interface CheckedRun extends SpecRequest {
 }
 
 /** What can be refused without looking at the tenant. Answers with warnings. */
-export function checkSpec(spec: TenantSpec, { operatorKey }: UpOptions): string[] {
-  const warnings = checkUserData(spec);
+export function checkSpec({ spec, origins, warnings: left = [] }: UpRequest, { operatorKey }: UpOptions): string[] {
+  const warnings = [...left, ...checkUserData(spec, origins)];
   if (operatorKey !== undefined) checkOperatorKey(spec, operatorKey);
   return warnings;
 }

@@ -1,6 +1,7 @@
 import { CLOUDFLARE_TOKEN, CloudflareApi } from "../../clouds/dns/cloudflare";
 import { type DomainCheck, domainNeedsOf, domainProblems } from "../../clouds/dns/domain-checks";
 import type { Problem } from "../../core/errors";
+import { isPlaceholder } from "../../spec/placeholders";
 import type { TenantSpec } from "../../spec/types";
 import type { TenantState } from "../stack/state";
 
@@ -12,7 +13,9 @@ export async function checkDns(spec: TenantSpec, state: TenantState, run: DnsChe
   const { env, signal } = run;
   const { cloudflareToken } = spec.tls;
   const api = spec.dns === "cloudflare" ? CloudflareApi.from(env, signal) : undefined;
-  const wildcardApi = cloudflareToken ? new CloudflareApi(cloudflareToken, env, signal) : undefined;
+  // A preview may not have the token.
+  const hasToken = cloudflareToken !== undefined && !isPlaceholder(cloudflareToken);
+  const wildcardApi = hasToken ? new CloudflareApi(cloudflareToken, env, signal) : undefined;
   const noZone = (await api?.checkZone(spec.baseDomain, CLOUDFLARE_TOKEN)) ?? [];
   if (noZone.length > 0) return { problems: noZone };
 

@@ -10,7 +10,7 @@ import { verify } from "./verify";
 
 /** Creates a tenant, or makes it match its spec. A run that fails resolves. What is refused is thrown, with nothing changed. */
 export async function up(request: SpecRequest, options: CommonOptions & UpOptions): Promise<TenantResult> {
-  const warnings = checkSpec(request.spec, options);
+  const warnings = checkSpec(request, options);
   return withTenantLock(request.spec.slug, "up", options, (session) => {
     warnings.forEach(session.warn);
     return upUnderLock(session, request, options);

@@ -6,6 +6,7 @@ import { InputError, type Problem, refuseAny } from "../../core/errors";
 import type { Environment } from "../../core/home";
 import type { NodeIdentity } from "../../enrollment/client";
 import { registryObjections } from "../../host/app/registry-replacement";
+import { composeObjections } from "../../spec/compose/objections";
 import { expiryProblems } from "../../spec/expiry";
 import { objectionsTo, placementOf } from "../../spec/placement";
 import type { ExistingServerSpec, TenantSpec } from "../../spec/types";
@@ -37,6 +38,7 @@ export function editProblems(spec: TenantSpec, state: TenantState, flags: EditFl
     message: `There is no server "${label}". Name one of: ${labels.join(", ")}.`,
   }));
   if (checkExpiry) problems.push(...expiryProblems(state.spec?.expiresAt, spec.expiresAt));
+  problems.push(...composeObjections(outline && (state.healthySpec ?? state.spec), spec));
   if (!outline) return problems;
   if (!rename && (outline.name !== spec.name || outline.baseDomain !== spec.baseDomain)) {
     const holder = `${JSON.stringify(outline.name)} on ${outline.baseDomain}`;

@@ -2,8 +2,9 @@ import fc from "fast-check";
 import { stripVTControlCharacters } from "node:util";
 import { afterEach, describe, expect, it, vi } from "vitest";
 import { Printer } from "../../cli/output/printer";
-import { duration, printable, red, table, toJson } from "../../cli/output/text";
+import { duration, red, table, toJson } from "../../cli/output/text";
 import { ProgressView } from "../../cli/progress";
+import { printable } from "../../core/printable";
 import { Capture } from "./support";
 
 const awkward = fc

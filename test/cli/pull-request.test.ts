@@ -77,6 +77,41 @@ describe("the tenants of a pull request", () => {
     expect(await dangersOf({ "tenants/acme.yaml": "name: [" })).toBe(0);
   });
 
+  it("are all that extend an edited base, along a chain, and never the base itself", async () => {
+    const same = {
+      "tenants/base.yaml": "extends: ../shared/root.yaml",
+      "tenants/a.yaml": "name: A\nextends: base.yaml",
+      "tenants/b.yaml": "name: B\nextends: a.yaml",
+      "tenants/quiet.yaml": tenant("Quiet"),
+    };
+    const root = (tier: string) => ({ "shared/root.yaml": tenant("", { name: undefined, tier }) });
+    const before = { ...same, ...root("solo") };
+    const edits = [root("pro"), { "tenants/base.yaml": `${same["tenants/base.yaml"]}\nsshPort: 2222` }];
+    for (const edit of edits) {
+      const pull = await pullRequest(before, { ...before, ...edit });
+      expect((await pull.run()).out).toBe("a: would be refused\nb: would be refused\n");
+      expect(pull.page().texts("pre")).toEqual(Array(2).fill(expect.stringContaining("CLOUDFLARE_API_TOKEN")));
+    }
+    const deleted = await pullRequest(before, same);
+    await deleted.run();
+    expect(deleted.page().texts("h3")).toEqual(expect.arrayContaining(["tenants/a.yaml: would be refused"]));
+    expect(deleted.page().prose).not.toContain("Destroying");
+  });
+
+  it("tell nothing of the runner's variables and files through a reference", async () => {
+    const commentWith = async (settings: Files) => {
+      const keys = { serverSecret: { fromEnv: "RUNNERS" }, registryPassword: { fromFile: "../../runners.txt" } };
+      const pull = await pullRequest({}, { "tenants/a.yaml": tenant("A", keys) }, settings);
+      if (settings.RUNNERS) pull.write("runners.txt", settings.RUNNERS);
+      await pull.run();
+      return pull.github.comments[0]!.body;
+    };
+    const without = await commentWith({});
+    expect(without).toContain("These secrets were not read");
+    // Too short for either key, so reading it would show.
+    expect(await commentWith({ RUNNERS: "short" })).toBe(without);
+  });
+
   it("may not take the slug of another file's", async () => {
     const base = { "tenants/acme.yaml": tenant("Acme") };
     const pull = await pullRequest(base, { ...base, "tenants/copy.yaml": tenant("Acme", { tier: "pro" }) });

@@ -49,7 +49,7 @@ describeLab("a large backup, restored into another tenant", () => {
   });
 
   it("passes through in less memory than its size, and leaves the certificates alone", async () => {
-    await inApp(original, `dd if=/dev/zero of=/var/uploads/large bs=1M count=${MEGABYTES}`);
+    await inApp(original, `dd if=/dev/urandom of=/var/uploads/large bs=1M count=${MEGABYTES}`);
     expect(await peakOf("backup", "original")).toBeLessThan(MEGABYTES * 0.75);
     expect(await peakOf("restore", "clone", "--from", "original", "--yes")).toBeLessThan(MEGABYTES * 0.75);
     expect(await contents(clone)).toBe(await contents(original));

@@ -61,9 +61,10 @@ export const filesHolding = (address: string, text: string) =>
     `grep -rlsF -D skip ${text} /etc /root /home /opt /tmp /var/log /var/lib/forge /run/forge /usr/local || :`,
   );
 
-/** The working files of a backup or a restore that are still on a server. */
+/** The working files of a backup or a restore that are still on a server. A backup's copy lasts as long as its program. */
 export const leftBehind = (address: string) =>
   onGuest(
     address,
-    "find /etc /opt /var/lib/caddy /var/lib/docker/volumes /var/lib/forge -name '.*.forge-[no]*' -prune -print -o -path /var/lib/forge/hold -print",
+    `find /etc /opt /var/lib/caddy /var/lib/docker/volumes /var/lib/forge -name '.*.forge-[no]*' -prune -print -o -path /var/lib/forge/hold -print
+    pgrep -af 'python3 .*/backup-program' || :`,
   );

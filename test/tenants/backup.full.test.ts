@@ -142,13 +142,13 @@ describeLab("a backup that is cut short", () => {
     child.stderr.on("data", (text) => (stderr += text));
     const ended = new Promise((resolve) => child.on("close", (code) => resolve({ code, stderr })));
     await waitFor("restic to start", 60, () => existsSync(join(folder, "stalled")));
-    await onGuest(address, "timeout 30 sh -c 'until pgrep -x tar; do sleep 0.1; done'");
-    expect(await isRunning()).toBe(false);
+    expect(await leftBehind(address)).toContain("backup-program");
+    expect(await pageOf("cut")).toContain("Welcome");
     return { child, ended, release: () => writeFileSync(join(folder, "go"), "") };
   }
 
   async function expectNoHarm() {
-    await waitFor("the app to be started again", 90, isRunning);
+    await waitFor("the copy to be deleted", 90, async () => (await leftBehind(address)) === "");
     expect(await pageOf("cut")).toContain("Welcome");
     expect(await listed()).toHaveLength(1);
   }
@@ -162,7 +162,7 @@ describeLab("a backup that is cut short", () => {
   });
   afterAll(() => destroy("cut"));
 
-  it("by a connection that goes silent does not count, and the server starts the app by itself", async () => {
+  it("by a connection that goes silent does not count, and the server clears up by itself", async () => {
     const { ended, release } = await stalledBackup();
     await lab().blockPort(address, sshPort, true);
     release();
@@ -170,7 +170,9 @@ describeLab("a backup that is cut short", () => {
     await expectNoHarm();
     await lab().blockPort(address, sshPort, false);
     const records = tenants.auditRecords("cut");
-    expect(records.findLast(({ step }) => step === "pack volume forge-app_data")).toMatchObject({ exit_code: 255 });
+    expect(records.findLast(({ step }) => `${step}`.startsWith("pack volume forge-app_data"))).toMatchObject({
+      exit_code: 255,
+    });
     expect(records.at(-1)).toMatchObject({ operation: "backup", status: "failed" });
   });
 
@@ -184,10 +186,13 @@ describeLab("a backup that is cut short", () => {
     await expectNoHarm();
   });
 
-  it("by a reboot leaves the app running afterwards", async () => {
+  it("by a reboot leaves the app running, and no copy", async () => {
     const { ended, release } = await stalledBackup();
-    await onGuest(address, "systemctl stop forge-resume; systemd-run --on-active=1 systemctl reboot");
-    await waitFor("the app to be started again", 90, () => isRunning().catch(() => false));
+    await onGuest(
+      address,
+      "systemctl stop forge-resume; touch /run/old-boot; systemd-run --on-active=1 systemctl reboot",
+    );
+    await waitFor("the next boot", 90, () => onGuest(address, "test ! -e /run/old-boot").then(isRunning, () => false));
     release();
     expect(await ended).toMatchObject({ code: 1 });
     await expectNoHarm();

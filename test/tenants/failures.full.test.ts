@@ -12,7 +12,7 @@ describeLab("a tenant that fails", () => {
       wallClockCapSeconds: 120,
     });
     await expectRolledBack(outcome, "services");
-    expect(outcome.result.error!.output).toContain("Compose could not bring up forge-app");
+    expect(outcome.result.error!.output).toContain("Could not pull");
   });
 
   it("is rolled back when the app never answers, and shows the app's log", async () => {

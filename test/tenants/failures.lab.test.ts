@@ -7,7 +7,6 @@ import {
   BASE,
   HIVEFORGE,
   NOTHING,
-  auditRecords,
   destroy,
   fromPeer,
   healthy,
@@ -64,7 +63,8 @@ describeLab("a tenant that fails", () => {
   });
 
   it("is RUNNING for one run at a time, and an interrupt stops the work on the server and keeps a tenant that was healthy", async () => {
-    const before = auditRecords("spared").length;
+    const { address } = (await hiveforgeJson(["status", "spared"])).result.servers[0];
+    const pulls = () => onGuest(address, "pgrep -fc 'docker pul[l]' || true");
     await lab().addFault({ service: "images", path: "slowpoke", effect: "stall", seconds: 600 });
     const file = specFile({ name: "Spared", ...appOnly, app: { image: "slowpoke:2", port: 80 } });
     const child = spawn(HIVEFORGE[0]!, [HIVEFORGE[1]!, "up", file, "--lab", "--json"], {
@@ -73,11 +73,7 @@ describeLab("a tenant that fails", () => {
     });
     let stdout = "";
     child.stdout.on("data", (text) => (stdout += text));
-    await waitFor("the services phase", 60, () =>
-      auditRecords("spared")
-        .slice(before)
-        .some(({ step }) => step === "deadline"),
-    );
+    await waitFor("the pull", 120, async () => (await pulls()) !== "0");
 
     expect((await hiveforgeJson(["status", "spared"])).result).toMatchObject({
       status: "RUNNING",
@@ -97,7 +93,7 @@ describeLab("a tenant that fails", () => {
       error: { message: "The run was interrupted.", phase: "services", step: "compose forge-app" },
       audit: { ok: true },
     });
-    expect(await onGuest(result.servers[0]!.address!, "pgrep -fc 'quiet-pul[l]' || true")).toBe("0");
+    expect(await pulls()).toBe("0");
     expect((await fromPeer("-f", `https://spared.${BASE}/`)).code).toBe(0);
 
     // The edit is taken back, so only the mark that the failed phase left makes it run.

@@ -67,7 +67,7 @@ describeLab("machines that share only PostgreSQL", () => {
       const [stray] = await instances();
 
       await lab().addFault({ service: "images", path: "slowpoke", effect: "stall", seconds: 900 });
-      const pulls = async () => onGuest((await instances())[0].ipv4[0], "pgrep -fc 'quiet-pul[l]' || true");
+      const pulls = async () => onGuest((await instances())[0].ipv4[0], "pgrep -fc 'docker pul[l]' || true");
       await killedUp("second", { ...SPEC, app: { image: "slowpoke:1", port: 80 } }, async () => {
         await pause();
         const written = await records();

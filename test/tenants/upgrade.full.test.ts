@@ -1,16 +1,13 @@
 import { execFileSync } from "node:child_process";
-import { cpSync, existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
-import { PLUGINS } from "../../components/plugins";
-import { installPackages } from "../../lab/system/packages";
+import { afterAll, expect, it, onTestFinished } from "vitest";
 import { peerAddress } from "../../spec/vpn";
 import { expectContained, expectRealVisitors, reachedFrom, runWebContainer } from "../host/container-network";
 import { expectProtectedServices } from "../host/services";
-import { buildFirstRelease } from "../release/support";
 import { sshAudit } from "../support/auditors";
-import { withScopes } from "../support/console";
-import { describeLab, lab, run, waitFor } from "../support/lab";
+import { firstReleaseCommand, removeItsPlugin } from "../support/first-release";
+import { describeLab, lab, waitFor } from "../support/lab";
 import { expectStrictSshd } from "../support/outside";
 import { plainPulumi } from "../support/pulumi";
 import { keyFile } from "../support/secrets";
@@ -30,21 +27,8 @@ import {
 import { fetchBlob, pushBlob } from "./backup-support";
 import { credentials, expectClean, newLaptop, succeeds } from "./days";
 
-const ITS_LINODE_PLUGIN = "5.1.1";
-
 describeLab("a tenant that release 0.1.0 built", () => {
-  const release = scratch();
-  const linodePlugin = (version: string) => join(lab().env.PULUMI_HOME!, "plugins", `resource-linode-v${version}`);
-  const released = async (...args: string[]) => {
-    const { code, stdout, stderr } = await run([
-      process.execPath,
-      join(release, "dist/cli/main.js"),
-      ...args,
-      "--json",
-    ]);
-    expect(code, stdout + stderr).toBe(0);
-    return JSON.parse(stdout);
-  };
+  const released = firstReleaseCommand();
   const logsIn = async (address: string, key: string) =>
     (await sshFromPeer(`ops@${address}`, 22, key, "true")).code === 0;
   const holders = (address: string, key: string) => {
@@ -52,21 +36,6 @@ describeLab("a tenant that release 0.1.0 built", () => {
     return onGuest(address, `grep -lsF '${blob}' /root/.ssh/* /home/*/.ssh/* || :`);
   };
 
-  const setInterfaces = async (setting: string) => {
-    const body = JSON.stringify({ interfaces_for_new_linodes: setting });
-    const { LINODE_URL, LINODE_TOKEN } = lab().env;
-    const flags = ["-fsS", "-X", "PUT", "--oauth2-bearer", withScopes(LINODE_TOKEN!, ["*"]), "--json", body];
-    expect((await run(["curl", ...flags, `${LINODE_URL}/v4/account/settings`])).code).toBe(0);
-  };
-
-  beforeAll(async () => {
-    buildFirstRelease(release);
-    if (!existsSync(linodePlugin(ITS_LINODE_PLUGIN))) {
-      mkdirSync(linodePlugin(ITS_LINODE_PLUGIN));
-      cpSync(linodePlugin(PLUGINS.linode.version), linodePlugin(ITS_LINODE_PLUGIN), { recursive: true });
-    }
-    await installPackages(["restic"], process.env, console.log);
-  });
   afterAll(async () => {
     for (const slug of ["elder", "plain"]) await destroy(slug);
   });
@@ -74,11 +43,7 @@ describeLab("a tenant that release 0.1.0 built", () => {
   it("is carried on with its server, data, passwords, log and backup, gets all that protects a new server, and its old key opens nothing", async () => {
     const spec = { name: "Elder", wallClockCapSeconds: 900, servers: [{ openPorts: [1337] }] };
     const repository = join(scratch(), "backups");
-    // That release could only build in an older account.
-    await setInterfaces("legacy_config_default_but_linode_allowed");
-    const built = await released("up", specFile(spec)).finally(() =>
-      setInterfaces("linode_default_but_legacy_config_allowed"),
-    );
+    const built = await released("up", specFile(spec));
     const [{ providerId, address }] = built.servers;
     const passwords = await released("credentials", "elder");
     const oldKey = keyFile((await plainPulumi("elder").outputs()).sshPrivateKey);
@@ -93,7 +58,7 @@ describeLab("a tenant that release 0.1.0 built", () => {
     const log = auditRecords("elder");
     expect(await logsIn(address, oldKey)).toBe(true);
     // Nothing of this release may need the old plugin.
-    rmSync(linodePlugin(ITS_LINODE_PLUGIN), { recursive: true });
+    removeItsPlugin();
 
     const preview = JSON.stringify((await hiveforgeJson(["preview", specFile(spec)])).result);
     expect(preview).toMatch(/"status":"update".*"refusals":\[\].*"dangers":\[\]/);

@@ -1,19 +1,20 @@
 // What backup and restore decide, with the real restic and audit log, and a server on loopback that runs nothing.
-import { cpSync, mkdtempSync, rmSync } from "node:fs";
+import { cpSync, mkdirSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, describe, expect, it, onTestFinished, vi } from "vitest";
 import { openTenantLog } from "../../../audit/locate";
 import { healthy } from "../../../components/dynamic/healthy";
 import { GENERATED, PASSWORD_TYPE, dynamicType } from "../../../components/resource-names";
-import { run } from "../../../core/process";
+import { run, start } from "../../../core/process";
+import { poll } from "../../../core/retry";
 import { installPackages } from "../../../lab/system/packages";
 import { backupTenant, listBackups, restoreTenant } from "../../../tenants/backup";
 import { transferOf } from "../../../tenants/backup/backup-session";
 import { backupToRestore } from "../../../tenants/backup/restore";
 import { planRestore } from "../../../tenants/backup/restore-plan";
-import { openBackup, resticFor } from "../../../tenants/backup/snapshots";
-import type { RestoreOptions } from "../../../tenants/backup/types";
+import { entryOf, openBackup, resticFor, tagOf } from "../../../tenants/backup/snapshots";
+import type { BackupOptions, RestoreOptions } from "../../../tenants/backup/types";
 import { Operation } from "../../../tenants/shared/audited-operation";
 import { withSession } from "../../../tenants/shared/session";
 import { TenantState } from "../../../tenants/stack/state";
@@ -131,6 +132,59 @@ describe("a backup", () => {
       serverSecret: "generated-value-of-server-secret",
       registryPassword: "the password in use",
     });
+  });
+});
+
+describe("thinning", () => {
+  const DAY = 86_400_000;
+  const noon = Math.floor(Date.now() / DAY) * DAY + DAY / 2;
+
+  /** Two hours apart on one day, so that the rule keeps only the last. */
+  async function backUpLongAgo(turn: number, { env, spec }: Tenant, options: BackupOptions = {}) {
+    vi.useFakeTimers({ toFake: ["Date"], now: noon - 10 * DAY + turn * 7_200_000, shouldAdvanceTime: true });
+    return (await backupTenant(spec.slug, { env, ...options }).finally(() => vi.useRealTimers())).id;
+  }
+
+  it("drops this tenant's old backups and broken ones, but no whole one for a partial one, and nobody else's", async () => {
+    const tenant = life("now", storedTenant());
+    const { env } = tenant;
+    const others = [
+      life("earlier", storedTenant()),
+      life(undefined, storedTenant()),
+      life("r", storedTenant({ name: "Rival" }), {}, tenant),
+    ];
+    const theirs: string[] = [];
+    for (const other of others) theirs.push(await backUpLongAgo(-1, other));
+    const [first, second] = [await backUpLongAgo(0, tenant), await backUpLongAgo(1, tenant)];
+    serversHave(VOLUME);
+    const partial = await backUpLongAgo(2, tenant, { partial: true });
+    serversHave(withMounts());
+    const restic = resticFor({ env });
+    const broken = { set: "dead", slug: "acme", tenantId: "now", domain: "acme", time: new Date(noon - DAY).toJSON() };
+    await restic.store(entryOf(broken, "orphan.tar"), async (input) => void input.write("half"));
+
+    const kept = await backupTenant("acme", { env, keepAll: true });
+    const { id, dropped, warnings } = await backupTenant("acme", { env });
+    expect([kept.dropped, dropped.map((each) => each.id), warnings]).toEqual([[], [first], []]);
+    expect(tenant.records().at(-1)).toMatchObject({ dropped: [first] });
+    const listed = [...(await listBackups("acme", { env })), ...(await listBackups("rival", { env }))];
+    expect(listed.map((each) => each.id).sort()).toEqual([id, kept.id, partial, second, ...theirs].sort());
+    expect(new Set((await restic.snapshots("hiveforge")).map((each) => tagOf(each, "set"))).size).toBe(listed.length);
+    await restic.run("check");
+  });
+
+  it("that was killed with the repository locked does not stand in the way of the next backup", async () => {
+    const { env } = life("now", storedTenant());
+    const locks = join(repository.RESTIC_REPOSITORY, "locks");
+    mkdirSync(locks, { recursive: true });
+    const hasLock = () => readdirSync(locks).some((name) => /^[0-9a-f]{64}$/.test(name));
+    while (!hasLock()) {
+      const pruning = start(["restic", "prune"], { env: repository, stdio: "ignore" });
+      await poll(() => hasLock() || !pruning.isRunning, { delayMs: 5 });
+      await pruning.stop("SIGKILL");
+    }
+    await backupTenant("acme", { env });
+    expect(readdirSync(locks)).toEqual([]);
   });
 });
 

@@ -1,4 +1,5 @@
 import { existsSync, mkdirSync, readdirSync, renameSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { withTenantLock } from "../../../tenants/shared/session";
@@ -104,5 +105,23 @@ describe("a preview, on the real engine", () => {
       phases.filter(({ status }) => status === "ok").map(({ name }) => `${label} ${name}`),
     );
     expect(shown!.phases.map(({ server, phase }) => `${server} ${phase}`)).toEqual(ran);
+  });
+
+  it("does without a secret that is not at hand, and passes over a base file", async () => {
+    const secrets = { SERVER_SECRET: "kept-out-of-the-repository" };
+    const base = file("base.yaml", { servers: [{ role: "vpn" }], serverSecret: { fromEnv: "SERVER_SECRET" } });
+    writeFileSync(join(world.folder, "kept.yaml"), `name: Kept\nextends: ${base}\n`);
+    expect(await world.hiveforge(["up", "kept.yaml"])).toMatchObject({ code: 2 });
+    expect(await world.hiveforge(["up", "kept.yaml"], secrets)).toMatchObject({ code: 0 });
+    const warnings = [expect.stringContaining("not read: serverSecret ($SERVER_SECRET)")];
+    expect(await preview(base, "kept.yaml")).toMatchObject({ code: 0, previews: [{ status: "unchanged", warnings }] });
+
+    // The built one, beside which the engine finds the program.
+    const { previewTenant } = createRequire(__filename)("hiveforge");
+    const untrusted = await previewTenant(
+      { name: "New", extends: base, servers: [{}], tls: { cloudflareToken: { fromEnv: "DNS_TOKEN" } } },
+      { env: { ...world.env, ...reviewer }, folder: world.folder, confineTo: world.folder },
+    );
+    expect(untrusted).toMatchObject({ status: "create", refusals: [], error: null });
   });
 });
