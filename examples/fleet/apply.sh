@@ -1,19 +1,20 @@
 #!/usr/bin/env bash
 # Makes the fleet match tenants/. A tenant that had a file in the commit $1, and has none now, is destroyed.
 set -euo pipefail
-shopt -s nullglob inherit_errexit
+shopt -s inherit_errexit
 
 # Whatever is not set here would be made anew on the runner, and be lost with it.
 : "${HIVEFORGE_DATABASE_URL:?}" "${PULUMI_CONFIG_PASSPHRASE:?}" "${HIVEFORGE_AUDIT_KEY:?}"
 before=${1:?Name the commit before the merge.}
 failed=0
 
-# Fails if any file is bad: that file's tenant would look as if it had been deleted.
-slugs_in() {
-  local file
-  for file in "$1"/tenants/*.{yaml,yml,json}; do
-    hiveforge validate --json "$file" | node -p 'JSON.parse(fs.readFileSync(0)).slug'
-  done | sort
+# Prints "SLUG FILE" for each tenant. It fails if any file is bad, whose tenant would look as if it had been deleted.
+tenants_in() {
+  if [[ -d $1/tenants ]]; then hiveforge fleet "$1/tenants"; fi
+}
+
+slugs() {
+  cut -d ' ' -f 1 | sort
 }
 
 # The status is 3 while some tenant has something left over.
@@ -22,17 +23,13 @@ standing() {
     node -e 'for (const { slug, stack } of JSON.parse(fs.readFileSync(0))) if (stack) console.log(slug)' | sort
 }
 
-wanted=$(slugs_in .)
-twice=$(uniq -d <<<"$wanted")
-if [[ -n $twice ]]; then
-  echo "More than one file has the tenant $twice. Nothing was applied." >&2
-  exit 1
-fi
+tenants=$(tenants_in .)
+wanted=$(slugs <<<"$tenants")
 
 # Every tenant, not only those of this merge: an unchanged one changes nothing, and one that failed is tried again.
-for file in tenants/*.{yaml,yml,json}; do
-  hiveforge up "./$file" || failed=1
-done
+while read -r -u 3 _ file; do
+  [[ -z $file ]] || hiveforge up "./$file" || failed=1
+done 3<<<"$tenants"
 
 old=$(mktemp -d)
 trap 'rm -rf "$old"' EXIT
@@ -40,7 +37,7 @@ had=
 # The first push has no commit before it.
 if git cat-file -e "$before^{commit}" 2>/dev/null; then
   git archive "$before" | tar -x -C "$old"
-  had=$(slugs_in "$old") || had=
+  had=$(tenants_in "$old" | slugs) || had=
 fi
 
 built=$(standing)

@@ -18,9 +18,14 @@ export async function bootstrap(folder: string, suite: Suite, options: string[])
 
 const TOOLS = ["pebble", "docker-registry", "busybox-static", "python3", "libc6"];
 
-/** Programs for the lab and its stand-in images, unpacked but not installed. */
-export function unpackTools(cache: string): Promise<string> {
-  return cachedFolder(join(cache, `tools-${fingerprint(TOOLS)}`), (draft) =>
-    bootstrap(draft, "bookworm", ["--variant=extract", `--include=${TOOLS.join(",")}`]),
+/** Debian 12's packages and all that they depend on, unpacked but not installed. */
+export function extractPackages(cache: string, packages: readonly string[]): Promise<string> {
+  return cachedFolder(join(cache, `tools-${fingerprint(packages)}`), (draft) =>
+    bootstrap(draft, "bookworm", ["--variant=extract", `--include=${packages.join(",")}`]),
   );
+}
+
+/** Programs for the lab and its stand-in images. */
+export function unpackTools(cache: string): Promise<string> {
+  return extractPackages(cache, TOOLS);
 }

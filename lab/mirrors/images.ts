@@ -9,7 +9,9 @@ import { cachedFolder } from "../system/folders";
 import { type Handler, reply, sendFile } from "../system/http";
 import type { Part } from "../types";
 import type { Uplink } from "./apt";
-import { buildImage, digestOf, standInImages } from "./stand-in-images";
+import { extractPackages } from "./bootstrap";
+import { databaseImages } from "./database-images";
+import { type ImageRecipe, buildImage, digestOf, standInImages } from "./stand-in-images";
 
 const REQUEST = /^\/v2\/([a-z0-9][a-z0-9._/-]*)\/(manifests|blobs)\/(sha256:[0-9a-f]{64}|\w[\w.-]*)$/;
 
@@ -37,15 +39,22 @@ export async function realImages(cache: string, uplink: Uplink): Promise<ImageSo
 }
 
 export async function builtImages(cache: string, tools: string): Promise<ImageSource> {
-  const images = await Promise.all(
-    standInImages().map(async (image) => ({ ...image, folder: await buildImage(image, tools, cache) })),
-  );
+  const [standIns, databases] = [standInImages(), databaseImages()];
+  const build = async (image: ImageRecipe): Promise<string> =>
+    buildImage(image, image.packages ? await extractPackages(cache, image.packages) : tools, cache);
+  // The databases are large and few tenants have one, so they wait for their first pull.
+  await Promise.all(standIns.map(build));
+  const part =
+    (kind: Part["kind"]) =>
+    ({ repository, detail }: ImageRecipe) => ({ name: `image ${repository}`, kind, detail });
   return {
-    parts: images.map(({ repository, detail }) => ({ name: `image ${repository}`, kind: "stand-in", detail })),
-    find: async (host, repository, tag) =>
-      images
-        .filter((image) => host === DOCKER_HUB_HOST || image.alsoOn === host)
-        .find((image) => image.repository === repository && image.tags.test(tag))?.folder,
+    parts: [...standIns.map(part("stand-in")), ...databases.map(part("real"))],
+    async find(host, repository, tag) {
+      const image = [...standIns, ...databases]
+        .filter(({ alsoOn }) => host === DOCKER_HUB_HOST || alsoOn === host)
+        .find((each) => each.repository === repository && each.tags.test(tag));
+      return image && build(image);
+    },
   };
 }
 

@@ -1,4 +1,4 @@
-import { copyFileSync, mkdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
+import { chmodSync, copyFileSync, mkdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { sha256Hex } from "../../core/digest";
@@ -9,24 +9,27 @@ import { cachedFolder, removeTree } from "../system/folders";
 
 const MEDIA = "application/vnd.oci.image";
 
-export interface StandInImage {
+export interface ImageRecipe {
   /** Its name on Docker Hub. */
   repository: string;
   /** Another registry to which its makers push it. */
   alsoOn?: string;
   tags: RegExp;
   detail: string;
+  /** The Debian packages to take from, with busybox-static among them. @default the lab's tools */
+  packages?: string[];
   /** Patterns for what to take from the unpacked tools. Every image has busybox besides. */
   take: string[];
+  /** Those in usr/local/bin are executable. */
   files: Record<string, string>;
   /** Empty folders, which belong to the image's user. */
   folders: string[];
   config: { User?: string; Env?: string[] } & Record<string, unknown>;
 }
 
-const LIBC = ["lib*/ld-linux*", "lib/*-linux-*/ld-linux*", "lib/*-linux-*/libc.so*"];
+export const LIBC = ["lib*/ld-linux*", "lib/*-linux-*/ld-linux*", "lib/*-linux-*/libc.so*"];
 
-export function standInImages(): StandInImage[] {
+export function standInImages(): ImageRecipe[] {
   return [
     {
       repository: "library/busybox",
@@ -67,6 +70,7 @@ export function standInImages(): StandInImage[] {
         ...LIBC,
         "lib/*-linux-*/lib[mz].so*",
         "lib/*-linux-*/libexpat.so*",
+        "usr/lib/*-linux-*/libsqlite3.so*",
         "usr/bin/python3*",
         "usr/lib/python3.*",
       ],
@@ -83,7 +87,7 @@ export function standInImages(): StandInImage[] {
 }
 
 /** Returns a folder of `manifest.json` and blobs named by their hash, which is also how skopeo stores an image. */
-export function buildImage(image: StandInImage, tools: string, cache: string): Promise<string> {
+export function buildImage(image: ImageRecipe, tools: string, cache: string): Promise<string> {
   const name = `${basename(image.repository)}-${fingerprint([image, basename(tools)])}`;
   return cachedFolder(join(cache, "images", name), async (folder) => {
     const root = join(folder, "root");
@@ -106,7 +110,7 @@ export function buildImage(image: StandInImage, tools: string, cache: string): P
   });
 }
 
-async function assemble(image: StandInImage, tools: string, root: string): Promise<void> {
+async function assemble(image: ImageRecipe, tools: string, root: string): Promise<void> {
   for (const folder of ["bin", "tmp", ...image.folders]) mkdirSync(join(root, folder), { recursive: true });
   const busybox = join(root, "bin/busybox");
   copyFileSync(join(tools, "bin/busybox"), busybox);
@@ -116,6 +120,8 @@ async function assemble(image: StandInImage, tools: string, root: string): Promi
   if (image.take.length > 0)
     await run(["sh", "-c", `cp -a --parents ${image.take.join(" ")} "$0"`, root], { cwd: tools });
   writeFiles(root, { "etc/passwd": "root:x:0:0::/:/bin/sh\n", "etc/group": "root:x:0:\n", ...image.files });
+  for (const path of Object.keys(image.files))
+    if (path.startsWith("usr/local/bin/")) chmodSync(join(root, path), 0o755);
   await run(["chmod", "1777", "tmp"], { cwd: root });
   const owner = image.config.User;
   if (owner) await run(["chown", `${owner}:${owner}`, ...image.folders], { cwd: root });

@@ -5,7 +5,7 @@ import { describe, expect, it } from "vitest";
 import { MAIN, ROOT, workspace } from "../cli/support";
 import { KEY } from "../tenants/operation-support";
 
-/** The example as a repository of one commit. Its `validate` is the real one, and what would change a tenant is only noted. */
+/** The example as a repository of one commit. Its `fleet` is the real one, and what would change a tenant is only noted. */
 function fleet() {
   const { folder, write } = workspace();
   const cwd = join(folder, "fleet");
@@ -21,7 +21,7 @@ function fleet() {
   const standing = ["acme-training", "globex-academy", "from-elsewhere"].map((slug) => ({ slug, stack: slug }));
   const calls = write("calls", "");
   mkdirSync(join(folder, "bin"));
-  const script = `case $1 in validate) exec node '${MAIN}' "$@";; status) echo '${JSON.stringify(standing)}';; *) echo "$*" >>'${calls}';; esac`;
+  const script = `case $1 in fleet) exec node '${MAIN}' "$@";; status) echo '${JSON.stringify(standing)}';; *) echo "$*" >>'${calls}';; esac`;
   writeFileSync(join(folder, "bin", "hiveforge"), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
   const secrets = {
     HIVEFORGE_DATABASE_URL: "unused",

@@ -7,6 +7,7 @@ import {
   type FaultName,
   type Moment,
   type Operation,
+  RELEASE_STEPS,
   SIGNALS,
   type Scenario,
 } from "./types";
@@ -75,6 +76,7 @@ export const GUESTLESS: Scenario[] = [
 const FIRST_BOOT = within("ready", "dpkg");
 const INSTALLING = within("packages", "dpkg");
 const MOVING = within("hardening", "sshd-move");
+const RELEASING = RELEASE_STEPS.map((step) => within("services", step));
 
 /** Each list is the life of one tenant. */
 export const ON_GUESTS: { role: "vpn" | "all-in-one"; scenarios: Scenario[] }[] = [
@@ -177,6 +179,15 @@ export const ON_GUESTS: { role: "vpn" | "all-in-one"; scenarios: Scenario[] }[] 
       ...onGuest("recertify", ["full-server-disk"], [after("packages"), after("hardening"), after("services")]),
       ...onGuest("recertify", ["full-server-disk"], [within("tls")]),
       ...onGuest("destroy", ["api-429"], [request("hetzner-delete-instance")]),
+    ],
+  },
+  {
+    role: "all-in-one",
+    scenarios: [
+      ...onGuest("create", ["reboot"], [within("services", "replaced")]),
+      ...onGuest("new-env", ["sigkill-command", "reboot"], RELEASING),
+      ...onGuest("new-env", ["sigint-command"], [within("services", "holding")]),
+      ...onGuest("destroy", ["sigkill-engine"], [request("linode-delete-instance")]),
     ],
   },
 ];

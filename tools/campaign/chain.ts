@@ -6,7 +6,7 @@ import { LeakFinder } from "./leaks";
 import { Tenant } from "./tenant";
 import type { Trial } from "./trial";
 import { type Case, type CaseResult, LOCAL_DISKS } from "./types";
-import { verifyGone, verifyLive, loginProblems } from "./verify";
+import { loginProblems, servingProblems, verifyGone, verifyLive } from "./verify";
 import type { World } from "./worlds/world";
 
 export interface Verdict extends Omit<CaseResult, "seed"> {
@@ -41,6 +41,7 @@ async function tryCase(trial: Trial, each: Case, stop: AbortSignal): Promise<[st
   const meanwhile = keepsDisk
     ? await loginProblems(tenant, [...new Set([oldValues.sshPort, tenant.values.sshPort])])
     : [];
+  if (operation === "new-env") meanwhile.push(...(await servingProblems(tenant)));
 
   if (recovery === "destroy") {
     await tenant.destroy();

@@ -9,6 +9,9 @@ const SERVER_FAULTS = ["cut-ssh", "apt-lock", "full-server-disk", "reboot"] as c
 const OUTSIDE_FAULTS = ["acme-429", "acme-500", "slow-dns"] as const;
 export const FAULTS = [...SIGNALS, ...API_FAULTS, ...LOCAL_DISKS, ...SERVER_FAULTS, ...OUTSIDE_FAULTS] as const;
 
+/** A release has staged its files, installed them, begun to hold the requests, and made its container. */
+export const RELEASE_STEPS = ["staged", "installed", "holding", "replaced"] as const;
+
 export type FaultName = (typeof FAULTS)[number];
 export type ApiFault = (typeof API_FAULTS)[number];
 export type ServerFault = (typeof SERVER_FAULTS)[number];
@@ -18,7 +21,7 @@ export type Edit = "open-port" | "resize" | "replace" | "move-sshd" | "new-env" 
 export type Operation = "create" | "destroy" | Edit;
 
 /** What a guest is seen doing, for a moment that is narrower than a phase. */
-export type Activity = "dpkg" | "sshd-move";
+export type Activity = "dpkg" | "sshd-move" | (typeof RELEASE_STEPS)[number];
 
 export type Moment =
   /** Before the command starts. */

@@ -2,7 +2,7 @@
 import { get } from "node:https";
 import { AuditLog } from "../../audit/log";
 import { messageOf } from "../../core/errors";
-import { waitFor } from "../../core/retry";
+import { poll, waitFor } from "../../core/retry";
 import { execute } from "../../ssh/client";
 import { type Listed, listClouds } from "./clouds";
 import { stackLocks } from "./moments";
@@ -84,6 +84,12 @@ function siteProblems({ slug, baseDomain }: Tenant): Promise<string[]> {
       resolve(differs("The site's status", response.statusCode, 200));
     }).on("error", (error) => resolve([`The site does not answer: ${messageOf(error)}`]));
   });
+}
+
+/** After a release that was cut short, the old one or the new one has to serve with nobody's help. */
+export async function servingProblems(tenant: Tenant): Promise<string[]> {
+  const isServing = async (): Promise<boolean> => (await siteProblems(tenant)).length === 0;
+  return (await poll(isServing, { delayMs: 1000, timeoutMs: LOGIN_SECONDS * 1000 })) ? [] : siteProblems(tenant);
 }
 
 async function serverProblems({ world, tenant, leaks }: Trial): Promise<string[]> {

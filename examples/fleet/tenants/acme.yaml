@@ -1,5 +1,4 @@
 # yaml-language-server: $schema=../node_modules/hiveforge/tenant.schema.json
+extends: _base.yaml
 name: Acme Training
-baseDomain: example.com
-authorizedKey: ../keys/operators.pub
 protect: true

@@ -1,7 +1,6 @@
 # yaml-language-server: $schema=../node_modules/hiveforge/tenant.schema.json
+extends: _base.yaml
 name: Globex Academy
-baseDomain: example.com
-authorizedKey: ../keys/operators.pub
 servers:
   - role: edge
     cloud: hetzner
@@ -10,3 +9,5 @@ servers:
     plan: cx33
 app:
   compose: apps/site.yaml
+  secretEnv:
+    SMTP_PASSWORD: { fromEnv: GLOBEX_SMTP_PASSWORD }

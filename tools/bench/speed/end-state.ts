@@ -9,6 +9,8 @@ export type EndState = Record<string, string>;
 const LEFT_OUT = [
   // hiveforge's notes to itself, which the peers are spared.
   /^file \/etc\/forge\/(onboarded|overlay)$/,
+  // Its program for releases, which a first start does not need.
+  /^(file \/usr\/local\/lib\/forge\/release(\/.*)?|file .*\/forge-release-recover\.service|service forge-release-recover\.service)$/,
   // What a baked image knows of itself.
   /^file (\/usr\/local\/lib\/forge(\/baked(-apt)?)?|\/etc\/cloud\/cloud\.cfg\.d\/99-forge-baked\.cfg)$/,
   // The accounts as they were before the last one was made.

@@ -5,7 +5,7 @@ import type { Fault, Lab } from "../../../lab";
 import { listClouds } from "../clouds";
 import { until } from "../moments";
 import type { Tenant } from "../tenant";
-import type { ServerFault } from "../types";
+import type { Activity, ServerFault } from "../types";
 import type { Injected, Within, World } from "./world";
 
 /** Longer than a phase needs to reach apt. The holder then ends, as an unattended upgrade does. */
@@ -26,12 +26,21 @@ const CUT_LOGINS = `until ss -Htnp state established | grep -oP '"sshd[a-z-]*",p
 done 2>/dev/null
 echo cut`;
 
-/** A test, in bash's builtins where it can be, since it runs fifty times a second. */
-function signOf({ phase, activity }: Within): string {
-  if (activity === "sshd-move") return "[[ -e /etc/ssh/sshd_config.d/00-forge-move.conf ]]";
+const RELEASES = "/var/lib/forge/releases";
+
+/** Tests, in bash's builtins where they can be, since they run fifty times a second. */
+const SIGNS: Record<Activity, string> = {
+  "sshd-move": "[[ -e /etc/ssh/sshd_config.d/00-forge-move.conf ]]",
   // dpkg keeps a journal there while it changes packages.
-  const inDpkg = "[[ -e /var/lib/dpkg/updates/0001 ]]";
-  if (activity === "dpkg") return inDpkg;
+  dpkg: "[[ -e /var/lib/dpkg/updates/0001 ]]",
+  staged: `[[ ${RELEASES}/next/files/.env -nt $armed ]]`,
+  installed: `[[ -e ${RELEASES}/trying && /opt/forge/app/.env -nt $armed ]]`,
+  holding: `[[ -e ${RELEASES}/trying ]] && iptables -w -t nat -S FORGE-APP &>/dev/null`,
+  replaced: `[[ -e ${RELEASES}/trying && ${RELEASES}/made.json -nt $armed ]]`,
+};
+
+function signOf({ phase, activity }: Within): string {
+  if (activity) return SIGNS[activity];
   return `[[ /run/forge/transcript -nt $armed ]] && read -r name </run/forge/transcript && [[ $name == ${phase} ]]`;
 }
 

@@ -38,4 +38,6 @@ jobs:
           HCLOUD_TOKEN: ${{ secrets.HCLOUD_TOKEN }}
           CLOUDFLARE_API_TOKEN: ${{ secrets.CLOUDFLARE_API_TOKEN }}
           CF_API_TOKEN: ${{ secrets.CF_API_TOKEN }}
+          # One line for each variable that a tenant names with fromEnv.
+          GLOBEX_SMTP_PASSWORD: ${{ secrets.GLOBEX_SMTP_PASSWORD }}
         run: npm run apply -- "$BEFORE"

@@ -42,6 +42,9 @@ function ruleSetOf({ inboundPolicy, outboundPolicy, inbounds, outbounds }: z.inf
   };
 }
 
+/** The API's times name no zone, and the original stores them as RFC 3339. */
+const inUtc = (time: string): string => `${time}Z`;
+
 function firewallOutputs({ label, tags, status, created, updated, entities, rules }: Firewall): Props {
   const fromApi = (given: Firewall["rules"]["inbound"]): Props[] =>
     given.map(({ addresses, ...rule }) => plain({ ...rule, ipv4s: addresses.ipv4, ipv6s: addresses.ipv6 }));
@@ -50,8 +53,8 @@ function firewallOutputs({ label, tags, status, created, updated, entities, rule
     tags,
     status,
     disabled: status === "disabled",
-    created,
-    updated,
+    created: inUtc(created),
+    updated: inUtc(updated),
     linodes: entities.map(({ id }) => id),
     inboundPolicy: rules.inbound_policy,
     outboundPolicy: rules.outbound_policy,
@@ -79,7 +82,7 @@ export const firewall = resourceType({
     if (label || tags || status) await call("PUT", path, { label, tags, status });
     if (Object.keys(rules).length > 0) await call("PUT", `${path}/rules`, ruleSetOf(inputs));
     // The original reads nothing back here but the time.
-    return { ...inputs, updated: (await call<Firewall>("GET", path)).updated };
+    return { ...inputs, updated: inUtc((await call<Firewall>("GET", path)).updated) };
   },
   async read(id, _, context) {
     const now = await api(context)<Firewall>("GET", `/networking/firewalls/${id}`).catch(unlessMissing);
