@@ -10,11 +10,12 @@ export { type DestroyOptions, destroyTenant } from "./tenants/destroy";
 export { FakeExecutor, type FakeExecutorOptions } from "./tenants/dry-run/fake-executor";
 export type { AuditSummary } from "./audit/summary";
 export { tenantAuditLog } from "./tenants/audit/verify";
-export { backupTenant, listBackups, restoreTenant } from "./tenants/backup";
+export * from "./tenants/backup";
 export type * from "./tenants/backup/types";
 export { type InventoryOptions, ansibleInventory } from "./tenants/ansible/inventory";
 export { type AnsibleInventory, inventoryYaml } from "./tenants/ansible/format";
 export { type CheckResult, checkTenant } from "./tenants/check";
+export * from "./tenants/check/all";
 export type { Finding } from "./tenants/check/findings";
 export { type LogLine, type LogsOptions, tenantLogs } from "./tenants/logs";
 export { type ExecOptions, type ExecResult, execInTenant } from "./tenants/exec";
@@ -26,6 +27,8 @@ export {
   listReleases,
   rollBackTenant,
 } from "./tenants/releases";
+export * from "./tenants/rollout";
+export { resumeTenant, suspendTenant } from "./tenants/suspend";
 export { type RotatableSecret, rotateSecret } from "./tenants/rotate";
 export { type AddPeerOptions, addVpnPeer, listVpnPeers, removeVpnPeer } from "./tenants/vpn";
 export { type PreviewFilesOptions, previewFiles } from "./tenants/preview/many-files";

@@ -3,13 +3,19 @@ import { InputError, hasCode, messageOf } from "../core/errors";
 import type { Environment } from "../core/home";
 import { usesDatabase } from "../database/settings";
 import { hasRepository } from "../tenants/backup/repository-settings";
+import { scheduleBackups } from "./backups/schedule";
 import { Billing } from "./billing/billing";
 import { type Templates, exampleTemplates, readTemplates } from "./billing/templates";
+import { keepPricesKnown } from "./cost/reprice";
+import { syncFleet } from "./fleet/sync";
+import { watchHealth } from "./health/watch";
 import type { App } from "./http/schemas";
 import { Token } from "./http/token";
 import { checkRepository, missingRepository } from "./jobs/repository";
 import { Worker } from "./jobs/worker";
+import { OperationWorker } from "./operations/worker";
 import { type Plane, libraryEnvironment, openPlane } from "./plane";
+import { advanceRollouts } from "./rollouts/advance";
 import { DEFAULTS, type PlaneOptions, type ServeOptions } from "./settings";
 
 export type { PlaneOptions, ServeOptions, Target } from "./settings";
@@ -67,6 +73,15 @@ async function openForJobs(options: ServeOptions): Promise<Plane> {
   return plane;
 }
 
+function work(plane: Plane, jobs: number): Service & { name: string } {
+  const worker = new Worker(plane, jobs);
+  const operations = new OperationWorker(plane, worker.name, jobs);
+  return {
+    name: worker.name,
+    stop: async (hurry) => void (await Promise.all([worker.stop(hurry), operations.stop(hurry)])),
+  };
+}
+
 /** Starts the HTTP API and, unless `jobs` is 0, a worker. @throws InputError if a setting is wrong. */
 export async function startControlPlane(options: ServeOptions = {}): Promise<ControlPlane> {
   const { env = process.env, host = DEFAULTS.host, port = DEFAULTS.port, jobs = DEFAULTS.jobs } = options;
@@ -96,9 +111,14 @@ export async function startControlPlane(options: ServeOptions = {}): Promise<Con
     if (options.forgetBackups) await plane.db.query("UPDATE plane_installation SET backs_up = false");
     // Last of all, so that a start which fails does not use up the only time that a new token is shown.
     const newToken = await token.loadOrCreate(plane.db);
-    const worker = new Worker(plane, jobs);
+    const worker = work(plane, jobs);
+    const chores = [syncFleet, advanceRollouts, watchHealth, scheduleBackups, keepPricesKnown].flatMap((start) =>
+      start(plane, options),
+    );
     const stop = (hurry?: AbortSignal): Promise<void> =>
-      Promise.all([closeServer(), worker.stop(hurry)]).then(() => plane.close());
+      Promise.all([closeServer(), worker.stop(hurry), ...chores.map((chore) => chore.stop())]).then(() =>
+        plane.close(),
+      );
     return { url, newToken, stop };
   } catch (error) {
     await closeServer();
@@ -116,6 +136,6 @@ export async function startWorker(options: PlaneOptions = {}): Promise<Service &
     );
   }
   const plane = await openForJobs(options);
-  const worker = new Worker(plane, options.jobs ?? DEFAULTS.jobs);
+  const worker = work(plane, options.jobs ?? DEFAULTS.jobs);
   return { name: worker.name, stop: (hurry) => worker.stop(hurry).then(() => plane.close()) };
 }

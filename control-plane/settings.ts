@@ -29,10 +29,24 @@ export interface ServeOptions extends PlaneOptions {
   port?: number;
   /** The folder of the tiers' templates. @default the examples, except for live tenants */
   templates?: string;
-  /** From the end of a subscription to the tenant's expiry. @default 7 */
+  /** For how long a tenant whose subscription has ended is suspended before it expires. @default 7 */
   graceDays?: number;
+  /** How often each site is fetched. 0 turns that off. @default 60 */
+  watchSeconds?: number;
+  /** How often each tenant is checked. 0 turns that off. @default 24 */
+  checkHours?: number;
+  /** How often each tenant is backed up. 0 turns that off. @default 24 */
+  backupHours?: number;
   /** Lets backups go to the default repository, although a process has had another. @default false */
   forgetBackups?: boolean;
 }
 
-export const DEFAULTS = { host: "127.0.0.1", port: 8080, jobs: 4, graceDays: 7 } as const;
+export const DEFAULTS = {
+  host: "127.0.0.1",
+  port: 8080,
+  jobs: 4,
+  graceDays: 7,
+  watchSeconds: 60,
+  checkHours: 24,
+  backupHours: 24,
+} as const;

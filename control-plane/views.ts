@@ -1,8 +1,11 @@
 /** What the API answers. These schemas make the OpenAPI document and the types of the code that fills them. */
 import { z } from "zod";
 import type { FormField } from "../spec/key";
+import { backupState } from "./backups/views";
+import { health } from "./health/views";
+import { hold } from "./rollouts/views";
 
-export const STATUSES = ["PENDING", "RUNNING", "ACTIVE", "FAILED", "ROLLED_BACK", "DESTROYED"] as const;
+export const STATUSES = ["PENDING", "RUNNING", "ACTIVE", "SUSPENDED", "FAILED", "ROLLED_BACK", "DESTROYED"] as const;
 
 const time = z.iso.datetime();
 const price = z.object({ amount: z.number(), currency: z.string() });
@@ -21,7 +24,9 @@ const failure = z.object({
 export const cost = z.object({ totals: z.array(price), complete: z.boolean() });
 
 export const job = z.object({
-  action: z.enum(["up", "destroy", "expire", "rollback"]).describe("`rollback` deletes what a failed run left"),
+  action: z
+    .enum(["up", "destroy", "expire", "rollback", "rollback-release", "reboot", "suspend", "resume"])
+    .describe("`rollback` deletes what a failed run left"),
   state: z
     .enum(["queued", "running", "waiting", "retrying"])
     .describe("`waiting` is for a rate limit or another run; `retrying` follows a failure"),
@@ -41,6 +46,12 @@ export const tenantSummary = z.object({
   expiresAt: time.nullable(),
   paymentFailed: z.boolean(),
   protect: z.boolean(),
+  managed: z.boolean().describe("False for a tenant that was made elsewhere, until it is taken over"),
+  suspended: z.object({ since: time, by: z.enum(["operator", "billing"]) }).nullable(),
+  suspendsAt: time.nullable().describe("When the end of its subscription will suspend it"),
+  health: health.nullable().describe("Apart from `status`, which is that of its last run"),
+  backup: backupState.nullable(),
+  hold: hold.nullable().describe("Why rollouts leave it out"),
   job: job.nullable(),
   error: z.object({ message: z.string() }).nullable(),
   createdAt: time,
@@ -107,17 +118,35 @@ export const auditPage = z.object({
 
 export const order = z.object({
   id: z.string().describe("Stripe's id of the checkout session"),
-  state: z.enum(["unpaid", "held", "lapsed", "fulfilled"]),
+  state: z.enum(["unpaid", "held", "lapsed", "dismissed", "fulfilled"]),
   name: z.string(),
   tier: z.string().nullable(),
   slug: z.string().nullable(),
   customer: z.string().nullable(),
   subscription: z.string().nullable(),
+  amount: price.nullable(),
+  email: z.string().nullable(),
   problem: z.string().nullable().describe("Why a paid order is held"),
   createdAt: time,
 });
 
-export const orderPage = z.object({ orders: z.array(order), next: z.string().nullable() });
+export const orderPage = z.object({
+  orders: z.array(order),
+  next: z.string().nullable(),
+  tiers: z.array(z.string()).describe("Those that have a template"),
+});
+
+export const operation = z.object({
+  id: z.string(),
+  slug: z.string(),
+  kind: z.string(),
+  state: z.enum(["queued", "running", "done", "failed"]),
+  actor: z.string(),
+  result: z.unknown().optional(),
+  error: failure.pick({ message: true, problems: true }).nullable(),
+  createdAt: time,
+  finishedAt: time.nullable(),
+});
 
 export const problemDetails = z.object({
   type: z.string(),
@@ -145,4 +174,5 @@ export type TenantPage = z.infer<typeof tenantPage>;
 export type AuditPage = z.infer<typeof auditPage>;
 export type OrderView = z.infer<typeof order>;
 export type OrderPage = z.infer<typeof orderPage>;
+export type OperationView = z.infer<typeof operation>;
 export type Problem = z.infer<typeof problem>;

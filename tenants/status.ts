@@ -86,11 +86,21 @@ function unreadable(slug: string, env: Environment, error: unknown): TenantResul
   return { status: "FAILED", slug, url: null, servers: [], error: { message }, leftovers: [], warnings: [], audit };
 }
 
+export interface StampedTenant {
+  result: TenantResult;
+  /** Changes whenever its stack or its status does. Absent for a tenant that cannot be read. */
+  stamp?: string;
+}
+
 /**
  * Every tenant that has a stack or an audit log, by slug, from their records. One that cannot be read is `FAILED`,
  * with the cause.
  */
-export function listTenants(options: CommonOptions = {}): Promise<TenantResult[]> {
+export async function listTenants(options: CommonOptions = {}): Promise<TenantResult[]> {
+  return (await listStamped(options)).map(({ result }) => result);
+}
+
+export function listStamped(options: CommonOptions): Promise<StampedTenant[]> {
   // One tenant's log, named for a single run, says nothing of the others.
   const env = { ...(options.env ?? process.env), HIVEFORGE_AUDIT_LOG: undefined };
   return withSession({ ...options, env }, async (session) => {
@@ -98,20 +108,21 @@ export function listTenants(options: CommonOptions = {}): Promise<TenantResult[]
     const found = new Set([...(await session.stacks.slugs()), ...(await tenantsWithLogs(env, session.database))]);
     const slugs = [...found].filter((slug) => slug !== SWEEP_LOG && slug !== BAKE_LOG).sort();
     const records = await CurrentRecords.open(session, slugs);
-    const [results, errors]: [TenantResult[], unknown[]] = [[], []];
+    const [tenants, errors]: [StampedTenant[], unknown[]] = [[], []];
     for (const slug of slugs) {
       throwIfAborted(session.signal);
       try {
         const record = await records.of(slug);
-        results.push(statusOf(record, ownerOf(record)));
+        const result = statusOf(record, ownerOf(record));
+        tenants.push({ result, stamp: `${result.status} ${record.stack?.stamp ?? ""}` });
       } catch (error) {
         errors.push(error);
-        results.push(unreadable(slug, env, error));
+        tenants.push({ result: unreadable(slug, env, error) });
       }
     }
     throwIfAborted(session.signal);
     // A cause that all share, such as a missing engine, is the caller's to mend and no finding about a tenant.
-    if (errors.length > 0 && errors.length === results.length) throw errors[0];
-    return results;
+    if (errors.length > 0 && errors.length === tenants.length) throw errors[0];
+    return tenants;
   });
 }

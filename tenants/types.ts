@@ -5,7 +5,7 @@ import type { Credentials } from "../host/credentials";
 import type { ServerBasics } from "../spec/placement";
 import type { Failure, Leftover, PhaseResult } from "../state/results";
 
-export type Status = "PENDING" | "RUNNING" | "ACTIVE" | "FAILED" | "ROLLED_BACK" | "DESTROYED";
+export type Status = "PENDING" | "RUNNING" | "ACTIVE" | "SUSPENDED" | "FAILED" | "ROLLED_BACK" | "DESTROYED";
 
 export interface ProbeResult {
   name: string;
@@ -35,6 +35,8 @@ export interface TenantResult {
   url: string | null;
   /** When a control plane tears it down, in ISO 8601. */
   expiresAt?: string;
+  /** Since when it is suspended, in ISO 8601. It is there whatever the status, for as long as that lasts. */
+  suspendedAt?: string;
   servers: ServerResult[];
   /** With `dns: manual`, the records that the operator has to make. */
   manualRecords?: DnsRecord[];

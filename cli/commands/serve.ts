@@ -10,6 +10,9 @@ interface ServeFlags extends ServiceFlags {
   port: number;
   templates?: string;
   graceDays: number;
+  watchSeconds: number;
+  checkHours: number;
+  backupHours: number;
   forgetBackups?: boolean;
 }
 
@@ -21,21 +24,38 @@ export function define(command: Command, invocation: Invocation): void {
     .option("--templates <folder>", "a spec for each tier that a checkout may buy")
     .option(
       "--grace-days <number>",
-      "how long a tenant outlasts its subscription",
+      "how long an ended subscription suspends, before the teardown",
       wholeNumber(0, 3650),
       DEFAULTS.graceDays,
+    )
+    .option(
+      "--watch-seconds <number>",
+      "how often each site is fetched; 0 for never",
+      wholeNumber(0, 86_400),
+      DEFAULTS.watchSeconds,
+    )
+    .option(
+      "--check-hours <number>",
+      "how often each tenant is checked; 0 for never",
+      wholeNumber(0, 8760),
+      DEFAULTS.checkHours,
+    )
+    .option(
+      "--backup-hours <number>",
+      "how often each tenant is backed up; 0 for never",
+      wholeNumber(0, 8760),
+      DEFAULTS.backupHours,
     )
     .option("--forget-backups", "back up to the default repository, although another was once set")
     .action((flags: ServeFlags) => serve(invocation, flags));
 }
 
 async function serve(invocation: Invocation, flags: ServeFlags): Promise<void> {
-  const { host, port, templates, graceDays, forgetBackups } = flags;
   // An unset variable in a script must not open the service to every network.
-  if (!host.trim()) throw InputError.at("--host", "is empty. Give an address, such as 127.0.0.1.");
+  if (!flags.host.trim()) throw InputError.at("--host", "is empty. Give an address, such as 127.0.0.1.");
   const place = await placeOf(invocation, flags);
   const { startControlPlane } = await import("../../control-plane/index.js");
-  const service = await startControlPlane({ ...place, host, port, templates, graceDays, forgetBackups });
+  const service = await startControlPlane({ ...flags, ...place });
   if (service.newToken) invocation.out.line(["The API token, which is not shown again: ", bold(service.newToken)]);
   else if (!invocation.env.HIVEFORGE_API_TOKEN?.trim()) {
     invocation.out.line("The API token is the one shown at the first start. Set HIVEFORGE_API_TOKEN to use another.");

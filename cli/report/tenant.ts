@@ -5,6 +5,7 @@ const STATUS_STYLES: Record<Status, (text: string) => Span> = {
   PENDING: dim,
   RUNNING: cyan,
   ACTIVE: green,
+  SUSPENDED: yellow,
   FAILED: red,
   ROLLED_BACK: yellow,
   DESTROYED: dim,

@@ -1,6 +1,8 @@
+import { InputError } from "../../core/errors";
 import type { Sql } from "../../database/sql";
 import { firstRow } from "../db/queries";
 import { type Changes, NO_JOB, changeTenant, isDue, lockTenant } from "../fleet/rows";
+import { setSuspension } from "../fleet/suspension";
 import { HttpError } from "../http-error";
 import type { Plane } from "../plane";
 import { type Order, assignTenant, lockBilling, rebuild } from "./orders";
@@ -17,7 +19,7 @@ function expiryOf({ endsAt }: SubscriptionState, graceDays: number): Date | null
 function describeExpiry({ paidUntil }: SubscriptionState, expiry: Date | null): string {
   if (!expiry) return "It no longer expires.";
   return paidUntil && paidUntil.getTime() > Date.now()
-    ? `It is paid for until ${paidUntil.toISOString()}. Its subscription has ended, so its grace period starts then.`
+    ? `It is paid for until ${paidUntil.toISOString()}. Its subscription has ended, so it is suspended then.`
     : `Its subscription has ended, so it expires at ${expiry.toISOString()}.`;
 }
 
@@ -28,6 +30,10 @@ export class Billing {
     private readonly templates: Templates,
     private readonly graceDays: number,
   ) {}
+
+  get tiers(): string[] {
+    return [...this.templates.keys()];
+  }
 
   async receive(billingEvent: BillingEvent): Promise<void> {
     await this.plane.db.transaction(async (tx) => {
@@ -48,20 +54,38 @@ export class Billing {
   }
 
   retry(id: string, tier: string | undefined): Promise<Order> {
-    return this.plane.db.transaction(async (tx) => {
-      await lockBilling(tx);
-      const order = await firstRow<Order>(tx, "SELECT * FROM plane_orders WHERE id = $1", [id]);
-      if (!order) throw new HttpError(404, `There is no order ${id}. GET /orders lists those that there are.`);
-      if (order.state !== "held") throw new HttpError(409, `The order is ${order.state}. Only a held one is retried.`);
+    return this.withHeld(id, "retried", (tx, order) => {
+      if (tier !== undefined && !this.templates.has(tier)) {
+        throw InputError.at("tier", `has no template. Give one of: ${this.tiers.join(", ")}.`);
+      }
       return this.fulfil(tx, { ...order, tier: tier ?? order.tier });
     });
   }
 
-  private async checkOut(tx: Sql, { id, isPaid, name, tier, renews, customer, subscription }: Checkout): Promise<void> {
+  /** For an order that was refunded, or was for something else. A retry can still fulfil it. */
+  dismiss(id: string): Promise<Order> {
+    return this.withHeld(id, "dismissed", async (tx, order) => {
+      await tx.query("UPDATE plane_orders SET state = 'dismissed' WHERE id = $1", [id]);
+      return { ...order, state: "dismissed" };
+    });
+  }
+
+  private withHeld(id: string, done: string, work: (tx: Sql, order: Order) => Promise<Order>): Promise<Order> {
+    return this.plane.db.transaction(async (tx) => {
+      await lockBilling(tx);
+      const order = await firstRow<Order>(tx, "SELECT * FROM plane_orders WHERE id = $1", [id]);
+      if (!order) throw new HttpError(404, `There is no order ${id}. GET /orders lists those that there are.`);
+      if (order.state === "held" || order.state === "dismissed") return work(tx, order);
+      throw new HttpError(409, `The order is ${order.state}. Only a held one is ${done}.`);
+    });
+  }
+
+  private async checkOut(tx: Sql, checkout: Checkout): Promise<void> {
+    const { id, isPaid, name, tier, renews, customer, subscription, amount, email } = checkout;
     await tx.query(
-      `INSERT INTO plane_orders (id, state, name, tier, renews, customer, subscription)
-       VALUES ($1, 'unpaid', $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING`,
-      [id, name, tier, renews, customer, subscription],
+      `INSERT INTO plane_orders (id, state, name, tier, renews, customer, subscription, amount, email)
+       VALUES ($1, 'unpaid', $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING`,
+      [id, name, tier, renews, customer, subscription, amount, email],
     );
     const order = await firstRow<Order>(tx, "SELECT * FROM plane_orders WHERE id = $1", [id]);
     if (isPaid && order?.state === "unpaid") await this.fulfil(tx, order);
@@ -105,24 +129,29 @@ export class Billing {
     // A tenant keeps the grace period that it was given. Otherwise a late event would apply a changed setting to it.
     const graceDays = before?.grace_days ?? this.graceDays;
     const expiry = expiryOf(state, graceDays);
+    const hasNewExpiry = Number(before?.billing_expires_at) !== Number(expiry);
     const said = [
       before?.payment_failed !== state.paymentFailed &&
         (state.paymentFailed ? "A payment has failed." : "The payment has come."),
-      Number(before?.billing_expires_at) !== Number(expiry) && describeExpiry(state, expiry),
+      hasNewExpiry && describeExpiry(state, expiry),
     ].filter(Boolean);
     if (!before || said.length === 0) return;
     const changes: Changes = {
       payment_failed: state.paymentFailed,
       billing_expires_at: expiry,
       grace_days: expiry && graceDays,
-      paid_until: state.paidUntil,
+      ...(hasNewExpiry && { suspend_at: state.endsAt }),
     };
-    const row = await changeTenant(tx, slug, changes, said.join(" "));
+    let row = await changeTenant(tx, slug, changes, said.join(" "));
     if (isDue(row)) return;
     if (row.status === "DESTROYED" && row.teardown === "expire") await rebuild(this.plane, tx, row, "It is paid for.");
     // A running job checks the expiry again by itself before it deletes anything.
     if (row.action === "expire" && !row.teardown && row.job_state !== "running") {
-      await changeTenant(tx, slug, { ...NO_JOB, error: null }, "Its teardown is called off.");
+      row = await changeTenant(tx, slug, { ...NO_JOB, error: null }, "Its teardown is called off.");
+    }
+    const isPaidFor = state.endsAt === null || state.endsAt.getTime() > Date.now();
+    if (isPaidFor && row.suspension === "billing") {
+      await setSuspension(this.plane, tx, row, null, { message: "It is paid for, so it is resumed." });
     }
   }
 }

@@ -5,8 +5,9 @@ import { RESERVED_SLUGS, slugify } from "../../spec/slug";
 import type { TenantSpec } from "../../spec/types";
 import { firstRow } from "../db/queries";
 import { REBUILT, addTenants, scheduleJob } from "../fleet/requests";
-import { type Changes, type TenantRow, changeTenant, lockTenant } from "../fleet/rows";
+import { type Changes, type TenantRow, changeTenant, isManaged, lockTenant } from "../fleet/rows";
 import { UNKNOWN_TIME, timeOf } from "../fleet/summary";
+import { announce } from "../health/announce";
 import type { Plane } from "../plane";
 import { type OrderView, order as orderSchema } from "../views";
 import type { Checkout } from "./stripe-events";
@@ -61,9 +62,18 @@ type Fulfilment = Pick<Order, "state" | "slug" | "problem">;
 
 const held = (problem: string): Fulfilment => ({ state: "held", slug: null, problem });
 
-async function renew(plane: Plane, tx: Sql, order: Order, slug: string): Promise<Fulfilment> {
+function heldForTier({ tier }: Order, templates: Templates): Fulfilment {
+  const fault = tier ? `There is no template for the tier "${tier}".` : "It has no metadata.tier.";
+  return held(`${fault} Retry it with one of: ${[...templates.keys()].join(", ")}.`);
+}
+
+async function renew(plane: Plane, tx: Sql, order: Order, slug: string, templates: Templates): Promise<Fulfilment> {
   const row = await lockTenant(tx, slug);
   if (!row) return held(`Its metadata.tenant is ${slug}, and there is no such tenant. Create it, and retry.`);
+  if (order.tier && order.tier !== row.tier && !templates.has(order.tier)) return heldForTier(order, templates);
+  if (!isManaged(row) && row.status !== "DESTROYED") {
+    return held(`It pays for ${slug}, which was made outside the control plane. Take that tenant over, and retry.`);
+  }
   if (row.action === "destroy") return held(`It pays for ${slug}, which is being destroyed. Retry once that is over.`);
   // It would be built only to be torn down again, and its newest backup would then be an empty one.
   if (row.status === "DESTROYED" && row.spec_expires_at && Number(row.spec_expires_at) <= Date.now()) {
@@ -84,12 +94,9 @@ export function rebuild(plane: Plane, tx: Sql, row: TenantRow, why: string): Pro
 /** Gives a paid order its tenant, or says why it has to wait for the operator. */
 export async function assignTenant(plane: Plane, tx: Sql, order: Order, templates: Templates): Promise<Fulfilment> {
   const slug = await renewedSlug(tx, order, templates);
-  if (slug) return renew(plane, tx, order, slug);
+  if (slug) return renew(plane, tx, order, slug, templates);
   const template = templates.get(`${order.tier}`);
-  if (!template) {
-    const fault = order.tier ? `There is no template for the tier "${order.tier}".` : "It has no metadata.tier.";
-    return held(`${fault} Retry it with one of: ${[...templates.keys()].join(", ")}.`);
-  }
+  if (!template) return heldForTier(order, templates);
   return { state: "fulfilled", slug: (await addUnderFreeSlug(plane, tx, order, template)).slug, problem: null };
 }
 
@@ -100,15 +107,30 @@ export async function moveOrders(plane: Plane, tx: Sql, row: TenantRow): Promise
   const { slug } = await addUnderFreeSlug(plane, tx, order, plane.vault.decrypt(row.sealed_spec, row.slug));
   await tx.query("UPDATE plane_orders SET slug = $2 WHERE slug = $1", [row.slug, slug]);
   await tx.query("DELETE FROM plane_tenants WHERE slug = $1", [row.slug]);
-  const { payment_failed, billing_expires_at, grace_days, paid_until } = row;
-  const billing: Changes = { payment_failed, billing_expires_at, grace_days, paid_until };
+  const { payment_failed, billing_expires_at, grace_days, suspend_at } = row;
+  const billing: Changes = { payment_failed, billing_expires_at, grace_days, suspend_at };
   return changeTenant(tx, slug, billing, `A tenant made outside the control plane has the slug ${row.slug}.`);
+}
+
+/** Tells the operator's shop that a tenant serves, and which checkout that fulfils. */
+export async function announceReady(tx: Sql, { slug, name, url }: TenantRow): Promise<void> {
+  const order = await firstRow(
+    tx,
+    "SELECT id, customer, subscription FROM plane_orders WHERE slug = $1 ORDER BY created_at DESC",
+    [slug],
+  );
+  const text = `${slug} is ready${url ? ` at ${url}` : ""}.`;
+  await announce(tx, { type: "tenant.ready", slug, text, details: { name, url, order: order ?? null } });
 }
 
 /** A value that the view cannot hold must not fail the list of all orders. */
 export function orderView({ renews, created_at, ...order }: Order): OrderView {
-  const { createdAt, state } = orderSchema.shape;
-  const view = { ...order, createdAt: createdAt.catch(UNKNOWN_TIME).parse(timeOf(created_at)) };
+  const { createdAt, state, amount } = orderSchema.shape;
+  const view = {
+    ...order,
+    amount: amount.catch(null).parse(order.amount),
+    createdAt: createdAt.catch(UNKNOWN_TIME).parse(timeOf(created_at)),
+  };
   return state.safeParse(order.state).success
     ? view
     : { ...view, state: "held", problem: "The database holds no readable state for it." };

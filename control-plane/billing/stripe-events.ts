@@ -11,6 +11,8 @@ export interface Checkout {
   renews: string | null;
   customer: string | null;
   subscription: string | null;
+  amount: { amount: number; currency: string } | null;
+  email: string | null;
 }
 
 export type BillingEvent = { checkout: Checkout } | { fact: Fact & { eventId: string; subscription: string } };
@@ -35,11 +37,14 @@ const session = z.object({
   id,
   mode: words,
   payment_status: z.string(),
+  amount_total: cents,
+  currency: orNull(z.string().regex(/^[a-z]{3}$/i)),
+  customer_email: words,
   customer: reference,
   subscription: reference,
   metadata: orNull(z.object({ name: words, tier: words, tenant: orNull(id) })),
   custom_fields: orNull(z.array(z.object({ key: z.string(), text: orNull(z.object({ value: words })) }))),
-  customer_details: orNull(z.object({ business_name: words, name: words })),
+  customer_details: orNull(z.object({ business_name: words, name: words, email: words })),
 });
 
 const invoice = z.object({
@@ -67,6 +72,18 @@ function oneLine(text: string | null | undefined): string {
   return [...plain].slice(0, MAX_NAME_LENGTH).join("").trim();
 }
 
+/** Stripe counts in a currency's smallest unit, which is a hundredth but for these. */
+const [WHOLE_UNITS, THOUSANDTHS] = [
+  /BIF|CLP|DJF|GNF|JPY|KMF|KRW|MGA|PYG|RWF|VND|VUV|XAF|XOF|XPF/,
+  /BHD|JOD|KWD|OMR|TND/,
+];
+
+function amountOf(units: number | null, code: string | null): Checkout["amount"] {
+  if (units === null || code === null) return null;
+  const currency = code.toUpperCase();
+  return { amount: units / (WHOLE_UNITS.test(currency) ? 1 : THOUSANDTHS.test(currency) ? 1000 : 100), currency };
+}
+
 function checkoutOf(checkout: z.infer<typeof session>): Checkout {
   const { metadata, custom_fields: fields, customer_details: details, ...rest } = checkout;
   const typed = fields?.find(({ key }) => key === "name")?.text?.value;
@@ -79,6 +96,8 @@ function checkoutOf(checkout: z.infer<typeof session>): Checkout {
     renews: metadata?.tenant ?? null,
     customer: rest.customer,
     subscription: rest.subscription,
+    amount: amountOf(rest.amount_total, rest.currency),
+    email: oneLine(details?.email ?? rest.customer_email) || null,
   };
 }
 

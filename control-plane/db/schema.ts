@@ -1,3 +1,8 @@
+import { BACKUP_TABLES } from "../backups/tables";
+import { HEALTH_TABLES } from "../health/tables";
+import { ROLLOUT_TABLES } from "../rollouts/tables";
+import { TOKEN_TABLES } from "../tokens/tables";
+
 /** Each is applied once, in order. A released one is never edited: add another. */
 export const MIGRATIONS: readonly (readonly string[])[] = [
   [
@@ -95,5 +100,56 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
      SET spec_expires_at = NULL, error = 'Its expiresAt is before 1970, and is ignored. PUT its spec with another.'
      WHERE spec_expires_at < 'epoch' AND teardown IS NULL`,
     "UPDATE plane_tenants SET spec_expires_at = 'epoch' WHERE spec_expires_at < 'epoch'",
+  ],
+  [
+    `ALTER TABLE plane_tenants
+      ADD COLUMN spec_version integer NOT NULL DEFAULT 1,
+      ADD COLUMN edited_by text,
+      ADD COLUMN actor text,
+      ADD COLUMN manager text NOT NULL DEFAULT 'control-plane',
+      ADD COLUMN stack_stamp text,
+      ADD COLUMN stack_digest text,
+      ADD COLUMN suspension text,
+      ADD COLUMN suspended_at timestamptz,
+      ADD COLUMN suspend_at timestamptz,
+      ADD COLUMN health jsonb,
+      ADD COLUMN backup jsonb,
+      ADD COLUMN hold jsonb`,
+    // A tenant that is already in its grace period goes on serving, as it was promised.
+    "UPDATE plane_tenants SET suspend_at = paid_until WHERE paid_until > now()",
+    "ALTER TABLE plane_tenants DROP COLUMN paid_until, DROP COLUMN status",
+    `ALTER TABLE plane_tenants ADD COLUMN status text GENERATED ALWAYS AS (
+      CASE WHEN job_state = 'running' THEN 'RUNNING'
+           WHEN job_state = 'retrying' THEN 'FAILED'
+           WHEN job_state IS NOT NULL THEN 'PENDING'
+           WHEN suspended_at IS NOT NULL THEN 'SUSPENDED'
+           ELSE outcome END
+    ) STORED`,
+    "CREATE INDEX ON plane_tenants (suspend_at) WHERE suspend_at IS NOT NULL",
+    "ALTER TABLE plane_orders ADD COLUMN amount jsonb, ADD COLUMN email text",
+    `CREATE TABLE plane_operations (
+      id uuid PRIMARY KEY,
+      slug text COLLATE "C" NOT NULL REFERENCES plane_tenants ON DELETE CASCADE,
+      kind text NOT NULL,
+      actor text NOT NULL,
+      scheduled boolean NOT NULL,
+      exclusive boolean NOT NULL,
+      sealed_input text NOT NULL,
+      sealed_outcome text,
+      state text NOT NULL DEFAULT 'queued',
+      tries integer NOT NULL DEFAULT 0,
+      worker text,
+      heard_at timestamptz,
+      start_after timestamptz NOT NULL DEFAULT now(),
+      created_at timestamptz NOT NULL DEFAULT now(),
+      finished_at timestamptz
+    )`,
+    "CREATE INDEX ON plane_operations (slug, created_at)",
+    "CREATE INDEX ON plane_operations (state) WHERE finished_at IS NULL",
+    "CREATE INDEX ON plane_operations (finished_at)",
+    ...TOKEN_TABLES,
+    ...HEALTH_TABLES,
+    ...BACKUP_TABLES,
+    ...ROLLOUT_TABLES,
   ],
 ];

@@ -1,15 +1,14 @@
 /** New tenants that are ordered at the same moment share one statement and one flush to disk. */
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { SpecRequest } from "../../spec/defaults";
 import { expiryProblems } from "../../spec/expiry";
 import type { Plane } from "../plane";
-import { addTenants, createTenant } from "./requests";
+import { type TenantOrder, addTenants, createTenant } from "./requests";
 import type { TenantRow } from "./rows";
 
 const MAX_TOGETHER = 50;
 
 interface Waiting {
-  request: SpecRequest;
+  request: TenantOrder;
   resolve(row: Promise<TenantRow> | TenantRow): void;
 }
 
@@ -20,7 +19,7 @@ export class BatchedInserts {
   constructor(private readonly plane: Plane) {}
 
   /** As `createTenant`. */
-  create(request: SpecRequest): Promise<TenantRow> {
+  create(request: TenantOrder): Promise<TenantRow> {
     // An expiry in the past is accepted only in the repeat of an earlier order, which `createTenant` recognises.
     if (expiryProblems(undefined, request.spec.expiresAt).length > 0) return createTenant(this.plane, request);
     return new Promise((resolve) => {

@@ -1,11 +1,13 @@
 /** A spec that comes over HTTP. It may use only the keys that spec/schema.ts marks `http`, and none of them reads a file. */
+import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import { camelCase, isMapping, pathTo } from "../../core/data";
+import { type Mapping, camelCase, isMapping, pathTo } from "../../core/data";
 import { InputError, type Problem } from "../../core/errors";
 import type { Environment } from "../../core/home";
 import { checkUserData } from "../../host/cloud-init";
 import { type SpecRequest, parseRequest } from "../../spec/defaults";
 import type { Key, Keys } from "../../spec/key";
+import { maskSpec } from "../../spec/mask";
 import { Reader, suggestion } from "../../spec/reader";
 import { TENANT } from "../../spec/schema";
 import { readTls } from "../../spec/tls";
@@ -33,17 +35,24 @@ export function remoteSpecSchema(table: Keys = TENANT): object {
   return { type: "object", properties, required, additionalProperties: false };
 }
 
-/** A copy without the keys that HTTP may not give. Whether the values are good is for `parseSpec` to say. */
-function allowed({ keys, items }: Key, value: unknown, path: string, problems: Problem[]): unknown {
+/**
+ * A copy without the keys that HTTP may not give. Whether the values are good is for `parseSpec` to say.
+ * @param had What the tenant has at this place. One that was taken over may keep its existing servers as they are.
+ */
+function allowed({ keys, items }: Key, value: unknown, had: unknown, path: string, problems: Problem[]): unknown {
   if (items && Array.isArray(value)) {
-    return value.map((item, index) => allowed({ keys: items }, item, `${path}[${index}]`, problems));
+    const twinOf = (item: unknown): unknown =>
+      isMapping(item) && Array.isArray(had) ? had.find((old: Mapping) => old.label === item.label) : undefined;
+    return value.map((item, index) => allowed({ keys: items }, item, twinOf(item), `${path}[${index}]`, problems));
   }
   if (!keys || !isMapping(value)) return value;
   const known = new Map(httpKeys(keys));
   const entries = Object.entries(value).flatMap(([spelling, item]) => {
     const name = camelCase(spelling);
     const key = known.get(name);
-    if (key) return [[spelling, allowed(key, item, pathTo(path, name), problems)]];
+    const old = isMapping(had) && Object.hasOwn(had, name) ? had[name] : undefined;
+    if (key) return [[spelling, allowed(key, item, old, pathTo(path, name), problems)]];
+    if (old !== undefined && isDeepStrictEqual(item, old)) return [[spelling, item]];
     if (problems.length >= MAX_PROBLEMS) return [];
     const message = `is not a key of a spec that comes over HTTP. ${suggestion(name, [...known.keys()])}`;
     problems.push({ path: pathTo(path, spelling), message });
@@ -78,7 +87,7 @@ export function readRemoteRequest(
   stored?: TenantSpec,
 ): SpecRequest {
   const problems: Problem[] = [];
-  const sent = allowed({ keys: TENANT }, body, "", problems);
+  const sent = allowed({ keys: TENANT }, body, stored && maskSpec(stored), "", problems);
   try {
     // The operator's DNS token would be stored on a server that the caller controls.
     const options = { env: { ...env, CF_API_TOKEN: undefined }, keyOptional, files: false };

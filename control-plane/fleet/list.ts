@@ -13,8 +13,8 @@ export interface ListQuery {
 }
 
 const MATCHES = "($1 = '' OR strpos(slug, lower($1)) > 0 OR strpos(lower(name), lower($1)) > 0)";
-const COLUMNS = `slug, name, status, tier, url, protect, cost, expires_at, spec_expires_at, paid_until,
-  payment_failed, error, action, options, job_state, failures, worker, retry_at, created_at, updated_at`;
+const COLUMNS = `slug, name, status, tier, url, protect, cost, expires_at, manager, suspension,
+  suspended_at, suspend_at, health, backup, hold,   payment_failed, error, action, options, job_state, failures, worker, retry_at, created_at, updated_at`;
 
 export async function fleetTotals(db: Sql, search = ""): Promise<Pick<TenantPage, "counts" | "monthlyCost">> {
   // Few tenants differ in cost, so grouping by it leaves little to add up.

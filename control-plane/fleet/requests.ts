@@ -1,34 +1,25 @@
 /** What can be asked of the fleet. A request and its job are stored in one transaction. */
 import { randomUUID } from "node:crypto";
-import { InputError, type Problem } from "../../core/errors";
+import { refuseAny } from "../../core/errors";
 import type { Sql } from "../../database/sql";
-import { type Placed, type SpecRequest, defaultedKeys, keepDefaults } from "../../spec/defaults";
+import { type SpecRequest, defaultedKeys, keepDefaults } from "../../spec/defaults";
 import { expiryProblems } from "../../spec/expiry";
 import { urlOf } from "../../spec/hostnames";
-import { objectionsTo, placementOf } from "../../spec/placement";
-import type { TenantSpec } from "../../spec/types";
-import { HttpError, unknownTenant } from "../http-error";
+import { HttpError } from "../http-error";
 import type { Plane } from "../plane";
 import { isolated } from "./isolate";
 import { type Action, type Changes, type RunOptions, type TenantRow } from "./rows";
-import { changeTenant, insertTenants, lockTenant, storedSpec } from "./rows";
+import { changeTenant, insertTenants, isDue, isManaged, lockTenant, storedSpec, withTenant } from "./rows";
 
+/** For a tenant whose stack is gone. */
+export const GONE = { suspension: null, suspended_at: null, stack_digest: null, health: null } satisfies Changes;
 /** For a tenant that is built again after it was destroyed. */
-export const REBUILT = { outcome: "PENDING", teardown: null, outline: null, owned: false } satisfies Changes;
+export const REBUILT = {
+  ...GONE,
+  ...({ outcome: "PENDING", teardown: null, outline: null, owned: false, manager: "control-plane" } as const),
+} satisfies Changes;
 
 export const TAKEN = "A tenant made outside the control plane has this slug. To take it over, PUT its spec.";
-
-/** Rewrites the flags that the library's messages name as the API's parameters. */
-export function inApiTerms(text: string): string {
-  return text
-    .replace(/--allow-replace ([\w-]+)(?: \([^)]*Pulumi[^)]*\))?/g, "?allowReplace=$1")
-    .replace("pass --rename", "take it over under its own name and base domain first");
-}
-
-function refuseAny(problems: Problem[]): void {
-  if (problems.length === 0) return;
-  throw new InputError(problems.map(({ path, message }) => ({ path, message: inApiTerms(message) })));
-}
 
 export function columnsOf({ vault }: Plane, { spec, defaulted }: SpecRequest): Changes {
   return {
@@ -55,20 +46,30 @@ export async function scheduleJob(
   const id = randomUUID();
   if (!hasJob) await queue.send(tx, [{ slug: row.slug, id }]);
   const job: Changes = hasJob ? {} : { job_id: id, job_state: "queued", retry_at: null };
-  const fresh: Changes = { options: {}, error: null, failures: 0, revision: row.revision + 1 };
+  const fresh: Changes = { options: {}, actor: null, error: null, failures: 0, revision: row.revision + 1 };
   return changeTenant(tx, row.slug, { ...fresh, ...job, ...wanted }, message);
+}
+
+export interface TenantOrder extends SpecRequest {
+  /** Absent for a checkout. */
+  actor?: string;
 }
 
 /** Each spec's row, or undefined where its slug is taken, by an earlier one of these too. */
 export async function addTenants(
   plane: Plane,
   tx: Sql,
-  requests: readonly SpecRequest[],
+  requests: readonly TenantOrder[],
   message = "Accepted.",
 ): Promise<(TenantRow | undefined)[]> {
   const wanted = requests.map((request) => ({
     slug: request.spec.slug,
-    row: { ...columnsOf(plane, request), action: "up" as const, job_id: randomUUID(), job_state: "queued" as const },
+    row: {
+      ...columnsOf(plane, request),
+      ...({ action: "up", job_id: randomUUID(), job_state: "queued" } as const),
+      actor: request.actor ?? null,
+      edited_by: request.actor ?? null,
+    },
   }));
   // In one order everywhere, so that two services cannot deadlock.
   const bySlug = wanted.toSorted((one, other) => Number(one.slug > other.slug) - Number(one.slug < other.slug));
@@ -80,15 +81,7 @@ export async function addTenants(
   return wanted.map(({ row }) => added.find(({ job_id }) => job_id === row.job_id));
 }
 
-function withTenant<T>(plane: Plane, slug: string, work: (tx: Sql, row: TenantRow) => Promise<T>): Promise<T> {
-  return plane.db.transaction(async (tx) => {
-    const row = await lockTenant(tx, slug);
-    if (!row) throw unknownTenant(slug);
-    return work(tx, row);
-  });
-}
-
-function refuseIfDestroyed(row: TenantRow): void {
+export function refuseIfDestroyed(row: TenantRow): void {
   if (row.action !== "destroy" && !row.teardown) return;
   throw new HttpError(
     409,
@@ -96,6 +89,33 @@ function refuseIfDestroyed(row: TenantRow): void {
       ? `${row.slug} has been destroyed. POST /tenants builds it anew.`
       : `${row.slug} is being destroyed. Once it is DESTROYED, POST /tenants builds it anew.`,
   );
+}
+
+export function refuseIfUnmanaged(row: TenantRow): void {
+  if (isManaged(row)) return;
+  const fix =
+    row.manager === "program"
+      ? "Its stack holds other resources too, so change it with the program that made it."
+      : `POST /tenants/${row.slug}/adopt takes it over.`;
+  throw new HttpError(409, `${row.slug} was made outside the control plane. ${fix}`);
+}
+
+/** For a request that acts on a tenant's servers as they are. */
+export function requireBuilt(row: TenantRow): void {
+  refuseIfDestroyed(row);
+  refuseIfUnmanaged(row);
+  if (!row.outline) throw new HttpError(409, `${row.slug} has never been healthy. Send this again once it is.`);
+}
+
+/** A slug's next tenant may be another customer's, whom the last one's subscription must not expire. */
+export async function endBilling(tx: Sql, slug: string): Promise<{ changes: Changes; said: string[] }> {
+  const { rows } = await tx.query<{ id: string }>("UPDATE plane_orders SET slug = NULL WHERE slug = $1 RETURNING id", [
+    slug,
+  ]);
+  return {
+    changes: { payment_failed: false, billing_expires_at: null, grace_days: null, suspend_at: null, hold: null },
+    said: rows.map(({ id }) => `The checkout ${id} no longer pays for it.`),
+  };
 }
 
 /** Whether it is the order that made this tenant, although a default may have changed since. */
@@ -109,7 +129,7 @@ function isRepeat(plane: Plane, row: TenantRow, { spec, defaulted }: SpecRequest
   return row.spec_digest === plane.vault.digest(kept);
 }
 
-export function createTenant(plane: Plane, request: SpecRequest): Promise<TenantRow> {
+export function createTenant(plane: Plane, request: TenantOrder): Promise<TenantRow> {
   const { slug, expiresAt } = request.spec;
   return plane.db.transaction(async (tx) => {
     const pastExpiry = expiryProblems(undefined, expiresAt);
@@ -119,22 +139,14 @@ export function createTenant(plane: Plane, request: SpecRequest): Promise<Tenant
     if (!row || row.status === "DESTROYED") refuseAny(pastExpiry);
     if (!row) throw new HttpError(409, `${slug} changed hands just now. Send the request again.`);
     if (row.status === "DESTROYED") {
-      // This may be another customer, whom the last one's subscription must not expire.
-      const { rows } = await tx.query<{ id: string }>(
-        "UPDATE plane_orders SET slug = NULL WHERE slug = $1 RETURNING id",
-        [slug],
-      );
-      const message = ["Accepted.", ...rows.map(({ id }) => `The checkout ${id} no longer pays for it.`)].join(" ");
-      const unbilled: Changes = { payment_failed: false, billing_expires_at: null, grace_days: null, paid_until: null };
-      return scheduleJob(
-        plane,
-        tx,
-        row,
-        { ...columnsOf(plane, request), ...REBUILT, ...unbilled, action: "up" },
-        message,
-      );
+      const { changes, said } = await endBilling(tx, slug);
+      const actor = request.actor ?? null;
+      const edit: Changes = { ...columnsOf(plane, request), spec_version: row.spec_version + 1, edited_by: actor };
+      const message = ["Accepted.", ...said].join(" ");
+      return scheduleJob(plane, tx, row, { ...edit, ...REBUILT, ...changes, action: "up", actor }, message);
     }
     refuseIfDestroyed(row);
+    if (!isManaged(row)) throw new HttpError(409, `${TAKEN} Or set another slug.`);
     if (isRepeat(plane, row, request)) return row;
     refuseAny(expiryProblems(storedSpec(plane, row)?.expiresAt, expiresAt));
     throw new HttpError(
@@ -144,71 +156,60 @@ export function createTenant(plane: Plane, request: SpecRequest): Promise<Tenant
   });
 }
 
-/** The servers as they last were when healthy, and then those that were only asked for. */
-function knownServers({ outline }: TenantRow, stored: TenantSpec | undefined): Placed[] {
-  const asked: Placed[] = stored?.servers ?? [];
-  const built = (outline?.servers ?? []).map((server) => ({
-    // The first release stored no plan in `outline`.
-    plan: asked.find(({ label, cloud }) => label === server.label && cloud === server.cloud)?.plan,
-    ...server,
-  }));
-  return [...built, ...asked];
-}
-
-/** @param read Gives the new spec. It is called under the row's lock, as it takes masked secrets from the stored one. */
-export function updateTenant(
-  plane: Plane,
-  slug: string,
-  read: (stored: TenantSpec | undefined) => SpecRequest,
-  allowReplace: string[],
-): Promise<TenantRow> {
-  return withTenant(plane, slug, async (tx, row) => {
-    const stored = storedSpec(plane, row);
-    const { spec: sent, defaulted } = read(stored);
-    refuseIfDestroyed(row);
-    const spec = keepDefaults(sent, defaulted, knownServers(row, stored));
-    const isSame = stored !== undefined && row.spec_digest === plane.vault.digest(spec);
-    if (isSame && row.error === null && allowReplace.length === 0) return row;
-    refuseAny([
-      ...expiryProblems(stored?.expiresAt, spec.expiresAt),
-      ...(row.outline ? objectionsTo(row.outline, placementOf(spec), allowReplace) : []),
-    ]);
-    // Only someone who has been told that the slug's stack was made elsewhere takes it over.
-    const adopt = !row.owned && (row.error === TAKEN || row.options?.adopt === true);
-    const wanted: Changes = {
-      ...columnsOf(plane, { spec, defaulted }),
-      protect: spec.protect || (row.protect && (row.outline !== null || row.job_state === "running")),
-      options: { allowReplace, rename: !adopt, adopt },
-    };
-    return scheduleJob(plane, tx, row, { ...wanted, action: "up" }, "A new spec was accepted.");
-  });
-}
-
 export function removeTenant(
   plane: Plane,
   slug: string,
   { force = false, backup = true }: Pick<RunOptions, "force" | "backup">,
+  actor: string,
 ): Promise<TenantRow> {
   return withTenant(plane, slug, async (tx, row) => {
     const allowsMore = force || (!backup && row.options?.backup !== false);
     const isUnderWay = row.action === "destroy" && row.job_id !== null && row.job_state !== "retrying" && !allowsMore;
     if (row.status === "DESTROYED" || isUnderWay) return row;
+    refuseIfUnmanaged(row);
     if (row.protect) {
       throw new HttpError(409, `${slug} is protected. PUT its spec with "protect": false, and let that run end.`);
     }
     const message = `Its destruction was asked for${backup ? "" : ", with no backup"}.`;
-    return scheduleJob(plane, tx, row, { action: "destroy", options: { force, backup } }, message);
+    return scheduleJob(plane, tx, row, { action: "destroy", options: { force, backup }, actor }, message);
   });
 }
 
-export function retryTenant(plane: Plane, slug: string): Promise<TenantRow> {
+export function retryTenant(plane: Plane, slug: string, actor: string): Promise<TenantRow> {
   return withTenant(plane, slug, async (tx, row) => {
     if (row.job_state === "running" || row.job_state === "queued") return row;
     if (!row.action && (row.error === null || row.teardown)) {
       throw new HttpError(409, `${slug} is ${row.status}, and has no failed run to retry.`);
     }
+    refuseIfUnmanaged(row);
     const action = row.action && row.action !== "rollback" ? row.action : "up";
-    return scheduleJob(plane, tx, row, { action, options: row.options }, "A retry was asked for.");
+    return scheduleJob(plane, tx, row, { action, options: row.options, actor }, "A retry was asked for.");
+  });
+}
+
+/** Asks for a job that would be lost if it replaced another, or were replaced by one. The row is locked. */
+export function scheduleAlone(
+  plane: Plane,
+  tx: Sql,
+  row: TenantRow,
+  wanted: Changes & { action: Action },
+  message: string,
+): Promise<TenantRow> {
+  requireBuilt(row);
+  if (row.job_id) throw new HttpError(409, `${row.slug} has a job in hand (${row.action}). Send this again after it.`);
+  return scheduleJob(plane, tx, row, wanted, message);
+}
+
+/** Makes a tenant from the command or plain Pulumi the control plane's. Nothing runs. */
+export function adoptTenant(plane: Plane, slug: string, actor: string): Promise<TenantRow> {
+  return withTenant(plane, slug, async (tx, row) => {
+    refuseIfDestroyed(row);
+    if (isManaged(row)) return row;
+    if (row.manager === "program") refuseIfUnmanaged(row);
+    if (isDue(row)) {
+      throw new HttpError(409, `${slug} has expired, and would be torn down at once. PATCH its expiresAt instead.`);
+    }
+    return changeTenant(tx, slug, { manager: "control-plane", owned: true }, `It was taken over by ${actor}.`);
   });
 }
 
@@ -221,6 +222,7 @@ export async function expireTenants(plane: Plane): Promise<void> {
     const { rows } = await tx.query<TenantRow>(
       `SELECT * FROM plane_tenants
        WHERE expires_at BETWEEN 'epoch' AND $1 AND outcome <> 'DESTROYED' AND NOT protect AND job_id IS NULL
+         AND manager = 'control-plane'
        ORDER BY random() LIMIT 20 FOR UPDATE SKIP LOCKED`,
       [new Date()],
     );

@@ -5,9 +5,12 @@ import type { TenantPlacement } from "../../spec/placement";
 import type { TenantSpec } from "../../spec/types";
 import type { MonthlyCost } from "../../tenants/cost";
 import type { Status } from "../../tenants/types";
+import type { BackupState } from "../backups/views";
 import { firstRow, storable } from "../db/queries";
+import type { Health } from "../health/views";
 import { unknownTenant } from "../http-error";
 import type { Plane } from "../plane";
+import type { Hold } from "../rollouts/views";
 import type { Job } from "../views";
 
 export type Action = Job["action"];
@@ -21,6 +24,11 @@ export interface RunOptions {
   force?: boolean;
   /** With false, a teardown does not wait for a backup. */
   backup?: boolean;
+  /** Runs every phase again. */
+  repair?: boolean;
+  /** For `rollback-release`: the number of the release to return to. */
+  release?: number;
+  oldSecrets?: boolean;
 }
 
 /** A tenant's wanted spec, the result of its last run, and its one job. */
@@ -32,6 +40,16 @@ export interface TenantRow {
   /** The wanted spec, encrypted by the vault. */
   sealed_spec: string;
   spec_digest: string;
+  /** Counts the edits of the spec. It is the spec's ETag. */
+  spec_version: number;
+  /** Who made the last edit. Null where that is not known. */
+  edited_by: string | null;
+  /** `command` stands for plain Pulumi too. A `program` has the tenant in a stack among other resources. */
+  manager: "control-plane" | "command" | "program";
+  /** The stack's stamp when it was last compared with this row. */
+  stack_stamp: string | null;
+  /** Of the spec that the stack had when it was last seen. Null if a job that broke off may have changed it. */
+  stack_digest: string | null;
   /** What the spec left out, and so leaves as the servers have it. Null where that is not known. */
   defaulted: Defaulted | null;
   /** The placement of the spec with which it was last healthy. */
@@ -46,16 +64,25 @@ export interface TenantRow {
   billing_expires_at: Date | null;
   /** The grace period in `billing_expires_at`. */
   grace_days: number | null;
-  /** Until then it is paid for though its subscription has ended, and `billing_expires_at` is not shown. */
-  paid_until: Date | null;
+  /** When its subscription's end will suspend it. Cleared once that is asked for, so an operator's resume lasts. */
+  suspend_at: Date | null;
+  /** Who wants it suspended. A payment ends only the suspension that `billing` asked for. */
+  suspension: "operator" | "billing" | null;
+  /** Since when it really is suspended. */
+  suspended_at: Date | null;
+  health: Health | null;
+  backup: BackupState | null;
+  hold: Hold | null;
   expires_at: Date | null;
   /** Why its teardown began. From then on there is no way back. */
   teardown: "destroy" | "expire" | null;
   /** How the last run ended. */
-  outcome: Status;
+  outcome: Exclude<Status, "SUSPENDED">;
   error: string | null;
   action: Action | null;
   options: RunOptions;
+  /** Who asked for the job, for the audit log. Null for what the control plane does by itself. */
+  actor: string | null;
   /** Counts requests, so that a run can tell whether it was overtaken. */
   revision: number;
   /** Any other job for this tenant is stale, and whoever runs one may write nothing. */
@@ -95,6 +122,14 @@ export function lockTenant(tx: Sql, slug: string): Promise<TenantRow | undefined
   return firstRow(tx, "SELECT * FROM plane_tenants WHERE slug = $1 FOR UPDATE", [slug]);
 }
 
+export function withTenant<T>(plane: Plane, slug: string, work: (tx: Sql, row: TenantRow) => Promise<T>): Promise<T> {
+  return plane.db.transaction(async (tx) => {
+    const row = await lockTenant(tx, slug);
+    if (!row) throw unknownTenant(slug);
+    return work(tx, row);
+  });
+}
+
 /** Runs a statement that writes tenants' rows, and adds to each the event that says so. `$1` is the message. */
 async function writeWithEvent(tx: Sql, statement: string, values: unknown[]): Promise<TenantRow[]> {
   const { rows } = await tx.query<TenantRow>(
@@ -131,6 +166,8 @@ export async function changeTenant(tx: Sql, slug: string, changes: Changes, mess
 export function isDue({ expires_at, protect }: TenantRow): boolean {
   return !protect && expires_at !== null && Number(expires_at) >= 0 && Number(expires_at) <= Date.now();
 }
+
+export const isManaged = ({ manager }: Pick<TenantRow, "manager">): boolean => manager === "control-plane";
 
 /** Undefined if it cannot be decrypted. The tenant can then still be given a new spec, or be destroyed. */
 export function storedSpec({ vault }: Plane, row: TenantRow): TenantSpec | undefined {

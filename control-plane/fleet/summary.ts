@@ -1,6 +1,6 @@
 /** A tenant's row as the API shows it. No value in one row may fail the list of them all. */
 import { type TenantSummary, tenantSummary } from "../views";
-import type { TenantRow } from "./rows";
+import { type TenantRow, isManaged } from "./rows";
 
 /** A time that is not one becomes text that the view refuses. */
 export function timeOf(time: Date): string {
@@ -15,19 +15,30 @@ const FALLBACKS: Partial<TenantSummary> = {
   monthlyCost: { totals: [], complete: false },
   expiresAt: null,
   job: null,
+  suspended: null,
+  suspendsAt: null,
+  health: null,
+  backup: null,
+  hold: null,
   createdAt: UNKNOWN_TIME,
   updatedAt: UNKNOWN_TIME,
 };
 
 export function summaryOf(row: Omit<TenantRow, "sealed_spec">): TenantSummary {
   const { slug, name, status, tier, url, protect, action, job_state: state, failures, worker } = row;
-  const expiry = Number(row.paid_until) > Date.now() ? row.spec_expires_at : row.expires_at;
   const retryAt = row.retry_at && timeOf(row.retry_at);
   const backup = (action === "destroy" || action === "expire") && row.options?.backup !== false;
   const summary: TenantSummary = {
     ...{ slug, name, status, tier, url, protect },
     monthlyCost: row.cost,
-    expiresAt: expiry && timeOf(expiry),
+    expiresAt: row.expires_at && timeOf(row.expires_at),
+    managed: isManaged(row),
+    suspended: row.suspended_at && { since: timeOf(row.suspended_at), by: row.suspension ?? "operator" },
+    suspendsAt: row.suspend_at && !protect ? timeOf(row.suspend_at) : null,
+    // Nothing fetches a suspended or destroyed tenant's site, so what was last seen of it no longer holds.
+    health: row.suspended_at || status === "DESTROYED" ? null : row.health,
+    backup: row.backup,
+    hold: row.hold && (row.hold.until === null || Date.parse(row.hold.until) > Date.now()) ? row.hold : null,
     paymentFailed: row.payment_failed,
     job: action && state && { action, state, backup, failures, worker, retryAt },
     error: row.error === null ? null : { message: row.error },

@@ -58,7 +58,8 @@ export async function billingRoutes(app: App, plane: Plane, webhook: Webhook | u
       "SELECT * FROM plane_orders WHERE ($1::text IS NULL OR state = $1) AND id > $2 ORDER BY id LIMIT $3",
       [state, after, limit + 1],
     );
-    return { orders: rows.slice(0, limit).map(orderView), next: rows.length > limit ? `${rows[limit - 1]?.id}` : null };
+    const next = rows.length > limit ? `${rows[limit - 1]?.id}` : null;
+    return { orders: rows.slice(0, limit).map(orderView), next, tiers: webhook?.billing.tiers ?? [] };
   });
 
   const retry = {
@@ -71,6 +72,15 @@ export async function billingRoutes(app: App, plane: Plane, webhook: Webhook | u
     if (!webhook) throw new HttpError(503, OFF);
     const after = await webhook.billing.retry(params.id, body?.tier);
     if (after.problem) throw new HttpError(409, after.problem);
+    if (after.state === "lapsed") {
+      throw new HttpError(409, "Its subscription has lapsed, so no tenant was made. A payment would still make one.");
+    }
     return reply.code(202).send(orderView(after));
+  });
+
+  const dismiss = { summary: "Set a held order aside", params: retry.params, response: { 200: order } };
+  app.post("/orders/:id/dismiss", { schema: dismiss }, async ({ params }) => {
+    if (!webhook) throw new HttpError(503, OFF);
+    return orderView(await webhook.billing.dismiss(params.id));
   });
 }

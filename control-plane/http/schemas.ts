@@ -21,6 +21,10 @@ declare module "fastify" {
     /** The route needs no token. */
     open?: boolean;
   }
+  interface FastifyRequest {
+    /** The name of its token, for the audit log. */
+    actor: string;
+  }
   interface FastifySchema {
     /** The JSON Schema of a body that the route checks by itself, to give every problem with its fix. */
     documentedBody?: object;

@@ -1,15 +1,21 @@
 import fastify from "fastify";
 import { z } from "zod";
+import { backupRoutes } from "../backups/routes";
+import { healthRoutes } from "../health/routes";
 import { HttpError } from "../http-error";
+import { inspectRoutes } from "../inspect/routes";
+import { operationRoutes } from "../operations/routes";
 import type { Plane } from "../plane";
+import { rolloutRoutes } from "../rollouts/routes";
 import { type Webhook, billingRoutes } from "./billing";
+import { changeRoutes } from "./changes";
 import { MAX_BODY_BYTES, jsonBody } from "./json";
 import { metricsRoute } from "./metrics";
 import { pageRoutes } from "./page";
 import { errorHandler, onClientError, sendProblem } from "./problems";
 import { type App, useSchemas } from "./schemas";
 import { streamRoute } from "./stream";
-import { changeRoutes, readRoutes } from "./tenants";
+import { readRoutes } from "./tenants";
 import type { Token } from "./token";
 
 const REQUEST_TIMEOUT_MS = 60_000;
@@ -29,10 +35,13 @@ export async function createServer(plane: Plane, token: Token, webhook: Webhook 
   app.setErrorHandler(onError);
   app.setNotFoundHandler((_request, reply) => sendProblem(reply, 404, "There is no such route. See /openapi.json."));
   app.removeAllContentTypeParsers();
-  app.addContentTypeParser("application/json", { parseAs: "buffer" }, async (_: unknown, body: Buffer) =>
-    jsonBody(body),
+  app.addContentTypeParser(
+    ["application/json", "application/merge-patch+json"],
+    { parseAs: "buffer" },
+    async (_: unknown, body: Buffer) => jsonBody(body),
   );
 
+  app.decorateRequest("actor", "api");
   // This hook runs before a body is read, and for routes that do not exist too.
   app.addHook("onRequest", async ({ routeOptions, headers }, reply) => {
     reply.headers({ "cache-control": "no-store", "x-content-type-options": "nosniff" });
@@ -52,6 +61,11 @@ export async function createServer(plane: Plane, token: Token, webhook: Webhook 
   readRoutes(app, plane);
   changeRoutes(app, plane);
   streamRoute(app, plane);
+  operationRoutes(app, plane);
+  inspectRoutes(app, plane);
+  backupRoutes(app, plane);
+  healthRoutes(app, plane);
+  rolloutRoutes(app, plane);
   await billingRoutes(app, plane, webhook);
   return app;
 }

@@ -35,15 +35,17 @@ async function reasonToSkip(session: Session, task: Task, state: TenantState | u
   return task.options.force && (await isGoneFromClouds(session, state)) ? "Its servers are gone" : undefined;
 }
 
-export async function backUp(task: Task, common: CommonOptions): Promise<void> {
+/** Returns the backup's id, if it made one. */
+export async function backUp(task: Task, common: CommonOptions): Promise<string | undefined> {
   const { slug } = task.spec;
   const { note } = progressOf(common);
   const { reason, wasHealthy } = await withSession({ ...common, slug }, async (session) => {
     const state = await session.stacks.state(slug);
     return { reason: await reasonToSkip(session, task, state), wasHealthy: state?.healthySpec !== undefined };
   });
-  if (reason) return note(`${reason}, so there is nothing to back up.`);
+  if (reason) return void note(`${reason}, so there is nothing to back up.`);
   // A tenant that never came up lacks some of what a healthy one has.
   const { id, repository } = await backupTenant(slug, { ...common, partial: !wasHealthy });
   note(`Backed up as ${id} in ${repository}, by ${hostname()}.`);
+  return id;
 }

@@ -5,7 +5,7 @@ import { type Child, start } from "../../core/process";
 import type { Progress } from "../../tenants/types";
 import type { Plane } from "../plane";
 import { scriptPath } from "../scripts";
-import type { Answer, FromJob, Runner, Task, ToJob } from "./tasks";
+import type { Answer, FromJob, Query, Runner, Task, ToJob } from "./tasks";
 
 /** Loading the SDK takes a second, so a process serves several tasks; but not so many that it grows. */
 const MAX_TASKS = 100;
@@ -21,7 +21,7 @@ export class JobProcess implements Runner {
 
   constructor(private readonly plane: Pick<Plane, "env" | "target">) {}
 
-  async run(task: Task, onProgress: (event: Progress) => void): Promise<Answer> {
+  async run(task: Task | Query, onProgress: (event: Progress) => void): Promise<Answer> {
     clearTimeout(this.idle);
     const child = this.child?.process.connected ? this.child : this.start();
     const answer = await new Promise<Answer>((resolve) => {

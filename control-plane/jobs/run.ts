@@ -1,14 +1,17 @@
 import { messageOf } from "../../core/errors";
 import type { TenantSpec } from "../../spec/types";
+import { noteBackup } from "../backups/state";
 import { readRemoteRequest } from "../fleet/intake";
 import { type Changes, type TenantRow, changeTenant, isDue, lockTenant, storedSpec } from "../fleet/rows";
 import type { Plane } from "../plane";
 import { missingRepository } from "./repository";
 import type { Answer, Task } from "./tasks";
 
+type Answered = { kind: "answered" } & Answer;
+
 /** How a job ended. */
 export type Ending =
-  | ({ kind: "answered" } & Answer)
+  | Answered
   /** The library has a tenant under this slug that the control plane did not make. */
   | { kind: "taken" }
   /** It was no longer wanted, or no longer this worker's, before it changed anything. */
@@ -26,6 +29,18 @@ export interface Job {
 
 const ANY_TENANT = { name: "Unknown", baseDomain: "example.com" };
 
+/** A teardown and a read go by the stack, so the slug alone will do for a spec that cannot be decrypted. */
+export function specOrSlug(plane: Plane, row: TenantRow): TenantSpec {
+  return storedSpec(plane, row) ?? { ...readRemoteRequest(ANY_TENANT, {}, true).spec, slug: row.slug };
+}
+
+export const stackKey = ({ vault }: Plane): string => vault.digest("the key of stacks' digests");
+
+export function taskFor(plane: Plane, task: Omit<Task, "key" | "failOn">): Task {
+  const { mode, failOn } = plane.target;
+  return { ...task, key: stackKey(plane), failOn: mode === "dry-run" ? (failOn?.(task.spec.slug) ?? []) : undefined };
+}
+
 /** Records a step that cannot be undone. Returns false if a newer request or another worker has replaced the job. */
 function commit({ plane, row }: Job, changes: Changes, message: string): Promise<boolean> {
   return plane.db.transaction(async (tx) => {
@@ -37,10 +52,8 @@ function commit({ plane, row }: Job, changes: Changes, message: string): Promise
   });
 }
 
-async function runTask({ plane, row, run }: Job, task: Omit<Task, "options" | "failOn">): Promise<Ending & Answer> {
-  const { mode, failOn } = plane.target;
-  const failing = mode === "dry-run" ? (failOn?.(row.slug) ?? []) : undefined;
-  return { kind: "answered", ...(await run({ ...task, options: row.options, failOn: failing })) };
+async function runTask({ plane, row, run }: Job, task: Omit<Task, "options" | "key" | "failOn">): Promise<Answered> {
+  return { kind: "answered", ...(await run(taskFor(plane, { ...task, options: row.options, actor: row.actor }))) };
 }
 
 async function bringUp(job: Job): Promise<Ending> {
@@ -53,7 +66,7 @@ async function bringUp(job: Job): Promise<Ending> {
     if (found.result?.stack || found.result?.status === "RUNNING") return { kind: "taken" };
     if (!(await commit(job, { owned: true }, "The slug is free."))) return { kind: "called-off" };
   }
-  return runTask(job, { ...task, kind: "up" });
+  return runTask(job, { ...task, kind: "up", expected: row.stack_digest });
 }
 
 /** How the job ends if the backup fails. */
@@ -61,9 +74,10 @@ async function backUp(job: Job, spec: TenantSpec): Promise<Ending | undefined> {
   const { slug, action, teardown } = job.row;
   const missing = await missingRepository(job.plane);
   // A teardown that broke off before it deleted anything has left the tenant serving, so it backs up again.
-  const { thrown } = missing
+  const { thrown, value: id }: Answer = missing
     ? { thrown: { message: missing } }
     : await runTask(job, { kind: "backup", spec, isResumed: teardown !== null });
+  if (typeof id === "string") await noteBackup(job.plane.db, slug, id);
   if (!thrown) return undefined;
   const message =
     `${action === "expire" ? "It has expired" : "Its destruction was asked for"}, but it is kept until it has been ` +
@@ -71,12 +85,22 @@ async function backUp(job: Job, spec: TenantSpec): Promise<Ending | undefined> {
   return { kind: "answered", thrown: { ...thrown, message, problems: undefined } };
 }
 
+/** How an expiry ends if it is no longer due. The command may have given the tenant more time a moment ago. */
+async function reprieveOf(job: Job, spec: TenantSpec): Promise<Ending | undefined> {
+  const expected = job.row.stack_digest;
+  if (!isDue(job.row)) return { kind: "called-off" };
+  if (!expected) return undefined;
+  const found = await runTask(job, { kind: "look", spec, expected });
+  if (found.thrown) return found;
+  return found.stack && found.stack.digest !== expected ? { ...found, isOutdated: true } : undefined;
+}
+
 async function tearDown(job: Job, action: "destroy" | "expire" | "rollback"): Promise<Ending> {
   const { plane, row } = job;
-  // A teardown goes by the stack, so the slug alone will do for a spec that cannot be decrypted.
-  const spec = storedSpec(plane, row) ?? { ...readRemoteRequest(ANY_TENANT, {}, true).spec, slug: row.slug };
+  const spec = specOrSlug(plane, row);
   if (action !== "rollback") {
-    if (action === "expire" && !row.teardown && !isDue(row)) return { kind: "called-off" };
+    const reprieve = action === "expire" && !row.teardown && (await reprieveOf(job, spec));
+    if (reprieve) return reprieve;
     const failed = row.owned && row.options.backup !== false && (await backUp(job, spec));
     if (failed) return failed;
     if (!row.teardown && !(await commit(job, { teardown: action }, "Tearing it down."))) return { kind: "called-off" };
@@ -89,6 +113,9 @@ async function steps(job: Job): Promise<Ending> {
   if (action === "up") return bringUp(job);
   // A damaged row may hold any other action, which must never be taken for a teardown.
   if (action === "destroy" || action === "expire" || action === "rollback") return tearDown(job, action);
+  if (action === "reboot" || action === "suspend" || action === "resume" || action === "rollback-release") {
+    return runTask(job, { kind: action, spec: specOrSlug(job.plane, job.row) });
+  }
   return { kind: "called-off" };
 }
 

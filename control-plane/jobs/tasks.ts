@@ -1,23 +1,55 @@
 /** What a worker and a job's process say to each other. */
 import type { ErrorCode, Problem } from "../../core/errors";
-import type { Defaulted, Placed } from "../../spec/defaults";
+import type { Defaulted, SpecRequest } from "../../spec/defaults";
 import type { TenantSpec } from "../../spec/types";
 import type { MonthlyCost } from "../../tenants/cost";
 import type { Progress, TenantResult } from "../../tenants/types";
 import type { RunOptions } from "../fleet/rows";
 
+/** A worker that has been silent for this long is dead. If it is not, the tenant's lock still keeps two runs apart. */
+export const SILENT_SECONDS = 10;
+/** How many workers may die under a job before it has to wait, and under an operation before it fails. */
+export const MAX_DEATHS = 5;
+
 export interface Task {
   /** `look` reads what the library has under the slug. */
-  kind: "look" | "up" | "backup" | "destroy";
+  kind: "look" | "up" | "backup" | "destroy" | "reboot" | "suspend" | "resume" | "rollback-release" | "operation";
   spec: TenantSpec;
   defaulted?: Defaulted;
   options: RunOptions;
+  actor?: string | null;
+  /** The key of a stack's `digest`. */
+  key: string;
+  /** For `up`: the digest that the stack must still have. */
+  expected?: string | null;
+  operation?: { kind: string; input: unknown };
   /** For `backup`: an earlier try at the teardown may have deleted something. */
   isResumed?: boolean;
   /** For `destroy`: nobody asked for it, and it is only to delete what a rollback left. */
   isRollback?: boolean;
   /** Makes it a dry run. */
   failOn?: readonly (string | RegExp)[];
+}
+
+/** Asks what the backend has. The answer's `value` is a `Listing` or a `Reading`. */
+export type Query = { kind: "list" } | { kind: "read"; slug: string; key: string };
+
+export interface Listing {
+  tenants: { slug: string; stamp: string; hasStack: boolean }[];
+  tookMs: number;
+}
+
+/** The spec that a stack was last given. */
+export interface StackSpec extends SpecRequest {
+  healthySpec?: TenantSpec;
+  isShared: boolean;
+  digest: string;
+}
+
+export interface Reading {
+  result: Omit<TenantResult, "audit">;
+  stack?: StackSpec;
+  cost?: MonthlyCost;
 }
 
 export interface Thrown {
@@ -28,12 +60,16 @@ export interface Thrown {
   retryAt?: string;
 }
 
-/** `built` says what a healthy run made of the keys that the spec left out. */
-export type Answer =
-  | { result?: Omit<TenantResult, "audit">; cost?: MonthlyCost; built?: Placed[]; thrown?: undefined }
-  | { result?: undefined; cost?: undefined; built?: undefined; thrown: Thrown };
+export interface Answer extends Partial<Reading> {
+  /** An operation's or a query's. */
+  value?: unknown;
+  /** The stack had another spec than `expected`, and nothing was changed. The rest is a reading of that stack. */
+  isOutdated?: boolean;
+  /** With this there is nothing else. */
+  thrown?: Thrown;
+}
 
-export type ToJob = { task: Task } | { abort: true };
+export type ToJob = { task: Task | Query } | { abort: true };
 export type FromJob = { event: Progress } | { answer: Answer };
 
 /** Does one task at a time. */

@@ -9,6 +9,7 @@ import { addEvents } from "../fleet/events";
 import { isolated } from "../fleet/isolate";
 import { expireTenants } from "../fleet/requests";
 import { type TenantRow, changeTenant, lockTenant } from "../fleet/rows";
+import { suspendUnpaid } from "../fleet/suspension";
 import type { Plane } from "../plane";
 import { recoverJobs, finishJob } from "./finish";
 import { JobProcess } from "./process";
@@ -117,7 +118,10 @@ export class Worker {
   private async begin(tx: Sql, row: TenantRow): Promise<TenantRow> {
     // The database's clock, since workers' clocks may differ.
     await tx.query("UPDATE plane_tenants SET heard_at = now() WHERE slug = $1", [row.slug]);
-    const run = row.action === "up" && { run_event: row.last_event, error: null };
+    const run = (row.action === "up" || row.action === "rollback-release") && {
+      run_event: row.last_event,
+      error: null,
+    };
     const changes = { job_state: "running" as const, worker: this.name, retry_at: null, ...run };
     return changeTenant(tx, row.slug, changes, `Worker ${this.name} has begun: ${row.action}.`);
   }
@@ -183,6 +187,7 @@ export class Worker {
       plane.log(`${slug}: its worker ${worker} has died, so its job is queued again.`);
     }
     await expireTenants(plane);
+    await suspendUnpaid(plane);
     this.lastError = "";
   }
 }

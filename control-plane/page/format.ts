@@ -9,6 +9,7 @@ export const STATUSES: Record<Status, { label: string; tone: Tone }> = {
   RUNNING: { label: "Running", tone: "busy" },
   PENDING: { label: "Pending", tone: "quiet" },
   FAILED: { label: "Failed", tone: "bad" },
+  SUSPENDED: { label: "Suspended", tone: "warn" },
   ROLLED_BACK: { label: "Rolled back", tone: "warn" },
   DESTROYED: { label: "Destroyed", tone: "quiet" },
 };

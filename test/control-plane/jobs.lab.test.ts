@@ -165,7 +165,7 @@ describePostgres("jobs and billing, on PostgreSQL", (newDatabase) => {
 
     it("shows what a server has for the keys that its spec leaves out, and keeps that", async () => {
       const server = { label: "all-in-one", cloud: "linode", image: "linode/debian12", plan: "g6-standard-4" };
-      script.on("settled", "up", { ...resultOf("ACTIVE"), built: [server] } as Answer);
+      script.on("settled", "up", { ...resultOf("ACTIVE"), stack: { healthySpec: { servers: [server] } } } as Answer);
       await api.create("Settled");
       expect((await api.get("/tenants/settled")).servers).toMatchObject([server]);
       expect((await post("Settled")).status).toBe(200);

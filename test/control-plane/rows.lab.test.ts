@@ -12,7 +12,7 @@ const DAMAGE = {
   "year-27": "spec_expires_at = '0027-03-04'",
   "year-1": "spec_expires_at = '0001-02-03'",
   "year-far": "spec_expires_at = '20000-01-01'",
-  endless: "billing_expires_at = '-infinity', paid_until = 'infinity', created_at = 'infinity'",
+  endless: "billing_expires_at = '-infinity', suspend_at = 'infinity', created_at = 'infinity'",
   costly: `cost = '{"totals": 7}'`,
   great: "outcome = 'GREAT'",
   odd: "action = 'dance', job_state = 'asleep', options = 'null'",

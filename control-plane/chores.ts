@@ -1,0 +1,31 @@
+import { messageOf } from "../core/errors";
+import { pause } from "../core/retry";
+import type { Plane } from "./plane";
+
+/** Work that a service or a worker repeats by itself. */
+export interface Chore {
+  /** Waits for the turn in hand. */
+  stop(): Promise<void>;
+}
+
+/**
+ * Does `work` now, and again after each pause. An error is logged once for as long as it lasts. Other processes may do
+ * the same chore at the same time, so `work` locks the rows that it acts on.
+ */
+export function every(
+  { log }: Pick<Plane, "log">,
+  pauseMs: number | (() => number),
+  work: (stopping: AbortSignal) => Promise<void>,
+): Chore {
+  const stopping = new AbortController();
+  const repeat = async (): Promise<void> => {
+    let lastError: string | undefined;
+    do {
+      const error = await work(stopping.signal).then(() => undefined, messageOf);
+      if (error !== undefined && error !== lastError && !stopping.signal.aborted) log(error);
+      lastError = error;
+    } while (await pause(typeof pauseMs === "number" ? pauseMs : pauseMs(), stopping.signal));
+  };
+  const ended = repeat();
+  return { stop: () => (stopping.abort(), ended) };
+}

@@ -1,0 +1,132 @@
+/** Keeps the rows true to the backend, in which the command and plain Pulumi make and change tenants too. */
+import { messageOf } from "../../core/errors";
+import { DatabaseError, type Sql } from "../../database/sql";
+import { type Chore, every } from "../chores";
+import { JobProcess } from "../jobs/process";
+import { stackKey } from "../jobs/run";
+import type { Listing, Query, Reading } from "../jobs/tasks";
+import type { Plane } from "../plane";
+import { GONE, REBUILT, endBilling } from "./requests";
+import { type Changes, type TenantRow, changeTenant, insertTenants, isManaged, lockTenant } from "./rows";
+import { OUTSIDE_EDITOR, costAfter, outcomeOf, specChanges, suspensionChanges } from "./stack-changes";
+import { saveReport } from "./status";
+
+const MIN_PAUSE_MS = 5_000;
+/** The pause is this many times as long as the listing took, so a large fleet costs no more than 2% of a core. */
+const PAUSE_FACTOR = 50;
+const MAX_PAUSE_MS = 600_000;
+
+type Seen = Pick<TenantRow, "slug" | "stack_stamp" | "job_id" | "last_event">;
+
+function runChanges(row: Pick<TenantRow, "cost">, { result, cost }: Reading): Changes {
+  return { outcome: outcomeOf(result), error: result.error?.message ?? null, cost: costAfter(row, cost) };
+}
+
+/** For a stack that the control plane has not made. */
+function newcomer(plane: Plane, reading: Required<Reading>, specVersion: number): Changes {
+  const { result, stack } = reading;
+  return {
+    ...REBUILT,
+    ...specChanges(plane, { spec_version: specVersion }, stack, OUTSIDE_EDITOR),
+    ...runChanges({ cost: null }, reading),
+    // Whoever takes it over with a `PUT` means to replace its spec.
+    edited_by: null,
+    manager: stack.isShared ? "program" : "command",
+    ...(result.suspendedAt && { suspension: "operator", suspended_at: new Date(result.suspendedAt) }),
+  };
+}
+
+function changesOf(plane: Plane, row: TenantRow, reading: Reading): { changes: Changes; message: string } | undefined {
+  const { result, stack } = reading;
+  if (!stack) {
+    // A log that ends in a destroy may be that of an earlier tenant with this slug.
+    const hadStack = row.stack_digest !== null || row.outline !== null;
+    const isGone = result.status === "DESTROYED" || result.status === "ROLLED_BACK";
+    if (!hadStack || !isGone || row.outcome === "DESTROYED") return undefined;
+    const changes: Changes = { ...GONE, outcome: "DESTROYED", teardown: "destroy", cost: null, error: null };
+    return { changes, message: `It was destroyed with ${OUTSIDE_EDITOR}.` };
+  }
+  // With no digest to go by, a spec whose run was refused is kept for its retry.
+  const isEdited = row.stack_digest
+    ? row.stack_digest !== stack.digest
+    : row.error === null && row.spec_digest !== plane.vault.digest(stack.spec);
+  const changes: Changes = {
+    ...(isEdited && specChanges(plane, row, stack, OUTSIDE_EDITOR)),
+    ...(isEdited && !isManaged(row) && { edited_by: null }),
+    ...((isEdited || outcomeOf(result) !== row.outcome) && runChanges(row, reading)),
+    ...suspensionChanges(row, result),
+  };
+  return Object.keys(changes).length > 0 ? { changes, message: `It was changed with ${OUTSIDE_EDITOR}.` } : undefined;
+}
+
+/** Whether the row has changed. */
+async function takeOver(plane: Plane, tx: Sql, row: TenantRow | undefined, reading: Reading): Promise<boolean> {
+  const { slug } = reading.result;
+  const made = `It was made with ${OUTSIDE_EDITOR}.`;
+  if (!row || row.outcome === "DESTROYED") {
+    if (!reading.stack) return false;
+    const changes = newcomer(plane, reading as Required<Reading>, row?.spec_version ?? 0);
+    if (!row) return (await insertTenants(tx, [{ slug, row: changes }], made)).length > 0;
+    const unbilled = await endBilling(tx, slug);
+    await changeTenant(tx, slug, { ...changes, ...unbilled.changes }, [made, ...unbilled.said].join(" "));
+    return true;
+  }
+  // An order that found its slug taken must not come to look as if it had been fulfilled.
+  if (!row.owned && isManaged(row)) return false;
+  const found = changesOf(plane, row, reading);
+  if (found) await changeTenant(tx, slug, found.changes, found.message);
+  await tx.query("UPDATE plane_tenants SET stack_digest = $2 WHERE slug = $1", [slug, reading.stack?.digest ?? null]);
+  return found !== undefined;
+}
+
+/** It stores nothing if the row has changed since `seen`, as the reading may then be behind it. */
+function store(plane: Plane, seen: Seen | undefined, stamp: string, reading: Reading): Promise<void> {
+  const { slug, servers, leftovers, warnings, error } = reading.result;
+  return plane.db.transaction(async (tx) => {
+    const row = await lockTenant(tx, slug);
+    if (row?.last_event !== seen?.last_event) return;
+    if (await takeOver(plane, tx, row, reading)) await saveReport(tx, slug, { servers, leftovers, warnings, error });
+    await tx.query("UPDATE plane_tenants SET stack_stamp = $2 WHERE slug = $1", [slug, stamp]);
+  });
+}
+
+export function syncFleet(plane: Plane): Chore[] {
+  if (plane.target.mode === "dry-run") return [];
+  const reader = new JobProcess(plane);
+  const ask = async <T>(query: Query): Promise<T> => {
+    const { value, thrown } = await reader.run(query, () => undefined);
+    if (thrown) throw new Error(`The backend's tenants cannot be read. ${thrown.message}`);
+    return value as T;
+  };
+  /** The stamps of stacks that cannot be read, so that each is tried and logged once. */
+  const unreadable = new Map<string, string>();
+  let pauseMs = MIN_PAUSE_MS;
+
+  const sync = async (stopping: AbortSignal): Promise<void> => {
+    const { rows } = await plane.db.query<Seen>("SELECT slug, stack_stamp, job_id, last_event FROM plane_tenants", []);
+    const known = new Map(rows.map((row) => [row.slug, row]));
+    if (stopping.aborted) return;
+    const { tenants, tookMs } = await ask<Listing>({ kind: "list" });
+    pauseMs = Math.min(Math.max(MIN_PAUSE_MS, tookMs * PAUSE_FACTOR), MAX_PAUSE_MS);
+    for (const { slug, stamp, hasStack } of tenants) {
+      const seen = known.get(slug);
+      const isCurrent = seen ? seen.job_id !== null || seen.stack_stamp === stamp : !hasStack;
+      if (isCurrent || unreadable.get(slug) === stamp || stopping.aborted) continue;
+      try {
+        const reading = await ask<Reading>({ kind: "read", slug, key: stackKey(plane) });
+        if (reading.result.status !== "RUNNING") await store(plane, seen, stamp, reading);
+      } catch (error) {
+        if (error instanceof DatabaseError) throw error;
+        unreadable.set(slug, stamp);
+        if (!stopping.aborted) plane.log(`${slug}: ${messageOf(error)}`);
+      }
+    }
+  };
+  const chore = every(plane, () => pauseMs, sync);
+  const stop = (): Promise<void> => {
+    const stopped = chore.stop();
+    reader.kill();
+    return stopped;
+  };
+  return [{ stop }];
+}

@@ -1,0 +1,4 @@
+import type { App } from "../http/schemas";
+import type { Plane } from "../plane";
+
+export function healthRoutes(_app: App, _plane: Plane): void {}

@@ -1,0 +1,14 @@
+import { BACKUP_RULES } from "../backups/operations";
+import { COST_RULES } from "../cost/operations";
+import { HEALTH_RULES } from "../health/operations";
+import { INSPECT_RULES } from "../inspect/operations";
+import { ROLLOUT_RULES } from "../rollouts/operations";
+import type { Rules } from "./types";
+
+export const RULES: Partial<Record<string, Rules>> = {
+  ...BACKUP_RULES,
+  ...COST_RULES,
+  ...HEALTH_RULES,
+  ...INSPECT_RULES,
+  ...ROLLOUT_RULES,
+};
