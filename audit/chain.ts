@@ -95,6 +95,12 @@ export function parseRecord(line: Buffer): AuditRecord | undefined {
   return shaped ? (value as AuditRecord) : undefined;
 }
 
+/** Whether `line` has the shape of a checkpoint. Its signature is not checked. */
+export function isCheckpoint(line: Buffer): boolean {
+  const value = parseObject(line.toString());
+  return value?.head !== undefined && value.key_id !== undefined && value.seq === undefined;
+}
+
 /** What a record or a checkpoint says about whose it is, unchecked. */
 export function claimsOf(bytes: Buffer | undefined): { tenant?: string; keyId?: string } {
   const { tenant, key_id: keyId } = (bytes && parseObject(bytes.toString())) ?? {};

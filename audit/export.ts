@@ -2,6 +2,7 @@ import { existsSync, rmSync } from "node:fs";
 import { open, writeFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { InputError, messageOf } from "../core/errors";
+import { isCheckpoint } from "./chain";
 import { checkpointPath } from "./file-snapshot";
 import type { AuditLog } from "./log";
 
@@ -24,4 +25,13 @@ export async function exportLog(log: AuditLog, to: string): Promise<{ path: stri
     rmSync(path, { force: true });
     throw error;
   }
+}
+
+/** The log as one file that `openLogFile` can verify: its checkpoint, and then its lines. */
+export async function* withCheckpoint(log: AuditLog): AsyncIterable<Buffer> {
+  const { checkpoint } = await log.traces();
+  if (checkpoint !== undefined && isCheckpoint(Buffer.from(checkpoint))) {
+    yield Buffer.from(`${checkpoint.replace(/\s*\n\s*/g, "")}\n`);
+  }
+  yield* log.lines();
 }

@@ -2,10 +2,12 @@
 import { z } from "zod";
 import type { FormField } from "../spec/key";
 import { backupState } from "./backups/views";
-import { health } from "./health/views";
+import { HEALTH_STATES, health } from "./health/views";
 import { hold } from "./rollouts/views";
 
 export const STATUSES = ["PENDING", "RUNNING", "ACTIVE", "SUSPENDED", "FAILED", "ROLLED_BACK", "DESTROYED"] as const;
+/** `problems` is a tenant with any, such as a full disk, whatever the state of its site. */
+export const HEALTH_FILTERS = [...HEALTH_STATES, "problems"] as const;
 
 const time = z.iso.datetime();
 const price = z.object({ amount: z.number(), currency: z.string() });
@@ -98,8 +100,13 @@ export const tenantStatus = tenantSummary.extend({
 export const tenantPage = z.object({
   tenants: z.array(tenantSummary),
   next: z.string().nullable().describe("Pass it as `after` for the next page"),
-  counts: z.record(z.enum(STATUSES), z.int()).describe("Of the tenants that match `search`, whatever `status` is"),
-  monthlyCost: z.array(price).describe("The sum over those tenants"),
+  previous: z.string().nullable().describe("Pass it as `before` for the page before"),
+  offset: z.int().describe("How many of the tenants that match come before this page"),
+  total: z.int().describe("How many match `search`, `status` and `health`"),
+  counts: z.record(z.enum(STATUSES), z.int()).describe("What `total` would be with each `status`"),
+  healthCounts: z.record(z.enum(HEALTH_FILTERS), z.int()).describe("What `total` would be with each `health`"),
+  monthlyCost: z.array(price).describe("The sum over all the tenants that match"),
+  unpriced: z.int().describe("How many of those have a server whose price is not known, or is out of date"),
   mode: z.enum(["live", "lab", "dry-run"]),
 });
 
@@ -112,7 +119,11 @@ export const auditPage = z.object({
     records: z.int(),
     message: z.string(),
   }),
-  records: z.array(z.looseObject({ seq: z.int(), kind: z.string() })),
+  records: z
+    .array(z.looseObject({ seq: z.number(), kind: z.string() }))
+    .describe("One for each line. A line that is no record has the kind `unreadable`, and its start as `text`"),
+  offset: z.int().describe("The position of the first of these in the log, from 0, as `badIndex` counts"),
+  total: z.int().describe("How many lines the log has"),
   next: z.int().nullable().describe("Pass it as `after` for the next page"),
 });
 
@@ -165,6 +176,7 @@ export interface FieldSpec extends FormField {
   isRequired?: boolean;
 }
 
+export type HealthFilter = (typeof HEALTH_FILTERS)[number];
 export type Failure = z.infer<typeof failure>;
 export type Job = z.infer<typeof job>;
 export type ServerView = z.infer<typeof server>;

@@ -1,5 +1,6 @@
 import { Readable } from "node:stream";
 import { z } from "zod";
+import { withCheckpoint } from "../../audit/export";
 import { maskSpec } from "../../spec/mask";
 import { auditLogOf, auditPageOf } from "../fleet/audit";
 import { etagOf, requireSpec } from "../fleet/edits";
@@ -7,18 +8,33 @@ import { listFleet } from "../fleet/list";
 import { requireTenant } from "../fleet/rows";
 import { statusOf } from "../fleet/status";
 import type { Plane } from "../plane";
-import { STATUSES, auditPage, tenantPage, tenantStatus } from "../views";
-import { type App, pageSize, plainText } from "./schemas";
+import { HEALTH_FILTERS, STATUSES, auditPage, tenantPage, tenantStatus } from "../views";
+import { type App, flag, pageSize, plainText } from "./schemas";
 
 export const params = z.object({ slug: plainText });
 
+/** The longest host name, with a scheme and a path. */
+const MAX_SEARCH = 300;
+
+const position = (least: number): z.ZodType<number | undefined> =>
+  z.coerce
+    .number()
+    .int()
+    .min(least)
+    .max(2 ** 31 - 2)
+    .optional();
+
 export function readRoutes(app: App, plane: Plane): void {
-  const filter = z.strictObject({
-    search: plainText.optional(),
-    status: z.enum(STATUSES).optional(),
-    after: plainText.optional(),
-    limit: pageSize(200, 50),
-  });
+  const filter = z
+    .strictObject({
+      search: plainText.max(MAX_SEARCH).optional().describe("Words of a name or a slug, or a host name"),
+      status: z.enum(STATUSES).optional(),
+      health: z.enum(HEALTH_FILTERS).optional(),
+      after: plainText.optional(),
+      before: plainText.optional(),
+      limit: pageSize(200, 50),
+    })
+    .refine(({ after, before }) => after === undefined || before === undefined, "give `after` or `before`, not both");
   const list = { summary: "List the fleet, by slug", querystring: filter, response: { 200: tenantPage } };
   app.get("/tenants", { schema: list }, async ({ query }) => ({
     ...(await listFleet(plane.db, query)),
@@ -39,15 +55,13 @@ export function readRoutes(app: App, plane: Plane): void {
   const status = { summary: "Servers, phases, steps and probes", params, response: { 200: tenantStatus } };
   app.get("/tenants/:slug/status", { schema: status }, ({ params: { slug } }) => statusOf(plane, slug));
 
-  const paging = z.strictObject({
-    after: z.coerce
-      .number()
-      .int()
-      .min(-1)
-      .max(2 ** 31 - 2)
-      .optional(),
-    limit: pageSize(1000, 200),
-  });
+  const paging = z
+    .strictObject({
+      offset: position(0).describe("The position of the first line, from 0"),
+      after: position(-1).describe("The position of the line before the first"),
+      limit: pageSize(1000, 200),
+    })
+    .refine(({ after, offset }) => after === undefined || offset === undefined, "give `after` or `offset`, not both");
   const audit = {
     summary: "Audit records, with the verdict",
     params,
@@ -56,14 +70,22 @@ export function readRoutes(app: App, plane: Plane): void {
   };
   app.get("/tenants/:slug/audit", { schema: audit }, async ({ params: { slug }, query }) => {
     await requireTenant(plane.db, slug);
-    return auditPageOf(auditLogOf(plane, slug), query.after, query.limit);
+    return auditPageOf(auditLogOf(plane, slug), query.offset ?? (query.after ?? -1) + 1, query.limit);
   });
 
-  const lines = { summary: "The audit log as JSON Lines", params, streams: "application/jsonl" };
-  app.get("/tenants/:slug/audit.jsonl", { schema: lines }, async ({ params: { slug } }, reply) => {
+  const lines = {
+    summary: "The audit log as JSON Lines",
+    params,
+    querystring: z.strictObject({
+      checkpoint: flag.describe("With true, its checkpoint is the first line, so that the file can be verified alone"),
+    }),
+    streams: "application/jsonl",
+  };
+  app.get("/tenants/:slug/audit.jsonl", { schema: lines }, async ({ params: { slug }, query }, reply) => {
     await requireTenant(plane.db, slug);
     const log = auditLogOf(plane, slug);
     const { verdict } = await log.verifyChain();
-    return reply.type(lines.streams).header("hiveforge-audit-verdict", verdict).send(Readable.from(log.lines()));
+    const body = Readable.from(query.checkpoint ? withCheckpoint(log) : log.lines());
+    return reply.type(lines.streams).header("hiveforge-audit-verdict", verdict).send(body);
   });
 }
