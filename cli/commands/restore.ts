@@ -14,6 +14,7 @@ interface Flags {
   snapshot?: string;
   from?: string;
   registryOnly?: boolean;
+  backupFirst?: boolean;
   yes?: boolean;
 }
 
@@ -24,13 +25,14 @@ export function define(command: Command, invocation: Invocation): void {
     .option("--snapshot <id>", "an id from `hiveforge backup --list` (default: the newest)")
     .option("--from <slug>", "take the backup of this tenant, though it is another one")
     .option("--registry-only", "restore nothing but the registry's data, for an app whose image lies there")
+    .option("--backup-first", "back up the data that is about to be replaced")
     .option("-y, --yes", "do not ask for the slug")
     .action(async (slug: string, flags: Flags) => {
       requireYesOrTerminal(invocation, flags.yes, `restore ${slug}`);
       if (mustEnterLab(invocation)) return rerunInLab(invocation);
       const { backupToRestore, restoreTenant } = await import("../../tenants/backup/restore.js");
-      const { repo: repository, snapshot, from, registryOnly } = flags;
-      const wanted = { repository, snapshot, from, registryOnly };
+      const { repo: repository, snapshot, from, registryOnly, backupFirst } = flags;
+      const wanted = { repository, snapshot, from, registryOnly, backupFirst };
       if (!flags.yes) {
         const backup = await readTenant(invocation, slug, (options) =>
           backupToRestore(slug, { ...wanted, ...options }),
@@ -57,7 +59,7 @@ function warningOf(slug: string, backup: BackupSummary, { registryOnly }: Flags,
 
 function report(invocation: Invocation, result: RestoreResult): void {
   const { tenant, backup, parts, peers, leftOut, oldData } = result;
-  const isHealthy = tenant.status === "ACTIVE";
+  const isHealthy = !tenant.error;
   const kept = oldData.map(({ server, path }) => [server, path]);
   const ending = isHealthy ? "." : ", but is not healthy. Fix the cause, then restore again.";
   const lines: Line[] = [
@@ -65,6 +67,7 @@ function report(invocation: Invocation, result: RestoreResult): void {
     [mark(isHealthy), bold(tenant.slug), ` is restored from backup ${backup.id} (${takenAt(backup)})${ending}`],
     ...failureLines(tenant.error),
     ...partLines(parts, leftOut),
+    ...result.backupsBefore.flatMap(({ id }) => ["", `The data that it replaced is in backup ${id}.`]),
     ...(peers.length > 0 ? ["", `These VPN peers are back: ${peers.join(", ")}.`] : []),
     ...section(yellow("The data that it replaced is kept until you delete it"), kept),
     ...factLines(tenant, { real: true }),

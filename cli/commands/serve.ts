@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import { type Command, InvalidArgumentError } from "commander";
 import { DEFAULTS } from "../../control-plane/settings";
 import { InputError } from "../../core/errors";
 import type { Invocation } from "../invocation";
@@ -14,6 +14,11 @@ interface ServeFlags extends ServiceFlags {
   checkHours: number;
   backupHours: number;
   forgetBackups?: boolean;
+}
+
+function hours(text: string): number {
+  if (/^\d+(\.\d\d?)?$/.test(text) && Number(text) <= 8760) return Number(text);
+  throw new InvalidArgumentError("Give a number from 0 to 8760 with at most two decimals, such as 24 or 0.5.");
 }
 
 export function define(command: Command, invocation: Invocation): void {
@@ -40,12 +45,7 @@ export function define(command: Command, invocation: Invocation): void {
       wholeNumber(0, 8760),
       DEFAULTS.checkHours,
     )
-    .option(
-      "--backup-hours <number>",
-      "how often each tenant is backed up; 0 for never",
-      wholeNumber(0, 8760),
-      DEFAULTS.backupHours,
-    )
+    .option("--backup-hours <number>", "how often each tenant is backed up; 0 for never", hours, DEFAULTS.backupHours)
     .option("--forget-backups", "back up to the default repository, although another was once set")
     .action((flags: ServeFlags) => serve(invocation, flags));
 }

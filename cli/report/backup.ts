@@ -1,6 +1,14 @@
 import { Option } from "commander";
-import type { BackupSummary, CopiedPart, OmittedPart } from "../../tenants/backup/types";
-import { type Line, section, table, yellow } from "../output/text";
+import type {
+  AllResult,
+  BackupResult,
+  BackupSummary,
+  CopiedPart,
+  ListedBackup,
+  OmittedPart,
+  VerifyResult,
+} from "../../tenants/backup/types";
+import { type Line, bold, count, indented, mark, section, table, yellow } from "../output/text";
 
 type Part = CopiedPart & { from?: string };
 
@@ -23,4 +31,30 @@ export function partLines(parts: readonly Part[], leftOut: readonly OmittedPart[
   const rows = parts.map((part) => [part.server, part.name, size(part.bytes), origin(part)]);
   const omitted = leftOut.map(({ server, name, reason }) => [server, name, reason]);
   return ["", ...table(rows), ...section(yellow("Left out"), omitted)];
+}
+
+export function noteOn({ before, partial }: ListedBackup): string {
+  return [...(before ? [`before a ${before}`] : []), ...(partial ? ["partial"] : [])].join(", ");
+}
+
+export function backedUpLines({ slug, id, bytes, leftOut }: BackupResult): Line[] {
+  const omitted = leftOut.map(({ server, name, reason }) => [yellow("Left out"), server, name, reason]);
+  return [[mark(true), bold(slug), ` is backed up as ${id} (${size(bytes)}).`], ...table(omitted)];
+}
+
+export function verifiedLines({ backup, ok, parts, damaged }: VerifyResult): Line[] {
+  const verdict = ok ? `is whole: ${count(parts.length, "archive")}, ${size(backup.bytes)}.` : "is damaged.";
+  return [
+    [mark(ok), `Backup ${backup.id} of `, bold(backup.slug), ` (${takenAt(backup)}) ${verdict}`],
+    ...table(damaged.map(({ server, name, reason }) => [server, name, reason])),
+  ];
+}
+
+export function allLines<Result>({ tenants }: AllResult<Result>, linesOf: (result: Result) => Line[]): Line[] {
+  if (tenants.length === 0) return ["There is no tenant with servers."];
+  return tenants.flatMap((each) =>
+    each.error === null
+      ? linesOf(each.result)
+      : [[mark(false), bold(each.slug)], ...indented(each.error.message, "  ")],
+  );
 }

@@ -2,12 +2,13 @@
 import { readFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { Secret } from "../../core/secret";
+import { isWithin } from "../../spec/compose/app-files";
 import { CTFD_ADMIN } from "../app/definition";
 import { COMPOSE_PROJECTS, MANAGED, PATHS } from "../paths";
 import { renderInput } from "../render";
 import { shellText } from "../shell";
 import { type Phase, type Step, file, run, sidePhase } from "../steps";
-import { type Place, WILDCARD_LINEAGE, projectOf } from "./places";
+import { type Place, type StoredPlace, WILDCARD_LINEAGE, projectOf } from "./places";
 
 /** How long a server keeps its services stopped without hearing from us. */
 export const LEASE_SECONDS = 40;
@@ -122,7 +123,7 @@ const MANAGED_FILES = [".env", "docker-compose.yml", "docker-compose.override.ym
 /** Changes the unpacked data before it goes live, so that nothing revoked is in force even for a moment. */
 function mergeSteps(
   stamp: string,
-  { kind, name, path, released = [], travelled }: Place,
+  { kind, name, path, released = [], travelled }: StoredPlace,
   options: SwapOptions,
 ): Step[] {
   const { keepsCertificates, keepsVpnKey, ctfd } = options;
@@ -136,7 +137,7 @@ function mergeSteps(
   }
   if (ctfd && name === CTFD_DATA)
     return [merge("merge_ctfd_admins", CTFD_ADMIN, ctfd.isAdminRevoked ? "revoked" : "same")];
-  const managed = [...MANAGED_FILES, ...released].filter((file) => `${file}/`.startsWith(`${path}/`));
+  const managed = [...MANAGED_FILES, ...released].filter((file) => isWithin(file, path));
   // A digest would let a reader of the audit log guess what a file of secrets holds.
   const digests = Object.entries(travelled ?? {}).map(([suffix, digest]) => `${digest}${suffix}\n`);
   return [
@@ -148,7 +149,7 @@ function mergeSteps(
 }
 
 /** Each swap reports where the old data is as the fact `old`. */
-export function swapPhase(stamp: string, places: readonly Place[], options: SwapOptions = {}): Phase {
+export function swapPhase(stamp: string, places: readonly StoredPlace[], options: SwapOptions = {}): Phase {
   const merges = places.flatMap((place) => mergeSteps(stamp, place, options));
   const swaps = places.map(({ name, path }) => run(`swap ${name}`, "backup-swap", "swap", stamp, path));
   return sidePhase("swap", AS_LONG_AS_IT_TAKES, [...stopPhase(stamp, places).steps, ...merges, ...swaps]);

@@ -1,5 +1,6 @@
 import { sha256Hex } from "../../core/digest";
 import { Secret } from "../../core/secret";
+import { isWithin } from "../../spec/compose/app-files";
 import { type Service, runs, servesHttps } from "../../spec/roles";
 import type { ServerSpec, TenantSpec } from "../../spec/types";
 import { lastingServices } from "../app/compose";
@@ -20,6 +21,10 @@ export interface Place {
   path: string;
   /** The read-only mounts in it whose files travel with the compose file. They are the release's, so a restore leaves them. */
   released?: string[];
+}
+
+/** A place as a backup has it. */
+export interface StoredPlace extends Place {
   /**
    * The digest of each file that travelled into one of its writable mounts, by its path below `path`. A backup stores
    * these, so that a restore can tell a release's file from one that the app wrote.
@@ -136,10 +141,18 @@ function digestOf({ content, encoding }: HostFile): string {
   return sha256Hex(Buffer.from(content instanceof Secret ? content.reveal() : content, encoding));
 }
 
+/** Only a backup needs the digests. A restore goes by those that its backup has. */
+export function withDigests(spec: TenantSpec, place: Place): StoredPlace {
+  const { path, released = [] } = place;
+  const digests = appFiles({ spec })
+    .filter((file) => isWithin(file.path, path) && !released.some((each) => isWithin(file.path, each)))
+    .map((file) => [file.path.slice(path.length), digestOf(file)] as const);
+  return digests.length > 0 ? { ...place, travelled: Object.fromEntries(digests) } : place;
+}
+
 function bindPlaces(spec: TenantSpec, containers: Container[]): Pick<Survey, "places" | "leftOut"> {
   const mounts = containers.flatMap((container) => container.mounts).filter(({ type }) => type === "bind");
   const sources = [...new Set(mounts.map(({ source }) => source.replace(/(?<=.)\/+$/, "")))].sort();
-  const isWithin = (path: string, folder: string): boolean => `${path}/`.startsWith(`${folder}/`);
   const ours = sources.filter((path) => isWithin(path, PATHS.app));
   const travelling = appFiles({ spec });
   const released = ours.filter(
@@ -147,12 +160,6 @@ function bindPlaces(spec: TenantSpec, containers: Container[]): Pick<Survey, "pl
       travelling.some((file) => isWithin(file.path, path)) &&
       mounts.every(({ source, isReadOnly }) => isReadOnly || !isWithin(source, path)),
   );
-  const travelledInto = (path: string): Place["travelled"] => {
-    const files = travelling.filter((file) => isWithin(file.path, path));
-    const writable = files.filter((file) => !released.some((each) => isWithin(file.path, each)));
-    const digests = writable.map((file) => [file.path.slice(path.length), digestOf(file)] as const);
-    return digests.length > 0 ? Object.fromEntries(digests) : undefined;
-  };
   return {
     places: ours
       .filter((path) => !ours.some((other) => other !== path && isWithin(path, other)))
@@ -161,7 +168,6 @@ function bindPlaces(spec: TenantSpec, containers: Container[]): Pick<Survey, "pl
         name: `bind mount .${path.slice(PATHS.app.length)}`,
         path,
         released: released.filter((each) => isWithin(each, path)),
-        travelled: travelledInto(path),
       })),
     leftOut: sources
       .filter((path) => !ours.includes(path))

@@ -1,5 +1,5 @@
 /** Finds what there is to back up, before anything is stopped. */
-import type { LeftOut, Place } from "../../host/backup/places";
+import { type LeftOut, type Place, type StoredPlace, withDigests } from "../../host/backup/places";
 import type { ServerSpec, TenantSpec } from "../../spec/types";
 import { historyOf } from "../../state/record";
 import { loginTo } from "../logins";
@@ -10,7 +10,7 @@ export interface Source {
   server: ServerSpec;
   /** Absent if the server is gone. */
   backupSession?: BackupSession;
-  places: Place[];
+  places: StoredPlace[];
   leftOut: LeftOut[];
   /** The part of `leftOut` that should have been there. It fails the backup, unless that may be partial. */
   gaps: LeftOut[];
@@ -30,7 +30,7 @@ async function sourceOf(transfer: Transfer, spec: TenantSpec, server: ServerSpec
   return {
     server,
     backupSession,
-    places: places.filter((place) => !missing.includes(place)),
+    places: places.filter((place) => !missing.includes(place)).map((place) => withDigests(spec, place)),
     leftOut: [...leftOut, ...unseen, ...missing.map(lacking)],
     gaps: [...unseen, ...lost.map(lacking)],
   };

@@ -2,21 +2,21 @@ import { createHash } from "node:crypto";
 import type { Duplex, Writable } from "node:stream";
 import { linkSignals, untilAborted } from "../../core/abort";
 import { packPhase, programPhase, snapshotPhase } from "../../host/backup/phases";
-import { KINDS, type Kind, type Place, projectOf } from "../../host/backup/places";
+import { KINDS, type Kind, type Place, type StoredPlace, projectOf } from "../../host/backup/places";
 import type { SecretValues } from "../../host/keyring";
 import { domainOf } from "../../spec/hostnames";
 import { servicesOf } from "../../spec/roles";
 import { factsOf } from "../../ssh/run-phase";
 import { historyOf } from "../../state/record";
 import { Operation } from "../shared/audited-operation";
-import { withTenantLock } from "../shared/session";
+import { type Session, withTenantLock } from "../shared/session";
 import { addedPeers } from "../stack/vpn-peers";
 import { type BackupSession, type Transfer, causeOf, transferOf } from "./backup-session";
 import { type Source, findSources, refuseGaps } from "./backup-sources";
 import type { StoredPart, StoredServer } from "./manifest";
 import { type RemoteCopy, withRemoteCopy } from "./remote-copy";
 import { ensureRepository } from "./repository";
-import { type Heading, entryOf, resticFor, storeManifest } from "./snapshots";
+import { type Heading, type Marks, entryOf, resticFor, storeManifest } from "./snapshots";
 import { Spool } from "./spool";
 import { thinBackups } from "./thinning";
 import type { BackupOptions, BackupResult, BackupSummary } from "./types";
@@ -26,12 +26,15 @@ interface Job extends Transfer {
   holds: BackupResult["holds"];
 }
 
+type Request = BackupOptions & Pick<Marks, "requestId">;
+
 /** Another tenant's backup locks the whole repository while it deletes old data. */
 const STORE_PATIENCE_MS = 3_600_000;
 const MOST_BUFFERED = 1 << 20;
 
 /**
- * Writes an archive to restic's input, and shows each chunk to `measure`. Answers the server's digest of it, if it has one.
+ * Writes an archive to restic's input, and shows each chunk to `measure`. Answers the server's digest of it, unless it
+ * has compared that by itself.
  * @param gone Says that restic has gone.
  */
 type Packer = (input: Writable, measure: (chunk: Buffer) => void, gone: AbortSignal) => Promise<string | undefined>;
@@ -43,6 +46,7 @@ function packAtRest(backupSession: BackupSession, place: Place): Packer {
   };
 }
 
+/** The server may no longer have all of the archive's bytes, so its digest is of what it sent, which `framesOf` checks. */
 function packCopy(copy: RemoteCopy, index: number): Packer {
   return async (input, measure, gone) => {
     // A write fails only if restic has gone, and then its error is the one to report.
@@ -66,7 +70,7 @@ function packCopy(copy: RemoteCopy, index: number): Packer {
 async function storePart(
   { restic, heading }: Job,
   label: string,
-  place: Place,
+  place: StoredPlace,
   file: string,
   pack: Packer,
 ): Promise<StoredPart> {
@@ -98,12 +102,12 @@ async function backUpServer(job: Job, { server, backupSession, places, leftOut }
   const stored = { label, hostKey, services: [...servicesOf(role)], leftOut };
   if (!backupSession) return { ...stored, parts: [] };
   const parts: StoredPart[] = [];
-  const send = async (place: Place, pack: Packer): Promise<void> => {
+  const send = async (place: StoredPlace, pack: Packer): Promise<void> => {
     const file = `${label}.${parts.length + 1}.${place.name.replace(/[^\w.]+/g, "-").slice(0, 100)}.tar`;
     const store = (): Promise<StoredPart> => storePart(job, label, place, file, pack);
     parts.push(await backupSession.task(`send ${place.name}`, () => job.restic.whenUnlocked(STORE_PATIENCE_MS, store)));
   };
-  const sendInUse = async (kind: Kind, group: Place[]): Promise<void> => {
+  const sendInUse = async (kind: Kind, group: StoredPlace[]): Promise<void> => {
     const { env, signal } = job.operation.session;
     await backupSession.run(programPhase());
     const steps = await withRemoteCopy(
@@ -138,7 +142,8 @@ async function thin({ restic, heading, operation }: Job): Promise<BackupSummary[
   });
 }
 
-async function backUp(job: Job, secrets: SecretValues, { partial, keepAll }: BackupOptions): Promise<BackupResult> {
+async function backUp(job: Job, secrets: SecretValues, request: Request): Promise<BackupResult> {
+  const { partial, keepAll, before, requestId } = request;
   const { restic, heading } = job;
   const { session, state } = job.operation;
   const servers: StoredServer[] = [];
@@ -148,8 +153,8 @@ async function backUp(job: Job, secrets: SecretValues, { partial, keepAll }: Bac
     if (!partial) refuseGaps(sources);
     for (const source of sources) servers.push(await backUpServer(job, source));
     const manifest = { ...heading, secrets, peers: addedPeers(state), servers };
-    const isPartial = sources.some(({ gaps }) => gaps.length > 0);
-    summary = await restic.whenUnlocked(STORE_PATIENCE_MS, () => storeManifest(restic, manifest, isPartial));
+    const marks = { isPartial: sources.some(({ gaps }) => gaps.length > 0), before, requestId };
+    summary = await restic.whenUnlocked(STORE_PATIENCE_MS, () => storeManifest(restic, manifest, marks));
   } catch (error) {
     throw new Error(`No backup was made. ${causeOf(session, error)}`);
   }
@@ -171,32 +176,34 @@ async function backUp(job: Job, secrets: SecretValues, { partial, keepAll }: Bac
  * tenant, and Error if data cannot be found or the copy fails. None of these leaves anything that counts as a backup.
  */
 export function backupTenant(slug: string, options: BackupOptions = {}): Promise<BackupResult> {
-  return withTenantLock(slug, "backup", options, async (session) => {
-    const restic = resticFor(options);
-    const repository = restic.location.address;
-    const operation = await Operation.open("backup", session, slug);
-    const transfer = transferOf(operation, restic);
-    // The data goes with the spec that it was served under, not with an edit that failed.
-    const spec = operation.state.healthySpec ?? operation.spec;
-    const { secrets } = operation.state.keyringFor(spec) ?? operation.keyring;
-    const wasUsed = async (): Promise<boolean> =>
-      (await historyOf(operation.log, session.env, session.database)).repositories.includes(repository);
-    await ensureRepository(restic, wasUsed, session.warn);
+  return withTenantLock(slug, "backup", options, (session) => backupUnderLock(session, slug, options));
+}
 
-    // restic keeps whole seconds of a time that it is given.
-    const time = new Date(new Date().setMilliseconds(0)).toISOString();
-    const heading = { set: transfer.stamp, slug, tenantId: operation.state.tenantId, domain: domainOf(spec), time };
-    return operation.recorded(
-      { repository, set: heading.set },
-      () => backUp({ ...transfer, heading, holds: [] }, secrets, options),
-      ({ id, bytes, leftOut, holds, dropped }) => ({
-        status: "ok",
-        snapshot: id,
-        bytes,
-        left_out: leftOut,
-        holds,
-        dropped: dropped.map((each) => each.id),
-      }),
-    );
-  });
+export async function backupUnderLock(session: Session, slug: string, options: Request): Promise<BackupResult> {
+  const restic = resticFor(options);
+  const repository = restic.location.address;
+  const operation = await Operation.open("backup", session, slug);
+  const transfer = transferOf(operation, restic);
+  // The data goes with the spec that it was served under, not with an edit that failed.
+  const spec = operation.state.healthySpec ?? operation.spec;
+  const { secrets } = operation.state.keyringFor(spec) ?? operation.keyring;
+  const wasUsed = async (): Promise<boolean> =>
+    (await historyOf(operation.log, session.env, session.database)).repositories.includes(repository);
+  await ensureRepository(restic, wasUsed, session.warn);
+
+  // restic keeps whole seconds of a time that it is given.
+  const time = new Date(new Date().setMilliseconds(0)).toISOString();
+  const heading = { set: transfer.stamp, slug, tenantId: operation.state.tenantId, domain: domainOf(spec), time };
+  return operation.recorded(
+    { repository, set: heading.set, before: options.before },
+    () => backUp({ ...transfer, heading, holds: [] }, secrets, options),
+    ({ id, bytes, leftOut, holds, dropped }) => ({
+      status: "ok",
+      snapshot: id,
+      bytes,
+      left_out: leftOut,
+      holds,
+      dropped: dropped.map((each) => each.id),
+    }),
+  );
 }

@@ -1,6 +1,6 @@
 /** Decides where each archive of a backup goes in a tenant whose servers may have changed since. */
 import { sharedBy } from "../../components/dynamic/vpn-peers";
-import { type Place, SERVICES_OF } from "../../host/backup/places";
+import { type Place, SERVICES_OF, type StoredPlace } from "../../host/backup/places";
 import { type Role, type Service, runs } from "../../spec/roles";
 import type { VpnPeer } from "../../spec/types";
 import type { StoredPart, StoredServer } from "./manifest";
@@ -17,7 +17,7 @@ export interface Move {
   /** The labels of the server in the backup and of the server now. */
   from: string;
   to: string;
-  place: Place;
+  place: StoredPlace;
 }
 
 /** The server that gets `source`'s data of a service: the one with the same label, or else one that has got none. */

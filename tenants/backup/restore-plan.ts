@@ -1,7 +1,7 @@
 import { InputError } from "../../core/errors";
 import { isDefaultApp } from "../../host/app/definition";
 import type { SwapOptions } from "../../host/backup/phases";
-import type { Place } from "../../host/backup/places";
+import type { StoredPlace } from "../../host/backup/places";
 import { domainOf, holderOf } from "../../spec/hostnames";
 import type { VpnPeer } from "../../spec/types";
 import { loginTo } from "../logins";
@@ -18,7 +18,7 @@ import type { OmittedPart } from "./types";
 export interface Share {
   backupSession: BackupSession;
   moves: Move[];
-  places: Place[];
+  places: StoredPlace[];
 }
 
 export interface RestorePlan {

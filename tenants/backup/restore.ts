@@ -2,7 +2,6 @@ import type { Duplex } from "node:stream";
 import { GENERATED, type GeneratedSecret } from "../../components/resource-names";
 import { messageOf } from "../../core/errors";
 import { commitPhase, stagePhase, swapPhase, tidyPhase, unpackPhase } from "../../host/backup/phases";
-import { domainOf } from "../../spec/hostnames";
 import type { TenantSpec } from "../../spec/types";
 import { Operation } from "../shared/audited-operation";
 import { type Session, openTenant, refuseIfPulumiRuns, withSession, withTenantLock } from "../shared/session";
@@ -13,16 +12,17 @@ import type { TenantResult } from "../types";
 import { upUnderLock } from "../up";
 import { refuseUnsettled, specToReapply, storeChange } from "../up/amend";
 import { type Transfer, causeOf, transferOf } from "./backup-session";
-import type { Restic } from "./restic";
+import { backUpFirst, chooseFor } from "./restore-backups";
 import { type RestorePlan, type Share, planRestore } from "./restore-plan";
 import { runDirectly } from "./restore-without-engine";
-import { type OpenedBackup, chooseBackup, openBackup, resticFor } from "./snapshots";
+import { type OpenedBackup, openBackup, resticFor } from "./snapshots";
 import type { BackupSummary, RestoreOptions, RestoreResult } from "./types";
 
 interface Job extends Transfer, RestorePlan {
   stack: TenantStack;
   spec: TenantSpec;
   backup: OpenedBackup;
+  backupsBefore: BackupSummary[];
 }
 
 async function unpack(
@@ -106,10 +106,11 @@ async function restore(job: Job): Promise<RestoreResult> {
       `Run \`pulumi up\` with the program of the stack ${stack.shortName}, so that its outputs and other resources get the restored secrets and peers.`,
     );
   }
-  const isHealthy = tenant.status === "ACTIVE";
+  const isHealthy = !tenant.error;
   const tidied = await tidy(job, isHealthy ? "drop-old" : "keep-old");
   return {
     backup: backup.summary,
+    backupsBefore: job.backupsBefore,
     repository: job.restic.location.address,
     parts: shares
       .flatMap(({ moves }) => moves)
@@ -131,14 +132,10 @@ async function open(session: Session, slug: string): Promise<{ operation: Operat
   return { operation, stack };
 }
 
-function choose(restic: Restic, { spec }: Operation, options: RestoreOptions): Promise<BackupSummary> {
-  return chooseBackup(restic, { slug: spec.slug, domain: domainOf(spec) }, options);
-}
-
 /** The backup that `restoreTenant` would take with these options. */
 export function backupToRestore(slug: string, options: RestoreOptions = {}): Promise<BackupSummary> {
   return withSession(options, async (session) =>
-    choose(resticFor(options), (await open(session, slug)).operation, options),
+    chooseFor(resticFor(options), (await open(session, slug)).operation, options),
   );
 }
 
@@ -154,7 +151,7 @@ export function restoreTenant(slug: string, options: RestoreOptions = {}): Promi
     const { operation, stack } = await open(session, slug);
     await refuseIfPulumiRuns(session, stack);
     const transfer = transferOf(operation, restic);
-    const backup = await openBackup(restic, await choose(restic, operation, options));
+    const backup = await openBackup(restic, await chooseFor(restic, operation, options));
     operation.hide(Object.values(backup.manifest.secrets));
     const { registryOnly = false } = options;
     const spec = operation.state.isShared ? operation.spec : await specToReapply(operation);
@@ -165,6 +162,7 @@ export function restoreTenant(slug: string, options: RestoreOptions = {}): Promi
       stack,
       spec,
       backup,
+      backupsBefore: options.backupFirst ? await backUpFirst(restic, operation, options) : [],
     };
     return operation.recorded(
       {
@@ -176,7 +174,7 @@ export function restoreTenant(slug: string, options: RestoreOptions = {}): Promi
       },
       () => restore(job),
       ({ tenant, peers, withheld, leftOut, oldData }) => ({
-        status: tenant.status === "ACTIVE" ? "ok" : "failed",
+        status: tenant.error ? "failed" : "ok",
         error: tenant.error?.message,
         peers,
         withheld,

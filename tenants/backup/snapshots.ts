@@ -5,7 +5,7 @@ import { MANIFEST_FILE, type Manifest, formatManifest, parseManifest } from "./m
 import { repositoryExists } from "./repository";
 import { locateRepository } from "./repository-settings";
 import { type Entry, Restic, type Snapshot } from "./restic";
-import type { BackupSummary, RepositoryOptions, RestoreOptions } from "./types";
+import type { BackupSummary, ListedBackup, Occasion, RepositoryOptions, RestoreOptions } from "./types";
 
 export type Heading = Pick<Manifest, "set" | "slug" | "tenantId" | "domain" | "time">;
 
@@ -14,6 +14,13 @@ export interface OpenedBackup {
   manifest: Manifest;
   /** The snapshot that holds each archive, by its file name. */
   snapshots: Map<string, string>;
+}
+
+/** What a manifest's snapshot says of its backup in tags, so that a listing need not read the manifest. */
+export interface Marks {
+  isPartial?: boolean;
+  before?: Occasion;
+  requestId?: string;
 }
 
 export const OURS = "hiveforge";
@@ -34,9 +41,9 @@ export function entryOf({ set, slug, tenantId, domain, time }: Heading, file: st
 export async function storeManifest(
   restic: Restic,
   manifest: Omit<Manifest, "version">,
-  isPartial = false,
+  { isPartial, before, requestId }: Marks = {},
 ): Promise<BackupSummary> {
-  const { slug, domain, time } = manifest;
+  const { slug, domain, time, tenantId } = manifest;
   const parts = manifest.servers.flatMap((server) => server.parts);
   const bytes = parts.reduce((sum, part) => sum + part.bytes, 0);
   const entry = entryOf(manifest, MANIFEST_FILE);
@@ -46,14 +53,23 @@ export async function storeManifest(
     `bytes=${bytes}`,
     `parts=${parts.length}`,
     ...(isPartial ? [PARTIAL] : []),
+    ...(before ? [`before=${before}`] : []),
+    ...(requestId ? [`request=${requestId}`] : []),
   );
   const id = await restic.store(entry, async (input) => void input.write(formatManifest(manifest)));
-  return { id, slug, domain, time, bytes };
+  return { id, slug, domain, time, bytes, tenantId, before };
 }
 
 export function tagOf({ tags = [] }: Snapshot, name: string): string {
   return tags.find((each) => each.startsWith(`${name}=`))?.slice(name.length + 1) ?? "";
 }
+
+export function hasTag({ tags = [] }: Snapshot, tag: string): boolean {
+  return tags.includes(tag);
+}
+
+/** On Windows restic records a drive before the name. */
+const fileOf = ({ paths: [path = ""] }: Snapshot): string => path.replace(/^.*[\\/]/, "");
 
 export function summaryOf(snapshot: Snapshot): BackupSummary {
   const { id, time } = snapshot;
@@ -63,18 +79,31 @@ export function summaryOf(snapshot: Snapshot): BackupSummary {
     domain: tagOf(snapshot, "domain"),
     time: new Date(time).toISOString(),
     bytes: Number(tagOf(snapshot, "bytes")),
+    tenantId: tagOf(snapshot, "id") || undefined,
+    before: (["teardown", "restore"] as const).find((occasion) => hasTag(snapshot, `before=${occasion}`)),
   };
 }
 
+const newestFirst = (a: BackupSummary, b: BackupSummary): number => b.time.localeCompare(a.time);
+
 /** Every tenant's, the newest first. */
-async function allBackups(restic: Restic): Promise<BackupSummary[]> {
+export async function allBackups(restic: Restic, ...tags: string[]): Promise<BackupSummary[]> {
   if (!(await repositoryExists(restic))) return [];
-  return (await restic.snapshots(OURS, MANIFEST)).map(summaryOf).sort((a, b) => b.time.localeCompare(a.time));
+  return (await restic.snapshots(OURS, MANIFEST, ...tags)).map(summaryOf).sort(newestFirst);
 }
 
 /** A tenant's finished backups, the newest first. The tenant itself need not exist any more. */
-export async function listBackups(slug: string, options: RepositoryOptions = {}): Promise<BackupSummary[]> {
-  return (await allBackups(resticFor(options))).filter((backup) => backup.slug === slug);
+export async function listBackups(slug: string, options: RepositoryOptions = {}): Promise<ListedBackup[]> {
+  const restic = resticFor(options);
+  if (!(await repositoryExists(restic))) return [];
+  const own = (await restic.snapshots(OURS)).filter((each) => tagOf(each, "tenant") === slug);
+  const listed = (manifest: Snapshot): ListedBackup => {
+    const archives = own.filter((each) => !hasTag(each, MANIFEST) && tagOf(each, "set") === tagOf(manifest, "set"));
+    // An archive's name begins with its server's label.
+    const servers = [...new Set(archives.map((each) => fileOf(each).replace(/\..*/, "")))].sort();
+    return { ...summaryOf(manifest), servers, partial: hasTag(manifest, PARTIAL) };
+  };
+  return own.flatMap((each) => (hasTag(each, MANIFEST) ? listed(each) : [])).sort(newestFirst);
 }
 
 /** The backup that a restore of this tenant means. Another tenant's has to be asked for by its slug. */
@@ -84,11 +113,11 @@ export async function chooseBackup(
   { snapshot, from }: Pick<RestoreOptions, "snapshot" | "from">,
 ): Promise<BackupSummary> {
   const slug = from ?? tenant.slug;
-  const { address, setting } = restic.location;
   const isWanted = (backup: BackupSummary): boolean =>
     backup.slug === slug && (from !== undefined || backup.domain === tenant.domain);
+  // One that was made before a restore holds the very data that somebody wanted to be rid of.
   const candidates = (await allBackups(restic)).filter((backup) =>
-    snapshot === undefined ? backup.slug === slug : snapshot.slice(0, 8) === backup.id,
+    snapshot === undefined ? backup.slug === slug && backup.before !== "restore" : snapshot.slice(0, 8) === backup.id,
   );
   const chosen = candidates.find(isWanted);
   if (chosen) return chosen;
@@ -97,7 +126,11 @@ export async function chooseBackup(
     const message = `Backup ${other.id} is of ${other.domain}, not of ${from ?? tenant.domain}. If you do want it in ${tenant.slug}, pass --from ${other.slug}.`;
     throw InputError.at("--from", message);
   }
-  throw snapshot === undefined
+  throw noSuchBackup(restic, slug, snapshot);
+}
+
+export function noSuchBackup({ location: { address, setting } }: Restic, slug: string, snapshot?: string): InputError {
+  return snapshot === undefined
     ? InputError.at(setting, `${address} holds no backup of ${slug}. Name the repository that does.`)
     : InputError.at(
         "--snapshot",
@@ -116,12 +149,15 @@ export async function readManifest(restic: Restic, id: string): Promise<Manifest
   return parseManifest(json, id);
 }
 
+/** The snapshot that holds each of a backup's archives, by its file name. */
+export async function archivesOf(restic: Restic, { set }: Manifest): Promise<Map<string, string>> {
+  return new Map((await restic.snapshots(OURS, `set=${set}`)).map((each) => [fileOf(each), each.id]));
+}
+
 /** Reads a backup's manifest, and refuses one that has lost an archive. */
 export async function openBackup(restic: Restic, summary: BackupSummary): Promise<OpenedBackup> {
   const manifest = await readManifest(restic, summary.id);
-  const set = await restic.snapshots(OURS, `set=${manifest.set}`);
-  // On Windows restic records a drive before the name.
-  const snapshots = new Map(set.map(({ id, paths: [path = ""] }) => [path.replace(/^.*[\\/]/, ""), id]));
+  const snapshots = await archivesOf(restic, manifest);
   const lost = manifest.servers.flatMap(({ parts }) => parts).filter(({ file }) => !snapshots.has(file));
   if (lost.length === 0) return { summary, manifest, snapshots };
   const names = lost.map(({ name }) => name).join(", ");

@@ -1,11 +1,13 @@
 import { type Cipher, createCipheriv, randomBytes } from "node:crypto";
 import { closeSync, openSync, readSync, statfsSync, unlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { crc32 } from "node:zlib";
 import { hasCode } from "../../core/errors";
 import { type Environment, homeOf, privateFolder } from "../../core/home";
 import { ProtocolError } from "./frames";
 
 const MIB = 2 ** 20;
+const PAGE = 4096;
 const AES_BLOCK = 16;
 /** tmpfs and ramfs. */
 const IN_MEMORY = [0x01021994, 0x858458f6];
@@ -23,6 +25,8 @@ export class Spool {
   private readonly key = randomBytes(32);
   private readonly cipher = this.cipherAt(0);
   private readonly encrypted = Buffer.allocUnsafe(MIB);
+  /** Of each page. The server's digest covers only the way here, and not what the disk gives back. */
+  private readonly checksums: number[] = [];
   private file?: number;
   private size = 0;
   private checkedUpTo = 0;
@@ -49,12 +53,18 @@ export class Spool {
       this.requireRoom(bytes.length);
       this.checkedUpTo = this.size + CHECK_EVERY;
     }
+    const encrypted = this.cipher.update(bytes);
     try {
-      writeFileSync((this.file ??= this.open()), this.cipher.update(bytes));
+      writeFileSync((this.file ??= this.open()), encrypted);
     } catch (error) {
       throw hasCode(error, "ENOSPC", "EDQUOT") ? this.noRoom(`${this.folder} is full`) : error;
     }
-    this.size += bytes.length;
+    for (let rest = encrypted; rest.length > 0;) {
+      const [page, piece] = [Math.floor(this.size / PAGE), rest.subarray(0, PAGE - (this.size % PAGE))];
+      this.checksums[page] = crc32(piece, this.checksums[page] ?? 0);
+      this.size += piece.length;
+      rest = rest.subarray(piece.length);
+    }
   }
 
   /** In pieces, since the server chooses the range. */
@@ -62,17 +72,25 @@ export class Spool {
     const end = offset + length;
     if (this.file === undefined || end > this.size) throw new ProtocolError("a range of data that it never sent");
     const cipher = this.cipherAt(offset);
-    for (let position = offset; position < end; position += MIB) {
-      const piece = this.encrypted.subarray(0, end - position);
-      if (readSync(this.file, piece, 0, piece.length, position) < piece.length)
-        throw new Error(`The disk of ${this.folder} has lost data that was just written to it.`);
-      yield cipher.update(piece);
+    for (let start = offset - (offset % PAGE); start < end; start += MIB) {
+      yield cipher.update(this.readPages(this.file, start, end).subarray(Math.max(offset - start, 0), end - start));
     }
   }
 
   close(): void {
     if (this.file !== undefined) closeSync(this.file);
     this.file = undefined;
+  }
+
+  /** Reads the whole pages from `start` up to the one that holds `end`, or as many as the buffer takes. */
+  private readPages(file: number, start: number, end: number): Buffer {
+    const pages = this.encrypted.subarray(0, Math.min(Math.ceil(end / PAGE) * PAGE, this.size) - start);
+    let isWhole = readSync(file, pages, 0, pages.length, start) === pages.length;
+    for (let at = 0; isWhole && at < pages.length; at += PAGE) {
+      isWhole = crc32(pages.subarray(at, at + PAGE)) === this.checksums[(start + at) / PAGE];
+    }
+    if (!isWhole) throw new Error(`The disk of ${this.folder} has lost data that was just written to it.`);
+    return pages;
   }
 
   private open(): number {

@@ -1,6 +1,6 @@
 /** Which of a tenant's backups stay, and deleting the others. */
 import type { Restic, Snapshot } from "./restic";
-import { MANIFEST, OURS, PARTIAL, summaryOf, tagOf } from "./snapshots";
+import { MANIFEST, OURS, PARTIAL, hasTag, summaryOf, tagOf } from "./snapshots";
 import type { BackupSummary } from "./types";
 
 const DAY_MS = 86_400_000;
@@ -13,6 +13,13 @@ const RULE = [
   { count: 4, periodOf: (time: Date) => Math.floor((dayOf(time) + 3) / 7) },
   { count: 12, periodOf: (time: Date) => time.getUTCFullYear() * 12 + time.getUTCMonth() },
 ];
+
+const SPARED_DAYS = 90;
+
+/** The next backup of that day has other data altogether, so it must not take the place of such a one. */
+export function isSpared({ before, time }: BackupSummary, now: Date): boolean {
+  return before !== undefined && Date.parse(time) >= now.getTime() - SPARED_DAYS * DAY_MS;
+}
 
 /** Those of the backups that the rule drops. All from the day before `now` on stay, and so does the newest. */
 export function toDrop<T extends { time: string }>(backups: readonly T[], now: Date): T[] {
@@ -37,17 +44,17 @@ export function toDrop<T extends { time: string }>(backups: readonly T[], now: D
  */
 export async function thinBackups(restic: Restic, tenantId: string, now: Date): Promise<BackupSummary[]> {
   const snapshots = await restic.snapshots(OURS, `id=${tenantId}`);
-  const has = (tag: string, { tags }: Snapshot): boolean => tags?.includes(tag) ?? false;
-  const manifests = snapshots.filter((each) => has(MANIFEST, each));
+  const manifests = snapshots.filter((each) => hasTag(each, MANIFEST));
   const isWhole = (manifest: Snapshot): boolean =>
-    !has(PARTIAL, manifest) &&
+    !hasTag(manifest, PARTIAL) &&
     snapshots.filter((each) => tagOf(each, "set") === tagOf(manifest, "set")).length > Number(tagOf(manifest, "parts"));
+  const ruled = manifests.filter((each) => !isSpared(summaryOf(each), now));
   // A backup that lacks something never takes the place of one that is whole.
-  const groups = [manifests.filter(isWhole), manifests.filter((each) => !isWhole(each))];
+  const groups = [ruled.filter(isWhole), ruled.filter((each) => !isWhole(each))];
   const dropped = groups.flatMap((group) => toDrop(group, now));
   const keptSets = new Set(manifests.filter((each) => !dropped.includes(each)).map((each) => tagOf(each, "set")));
   const archives = snapshots.filter(
-    (each) => !has(MANIFEST, each) && !keptSets.has(tagOf(each, "set")) && Date.parse(each.time) < now.getTime(),
+    (each) => !hasTag(each, MANIFEST) && !keptSets.has(tagOf(each, "set")) && Date.parse(each.time) < now.getTime(),
   );
   // The manifests go first, so that no backup is ever listed without its archives.
   await restic.forget(dropped);

@@ -13,15 +13,28 @@ export interface BackupOptions extends RepositoryOptions {
   partial?: boolean;
   /** Deletes none of the tenant's old backups. */
   keepAll?: boolean;
+  /** Marks it as the last copy of data that is about to go. Thinning leaves such a backup alone for 90 days. */
+  before?: Occasion;
+}
+
+export type Occasion = "teardown" | "restore";
+
+export interface VerifyOptions extends RepositoryOptions {
+  /** A backup's id. @default the newest */
+  snapshot?: string;
 }
 
 export interface RestoreOptions extends RepositoryOptions {
-  /** A backup's id. @default the newest */
+  /** A backup's id. @default the newest that was not made before a restore */
   snapshot?: string;
   /** The slug of the tenant whose backup is wanted, if that is another one or was on another base domain. */
   from?: string;
   /** Restores the registry's data and nothing else, so that an app whose image lies there can be brought up. */
   registryOnly?: boolean;
+  /** Backs up the data that is about to be replaced, and restores nothing if that fails. */
+  backupFirst?: boolean;
+  /** Letters, digits and hyphens that are the same in each try at one restore. A later try finds the earlier's backups by it. */
+  requestId?: string;
 }
 
 export interface BackupSummary {
@@ -34,6 +47,16 @@ export interface BackupSummary {
   time: string;
   /** Before restic compresses and deduplicates it. */
   bytes: number;
+  /** Tells a tenant from one that was built again under its slug. The first release did not write it. */
+  tenantId?: string;
+  before?: Occasion;
+}
+
+export interface ListedBackup extends BackupSummary {
+  /** The labels of the servers that it has data of. */
+  servers: string[];
+  /** Whether it lacks data that the tenant should have had. */
+  partial: boolean;
 }
 
 export interface CopiedPart {
@@ -60,8 +83,30 @@ export interface BackupResult extends BackupSummary {
   warnings: string[];
 }
 
+export interface VerifyResult {
+  backup: BackupSummary;
+  repository: string;
+  ok: boolean;
+  /** The archives that were read back, and have their digests. */
+  parts: CopiedPart[];
+  /** The others, or else the manifest. */
+  damaged: OmittedPart[];
+}
+
+/** What became of one tenant in a call for all of them. */
+export type TenantOutcome<Result> =
+  { slug: string; result: Result; error: null } | { slug: string; result: null; error: { message: string } };
+
+export interface AllResult<Result> {
+  ok: boolean;
+  tenants: TenantOutcome<Result>[];
+  warnings: string[];
+}
+
 export interface RestoreResult {
   backup: BackupSummary;
+  /** With `backupFirst`, the backups of what was replaced: one for each try, the oldest first. */
+  backupsBefore: BackupSummary[];
   repository: string;
   /** `from` is the server's label in the backup. */
   parts: (CopiedPart & { from: string })[];

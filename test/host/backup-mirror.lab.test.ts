@@ -202,10 +202,31 @@ onLinux("the operator's side", () => {
   it.for([
     [`${STORED} wire.send(channel.RANGE, 5, 4)`, "a range of data that it never sent"],
     [`${STORED} wire.send(channel.RANGE, 1, 2**64 - 1)`, "a range of data that it never sent"],
-    [`${STORED} wire.send(channel.RANGE, 8, 0); wire.send(channel.END, 9)`, "an archive that is not whole"],
+    [`${STORED} wire.send(channel.RANGE, 8, 0); wire.end_archive(9)`, "an archive that is not whole"],
     ["wire.send(channel.STORE, 2**40)", "something other than its data"],
     ['wire.frames.write(b"Welcome to this server")', "something other than its data"],
   ])("refuses %s", ([script, refusal]) => expect(mirrored(script!)).rejects.toThrow(refusal));
+
+  it.for([
+    ["in an archive", 0],
+    ["that a server with no room had passed on", 1],
+  ] as const)("fails if one bit changes on the way, of data %s", async ([, room]) => {
+    const script = `
+class Damaging:
+    flush = wire.frames.flush
+    def write(self, data, real=wire.frames.write): real(data.replace(b"intact", b"intacu", 1))
+wire.frames = Damaging()
+sh("echo intact >file"); update()`;
+    await expect(mirrored(script, room)).rejects.toThrow("What arrived of the data is not what the server sent.");
+  });
+
+  it("fails if its own disk gives back other bytes", async () => {
+    const script = `
+sh("head -c 99999 /dev/urandom >file"); update(); wire.ask_for_room(0)
+(kept,) = [each for each in Path(f"/proc/{os.getppid()}/fd").iterdir() if f"{os.getcwd()}/spool/" in os.path.realpath(each)]
+os.pwrite(os.open(kept, os.O_WRONLY), bytes(8), 70000)`;
+    await expect(mirrored(script, 1)).rejects.toThrow("has lost data that was just written to it");
+  });
 
   it("keeps its spool under no name, and encrypted", async () => {
     const script = `

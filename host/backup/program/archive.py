@@ -9,7 +9,7 @@ import struct
 from collections.abc import Iterator
 
 from blocks import ranges_of, regions_of
-from channel import BEGIN, DATA, END, READY, Channel
+from channel import BEGIN, DATA, READY, Channel
 from mirror import Key, Mirror, Node
 
 SECTOR = 512
@@ -106,7 +106,7 @@ def send_archive(mirror: Mirror, channel: Channel) -> None:
             size += part[1]
     ending = bytes(2 * SECTOR + -(size + 2 * SECTOR) % RECORD)
     channel.send_bytes(DATA, ending)
-    channel.send(END, size + len(ending))
+    channel.end_archive(size + len(ending))
 
 
 def serve(mirrors: list[Mirror], channel: Channel) -> None:

@@ -106,7 +106,7 @@ describe.skipIf(process.platform === "win32")("a repository", () => {
     const snapshots = ["acme.a.test", "acme.a.test", "acme.b.test", "rival.a.test"].map((domain, index) => ({
       id: `${index}`.repeat(64),
       time: `2026-01-0${index + 1}T00:00:00Z`,
-      tags: [`tenant=${domain.split(".")[0]}`, `domain=${domain}`, "bytes=2048"],
+      tags: ["manifest", `tenant=${domain.split(".")[0]}`, `domain=${domain}`, "bytes=2048"],
     }));
     const { env, run } = withRestic(`snapshots) echo '${JSON.stringify(snapshots)}';;`, { RESTIC_REPOSITORY: BUCKET });
     const choose = async (options: object, domain = "acme.a.test") =>
