@@ -12,7 +12,7 @@ import { OUTSIDE_EDITOR, costAfter, outcomeOf, specChanges, suspensionChanges } 
 import { saveReport } from "./status";
 
 const MIN_PAUSE_MS = 5_000;
-/** The pause is this many times as long as the listing took, so a large fleet costs no more than 2% of a core. */
+/** The pause is this many times as long as a listing takes, so that a large fleet costs about 2% of a core. */
 const PAUSE_FACTOR = 50;
 const MAX_PAUSE_MS = 600_000;
 
@@ -100,14 +100,16 @@ export function syncFleet(plane: Plane): Chore[] {
   };
   /** The stamps of stacks that cannot be read, so that each is tried and logged once. */
   const unreadable = new Map<string, string>();
-  let pauseMs = MIN_PAUSE_MS;
+  /** How long the last listings took. The quickest counts, since one that finds a change is slower. */
+  let durations = [0, 0, 0];
+  const pauseMs = (): number => Math.min(Math.max(MIN_PAUSE_MS, Math.min(...durations) * PAUSE_FACTOR), MAX_PAUSE_MS);
 
   const sync = async (stopping: AbortSignal): Promise<void> => {
     const { rows } = await plane.db.query<Seen>("SELECT slug, stack_stamp, job_id, last_event FROM plane_tenants", []);
     const known = new Map(rows.map((row) => [row.slug, row]));
     if (stopping.aborted) return;
     const { tenants, tookMs } = await ask<Listing>({ kind: "list" });
-    pauseMs = Math.min(Math.max(MIN_PAUSE_MS, tookMs * PAUSE_FACTOR), MAX_PAUSE_MS);
+    durations = [...durations.slice(1), tookMs];
     for (const { slug, stamp, hasStack } of tenants) {
       const seen = known.get(slug);
       const isCurrent = seen ? seen.job_id !== null || seen.stack_stamp === stamp : !hasStack;
@@ -122,7 +124,7 @@ export function syncFleet(plane: Plane): Chore[] {
       }
     }
   };
-  const chore = every(plane, () => pauseMs, sync);
+  const chore = every(plane, pauseMs, sync);
   const stop = (): Promise<void> => {
     const stopped = chore.stop();
     reader.kill();

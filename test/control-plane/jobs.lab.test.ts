@@ -233,6 +233,116 @@ describePostgres("jobs and billing, on PostgreSQL", (newDatabase) => {
     });
   });
 
+  describe.concurrent("a suspension", () => {
+    const ask = (slug: string, what: string) => api.send("POST", `/tenants/${slug}/${what}`);
+
+    it("lasts through an edit and a reboot, and is asked for once", async () => {
+      await api.create("Asleep");
+      expect((await ask("asleep", "suspend")).status).toBe(202);
+      await api.settled("asleep");
+      expect((await ask("asleep", "suspend")).status).toBe(200);
+      await api.send("PATCH", "/tenants/asleep", { name: "Fast asleep" });
+      await api.settled("asleep");
+      await ask("asleep", "reboot");
+      expect((await api.settled("asleep")).status).toBe("SUSPENDED");
+      expect((await api.get("/tenants?status=SUSPENDED&search=asleep")).tenants).toHaveLength(1);
+      await ask("asleep", "resume");
+      expect((await api.settled("asleep")).status).toBe("ACTIVE");
+      expect(script.kindsOf("asleep")).toEqual(["up", "suspend", "up", "reboot", "resume"]);
+    });
+
+    it("follows the run in hand, and is undone by a resume that comes during it", async () => {
+      const [edit, suspend] = [later(), later()];
+      await api.create("Queued");
+      script.on("queued", "up", edit.line);
+      script.on("queued", "suspend", suspend.line);
+      await api.send("PATCH", "/tenants/queued", { name: "Still queued" });
+      await ask("queued", "suspend");
+      edit.give(resultOf("ACTIVE"));
+      await reached("queued", "suspend");
+      await ask("queued", "resume");
+      suspend.give({});
+      expect((await api.settled("queued")).status).toBe("ACTIVE");
+      expect(script.kindsOf("queued")).toEqual(["up", "up", "suspend", "resume"]);
+    });
+
+    it("that fails is tried again, and one that is refused is not", async () => {
+      script.on("flaky", "suspend", { thrown: { message: "No route to host." } });
+      script.on("shared", "suspend", { thrown: { code: "input", message: "Not this stack." } });
+      for (const name of ["Flaky", "Shared"]) await ask((await api.create(name)).slug, "suspend");
+      expect((await api.until("flaky", ({ error }) => error)).job).toMatchObject({ state: "retrying" });
+      await ask("flaky", "retry");
+      expect(await api.settled("flaky")).toMatchObject({ status: "SUSPENDED", error: null });
+      expect(await api.settled("shared")).toMatchObject({
+        status: "ACTIVE",
+        error: { message: expect.stringContaining("Not this stack") },
+      });
+      expect(script.kindsOf("shared")).toEqual(["up", "suspend"]);
+    });
+
+    it("is refused for a tenant that was never healthy", async () => {
+      script.on("unborn", "up", resultOf("ROLLED_BACK", { error: { message: "No." } }));
+      await api.create("Unborn");
+      expect((await ask("unborn", "suspend")).body).toMatchObject({
+        status: 409,
+        detail: expect.stringContaining("never been healthy"),
+      });
+    });
+  });
+
+  describe.concurrent("an edit", () => {
+    it("changes only the keys of its patch, and keeps the secrets", async () => {
+      const app = { image: "busybox:1", port: 80, env: { A: "1", B: "2" }, secretEnv: { KEY: "a secret value" } };
+      await api.create("Patched", { app, ...FAR });
+      const patch = { app: { env: { A: null, C: "3" } }, expiresAt: null };
+      const type = { "content-type": "application/merge-patch+json" };
+      expect((await api.send("PATCH", "/tenants/patched", patch, type)).status).toBe(202);
+      expect((await api.settled("patched")).expiresAt).toBeNull();
+      const { spec, defaulted } = script.tasksOf("patched")[1]!;
+      expect(spec.app).toMatchObject({ image: "busybox:1", secretEnv: app.secretEnv });
+      expect(spec.app.env).toEqual({ B: "2", C: "3" });
+      expect(defaulted).toEqual(script.tasksOf("patched")[0]!.defaulted);
+      expect((await api.send("PATCH", "/tenants/patched", patch)).status).toBe(200);
+    });
+
+    it.each([
+      [{ slug: "other" }, 422],
+      [{ servers: [{ label: "new" }] }, 422],
+      [{ servers: [{ ssh: { host: "192.0.2.1" } }] }, 422],
+      [{ colour: "red" }, 422],
+      [[], 400],
+    ])("is refused with the patch %j", async (patch, status) => {
+      await post("Guarded");
+      await api.settled("guarded");
+      expect((await api.send("PATCH", "/tenants/guarded", patch)).status).toBe(status);
+      expect(script.kindsOf("guarded")).toEqual(["up"]);
+    });
+
+    it("overwrites no other editor's", async () => {
+      await api.create("Contested");
+      const { headers, body: spec } = await api.send("GET", "/tenants/contested");
+      const read = { "if-match": headers.get("etag")! };
+      const put = (name: string, more = {}) => api.send("PUT", "/tenants/contested", { ...spec, name }, more);
+      const both = await Promise.all([put("First", read), put("Second", read)]);
+      expect(both.map(({ status }) => status).toSorted()).toEqual([202, 412]);
+      expect((await api.send("PATCH", "/tenants/contested", { name: "Third" }, read)).status).toBe(412);
+
+      await database.query("UPDATE hiveforge_dry.plane_tenants SET edited_by = 'shop' WHERE slug = 'contested'");
+      expect((await put("Blind")).body).toMatchObject({ status: 428, detail: expect.stringContaining("by shop") });
+      const won = both.find(({ status }) => status === 202)!;
+      expect((await put("Informed", { "if-match": won.headers.get("etag") })).status).toBe(202);
+    });
+
+    it("keeps the price that was known when a look-up fails", async () => {
+      const totals = [{ amount: 24, currency: "USD" }];
+      const priced = (cost: object) => ({ ...resultOf("ACTIVE"), cost }) as Answer;
+      script.on("priced", "up", priced({ totals, complete: true }), priced({ totals: [], complete: false }));
+      await api.create("Priced");
+      await api.send("PATCH", "/tenants/priced", { name: "Still priced" });
+      expect((await api.settled("priced")).monthlyCost?.totals).toEqual(totals);
+    });
+  });
+
   describe.concurrent("Stripe's webhook", () => {
     it("takes nothing that is not freshly signed", async () => {
       const event = checkout("forged", "Forged");
@@ -286,6 +396,79 @@ describePostgres("jobs and billing, on PostgreSQL", (newDatabase) => {
       expect(await api.settled("gold")).toMatchObject({ status: "ACTIVE", tier: "solo" });
     });
 
+    it("shows what a held order paid, and lets it be dismissed and fulfilled after all", async () => {
+      const paid = { metadata: {}, amount_total: 4900, customer_details: { email: "buyer@customer.test" } };
+      await api.deliver(checkout("euros", "Euros", { ...paid, currency: "eur" }));
+      await api.deliver(checkout("yen", "Yen", { ...paid, currency: "jpy" }));
+      expect(await orderOf("euros")).toMatchObject({
+        amount: { amount: 49, currency: "EUR" },
+        email: "buyer@customer.test",
+      });
+      expect((await orderOf("yen")).amount).toEqual({ amount: 4900, currency: "JPY" });
+      expect((await api.get("/orders")).tiers.toSorted()).toEqual(["pro", "solo", "standard"]);
+      expect((await api.send("POST", "/orders/cs_euros/dismiss")).body.state).toBe("dismissed");
+      expect((await api.send("POST", "/orders/cs_euros/retry", { tier: "solo" })).body.slug).toBe("euros");
+      expect((await api.send("POST", "/orders/cs_euros/dismiss")).status).toBe(409);
+    });
+
+    it("says so when a held order has lapsed", async () => {
+      for (const event of [checkout("stale", "Stale", { metadata: {} }), ended("stale", 8 * DAY)])
+        await api.deliver(event);
+      const { status, body } = await api.send("POST", "/orders/cs_stale/retry", { tier: "solo" });
+      expect([status, body.detail]).toEqual([409, expect.stringContaining("no tenant was made")]);
+      expect(await orderOf("stale")).toMatchObject({ state: "lapsed", slug: null });
+    });
+
+    it("fulfils no repeat checkout with a tier that there is not", async () => {
+      await api.deliver(checkout("fruit", "Fruit"));
+      await api.deliver(checkout("fruit2", "Fruit", { customer: "cus_fruit", metadata: { tier: "banana" } }));
+      expect(await orderOf("fruit2")).toMatchObject({ state: "held", problem: expect.stringContaining("banana") });
+      expect((await api.send("POST", "/orders/cs_fruit2/retry", { tier: "banana" })).status).toBe(422);
+      expect((await api.send("POST", "/orders/cs_fruit2/retry", { tier: "standard" })).body.slug).toBe("fruit");
+    });
+
+    it("suspends when a subscription ends, and resumes on a payment", async () => {
+      await api.deliver(checkout("paused", "Paused"));
+      await api.settled("paused");
+      await api.deliver(ended("paused", 60));
+      const suspended = await api.until("paused", ({ status }) => status === "SUSPENDED");
+      expect(suspended).toMatchObject({ suspended: { by: "billing" }, suspendsAt: null });
+      await api.deliver(invoice("paused", "paid"));
+      expect(await api.settled("paused")).toMatchObject({ status: "ACTIVE", suspended: null });
+      expect(script.kindsOf("paused")).toEqual(["up", "suspend", "resume"]);
+    });
+
+    it("resumes on a payment that comes during the last backup", async () => {
+      const backup = later();
+      script.on("saved", "backup", backup.line);
+      await api.deliver(checkout("saved", "Saved"));
+      await api.settled("saved");
+      await api.deliver(ended("saved", 60));
+      await api.until("saved", ({ status }) => status === "SUSPENDED");
+      await database.query("UPDATE hiveforge_dry.plane_tenants SET billing_expires_at = now() WHERE slug = 'saved'");
+      await reached("saved", "backup");
+      await api.deliver(invoice("saved", "paid"));
+      backup.give({});
+      expect((await api.settled("saved")).status).toBe("ACTIVE");
+      expect(script.kindsOf("saved")).toEqual(["up", "suspend", "backup", "resume"]);
+    });
+
+    it("lets no payment end an operator's suspension, and no end undo an operator's resume", async () => {
+      for (const slug of ["barred", "indulged"]) {
+        await api.deliver(checkout(slug, slug));
+        await api.settled(slug);
+        await api.deliver(ended(slug, 60));
+        await api.until(slug, ({ status }) => status === "SUSPENDED");
+      }
+      await api.send("POST", "/tenants/barred/suspend");
+      await api.deliver(invoice("barred", "paid"));
+      await api.send("POST", "/tenants/indulged/resume");
+      await api.settled("indulged");
+      await api.deliver(invoice("indulged", "payment_failed"));
+      expect(await api.status("barred")).toMatchObject({ status: "SUSPENDED", suspended: { by: "operator" } });
+      expect(await api.status("indulged")).toMatchObject({ status: "ACTIVE", suspendsAt: null });
+    });
+
     it("flags a failed payment, expires an ended subscription and forgives both", async () => {
       const after = async (event: object) => (await api.deliver(event), api.status("payer"));
       await api.deliver(checkout("payer", "Payer"));
@@ -298,9 +481,12 @@ describePostgres("jobs and billing, on PostgreSQL", (newDatabase) => {
         paymentFailed: false,
         expiresAt,
       });
-      expect((await after(invoice("payer", "paid", 200))).expiresAt).toBeNull();
-      expect((await after(end)).expiresAt).toBeNull();
-      expect((await api.get("/tenants?search=payer")).tenants).toMatchObject([{ expiresAt: null }]);
+      const periodEnd = secondsAgo(-30 * DAY);
+      const [suspendsAt, later] = [periodEnd, periodEnd + 7 * DAY].map((at) => new Date(at * 1000).toISOString());
+      const paidFor = { suspendsAt, expiresAt: later };
+      expect(await after(invoice("payer", "paid", 200, periodEnd))).toMatchObject(paidFor);
+      expect(await after(end)).toMatchObject(paidFor);
+      expect((await api.get("/tenants?search=payer")).tenants).toMatchObject([paidFor]);
     });
 
     it("expires a cancelled subscription again once the time that was paid for is over", async () => {
@@ -379,9 +565,11 @@ describePostgres("jobs and billing, on PostgreSQL", (newDatabase) => {
       script.on(slug, kind, task.line);
       for (const event of [checkout(slug, slug), ended(slug, 8 * DAY)]) await api.deliver(event);
       await reached(slug, kind);
-      await api.deliver(invoice(slug, "paid"));
+      const periodEnd = secondsAgo(-30 * DAY);
+      await api.deliver(invoice(slug, "paid", 0, periodEnd));
       task.give({});
-      expect(await api.settled(slug)).toMatchObject({ status: "ACTIVE", expiresAt: null });
+      const expiresAt = new Date((periodEnd + 7 * DAY) * 1000).toISOString();
+      expect(await api.settled(slug)).toMatchObject({ status: "ACTIVE", expiresAt });
       expect(script.kindsOf(slug)).toEqual(kinds);
     });
 

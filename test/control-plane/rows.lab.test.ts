@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
+import { MIGRATIONS } from "../../control-plane/db/schema";
 import { openPlane } from "../../control-plane/plane";
 import { parseSpec } from "../../spec/parse";
 import { placementOf } from "../../spec/placement";
@@ -12,7 +13,7 @@ const DAMAGE = {
   "year-27": "spec_expires_at = '0027-03-04'",
   "year-1": "spec_expires_at = '0001-02-03'",
   "year-far": "spec_expires_at = '20000-01-01'",
-  endless: "billing_expires_at = '-infinity', suspend_at = 'infinity', created_at = 'infinity'",
+  endless: "billing_expires_at = '-infinity', paid_until = 'infinity', created_at = 'infinity'",
   costly: `cost = '{"totals": 7}'`,
   great: "outcome = 'GREAT'",
   odd: "action = 'dance', job_state = 'asleep', options = 'null'",
@@ -25,7 +26,9 @@ const DAMAGE = {
 
 /** Leaves rows as the first release stored them, with Debian 12 by default, and damages them. */
 async function storeRows(env: Record<string, string>) {
-  const plane = await openPlane({ env, target: { mode: "dry-run" } });
+  const migrations = MIGRATIONS as string[][];
+  const later = migrations.splice(1);
+  const plane = await openPlane({ env, target: { mode: "dry-run" } }).finally(() => migrations.push(...later));
   const { db, vault, queue } = plane;
   for (const [slug, damage] of Object.entries({ ...DAMAGE, jammed: "last_event = 0", aimless: "action = 'dance'" })) {
     const keys = { servers: [{ image: "linode/debian12" }], registryPassword: slug === "masked" ? "[redacted]" : null };
@@ -50,8 +53,6 @@ async function storeRows(env: Record<string, string>) {
   await db.query("INSERT INTO plane_events (slug, id, event) VALUES ('jammed', 1, '{}')");
   await db.query(`INSERT INTO plane_reports VALUES ('odd', '{"servers": 1}')`);
   await db.query("INSERT INTO plane_orders (id, state, name, created_at) VALUES ('cs_odd', 'lost', 'Odd', 'infinity')");
-  await db.query("ALTER TABLE plane_tenants DROP COLUMN defaulted");
-  await db.query("DELETE FROM migrations WHERE owner = 'control-plane' AND version > 1");
   await plane.close();
 }
 
