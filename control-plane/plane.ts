@@ -13,6 +13,7 @@ import { prepareStorage } from "../tenants/shared/database-keys";
 import { type PlaneDatabase, firstRow } from "./db/queries";
 import { MIGRATIONS } from "./db/schema";
 import { Vault } from "./db/vault";
+import { type Webhook, webhookOf } from "./health/webhook";
 import { Queue } from "./jobs/queue";
 import type { PlaneOptions, Target } from "./settings";
 
@@ -26,6 +27,8 @@ export interface Plane {
   target: Target;
   /** For the library. It holds none of the service's own secrets. */
   env: Environment;
+  /** Where announcements go, if this process was told. */
+  webhook?: Webhook;
   log(line: string): void;
   close(): Promise<void>;
 }
@@ -33,7 +36,8 @@ export interface Plane {
 const POOL = { connections: 8, lingerMs: 30_000 };
 
 export function libraryEnvironment(env: Environment): Environment {
-  const { HIVEFORGE_API_TOKEN, STRIPE_WEBHOOK_SECRET, HIVEFORGE_AUDIT_LOG, HIVEFORGE_RUN, DATABASE_URL, ...rest } = env;
+  const { HIVEFORGE_API_TOKEN, STRIPE_WEBHOOK_SECRET, HIVEFORGE_WEBHOOK_URL, HIVEFORGE_WEBHOOK_SECRET, ...open } = env;
+  const { HIVEFORGE_AUDIT_LOG, HIVEFORGE_RUN, DATABASE_URL, ...rest } = open;
   const settings = { ...rest, [DATABASE_VARIABLE]: env[DATABASE_VARIABLE]?.trim() || DATABASE_URL };
   try {
     databaseSettings(settings);
@@ -76,6 +80,7 @@ async function openVault(db: Sql, env: Environment): Promise<Vault> {
 export async function openPlane(options: PlaneOptions): Promise<Plane> {
   const { target = { mode: "live" }, log = () => undefined } = options;
   const env = libraryEnvironment(options.env ?? process.env);
+  const webhook = webhookOf(options.env ?? process.env);
   // The lab has a home and a schema of its own already.
   const isDry = target.mode === "dry-run";
   const schema = `${schemaOf(env)}${isDry ? "_dry" : ""}`;
@@ -99,7 +104,7 @@ export async function openPlane(options: PlaneOptions): Promise<Plane> {
       ? db.transaction((tx) => tx.query("SELECT FROM plane_installation FOR UPDATE").then(openQueue))
       : openQueue());
     const close = (): Promise<void> => queue.close().finally(() => db.close());
-    return { db, isShared: settings !== undefined, queue, vault, target, env, log, close };
+    return { db, isShared: settings !== undefined, queue, vault, target, env, webhook, log, close };
   } catch (error) {
     await db.close();
     throw error;

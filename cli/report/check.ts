@@ -1,7 +1,8 @@
 import type { CheckResult, CheckedServer } from "../../tenants/check";
+import type { FleetCheck, TenantCheck } from "../../tenants/check/all";
 import type { Finding } from "../../tenants/check/findings";
 import type { ProbeResult } from "../../tenants/types";
-import { type Line, bold, count, cyan, dim, green, indented, mark, red } from "../output/text";
+import { type Line, bold, count, cyan, dim, green, indented, mark, red, spansOf } from "../output/text";
 import type { Place } from "./advice";
 
 export function probeLine(probes: readonly ProbeResult[]): Line[] {
@@ -37,4 +38,22 @@ export function checkLines({ slug, servers, findings }: CheckResult, place: Plac
     "",
     [mark(findings.length === 0), bold(slug), verdict],
   ];
+}
+
+/** For one tenant among many: a line, and whatever is wrong with it. */
+export function tenantCheckLines({ slug, ok, findings, error }: TenantCheck, place: Place): Line[] {
+  if (ok) return [[mark(true), bold(slug)]];
+  if (error !== null) return [[mark(false), bold(slug), " could not be checked."], ...indented(error, dim("  │ ")), ""];
+  return [
+    [mark(false), bold(slug), ` has ${count(findings.length, "finding")}.`],
+    ...findings.flatMap((finding) => findingLines(finding, place).slice(1)).map((line) => ["  ", ...spansOf(line)]),
+    "",
+  ];
+}
+
+export function fleetCheckLine({ ok, tenants }: FleetCheck): Line {
+  if (tenants.length === 0) return "There are no tenants to check.";
+  if (ok) return [mark(true), `Checked ${count(tenants.length, "tenant")}, and found nothing.`];
+  const bad = tenants.filter((tenant) => !tenant.ok).map(({ slug }) => slug);
+  return [mark(false), `Checked ${count(tenants.length, "tenant")}. Look at ${bad.join(", ")}.`];
 }

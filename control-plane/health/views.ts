@@ -17,7 +17,9 @@ export const healthDetails = z.object({
   fetchedAt: time.nullable(),
   certificateExpiresAt: time.nullable(),
   lastCheck: z.object({ at: time, ok: z.boolean(), findings: z.array(z.string()) }).nullable(),
-  history: z.array(z.object({ at: time, state: z.enum(HEALTH_STATES), detail: z.string().nullable() })),
+  history: z
+    .array(z.object({ at: time, state: z.enum(HEALTH_STATES), detail: z.string().nullable() }))
+    .describe("Its last 100 changes, newest first"),
 });
 
 export type Health = z.infer<typeof health>;

@@ -1,5 +1,7 @@
 import { Gauge, Histogram, Registry } from "prom-client";
 import { fleetTotals } from "../fleet/list";
+import { HEALTH_STATES } from "../health/views";
+import { IS_WATCHED } from "../health/watches";
 import type { Plane } from "../plane";
 import { job, order } from "../views";
 import type { App } from "./schemas";
@@ -37,11 +39,27 @@ export function metricsRoute(app: App, { db }: Plane): void {
   );
   gauge("jobs", "Jobs by state.", "state", count("plane_tenants", each("job_state", job.shape.state)));
   gauge("orders", "Checkouts by state.", "state", count("plane_orders", each("state", order.shape.state)));
+  const states = HEALTH_STATES.map((state) => [
+    state,
+    `${IS_WATCHED} AND url IS NOT NULL AND coalesce(health->>'state', 'unknown') = '${state}'`,
+  ]);
+  gauge("sites", "Watched sites by health.", "state", count("plane_tenants", Object.fromEntries(states)));
+  const network = { out: "network_out_since IS NOT NULL" };
+  gauge("network", "1 while no site answers from here.", "state", count("plane_health", network));
+  const messages = { waiting: "true", late: "created_at < now() - interval '5 minutes'" };
+  gauge("webhook_messages", "Messages that have not been delivered.", "state", count("plane_notifications", messages));
+  const hasProblem = (kind: string): string => `${IS_WATCHED} AND health->'problems' @> '[{"kind": "${kind}"}]'`;
   const troubles = {
     payment_failed: "payment_failed AND outcome <> 'DESTROYED'",
     run_failed: "error IS NOT NULL AND action IS NULL",
     run_delayed: "action = 'up' AND failures > 0",
-    teardown_failed: "action <> 'up' AND failures > 0",
+    teardown_failed: "action IN ('destroy', 'expire', 'rollback') AND failures > 0",
+    suspension_failed: "action IN ('suspend', 'resume') AND failures > 0",
+    backup_failed: "backup->>'error' IS NOT NULL AND outcome <> 'DESTROYED'",
+    backup_overdue: "backup->>'overdue' = 'true' AND outcome <> 'DESTROYED'",
+    disk_full: hasProblem("disk"),
+    certificate_expiring: hasProblem("certificate"),
+    check_findings: `${IS_WATCHED} AND health->'problems' <> '[]'`,
     expired_but_protected: "protect AND expires_at <= now() AND outcome <> 'DESTROYED'",
   };
   gauge("tenants_in_trouble", "Tenants that need an operator.", "reason", count("plane_tenants", troubles));

@@ -17,7 +17,8 @@ export type FindingKind =
   | "disk"
   | "reboot"
   | "fingerprint"
-  | "port";
+  | "port"
+  | "site";
 
 export interface Finding {
   kind: FindingKind;
@@ -39,6 +40,18 @@ export interface ServerReport {
 }
 
 export const REPAIR = "Run `hiveforge up FILE --repair`.";
+
+const AFTER_THE_RUN = "Check again when that run has ended.";
+
+export function inUseFinding(slug: string, owner: string): Finding {
+  const detail = `${slug} is in use by ${owner}, so its servers cannot be judged.`;
+  return { kind: "unfinished", detail, fix: AFTER_THE_RUN };
+}
+
+/** Whether a check met another run, and so says nothing of the servers. */
+export function wasInUse({ findings }: { findings: readonly Finding[] }): boolean {
+  return findings.some(({ fix }) => fix === AFTER_THE_RUN);
+}
 
 /** By the step of the inspection that finds it. */
 function inspected(step: string, slug: string, { label, ssh }: ServerSpec): Pick<Finding, "kind" | "fix"> | undefined {

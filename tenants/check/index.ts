@@ -6,7 +6,15 @@ import { loginTo } from "../logins";
 import { Operation } from "../shared/audited-operation";
 import { type Session, runOwner, updateRecord, withSession } from "../shared/session";
 import type { CommonOptions } from "../types";
-import { type Finding, type ServerReport, checkPhase, obstacleFinding, reportOf, sparesTheFirewall } from "./findings";
+import {
+  type Finding,
+  type ServerReport,
+  checkPhase,
+  inUseFinding,
+  obstacleFinding,
+  reportOf,
+  sparesTheFirewall,
+} from "./findings";
 
 export interface CheckedServer extends Omit<ServerReport, "findings"> {
   label: string;
@@ -45,9 +53,7 @@ const UNFINISHED: Finding = {
 /** A backup stops containers and a reboot whole servers, so what is seen during another run means nothing. */
 async function whileInUse(slug: string, { env }: Session): Promise<CheckedServers | undefined> {
   const owner = await runOwner(slug, env);
-  if (!owner) return undefined;
-  const detail = `${slug} is in use by ${owner}, so its servers cannot be judged.`;
-  return { servers: [], findings: [{ kind: "unfinished", detail, fix: "Check again when that run has ended." }] };
+  return owner ? { servers: [], findings: [inUseFinding(slug, owner)] } : undefined;
 }
 
 async function checkServers(operation: Operation): Promise<CheckedServers> {
