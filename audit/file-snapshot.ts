@@ -4,6 +4,7 @@ import { InputError, unlessThrows } from "../core/errors";
 import { ifPresent } from "../core/files";
 import { parseSavedHead } from "./anchor";
 import { afterFirstObject } from "./canonical";
+import { isCheckpoint } from "./chain";
 import { linesBackward, linesForward, readRange, textStart } from "./lines";
 import type { SavedHead } from "./records";
 import type { Advice, Snapshot } from "./snapshot";
@@ -43,6 +44,7 @@ export class FileSnapshot implements Snapshot {
     readonly savedHead: SavedHead | undefined,
     private readonly file: FileHandle | undefined,
     readonly extent: Extent,
+    readonly firstLine = 1,
   ) {}
 
   static async take(path: string, headPath?: string): Promise<FileSnapshot> {
@@ -54,7 +56,11 @@ export class FileSnapshot implements Snapshot {
     if (!stats.isFile()) throw InputError.at(path, "This is not a file. Give the path of the audit log itself.");
     const file = await open(path, "r");
     try {
-      return new FileSnapshot(path, checkpoint, savedHead, file, await extentOf(file, stats.size));
+      const extent = await extentOf(file, stats.size);
+      // A tenant's own log is held to its checkpoint file. Only a copy may carry the checkpoint in it.
+      const carried = checkpoint || headPath ? undefined : await leadingCheckpoint(file, extent);
+      if (!carried) return new FileSnapshot(path, checkpoint, savedHead, file, extent);
+      return new FileSnapshot(path, carried.checkpoint, savedHead, file, { ...extent, start: carried.next }, 2);
     } catch (error) {
       await file.close();
       throw error;
@@ -113,6 +119,17 @@ function readCheckpoint(path: string): Buffer | undefined {
     if (!stats.isFile() || stats.size > MAX_CHECKPOINT_BYTES) return Buffer.alloc(0);
     return Buffer.from(readFileSync(path, "utf8").trim());
   });
+}
+
+/** The checkpoint that a download has as its first line, and where the records start. */
+async function leadingCheckpoint(
+  file: FileHandle,
+  { start, end }: Extent,
+): Promise<{ checkpoint: Buffer; next: number } | undefined> {
+  const head = await readRange(file, start, Math.min(end, start + MAX_CHECKPOINT_BYTES));
+  const length = head.indexOf("\n") + 1;
+  const checkpoint = Buffer.from(head.toString("utf8", 0, length).trim());
+  return isCheckpoint(checkpoint) ? { checkpoint, next: start + length } : undefined;
 }
 
 async function extentOf(file: FileHandle, size: number): Promise<Extent> {

@@ -21,6 +21,8 @@ export interface Snapshot {
   readonly checkpoint: Buffer | undefined;
   /** From the backend. It too is read before the records. */
   readonly savedHead: SavedHead | undefined;
+  /** The number of the line that has record 0. @default 1 */
+  readonly firstLine?: number;
   /** What an interrupted write left after the last record. */
   readonly torn: Buffer | undefined;
   oldestFirst(): AsyncIterable<Buffer>;

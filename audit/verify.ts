@@ -49,8 +49,10 @@ export async function verify(chain: Chain, snapshot: Snapshot, anchor?: Anchor):
     message: `The audit log ${snapshot.name} ${finding}`,
   });
   const lost = stackHead === null ? "" : ` ${restartAdvice(chain.tenant)}`;
-  const altered = (how: string): Verdict =>
-    found("altered", `is altered at record ${head.seq + 1} (line ${head.seq + 2}): ${how}. ${keepEvidence}${lost}`);
+  const altered = (how: string): Verdict => {
+    const line = head.seq + 1 + (snapshot.firstLine ?? 1);
+    return found("altered", `is altered at record ${head.seq + 1} (line ${line}): ${how}. ${keepEvidence}${lost}`);
+  };
 
   if (mismatch?.verdict === "missing" || mismatch?.verdict === "wrong-key") {
     return { ...found(mismatch.verdict, ""), message: mismatch.message };

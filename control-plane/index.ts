@@ -7,16 +7,19 @@ import { scheduleBackups } from "./backups/schedule";
 import { Billing } from "./billing/billing";
 import { type Templates, exampleTemplates, readTemplates } from "./billing/templates";
 import { keepPricesKnown } from "./cost/reprice";
+import { databasePlace } from "./db/place";
 import { syncFleet } from "./fleet/sync";
 import { watchHealth } from "./health/watch";
 import type { App } from "./http/schemas";
-import { Token } from "./http/token";
 import { checkRepository, missingRepository } from "./jobs/repository";
 import { Worker } from "./jobs/worker";
 import { OperationWorker } from "./operations/worker";
 import { type Plane, libraryEnvironment, openPlane } from "./plane";
 import { advanceRollouts } from "./rollouts/advance";
 import { DEFAULTS, type PlaneOptions, type ServeOptions } from "./settings";
+import { Callers } from "./tokens/callers";
+import { offerLocalAccess, withdrawLocalAccess } from "./tokens/local-access";
+import { addFirstToken } from "./tokens/store";
 
 export type { PlaneOptions, ServeOptions, Target } from "./settings";
 
@@ -27,7 +30,7 @@ export interface Service {
 
 export interface ControlPlane extends Service {
   url: string;
-  /** The API token, on the one start that made it. */
+  /** A full token, on a start that found none and made it. */
   newToken?: string;
 }
 
@@ -91,12 +94,16 @@ export async function startControlPlane(options: ServeOptions = {}): Promise<Con
   if (options.forgetBackups && hasRepository(env)) {
     throw InputError.at("--forget-backups", "does not go with a backup repository. Remove the one or the other.");
   }
-  const token = new Token(env);
+  const callers = new Callers(env);
   const secret = env.STRIPE_WEBHOOK_SECRET?.trim();
   const templates = secret || options.templates ? templatesFor(options, env) : undefined;
   const plane = await openForJobs(options);
   let app: App | undefined;
+  const { folder } = databasePlace(options, plane.env);
+  // A service that was killed has left its own behind.
+  if (!plane.isShared) withdrawLocalAccess(folder);
   const closeServer = async (): Promise<void> => {
+    if (!plane.isShared) withdrawLocalAccess(folder);
     // A connection whose request ends after the close would otherwise stay open for its next one.
     const idle = setInterval(() => app?.server.closeIdleConnections(), 100);
     const overdue = setTimeout(() => app?.server.closeAllConnections(), CLOSE_MS);
@@ -106,11 +113,12 @@ export async function startControlPlane(options: ServeOptions = {}): Promise<Con
   try {
     const billing = templates && new Billing(plane, templates, options.graceDays ?? DEFAULTS.graceDays);
     const { createServer } = await import("./http/server.js");
-    app = await createServer(plane, token, billing && secret ? { billing, secret } : undefined);
+    app = await createServer(plane, callers, billing && secret ? { billing, secret } : undefined);
     const url = await listen(app, host, port);
     if (options.forgetBackups) await plane.db.query("UPDATE plane_installation SET backs_up = false");
+    if (!plane.isShared) offerLocalAccess(folder, { url, key: callers.localKey });
     // Last of all, so that a start which fails does not use up the only time that a new token is shown.
-    const newToken = await token.loadOrCreate(plane.db);
+    const newToken = callers.hasEnvironmentToken ? undefined : await addFirstToken(plane.db);
     const worker = work(plane, jobs);
     const chores = [syncFleet, advanceRollouts, watchHealth, scheduleBackups, keepPricesKnown].flatMap((start) =>
       start(plane, options),

@@ -2,6 +2,7 @@
 import { z } from "zod";
 import type { FormField } from "../spec/key";
 import { backupState } from "./backups/views";
+import { advice } from "./fleet/api-terms";
 import { HEALTH_STATES, health } from "./health/views";
 import { hold } from "./rollouts/views";
 
@@ -11,15 +12,15 @@ export const HEALTH_FILTERS = [...HEALTH_STATES, "problems"] as const;
 
 const time = z.iso.datetime();
 const price = z.object({ amount: z.number(), currency: z.string() });
-const problem = z.object({ path: z.string(), message: z.string() });
+const problem = z.object({ path: z.string(), message: advice });
 
 const failure = z.object({
-  message: z.string(),
+  message: advice,
   server: z.string().optional(),
   phase: z.string().optional(),
   step: z.string().optional(),
   command: z.string().optional(),
-  output: z.string().optional().describe("The end of the failing step's output, redacted"),
+  output: advice.optional().describe("The end of the failing step's output, redacted"),
   problems: z.array(problem).optional().describe("Why a run was refused, key by key"),
 });
 
@@ -55,7 +56,7 @@ export const tenantSummary = z.object({
   backup: backupState.nullable(),
   hold: hold.nullable().describe("Why rollouts leave it out"),
   job: job.nullable(),
-  error: z.object({ message: z.string() }).nullable(),
+  error: z.object({ message: advice }).nullable(),
   createdAt: time,
   updatedAt: time,
 });
@@ -93,7 +94,7 @@ export const tenantStatus = tenantSummary.extend({
   error: failure.nullable(),
   servers: z.array(server),
   leftovers: z.array(z.object({ cloud: z.string(), kind: z.string(), id: z.string(), label: z.string() })),
-  warnings: z.array(z.string()),
+  warnings: z.array(advice),
   lastEvent: z.int().describe("The id of the newest event that this status reflects"),
 });
 
@@ -117,7 +118,7 @@ export const auditPage = z.object({
     badIndex: z.int().nullable(),
     stackHead: z.int().nullable().describe("The newest record that the stack knows, or null if no stack was checked"),
     records: z.int(),
-    message: z.string(),
+    message: advice,
   }),
   records: z
     .array(z.looseObject({ seq: z.number(), kind: z.string() }))
@@ -137,7 +138,7 @@ export const order = z.object({
   subscription: z.string().nullable(),
   amount: price.nullable(),
   email: z.string().nullable(),
-  problem: z.string().nullable().describe("Why a paid order is held"),
+  problem: advice.nullable().describe("Why a paid order is held"),
   createdAt: time,
 });
 

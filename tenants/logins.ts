@@ -1,6 +1,6 @@
 import { openAnchoredLog } from "../audit/anchored-log";
 import type { Anchor } from "../audit/records";
-import { InputError } from "../core/errors";
+import { InputError, messageOf } from "../core/errors";
 import { credentialsOf } from "../host/credentials";
 import { holderOf } from "../spec/hostnames";
 import type { ServerSpec, TenantSpec } from "../spec/types";
@@ -24,11 +24,24 @@ export function notBuilt(slug: string): InputError {
   return InputError.at("tenant", `${slug} did not get that far. \`hiveforge status ${slug}\` shows where it stopped.`);
 }
 
-/** The app admin's and the registry's logins. */
-export function tenantCredentials(slug: string, options: CommonOptions = {}): Promise<Credentials> {
-  return withSession(options, async (session) => {
-    const { spec, keyring } = await tenantState(session, slug);
+export interface CredentialsOptions extends CommonOptions {
+  /** Fails if the read cannot be put in the audit log. Otherwise that is a warning, so a lost log locks nobody out. */
+  mustRecord?: boolean;
+}
+
+export const CREDENTIALS_READ = { kind: "operation", operation: "credentials", event: "read" };
+
+/** The app admin's and the registry's logins. The read is put in the tenant's audit log first. */
+export function tenantCredentials(slug: string, options: CredentialsOptions = {}): Promise<Credentials> {
+  return withSession({ ...options, slug }, async (session) => {
+    const { spec, keyring, anchor } = await tenantState(session, slug);
     if (!spec || !keyring) throw notBuilt(slug);
+    try {
+      await (await openAnchoredLog(slug, anchor, session.env)).append(CREDENTIALS_READ);
+    } catch (error) {
+      if (options.mustRecord) throw error;
+      session.warn(`This read is not in the audit log. ${messageOf(error)}`);
+    }
     return credentialsOf(spec, keyring);
   });
 }

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { type StoredRelease, releasesIn } from "../components/dynamic/releases";
 import { isMapping, mapValues, withoutUndefined } from "../core/data";
 import { InputError } from "../core/errors";
+import { withPresentSecrets } from "../spec/compose/present-secrets";
 import { holderOf } from "../spec/hostnames";
 import type { AppSpec, TenantSpec } from "../spec/types";
 import { Operation } from "./shared/audited-operation";
@@ -22,14 +23,14 @@ export interface RollbackOptions extends CommonOptions {
    * @default the one before the current; after a failed `up` the current, and after a failed rollback its release again
    */
   to?: number;
-  /** Also returns to that release's values of `app.secretEnv`, which may have been replaced because they leaked. */
+  /** Also returns to that release's secrets, which may have been replaced because they leaked. */
   oldSecrets?: boolean;
 }
 
 export interface RollbackResult extends TenantResult {
   /** The number of the release that it returned to. */
   returnedTo: number;
-  /** The names in `app.secretEnv` that keep their present value, which is not the one that the release had. */
+  /** The secrets that keep their present value, not the release's: `NAME`, `NAME in ./app.env` or `./key.txt`. */
   keptSecrets: string[];
 }
 
@@ -69,15 +70,15 @@ export function pinnedApp(app: AppSpec, { images }: StoredRelease, all: readonly
 }
 
 /** The app with which a rollback returns to `release`, which is one of `all` and is kept. */
-function appAfter(release: StoredRelease, all: readonly StoredRelease[], oldSecrets: boolean): AppSpec {
-  const [now, app] = [all[0]?.app, pinnedApp(release.app as AppSpec, release, all)];
-  const present = oldSecrets ? {} : (now?.secretEnv ?? {});
-  return withoutUndefined({
-    ...app,
-    secretEnv: mapValues(app.secretEnv, (value, name) => (Object.hasOwn(present, name) ? `${present[name]}` : value)),
-    // An old login may have been revoked, while the image may still have to be pulled.
-    registries: now?.registries ?? app.registries,
-  });
+function appAfter(
+  release: StoredRelease,
+  all: readonly StoredRelease[],
+  oldSecrets: boolean,
+): { app: AppSpec; kept: string[] } {
+  const [now, old] = [all[0]?.app, pinnedApp(release.app as AppSpec, release, all)];
+  const { app, kept } = oldSecrets || !now ? { app: old, kept: [] } : withPresentSecrets(old, now);
+  // An old login may have been revoked, while the image may still have to be pulled.
+  return { app: withoutUndefined({ ...app, registries: now?.registries ?? app.registries }), kept };
 }
 
 /** @param failed The app of a run that did not become healthy, if that was the last. */
@@ -89,7 +90,7 @@ export function planRollback(
 ): { release: StoredRelease; app: AppSpec; keptSecrets: string[] } {
   const kept = releases.filter(({ app }) => app);
   const wasTried = (release: StoredRelease): boolean =>
-    isDeepStrictEqual(failed, appAfter(release, releases, oldSecrets));
+    isDeepStrictEqual(failed, appAfter(release, releases, oldSecrets).app);
   const byDefault = failed ? (kept.find(wasTried) ?? kept[0]) : kept[1];
   const release = to === undefined ? byDefault : kept.find(({ number }) => number === to);
   if (!release && to === undefined)
@@ -99,16 +100,30 @@ export function planRollback(
       "--to",
       `Release ${to} is not kept. Name one of: ${kept.map(({ number }) => number).join(", ")}.`,
     );
-  const app = appAfter(release, releases, oldSecrets);
-  const keptSecrets = Object.keys(app.secretEnv).filter((name) => app.secretEnv[name] !== release.app?.secretEnv[name]);
-  if (keptSecrets.length > 0 && !failed && isDeepStrictEqual(app, releases[0]?.app)) {
+  const { app, kept: keptSecrets } = appAfter(release, releases, oldSecrets);
+  const [current, ...earlier] = releases;
+  // A rollback that is run again finds that its first run has made the current release.
+  const isRepeat = isDeepStrictEqual(current?.app, appAfter(release, earlier, oldSecrets).app);
+  if (keptSecrets.length > 0 && !failed && !isRepeat && isDeepStrictEqual(app, current?.app)) {
     throw InputError.at(
       "--old-secrets",
       `Release ${release.number} differs from the current one only in the secret ${keptSecrets.join(", ")}. ` +
-        "Pass this flag if the old value is still safe to use.",
+        "If the old value is still safe to use, pass --old-secrets.",
     );
   }
   return { release, app, keptSecrets };
+}
+
+const failedApp = (state: TenantState, healthy: TenantSpec): AppSpec | undefined =>
+  state.isHealthy ? undefined : (state.spec ?? healthy).app;
+
+/** The number of the release to which `rollBackTenant` would return now. @throws InputError if it would refuse. */
+export function rollbackTarget(slug: string, options: RollbackOptions = {}): Promise<number> {
+  return withSession(options, async (session) => {
+    const state = await tenantState(session, slug);
+    const { spec, releases } = healthyOf(slug, state);
+    return planRollback(slug, releases, failedApp(state, spec), options).release.number;
+  });
 }
 
 /**
@@ -120,10 +135,9 @@ export function rollBackTenant(slug: string, options: RollbackOptions = {}): Pro
     const { stack, state } = await openTenant(session, slug);
     refuseIfShared(stack, state);
     const { spec, releases } = healthyOf(slug, state);
-    const failed = state.isHealthy ? undefined : (state.spec ?? spec).app;
-    const { release, app, keptSecrets } = planRollback(slug, releases, failed, options);
+    const { release, app, keptSecrets } = planRollback(slug, releases, failedApp(state, spec), options);
     const operation = await Operation.open("rollback", session, slug, state);
-    await operation.record({ event: "started", release: release.number, images: release.images });
+    await operation.record({ event: "started", release: release.number, images: release.images, keptSecrets });
     const result = await upUnderLock(session, { spec: { ...givenSpec(spec, state), app } }, { checkExpiry: false });
     await operation.record({ event: "finished", release: release.number, status: result.error ? "failed" : "ok" });
     result.audit.records++;

@@ -8,7 +8,9 @@ import { type Line, bold, cyan, table } from "../output/text";
 
 export function define(command: Command, invocation: Invocation): void {
   aboutTenant(command)
-    .description("Print the logins of the app's admin and of the registry, passwords included.")
+    .description(
+      "Print the logins of the app's admin and of the registry, passwords included. The audit log records it.",
+    )
     .action(async (slug: string) => {
       if (mustEnterLab(invocation)) return rerunInLab(invocation);
       const { tenantCredentials } = await import("../../tenants/logins.js");

@@ -12,7 +12,7 @@ export function define(command: Command, invocation: Invocation): void {
   aboutTenant(command)
     .description("Return a tenant's app to the release before: its files, variables and images, but not its data.")
     .option("--to <release>", "a number from `hiveforge releases`", wholeNumber(1, 1_000_000))
-    .option("--old-secrets", "also return to that release's values of app.secretEnv")
+    .option("--old-secrets", "also return to that release's secrets, if they have been replaced")
     .action(async (slug: string, flags: Pick<RollbackOptions, "to" | "oldSecrets">) => {
       if (mustEnterLab(invocation)) return rerunInLab(invocation);
       const { rollBackTenant } = await import("../../tenants/releases.js");

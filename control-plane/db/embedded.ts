@@ -23,13 +23,17 @@ const SETTINGS = [
 /** PGlite has no background processes, so no autovacuum. */
 const VACUUM_EVERY_MS = 10 * 60_000;
 
+export class FolderInUseError extends InputError {}
+
 function lockFolder(folder: string): Promise<Lock> {
   const advice = "The embedded database serves one process: stop that one, or set DATABASE_URL to run several.";
   const refusal = ({ pid, host, since }: LockHolder): Error =>
-    InputError.at(
-      folder,
-      `is in use by another \`hiveforge serve\` (process ${pid} on ${host}, since ${since}). ${advice}`,
-    );
+    new FolderInUseError([
+      {
+        path: folder,
+        message: `is in use by another \`hiveforge serve\` (process ${pid} on ${host}, since ${since}). ${advice}`,
+      },
+    ]);
   return acquireLock(join(folder, "lock"), { waitMs: 0, refusal });
 }
 

@@ -4,6 +4,7 @@ import { STATUS_CODES } from "node:http";
 import type { Duplex } from "node:stream";
 import { InputError, type Problem, messageOf } from "../../core/errors";
 import { DatabaseError } from "../../database/sql";
+import { inApiTerms, problemsInApiTerms } from "../fleet/api-terms";
 import { HttpError } from "../http-error";
 import { TOO_LARGE } from "./json";
 
@@ -31,8 +32,11 @@ export function sendProblem(reply: FastifyReply, ...problem: Parameters<typeof p
 
 export function errorHandler(log: (line: string) => void) {
   return (error: FastifyError, request: FastifyRequest, reply: FastifyReply): FastifyReply => {
-    if (error instanceof InputError) return sendProblem(reply, 422, error.message, error.problems);
-    if (error instanceof HttpError) return sendProblem(reply, error.statusCode, error.message);
+    if (error instanceof InputError) {
+      const { message, problems } = new InputError(problemsInApiTerms(error.problems));
+      return sendProblem(reply, 422, message, problems);
+    }
+    if (error instanceof HttpError) return sendProblem(reply, error.statusCode, inApiTerms(error.message));
     if (error.statusCode && error.statusCode < 500) {
       return sendProblem(reply, error.statusCode, DETAILS[error.code] ?? "The request is malformed.");
     }

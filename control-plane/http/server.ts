@@ -2,11 +2,13 @@ import fastify from "fastify";
 import { z } from "zod";
 import { backupRoutes } from "../backups/routes";
 import { healthRoutes } from "../health/routes";
-import { HttpError } from "../http-error";
 import { inspectRoutes } from "../inspect/routes";
 import { operationRoutes } from "../operations/routes";
 import type { Plane } from "../plane";
 import { rolloutRoutes } from "../rollouts/routes";
+import type { Callers } from "../tokens/callers";
+import { guardRoutes } from "../tokens/guard";
+import { tokenRoutes } from "../tokens/routes";
 import { type Webhook, billingRoutes } from "./billing";
 import { changeRoutes } from "./changes";
 import { MAX_BODY_BYTES, jsonBody } from "./json";
@@ -16,11 +18,10 @@ import { errorHandler, onClientError, sendProblem } from "./problems";
 import { type App, useSchemas } from "./schemas";
 import { streamRoute } from "./stream";
 import { readRoutes } from "./tenants";
-import type { Token } from "./token";
 
 const REQUEST_TIMEOUT_MS = 60_000;
 
-export async function createServer(plane: Plane, token: Token, webhook: Webhook | undefined): Promise<App> {
+export async function createServer(plane: Plane, callers: Callers, webhook: Webhook | undefined): Promise<App> {
   const onError = errorHandler(plane.log);
   const app = await useSchemas(
     fastify({
@@ -41,14 +42,10 @@ export async function createServer(plane: Plane, token: Token, webhook: Webhook 
     async (_: unknown, body: Buffer) => jsonBody(body),
   );
 
-  app.decorateRequest("actor", "api");
-  // This hook runs before a body is read, and for routes that do not exist too.
-  app.addHook("onRequest", async ({ routeOptions, headers }, reply) => {
+  app.addHook("onRequest", async (_request, reply) => {
     reply.headers({ "cache-control": "no-store", "x-content-type-options": "nosniff" });
-    if (routeOptions.config.open || token.accepts(headers.authorization)) return;
-    reply.header("www-authenticate", "Bearer");
-    throw new HttpError(401, "Send the API token as `Authorization: Bearer TOKEN`.");
   });
+  guardRoutes(app, plane, callers);
 
   const health = { summary: "Whether the database answers", response: { 200: z.object({ status: z.literal("ok") }) } };
   app.get("/healthz", { schema: health, config: { open: true } }, async () => {
@@ -58,6 +55,7 @@ export async function createServer(plane: Plane, token: Token, webhook: Webhook 
   app.get("/openapi.json", { schema: { hide: true } }, async () => app.swagger());
   pageRoutes(app);
   metricsRoute(app, plane);
+  tokenRoutes(app, plane, callers);
   readRoutes(app, plane);
   changeRoutes(app, plane);
   streamRoute(app, plane);

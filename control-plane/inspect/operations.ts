@@ -1,4 +1,11 @@
 import type { RulesOf } from "../operations/types";
 import type { INSPECT_PERFORMERS } from "./perform";
 
-export const INSPECT_RULES: RulesOf<typeof INSPECT_PERFORMERS> = {};
+/** None is kept: any token may read an operation that is. */
+export const INSPECT_RULES: RulesOf<typeof INSPECT_PERFORMERS> = {
+  credentials: {},
+  preview: {},
+  logs: {},
+  releases: {},
+  "rollback-target": {},
+};

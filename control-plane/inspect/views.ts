@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { advice } from "../fleet/api-terms";
 
 const price = z.object({ amount: z.number(), currency: z.string() });
 const cost = z.object({ totals: z.array(price), complete: z.boolean() });
@@ -36,13 +37,13 @@ export const preview = z.object({
     .enum(["create", "update", "unchanged", "refused", "failed"])
     .describe("`refused` is what the edit would be. `failed` says only that the preview went wrong"),
   changes: z.array(specChange).describe("Of the spec. A dry-run service has no stack, so no resources or phases"),
-  refusals: z.array(z.object({ path: z.string(), message: z.string() })),
-  error: z.string().nullable(),
+  refusals: z.array(z.object({ path: z.string(), message: advice })),
+  error: advice.nullable(),
   dangers: z.array(
     z.object({
       kind: z.enum(["replaced", "removed", "moved", "unmounted", "destroyed"]),
       server: z.string().optional(),
-      message: z.string(),
+      message: advice,
     }),
   ),
   needsAllowReplace: z.array(z.string()).describe("The servers that the edit's `allowReplace` must name"),
@@ -64,7 +65,7 @@ export const preview = z.object({
     }),
   ),
   cost: z.object({ before: cost, after: cost, change: z.array(price), complete: z.boolean() }).nullable(),
-  warnings: z.array(z.string()),
+  warnings: z.array(advice),
   etag: z.string().describe("Of the spec that it was compared with, for the edit's If-Match"),
 });
 
@@ -74,7 +75,7 @@ export const logs = z.object({
     .describe("The newest, oldest first"),
   truncated: z.boolean().describe("Whether older lines were left out"),
   services: z.array(z.string()).describe("What `service` may name"),
-  warnings: z.array(z.string()).describe("Such as a server that did not answer"),
+  warnings: z.array(advice).describe("Such as a server that did not answer"),
 });
 
 export const releaseList = z.object({

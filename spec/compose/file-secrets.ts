@@ -27,7 +27,7 @@ function randomWordsIn(text: string): string[] {
   return (text.match(/[\w+=-]{16,}/g) ?? []).filter(isRandom);
 }
 
-function valuesThatLookSecret(text: string): string[] {
+export function valuesThatLookSecret(text: string): string[] {
   return [
     ...randomWordsIn(text),
     ...[LOGIN.exec(text)?.[1], HASH_OR_FLAG.exec(text)?.[0]].filter((each) => each !== undefined),
