@@ -1,6 +1,7 @@
 import { type Command, Option } from "commander";
 import { join } from "node:path";
 import type { TokenOptions, TokenView } from "../../control-plane/tokens";
+import { FIRST_TOKEN } from "../../control-plane/tokens/store";
 import { labDatabase } from "../../lab/environment";
 import { pathsOf } from "../../lab/paths";
 import type { Invocation } from "../invocation";
@@ -53,5 +54,6 @@ export function define(command: Command, invocation: Invocation): void {
     .action(async (name: string, flags: Flags) => {
       const { revokeToken } = await import("../../control-plane/tokens/index.js");
       invocation.report(await revokeToken(name, placeOf(invocation, flags)), [`The token ${name} is revoked.`]);
+      if (name === FIRST_TOKEN) invocation.err.warn("A service that has HIVEFORGE_API_TOKEN set still accepts that.");
     });
 }

@@ -1,8 +1,10 @@
 import { readFileSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
-import { newKey, scratch } from "../support/tenants";
-import { type Client, TOKEN, dryRunService, eventsIn, specOf } from "./support";
+import { openLogFile } from "../../audit/locate";
+import { run } from "../../core/process";
+import { HIVEFORGE, newKey, scratch } from "../support/tenants";
+import { Client, TOKEN, dryRunService, eventsIn, specOf } from "./support";
 
 describe("the HTTP API, on the embedded database", () => {
   const failing = new Set(["doomed"]);
@@ -29,7 +31,7 @@ describe("the HTTP API, on the embedded database", () => {
     expect([...new Set(open)]).toEqual(["/healthz 200", "/billing/webhook 503"]);
     const body = paths["/tenants"].post.requestBody.content["application/json"].schema;
     expect(body.required).toEqual(["name", "baseDomain"]);
-    expect(Object.keys(paths["/tenants/{slug}"]).sort()).toEqual(["delete", "get", "put"]);
+    expect(Object.keys(paths["/tenants/{slug}"]).sort()).toEqual(["delete", "get", "patch", "put"]);
   });
 
   it.each([
@@ -189,6 +191,77 @@ describe("the HTTP API, on the embedded database", () => {
       tenants: [{ slug: "old-but-protected" }],
       counts: { ACTIVE: 1, DESTROYED: 1, FAILED: 0 },
     });
+  });
+
+  it("finds a name without its accents, and a host name", async () => {
+    await api.create("Café Zürich", { slug: "cz" });
+    for (const search of ["cafe zurich", "cz.ctfhive.test"]) {
+      expect(await api.get(`/tenants?search=${search}`)).toMatchObject({ tenants: [{ slug: "cz" }], total: 1 });
+    }
+  });
+
+  it("previews an edit, and stores nothing of it", async () => {
+    const preview = (body: object) => api.send("POST", "/tenants/cz/preview", body);
+    const before = await api.send("GET", "/tenants/cz");
+    const { body, text } = await preview({ patch: { tier: "pro", app: { secretEnv: { KEY: "hunter2hunter2" } } } });
+    expect(body).toMatchObject({ status: "update", etag: before.headers.get("etag") });
+    expect(body.changes).toContainEqual({ path: "tier", before: '"standard"', after: '"pro"' });
+    expect(text).not.toContain("hunter2");
+    expect((await preview({ spec: before.body })).body).toMatchObject({ status: "unchanged", changes: [] });
+    const patch = { servers: [{ region: "eu-west" }] };
+    const loss = { needsAllowReplace: ["all-in-one"], dangers: [{ kind: "replaced" }] };
+    expect((await preview({ patch })).body).toMatchObject({ status: "refused", ...loss });
+    expect((await preview({ patch, allowReplace: ["all-in-one"] })).body).toMatchObject({ status: "update", ...loss });
+    expect([(await preview({})).status, (await preview({ patch: { tier: "gold" } })).status]).toEqual([400, 422]);
+    expect((await api.send("GET", "/tenants/cz")).text).toBe(before.text);
+  });
+
+  it("has no logs and no releases in a dry run", async () => {
+    expect(await api.get("/tenants/cz/logs?since=10m")).toMatchObject({
+      lines: [],
+      services: expect.arrayContaining(["caddy"]),
+    });
+    expect((await api.send("GET", "/tenants/cz/logs?since=yesterday")).status).toBe(400);
+    expect(await api.get("/tenants/cz/releases")).toEqual({ releases: [] });
+    expect((await api.send("POST", "/tenants/cz/rollback", {}, { "if-match": '"99"' })).status).toBe(412);
+    expect((await api.send("POST", "/tenants/cz/rollback")).status).toBe(422);
+  });
+
+  it("lets the command make and revoke a token while it has the database", async () => {
+    const env = { PATH: process.env.PATH, HIVEFORGE_HOME: service.home, HIVEFORGE_ACTOR: "zoë@ops" };
+    const token = (...words: string[]) => run([...HIVEFORGE, "token", ...words, "--dry-run"], { env });
+    const ann = new Client(api.url, (await token("create", "ann", "--access", "full")).stdout.trim());
+    expect((await ann.get("/tokens")).tokens).toMatchObject([{ name: "api" }, { name: "ann", createdBy: "zoë@ops" }]);
+    await token("revoke", "ann");
+    expect((await ann.send("GET", "/tenants")).status).toBe(401);
+  });
+
+  it("gives a damaged log a row for each line, and a download that can be verified alone", async () => {
+    const path = join(service.home, "dry-run", "audit", "cz.jsonl");
+    const lines = readFileSync(path, "utf8").trim().split("\n");
+    const downloaded = async () => {
+      const copy = join(scratch(), "cz (1).jsonl");
+      writeFileSync(copy, (await api.send("GET", "/tenants/cz/audit.jsonl?checkpoint=true")).text);
+      return (await openLogFile(copy, { HIVEFORGE_HOME: service.home })).verifyChain();
+    };
+    expect(await downloaded()).toMatchObject({ verdict: "intact", records: lines.length });
+    const withSeq = (seq: string) => lines.with(20, lines[20]!.replace('"seq":20', `"seq":${seq}`));
+    const damages: [string[], object][] = [
+      [lines.toSpliced(20, 1), { seq: 21 }],
+      [lines.toSpliced(20, 0, "a note"), { kind: "unreadable", text: "a note" }],
+      [withSeq("20.5"), { seq: 20.5 }],
+      [withSeq("1e999"), { kind: "unreadable" }],
+    ];
+    for (const [damaged, row] of damages) {
+      writeFileSync(path, `${damaged.join("\n")}\n`);
+      const { verdict, records, offset, total } = await api.get("/tenants/cz/audit?offset=18&limit=5");
+      expect([verdict.badIndex, records[verdict.badIndex - offset], total]).toMatchObject([20, row, damaged.length]);
+      const last = await api.get(`/tenants/cz/audit?offset=${total - 5}&limit=5`);
+      expect([last.records.at(-1).seq, last.next]).toEqual([lines.length - 1, null]);
+      expect(await downloaded()).toMatchObject({ badIndex: 20, message: expect.stringContaining("(line 22)") });
+    }
+    writeFileSync(path, `${lines.slice(0, -1).join("\n")}\n`);
+    expect((await downloaded()).verdict).toBe("truncated");
   });
 
   it("pages the audit log, exports it as it is, and says when it has been altered", async () => {
