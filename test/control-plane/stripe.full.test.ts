@@ -6,7 +6,10 @@ import { SETTINGS, checkout, launch, stripeEvent } from "./support";
 describeLab("hiveforge serve --lab", () => {
   it("makes one healthy tenant of an event sent three times at once, and backs it up to the default repository when it expires", async () => {
     const env = { ...hostEnv(), ...SETTINGS, DATABASE_URL: undefined };
-    const { api, signal, output } = await launch(["serve", "--lab", "--port", "0", "--grace-days", "0"], env);
+    const { api, signal, output } = await launch(
+      ["serve", "--lab", "--port", "0", "--grace-days", "0", "--backup-hours", "0"],
+      env,
+    );
     expect(output()).toContain("(lab)");
     const event = checkout("paid", "Paid");
     const answers = await Promise.all([1, 2, 3].map(() => api.deliver(event)));

@@ -1,12 +1,11 @@
-import { createHash } from "node:crypto";
 import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { buffer } from "node:stream/consumers";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { openPlane } from "../../control-plane/plane";
 import { run } from "../../core/process";
 import { installPackages } from "../../lab/system/packages";
 import { version } from "../../package.json";
+import { verifyBackup } from "../../tenants/backup";
 import { chooseBackup, openBackup, resticFor } from "../../tenants/backup/snapshots";
 import { launch, SETTINGS } from "../control-plane/support";
 import { type EngineWorld, startEngineWorld } from "../support/engine-world";
@@ -85,20 +84,14 @@ describe.each(readdirSync(FIXTURES))("what release %s stored", (release) => {
     cpSync(fixture("backup"), repository, { recursive: true });
     const restic = resticFor({ repository, env: { ...world.env, XDG_CACHE_HOME: scratch() } });
     const chosen = await chooseBackup(restic, { slug: IN_FILES, domain: `${IN_FILES}.${BASE}` }, {});
-    const { manifest, snapshots } = await openBackup(restic, chosen);
+    const { manifest } = await openBackup(restic, chosen);
     expect(manifest).toMatchObject({
       secrets: { registryPassword: facts.credentials.registry.password },
       peers: [{ name: "laptop" }],
     });
 
-    const parts = manifest.servers.flatMap((server) => server.parts);
-    expect(parts.length).toBeGreaterThan(3);
-    const check = ({ file, sha256 }: (typeof parts)[number]) =>
-      restic.fetch(snapshots.get(file)!, file, async (archive) => {
-        const content = await buffer(archive);
-        expect(createHash("sha256").update(content).digest("hex"), file).toBe(sha256);
-      });
-    await Promise.all(parts.map(check));
+    const { ok, parts } = await verifyBackup(IN_FILES, { repository, env: restic.env });
+    expect([ok, parts.length > 3]).toEqual([true, true]);
   });
 
   it("was embedded in the major version of PostgreSQL that is embedded now", async () => {

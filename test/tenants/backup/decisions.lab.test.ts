@@ -9,9 +9,10 @@ import { GENERATED, PASSWORD_TYPE, dynamicType } from "../../../components/resou
 import { run, start } from "../../../core/process";
 import { poll } from "../../../core/retry";
 import { installPackages } from "../../../lab/system/packages";
-import { backupTenant, listBackups, restoreTenant } from "../../../tenants/backup";
+import { backupTenant, listBackups, restoreTenant, verifyBackup } from "../../../tenants/backup";
 import { transferOf } from "../../../tenants/backup/backup-session";
 import { backupToRestore } from "../../../tenants/backup/restore";
+import { backUpFirst } from "../../../tenants/backup/restore-backups";
 import { planRestore } from "../../../tenants/backup/restore-plan";
 import { entryOf, openBackup, resticFor, tagOf } from "../../../tenants/backup/snapshots";
 import type { BackupOptions, RestoreOptions } from "../../../tenants/backup/types";
@@ -20,6 +21,7 @@ import { withSession } from "../../../tenants/shared/session";
 import { TenantState } from "../../../tenants/stack/state";
 import { addedPeers, readPeer } from "../../../tenants/stack/vpn-peers";
 import { newVpnKeys } from "../../../tenants/vpn/client-config";
+import { workspace } from "../../cli/support";
 import { startAgreeableServer } from "../../support/agreeable-server";
 import { newHome, storedTenant as tenantOnFile, writeStack } from "../operation-support";
 
@@ -135,6 +137,41 @@ describe("a backup", () => {
   });
 });
 
+describe("the command", () => {
+  it("backs up all tenants although one fails, and finds the archive that has changed or is lost", async () => {
+    // With no app and no registry a backup has one archive, and each takes restic a second.
+    serversHave({});
+    const vpn = { servers: [{ role: "vpn" }] };
+    const broken = life("a", storedTenant(vpn, { healthy: { servers: [{ role: "app" }] } }));
+    const { env } = life("r", storedTenant({ name: "Rival", ...vpn }), {}, broken);
+    const hiveforge = (...args: string[]) => workspace(env).run(["backup", ...args]);
+    const all = await hiveforge("--all", "--json");
+    expect([all.code, JSON.parse(all.out)]).toMatchObject([
+      1,
+      {
+        ok: false,
+        tenants: [
+          { slug: "acme", result: null, error: { message: expect.stringContaining("No backup was made") } },
+          { slug: "rival", result: { parts: [{ name: "VPN key" }] }, error: null },
+        ],
+      },
+    ]);
+    const verified = await hiveforge("--all", "--verify");
+    expect([verified.code, verified.err]).toEqual([1, expect.stringMatching(/no backup of acme[^]*rival .* is whole/)]);
+
+    const restic = resticFor({ env });
+    const archives = async () =>
+      (await restic.snapshots("hiveforge")).filter(({ tags }) => !tags!.includes("manifest"));
+    const [{ id, tags, paths }] = await archives();
+    await restic.run("forget", id);
+    expect((await verifyBackup("rival", { env })).damaged).toMatchObject([{ reason: "the repository has lost it" }]);
+    const entry = { file: paths[0].slice(1), host: "rival", time: new Date(), tags };
+    await restic.store(entry, async (input) => void input.write("dada"));
+    const { code, err } = await hiveforge("rival", "--verify");
+    expect([code, err]).toEqual([1, expect.stringMatching(/is damaged[^]*VPN key .*does not have the digest/)]);
+  });
+});
+
 describe("thinning", () => {
   const DAY = 86_400_000;
   const noon = Math.floor(Date.now() / DAY) * DAY + DAY / 2;
@@ -173,6 +210,30 @@ describe("thinning", () => {
     await restic.run("check");
   });
 
+  it("spares the backups from before a restore or a teardown, and a restore takes neither by mistake", async () => {
+    serversHave({});
+    const vpn = () => storedTenant({ servers: [{ role: "vpn" }] });
+    const torn = await backUpLongAgo(0, life("earlier", vpn()), { before: "teardown" });
+    const tenant = life("now", vpn());
+    const { env } = tenant;
+    const empty = await backUpLongAgo(1, tenant);
+    const replaced = await backUpLongAgo(2, tenant, { before: "restore" });
+    await expect(backupToRestore("acme", { env })).rejects.toThrow(
+      RegExp(`Backup ${torn} has its data.* ${empty} only`),
+    );
+    await openTenantLog("acme", env).append({ kind: "operation", operation: "restore", status: "ok" });
+    expect(await backupToRestore("acme", { env })).toMatchObject({ id: empty });
+
+    const restored = await backUpLongAgo(3, tenant);
+    const { id } = await backupTenant("acme", { env });
+    expect(await listBackups("acme", { env })).toMatchObject([
+      { id, servers: ["vpn"] },
+      { id: restored },
+      { id: replaced, before: "restore" },
+      { id: torn, before: "teardown" },
+    ]);
+  });
+
   it("that was killed with the repository locked does not stand in the way of the next backup", async () => {
     const { env } = life("now", storedTenant());
     const locks = join(repository.RESTIC_REPOSITORY, "locks");
@@ -194,6 +255,21 @@ describe("a restore", () => {
     const dropping = storedTenant({}, { healthy: { servers: [{}, { role: "app" }] } });
     await expect(restoreTenant("acme", dropping)).rejects.toThrow("did not finish");
     expect((await restore(storedTenant({}, { healthy: null }))).shares).toHaveLength(1);
+  });
+
+  it("that is run again keeps the backup that its first try made, and goes on if it can make no other", async () => {
+    serversHave({});
+    const { env } = storedTenant({ servers: [{ role: "vpn" }] });
+    const attempt = (requestId: string) =>
+      withSession({ env }, async (session) =>
+        backUpFirst(resticFor({ env }), await Operation.open("restore", session, "acme"), { env, requestId }),
+      );
+    const [first] = await attempt("one");
+    expect(await attempt("one")).toMatchObject([{ id: first!.id }, { before: "restore" }]);
+    server.failing = "survey";
+    onTestFinished(() => void (server.failing = ""));
+    expect(await attempt("one")).toHaveLength(2);
+    await expect(attempt("another")).rejects.toThrow("Nothing was restored");
   });
 
   it("brings back added peers, and names those that clash", async () => {

@@ -128,6 +128,16 @@ describe("the commands", () => {
     expect([code, err]).toEqual([2, expect.stringContaining("apt install restic")]);
   });
 
+  it.each([
+    [[], "Name one, or pass --all"],
+    [["acme", "--all"], "takes no tenant"],
+    [["acme", "--snapshot", "00000000"], "only with --verify"],
+    [["--all", "--list"], "cannot be used with"],
+  ])("refuse backup %j", async (args, message) => {
+    const { code, err } = await workspace().run(["backup", ...args]);
+    expect([code, err]).toEqual([2, expect.stringContaining(message)]);
+  });
+
   it("do not restore unasked", async () => {
     const { code, err } = await workspace().run(["restore", "acme"]);
     expect([code, err]).toEqual([2, expect.stringContaining("--yes")]);

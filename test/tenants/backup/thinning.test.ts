@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { toDrop } from "../../../tenants/backup/thinning";
+import { isSpared, toDrop } from "../../../tenants/backup/thinning";
 
 const HOUR = 3_600_000;
 const at = (milliseconds: number) => ({ time: new Date(milliseconds).toISOString() });
@@ -33,4 +33,9 @@ it("never drops the newest, nor more on a second run, whatever the clock says", 
       expect(thinned(kept, now)).toEqual(kept);
     }),
   );
+});
+
+it("spares a backup from before a restore for 90 days", () => {
+  const backup = { id: "", slug: "", domain: "", bytes: 0, ...at(0), before: "restore" } as const;
+  expect([90, 91].map((days) => isSpared(backup, new Date(days * 24 * HOUR)))).toEqual([true, false]);
 });
