@@ -131,6 +131,7 @@ export function declareAcceptedSpec(
     {
       outline: placementOf(publicSpec),
       expiresAt: publicSpec.expiresAt ?? "",
+      suspendedAt: undefined,
       tenantId: id,
       spec: specJson,
       defaulted,
@@ -167,6 +168,7 @@ export function declareAcceptedSpec(
     retiredKeys: declareRetiredKeys(name, parent, accepted.exposedKey),
     allowReplace,
     revision: accepted.revision,
+    isSuspended: isRealUpdate() ? accepted.suspendedAt.apply(Boolean) : pulumi.output(false),
     secretSpec: pulumi
       .all([withPeers(plannedSpec), declareSecrets(name, publicSpec, { parent }), declareSeed(name, parent)])
       .apply(([known, generated, seed]) => ({ spec: known, keyring: keyringOf(known, generated, seed) })),

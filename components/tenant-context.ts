@@ -30,6 +30,8 @@ export interface TenantContext {
   /** The id of the installation, or "" for a stack in a backend that has none. */
   installation: pulumi.Output<string>;
   revision: pulumi.Output<number>;
+  /** Always false in a preview, since it decides what a phase does but never whether it runs. */
+  isSuspended: pulumi.Output<boolean>;
   allowReplace: readonly string[];
   /** Holds a resource back until the spec and the audit log have been accepted. */
   options: pulumi.CustomResourceOptions & { parent: pulumi.Resource };

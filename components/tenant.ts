@@ -2,6 +2,7 @@ import * as pulumi from "@pulumi/pulumi";
 import type { Anchor } from "../audit/records";
 import { type DnsRecord, describeRecords } from "../clouds/dns/name-servers";
 import { type Credentials, credentialsOf } from "../host/credentials";
+import { hasDeferred } from "../host/phases/suspension";
 import type { Phase } from "../host/steps";
 import { serviceHost, urlOf } from "../spec/hostnames";
 import { noticesOf } from "../spec/notices";
@@ -89,6 +90,7 @@ export class Tenant extends pulumi.ComponentResource {
 
     const records = pulumi.all(chains.map((chain) => chain.records)).apply((lists) => lists.flat());
     const appChain = chains.find(({ machine }) => runs(machine.server.role, "app"));
+    const services = chains.flatMap(({ phases }) => phases.get("services")?.steps ?? []);
     const executions = pulumi.all(chains.map(({ healthcheck }) => healthcheck.command.id));
     declareDynamic(
       "Healthy",
@@ -99,6 +101,8 @@ export class Tenant extends pulumi.ComponentResource {
         spec: context.specJson,
         executions: pulumi.all([executions, records]).apply(([ids]) => ids),
         images: appChain?.phases.get("services")?.steps.apply(imagesIn),
+        isSuspended: context.isSuspended,
+        isDeferred: pulumi.all(services).apply((reports) => reports.some(hasDeferred)),
       },
       {
         parent: this,

@@ -62,7 +62,22 @@ const BANNED_ANSWER = JSON.stringify({
   errors: [{ code: "TOOMANYREQUESTS", message: "Too many wrong logins from this address. Try again later." }],
 });
 
-export function renderCaddyfile(spec: TenantSpec, server: ServerSpec): string {
+/**
+ * What each site of a suspended tenant begins with. The rewrite puts it ahead of every other route, and Caddy answers
+ * a CA's challenge before any. host/shell/suspension.sh finds it by its comments.
+ */
+export const NOTICE = [
+  "# Suspended",
+  "rewrite * /unavailable",
+  ...nested("handle /unavailable", [
+    "header Cache-Control no-store",
+    'header Content-Type "text/plain; charset=utf-8"',
+    'respond "This site is temporarily unavailable." 503',
+  ]),
+  "# End of the notice",
+];
+
+export function renderCaddyfile(spec: TenantSpec, server: ServerSpec, isSuspended = false): string {
   const options = [
     // Connecting to a socket takes permission to write to it, which Caddy's umask leaves to its own user.
     `admin unix/${PATHS.caddyAdmin}`,
@@ -81,9 +96,10 @@ export function renderCaddyfile(spec: TenantSpec, server: ServerSpec): string {
   // gets the wildcard's. Only a site that cannot stand for the registry may have a logger that fail2ban does not read.
   const logOf = (name: string): string[] =>
     name === hostOf(spec, server, "app") && name !== hostOf(spec, server, "registry") ? OWN_LOGGER : ["log"];
+  const first = [...(isSuspended ? NOTICE : []), ...DEFAULT_HEADERS];
   const blocks = [
     nested("", options),
-    ...[...sites].map(([name, routes]) => nested(name, [...DEFAULT_HEADERS, ...logOf(name), ...routes])),
+    ...[...sites].map(([name, routes]) => nested(name, [...first, ...logOf(name), ...routes])),
   ];
   return `${MANAGED}\n${blocks.map((lines) => `${lines.join("\n")}\n`).join("\n")}`;
 }

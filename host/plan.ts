@@ -12,4 +12,6 @@ export interface ServerPlan {
   secrets: TenantSecrets;
   /** The IPv4 addresses of the tenant's other servers. Only the `db` firewall profile uses them. */
   siblings: string[];
+  /** Has the phases keep the app stopped, and show the notice. */
+  isSuspended?: boolean;
 }

@@ -50,6 +50,7 @@ const NEEDS = {
   "stock-caddy": ["files"],
   wildcard: ["files", "https", "retry", "acme"],
   probes: ["https", "retry"],
+  suspension: ["files", "systemd", "probes"],
   inspect: ["https", "ufw-rules", "listeners", "reboot"],
   bake: ["images"],
   seal: [],

@@ -50,6 +50,8 @@ export interface History {
   /** The phases of the last run, in the order of their last news. One that passed has its steps in `servers`. */
   phases: StartedPhase[];
   servers: ServerHistory[];
+  /** A suspend or a resume that has not ended well, until another does or a run has put the servers right. */
+  unfinished?: { operation: string; error?: string };
   /** The backup repositories that a backup or a restore has used. */
   repositories: string[];
 }
@@ -102,6 +104,7 @@ function add(history: History, record: AuditRecord): void {
   const { kind, repository, status } = record;
   history.run = record.run;
   if (kind === "run" || kind === "destroy") addRunEvent(history, kind, record);
+  if (kind === "operation") addOperation(history, record);
   if (kind === "intent") addIntent(history, record);
   if (kind === "command") addStep(history, record as AuditRecord & CommandFields);
   if (kind === "phase") addPhaseEnd(history, record as AuditRecord & PhaseFields);
@@ -115,8 +118,15 @@ function addRunEvent(history: History, kind: RunEvent["kind"], record: AuditReco
   if (kind === "destroy") for (const server of history.servers) server.sshPort = undefined;
   else history.isRunning = event === "started";
   if (history.isRunning && kind === "run") [history.phases, history.eventBeforeRun] = [[], history.lastEvent];
+  // Such a run has probed the servers, or has at least been given the notice by every site.
+  if (status === "SUSPENDED") history.unfinished = undefined;
   if (event !== "refused") history.lastEvent = { kind, run, status, error, retryAt, leftovers } as RunEvent;
   else if (history.lastEvent?.run === run) history.lastEvent = history.eventBeforeRun;
+}
+
+function addOperation(history: History, { operation, status, error }: AuditRecord): void {
+  if (operation !== "suspend" && operation !== "resume") return;
+  history.unfinished = status === "ok" ? undefined : { operation, error: error as string | undefined };
 }
 
 function serverOf(history: History, label: string): ServerHistory {

@@ -13,7 +13,10 @@ import type { ServerBasics } from "../spec/placement";
 import { type History, catchUp, emptyHistory } from "./history";
 import { type RecordStorage, recordFiles, recordRows } from "./record-storage";
 
-/** Raise it with any change of the types below or of `History`. A record of another version is rebuilt. */
+/**
+ * Raise it with any change of the types below or of `History`, except for a field that no earlier stack or log could
+ * fill. A record of another version is rebuilt.
+ */
 const VERSION = 1;
 
 export interface ServerSummary extends ServerBasics {
@@ -33,6 +36,7 @@ export interface StackSummary {
   url: string | null;
   /** Empty for a tenant that does not expire, and absent if that is not known. */
   expiresAt?: string;
+  suspendedAt?: string;
   hasManualDns: boolean;
   servers: ServerSummary[];
 }

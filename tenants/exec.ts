@@ -4,6 +4,7 @@ import { finished } from "node:stream/promises";
 import { linkSignals } from "../core/abort";
 import { InputError, messageOf, throwIfAborted } from "../core/errors";
 import { execCommand, prepareExecPhase, stopExecPhase } from "../host/exec";
+import { COMPOSE_PROJECTS } from "../host/paths";
 import { withChannel } from "../ssh/channel";
 import type { Login } from "../ssh/client";
 import { failedStep, runPhase } from "../ssh/run-phase";
@@ -98,6 +99,12 @@ export function execInTenant(
       );
     }
     const { server, container } = found;
+    if (operation.state.suspendedAt && container.project === COMPOSE_PROJECTS.app) {
+      throw InputError.at(
+        "service",
+        `${slug} is suspended, so ${service} does not run. \`hiveforge resume\` starts it.`,
+      );
+    }
     const { user, tty = false } = options;
     const term = tty ? session.env.TERM || "xterm" : undefined;
     const id = randomBytes(8).toString("hex");

@@ -5,14 +5,14 @@ import type { Environment } from "../core/home";
 import { describeHolder } from "../engine/stack-locks";
 import { partsOf } from "../engine/storage/storage";
 import { BAKE_LOG, SWEEP_LOG } from "../spec/slug";
-import { type RunEvent, failureOfLastRun } from "../state/history";
+import { type History, type RunEvent, failureOfLastRun } from "../state/history";
 import type { StackSummary, TenantRecord } from "../state/record";
 import { describeRunHolder, requireSlug, runHolders } from "../state/tenant-lock";
-import { describeTenant } from "./shared/describe-tenant";
+import { describeTenant, withSuspension } from "./shared/describe-tenant";
 import { type Session, withSession } from "./shared/session";
 import { type CurrentRecord, CurrentRecords, historyIn } from "./stack/current-tenant-records";
 import { isWhole } from "./stack/summary";
-import type { CommonOptions, Status, TenantResult } from "./types";
+import type { CommonOptions, Failure, Status, TenantResult } from "./types";
 
 const ELSEWHERE =
   "Its audit log does not say that it was destroyed, but this backend has no stack for it, so its servers may still " +
@@ -38,6 +38,12 @@ function warningsOf(record: CurrentRecord, status: Status): string[] {
   return ok || verdict === "missing" ? [] : [UNVERIFIED];
 }
 
+function unfinishedFailure({ unfinished }: History): Failure | null {
+  if (!unfinished) return null;
+  const { operation, error } = unfinished;
+  return { message: [`The last ${operation} did not finish. Run it again.`, error].filter(Boolean).join(" ") };
+}
+
 /** @param owner Who is running the tenant now, if anyone is. */
 export function statusOf(record: CurrentRecord, owner?: string): TenantResult {
   const [{ slug, stack }, history] = [record, historyIn(record)];
@@ -46,7 +52,8 @@ export function statusOf(record: CurrentRecord, owner?: string): TenantResult {
   const hasFailed = status === "FAILED" || status === "ROLLED_BACK";
   const message = last?.error ?? "The last run did not finish.";
   const failure = (last?.kind === "run" && failureOfLastRun(history)) || { message };
-  return {
+  const unfinished = stack?.suspendedAt && !owner ? unfinishedFailure(history) : null;
+  return withSuspension({
     status,
     slug,
     url: null,
@@ -54,11 +61,11 @@ export function statusOf(record: CurrentRecord, owner?: string): TenantResult {
     ...(stack && describeTenant(stack, history)),
     stack: stack && partsOf(stack.stackName).stack,
     owner,
-    error: hasFailed ? { ...failure, ...(last?.retryAt && { retryAt: last.retryAt }) } : null,
+    error: hasFailed ? { ...failure, ...(last?.retryAt && { retryAt: last.retryAt }) } : unfinished,
     leftovers: hasFailed ? (last?.leftovers ?? []) : [],
     warnings: owner ? [] : warningsOf(record, status),
     audit: record.audit.summary,
-  };
+  });
 }
 
 /** Tells who is running a tenant, be it the library or plain Pulumi. */

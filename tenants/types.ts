@@ -35,7 +35,7 @@ export interface TenantResult {
   url: string | null;
   /** When a control plane tears it down, in ISO 8601. */
   expiresAt?: string;
-  /** Since when it is suspended, in ISO 8601. It is there whatever the status, for as long as that lasts. */
+  /** Since when it is suspended, in ISO 8601. It is there for as long as that lasts, also while `RUNNING`. */
   suspendedAt?: string;
   servers: ServerResult[];
   /** With `dns: manual`, the records that the operator has to make. */

@@ -24,6 +24,7 @@ function stepsFor(result: TenantResult, place: Place, command: (verb: string) =>
   if (result.leftovers.length > 0) {
     return [["Try the deletes again", command("destroy")], ["Or by hand", "in the cloud's console"], readLog];
   }
+  const carryOn = ["Carry on", `fix the cause, then run \`${place.again ?? "hiveforge up"}\` again`];
   switch (result.status) {
     case "ACTIVE":
       return [
@@ -32,13 +33,11 @@ function stepsFor(result: TenantResult, place: Place, command: (verb: string) =>
         ...(result.url ? [["Get the credentials", command("credentials")]] : []),
         ["Log in", command("ssh")],
       ];
+    case "SUSPENDED":
+      // The message of a suspend or a resume that was cut short says which to run again.
+      return [...(result.error ? [place.again ? carryOn : readLog] : []), ["Start its app", command("resume")]];
     case "FAILED":
-      return [
-        ["Carry on", `fix the cause, then run \`${place.again ?? "hiveforge up"}\` again`],
-        ["Look around", command("ssh")],
-        readLog,
-        ["Tear it down", command("destroy")],
-      ];
+      return [carryOn, ["Look around", command("ssh")], readLog, ["Tear it down", command("destroy")]];
     case "ROLLED_BACK":
       return [
         ["Try again", "fix the cause, then run `hiveforge up` again"],

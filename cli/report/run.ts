@@ -1,17 +1,33 @@
 import { EXISTING } from "../../spec/placement";
-import type { TenantResult } from "../../tenants/types";
+import type { Status, TenantResult } from "../../tenants/types";
 import { EXIT, type Invocation } from "../invocation";
 import { type Line, type Span, bold, count, mark } from "../output/text";
-import { type Place, nextSteps } from "./advice";
+import { type Place, nextSteps, suggest } from "./advice";
 import { factLines, failureLines, leftoverLines, recordLines, hasServers, statusWord } from "./tenant";
 
 /** Ends a command that changed a tenant: what came of it, what to do next, and the exit code. */
 export function reportRun(invocation: Invocation, result: TenantResult, place: Place): void {
-  const exitCode = exitCodeOf(result);
+  report(invocation, result, place, exitCodeOf(result), place.dryRun ? dryRunHeadline(result) : headline(result));
+}
+
+/** Ends a suspend or a resume, which can succeed on a tenant whose last run failed. */
+export function reportSuspension(invocation: Invocation, result: TenantResult, verb: "suspend" | "resume"): void {
+  const { slug, status, error, audit } = result;
+  const isUnfinished = error !== null && status === "SUSPENDED";
+  let meaning = meaningOf(result);
+  if (isUnfinished) meaning = `, but the ${verb} did not finish on every server.`;
+  else if (error) meaning = ": it is not suspended, but its app is not healthy.";
+  else if (status === "FAILED") meaning = ": it is resumed, but its last run did not finish.";
+  const place = { lab: invocation.lab, again: isUnfinished ? suggest(invocation, verb, slug) : undefined };
+  const exitCode = !error && audit.ok ? EXIT.done : EXIT.failed;
+  report(invocation, result, place, exitCode, [bold(slug), " is ", statusWord(status), meaning]);
+}
+
+function report(invocation: Invocation, result: TenantResult, place: Place, exitCode: number, title: Span[]): void {
   const real = hasServers(result) && !place.dryRun;
   const lines: Line[] = [
     "",
-    [mark(exitCode === EXIT.done), ...(place.dryRun ? dryRunHeadline(result) : headline(result))],
+    [mark(exitCode === EXIT.done), ...title],
     ...failureLines(result.error),
     ...leftoverLines(result),
     ...factLines(result, { real }),
@@ -21,18 +37,22 @@ export function reportRun(invocation: Invocation, result: TenantResult, place: P
   invocation.reportEnd(result, lines, exitCode);
 }
 
+const isUp = (status: Status): boolean => status === "ACTIVE" || status === "SUSPENDED";
+
 function exitCodeOf({ status, error, leftovers, audit }: TenantResult): number {
   if (leftovers.length > 0) return EXIT.leftovers;
-  return !error && (status === "DESTROYED" || (status === "ACTIVE" && audit.ok)) ? EXIT.done : EXIT.failed;
+  return !error && (status === "DESTROYED" || (isUp(status) && audit.ok)) ? EXIT.done : EXIT.failed;
 }
 
 function headline(result: TenantResult): Span[] {
   return [bold(result.slug), " is ", statusWord(result.status), meaningOf(result)];
 }
 
-function meaningOf({ status, leftovers, audit, servers }: TenantResult): string {
+function meaningOf({ status, error, leftovers, audit, servers }: TenantResult): string {
   if (leftovers.length > 0) return `: ${count(leftovers.length, "resource")} could not be deleted.`;
-  if (status === "ACTIVE" && !audit.ok) return ", but its audit log does not verify.";
+  if (status === "SUSPENDED" && error) return ", and the run did not finish.";
+  if (isUp(status) && !audit.ok) return ", but its audit log does not verify.";
+  if (status === "SUSPENDED") return ": its app is stopped. Edits of the app take effect at the resume.";
   if (status === "FAILED") return ": the run did not finish, and the tenant is still there.";
   if (status === "ROLLED_BACK" && servers.some(({ cloud }) => cloud === EXISTING)) {
     return ": the run failed. What it made in the clouds was deleted; what it did to servers that existed stays.";

@@ -17,9 +17,10 @@ export function statusWord(status: Status): Span {
 
 /** Where a tenant is, and how it and its log are. A tenant that is not on real servers has no address to show. */
 export function factLines(result: TenantResult, { real }: { real: boolean }): Line[] {
-  const { url, owner, expiresAt, audit } = result;
+  const { url, owner, expiresAt, suspendedAt, audit } = result;
   const rows: Span[][] = [
     ...(real && url ? [["URL", cyan(url)]] : []),
+    ...(suspendedAt ? [["Suspended", `since ${suspendedAt}`]] : []),
     ...(real && expiresAt ? [["Expires", expiresAt]] : []),
     ...(owner ? [["Run by", owner]] : []),
     ...(real ? result.servers.flatMap(serverRows) : []),
@@ -65,5 +66,5 @@ export function recordLines({ manualRecords = [] }: TenantResult): Line[] {
 
 /** Whether the tenant's servers are there. */
 export function hasServers({ status }: TenantResult): boolean {
-  return status === "ACTIVE" || status === "FAILED" || status === "RUNNING";
+  return status === "ACTIVE" || status === "SUSPENDED" || status === "FAILED" || status === "RUNNING";
 }

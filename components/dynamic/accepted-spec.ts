@@ -16,6 +16,8 @@ export interface AcceptedSpecInputs extends Permissions {
   outline: TenantPlacement;
   /** Empty for a tenant that does not expire. Releases before 0.3.0 did not store it. */
   expiresAt?: string;
+  /** Since when it is suspended. Only a suspend and a resume write it, and every run carries it over. */
+  suspendedAt?: string;
   tenantId: string;
   /** The whole spec as JSON, secret. */
   spec: string;
@@ -44,7 +46,7 @@ export function knownSpec({ spec }: AcceptedSpecInputs): TenantSpec | undefined 
   return spec.startsWith("{") ? (JSON.parse(spec) as TenantSpec) : undefined;
 }
 
-/** Completes a spec with the defaults that its servers were created with. */
+/** Completes a spec with the defaults that its servers were created with, and with what else the stack keeps. */
 export function withStoredDefaults(accepted: AcceptedSpecInputs, proposed: AcceptedSpecInputs): AcceptedSpecInputs {
   const [existing, spec] = [knownSpec(accepted)?.servers ?? [], knownSpec(proposed)];
   const { defaulted = {} } = proposed;
@@ -53,6 +55,7 @@ export function withStoredDefaults(accepted: AcceptedSpecInputs, proposed: Accep
     outline: keepDefaults(proposed.outline, defaulted, existing),
     spec: spec ? JSON.stringify(keepDefaults(spec, defaulted, existing)) : proposed.spec,
     exposedKey: accepted.exposedKey ?? true,
+    ...(accepted.suspendedAt && { suspendedAt: accepted.suspendedAt }),
   };
 }
 

@@ -16,6 +16,9 @@ export interface HealthyInputs {
   executions: string[];
   /** What the app runs, by service. Releases before 0.4.0 did not store it. */
   images?: Record<string, string>;
+  isSuspended?: boolean;
+  /** Whether a phase `services` left the app to a resume when it last ran, and so reported no images. */
+  isDeferred?: boolean;
 }
 
 /** The secrets that an edit of the spec has given, changed or taken out. A restore must not undo that. */
@@ -38,10 +41,14 @@ export const healthy: Handler<HealthyInputs, { releases?: string }> = {
     stored.revision !== inputs.revision ||
     stored.spec !== inputs.spec ||
     `${stored.executions}` !== `${inputs.executions}`,
-  async derive({ slug, spec, images = {} }, stored) {
+  async derive({ slug, spec, images = {}, isSuspended, isDeferred }, stored) {
     const replaced = stored ? replacedSecrets(stored.spec, spec) : [];
     if (replaced.length > 0) await appendToLastRun(slug, { kind: REVOCATION, replaced });
-    const made = { at: new Date().toISOString(), actor: actorOf(process.env), images };
-    return { releases: JSON.stringify(withRelease(releasesIn(stored), spec, made)) };
+    const earlier = releasesIn(stored);
+    // The app has not run yet. The resume lists it, if it turns out healthy.
+    if (isDeferred && isSuspended) return { releases: JSON.stringify(earlier) };
+    const running = isDeferred && Object.keys(images).length === 0 ? (earlier[0]?.images ?? {}) : images;
+    const made = { at: new Date().toISOString(), actor: actorOf(process.env), images: running };
+    return { releases: JSON.stringify(withRelease(earlier, spec, made)) };
   },
 };

@@ -107,7 +107,8 @@ const recordedHealthy: typeof healthy = {
   ...healthy,
   async derive(inputs, stored) {
     const derived = await healthy.derive(inputs, stored);
-    await appendToLastRun(inputs.slug, { kind: "run", event: "finished", status: "ACTIVE" });
+    const status = inputs.isSuspended ? "SUSPENDED" : "ACTIVE";
+    await appendToLastRun(inputs.slug, { kind: "run", event: "finished", status });
     return derived;
   },
 };

@@ -102,12 +102,17 @@ export function declarePhases(context: TenantContext, request: ChainRequest): Ma
     const resourceName = phaseName(context.name, label, name);
     const earlier = [...declared.values()];
     const siblings = name === "services" ? request.siblings : pulumi.output<string[]>([]);
-    const planned = pulumi.all([context.secretSpec, siblings]).apply(([{ spec, keyring }, addresses]) => {
-      const phase = planPhase(name, planOf(spec, serverIn(spec, label), keyring, addresses));
-      request.onPlanned(resourceName, phase);
-      // Wrapped, so that Pulumi passes it on as it is.
-      return { phase: () => phase, manifest: manifestOf(phase, keyring.digestKey), secrets: keyring.values };
-    });
+    const planned = pulumi
+      .all([context.secretSpec, siblings, context.isSuspended])
+      .apply(([{ spec, keyring }, addresses, isSuspended]) => {
+        const plan = planOf(spec, serverIn(spec, label), keyring, addresses);
+        // The triggers are those of a tenant that is not suspended, so neither a suspend nor a resume reruns a phase.
+        const usual = planPhase(name, plan);
+        const phase = isSuspended ? planPhase(name, { ...plan, isSuspended }) : usual;
+        request.onPlanned(resourceName, phase);
+        // Wrapped, so that Pulumi passes it on as it is.
+        return { phase: () => phase, manifest: manifestOf(usual, keyring.digestKey), secrets: keyring.values };
+      });
 
     const firstContact = name === "ready" ? machine.firstContact : undefined;
     const records = name === "tls" ? request.records : undefined;

@@ -5,19 +5,21 @@ import { COMPOSE_PROJECTS } from "../paths";
 import type { ServerPlan } from "../plan";
 import { type Argument, type Phase, run, type Step } from "../steps";
 import { appSecrets } from "./app";
+import { suspendedProbes } from "./suspension";
 
 export function healthcheckPhase(plan: ServerPlan): Phase {
   const { spec, server, secrets } = plan;
   const phase: Phase = { name: "healthcheck", steps: [], secrets: [] };
   if (servesHttps(server.role)) phase.steps.push(probe("docker"));
-  if (runs(server.role, "app")) {
+  if (plan.isSuspended) phase.steps.push(...suspendedProbes(plan));
+  if (runs(server.role, "app") && !plan.isSuspended) {
     const host = hostOf(spec, server, "app");
     const setupPage = isCtfd(spec.app) ? ["/setup"] : [];
     phase.steps.push(probe("app_https", COMPOSE_PROJECTS.app, host, spec.app.healthPath, ...setupPage));
     phase.steps.push(probe("app_tls", host));
     phase.secrets.push(...appSecrets(plan));
   }
-  if (runs(server.role, "registry")) {
+  if (runs(server.role, "registry") && !plan.isSuspended) {
     const login = [spec.registryUser, secrets.registryPassword];
     phase.steps.push(probe("registry_v2", COMPOSE_PROJECTS.registry, hostOf(spec, server, "registry"), ...login));
     phase.secrets.push(secrets.registryPassword);

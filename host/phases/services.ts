@@ -5,6 +5,7 @@ import { type Phase, run, service } from "../steps";
 import { appService } from "./app";
 import { formerRoleSteps } from "./former-role";
 import { registryService } from "./registry";
+import { INSTEAD_OF_RELEASE } from "./suspension";
 import { stockCaddySteps, withRestartPolicy } from "./units";
 import { vpnSteps } from "./vpn";
 
@@ -30,10 +31,10 @@ export function servicesPhase(plan: ServerPlan): Phase {
       : []),
     ...formerRoleSteps(role),
     ...others,
-    ...(app?.steps ?? []),
+    ...((app && plan.isSuspended ? INSTEAD_OF_RELEASE : app?.steps) ?? []),
   ];
   const secrets = [...new Set([...(registry?.secrets ?? []), ...(app?.secrets ?? [])])];
   const [beside, from] = [others[0]?.id, app?.steps[0]?.id];
-  const overlap = beside && from && !app?.needsRegistry ? { beside, from } : undefined;
+  const overlap = beside && from && !app?.needsRegistry && !plan.isSuspended ? { beside, from } : undefined;
   return { name: "services", steps, secrets, overlap };
 }

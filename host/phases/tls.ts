@@ -18,11 +18,11 @@ const WILDCARD_FILES = [PATHS.wildcard, CREDENTIALS, DEPLOY_HOOK, RENEWAL_TRUST]
 export const NO_WILDCARD = run("no wildcard", "wildcard", "remove_wildcard", ...WILDCARD_FILES);
 
 /** Unwanted files are removed last, since the previous Caddyfile may need them until the new one works. */
-export function tlsPhase({ spec, server }: ServerPlan): Phase {
+export function tlsPhase({ spec, server, isSuspended }: ServerPlan): Phase {
   const { trustedCa } = spec.tls;
   const wildcard = wildcardOf(spec, server);
   const token = wildcard ? tokenOf(spec) : undefined;
-  const caddyfile = { path: PATHS.caddyfile, mode: "0644", content: renderCaddyfile(spec, server) };
+  const caddyfile = { path: PATHS.caddyfile, mode: "0644", content: renderCaddyfile(spec, server, isSuspended) };
   const names = [...siteNamesOf(spec, server), ...(wildcard ? [wildcard] : [])];
   const steps = [
     ...(trustedCa ? trustSteps(trustedCa) : []),

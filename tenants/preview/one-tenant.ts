@@ -129,6 +129,9 @@ export function previewSpec(
         ({ kind, label, action }) => kind === "instance" && label === server && action !== "update",
       );
     preview.phases = phaseChanges(steps, spec, state, isNew, redactor);
+    if (state.suspendedAt && preview.phases.some(({ phase }) => phase === "services")) {
+      preview.warnings.push("It is suspended, and stays so. What changes in its app takes effect at the resume.");
+    }
     if (actionsOf(steps).size > 0) preview.status = stack ? "update" : "create";
   });
 }

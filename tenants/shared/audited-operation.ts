@@ -82,7 +82,8 @@ export class Operation {
 
   planOf(server: ServerSpec): ServerPlan {
     const siblings = siblingsOf(this.spec, server).flatMap(({ label }) => this.state.address(label) ?? []);
-    return planOf(this.spec, server, this.keyring, siblings.sort());
+    const isSuspended = this.state.suspendedAt !== undefined;
+    return { ...planOf(this.spec, server, this.keyring, siblings.sort()), isSuspended };
   }
 
   /** Runs a phase without the engine, and records its steps. */

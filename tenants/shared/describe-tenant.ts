@@ -9,7 +9,7 @@ import type { TenantState } from "../stack/state";
 import { summaryOf } from "../stack/summary";
 import type { ProbeResult, ServerResult, TenantResult } from "../types";
 
-type Description = Pick<TenantResult, "name" | "url" | "expiresAt" | "servers" | "manualRecords">;
+type Description = Pick<TenantResult, "name" | "url" | "expiresAt" | "suspendedAt" | "servers" | "manualRecords">;
 
 export function probesIn(steps: readonly StepResult[]): ProbeResult[] {
   return steps.map(({ step, status, output }) => ({ name: step, ok: status !== "failed", detail: output }));
@@ -43,16 +43,25 @@ function dnsRecordsOf({ dnsNames, addresses }: ServerSummary): DnsRecord[] {
 
 /** The part of a result that describes the tenant. */
 export function describeTenant(
-  { name, url, expiresAt, hasManualDns, servers }: StackSummary,
+  { name, url, expiresAt, suspendedAt, hasManualDns, servers }: StackSummary,
   history: History,
 ): Description {
   return {
     name,
     url,
     ...(expiresAt && { expiresAt }),
+    ...(suspendedAt && { suspendedAt }),
     servers: servers.map((server) => describeServer(server, history)),
     ...(hasManualDns && { manualRecords: servers.flatMap(dnsRecordsOf) }),
   };
+}
+
+/** A suspended tenant is `SUSPENDED` however its last run ended, for as long as it is there. */
+export function withSuspension<Result extends Pick<TenantResult, "status" | "suspendedAt">>(result: Result): Result {
+  const { status, suspendedAt } = result;
+  if (!suspendedAt || status === "RUNNING") return result;
+  const isGone = status === "ROLLED_BACK" || status === "DESTROYED";
+  return isGone ? { ...result, suspendedAt: undefined } : { ...result, status: "SUSPENDED" };
 }
 
 /** The same for a run's own result, which shows no probe that it did not run. */

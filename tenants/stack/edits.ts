@@ -52,6 +52,15 @@ export function setAddedPeers(editor: CheckpointEditor, state: TenantState, adde
   editor.setOutput(requireUrn(state, dynamicType("Peers")), "added", added);
 }
 
+/** @param since Empty for a tenant that is not suspended. */
+export function setSuspendedAt(editor: CheckpointEditor, state: TenantState, since: string): void {
+  editor.setProperty(requireUrn(state, dynamicType("Charter")), "suspendedAt", since);
+}
+
+export function setHealthy(editor: CheckpointEditor, state: TenantState, key: "spec" | "releases", json: string): void {
+  editor.setSecretOutput(requireUrn(state, dynamicType("Healthy")), key, json);
+}
+
 /** Makes a new SSH key and retires the present one, which stays for as long as any server may need it. */
 export function replaceSshKey(editor: CheckpointEditor, state: TenantState): void {
   const name = sshKeyName(`${state.name}`);

@@ -157,6 +157,11 @@ export class TenantState {
     return spec ? (spec.expiresAt ?? "") : stored;
   }
 
+  /** Since when it is suspended, if it is. It is no secret. */
+  get suspendedAt(): string | undefined {
+    return this.dynamic("Charter")?.suspendedAt || undefined;
+  }
+
   /** The spec that was tried last. */
   get spec(): TenantSpec | undefined {
     return JSON.parse(this.dynamic("Charter")?.spec ?? "null") ?? undefined;

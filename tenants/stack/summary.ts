@@ -38,6 +38,7 @@ export function summaryOf(state: TenantState, history: History, spec?: TenantSpe
     name: placement.name,
     url: urlOf(placement),
     expiresAt: spec ? (spec.expiresAt ?? "") : state.expiresAt,
+    suspendedAt: state.suspendedAt,
     hasManualDns: placement.dns === "manual",
     servers,
   };

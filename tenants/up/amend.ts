@@ -5,7 +5,7 @@ import type { CheckpointEditor } from "../../engine/checkpoint-editor";
 import type { TenantSpec, VpnPeer } from "../../spec/types";
 import { emptyHistory } from "../../state/history";
 import { Operation } from "../shared/audited-operation";
-import { describeRun } from "../shared/describe-tenant";
+import { describeRun, withSuspension } from "../shared/describe-tenant";
 import { type Session, openTenant, refuseIfShared } from "../shared/session";
 import { markForRerun } from "../stack/edits";
 import type { TenantState } from "../stack/state";
@@ -100,5 +100,5 @@ export async function amend(operation: Operation, stack: TenantStack, amendment:
     () => result.audit.records++,
     (error: unknown) => result.warnings.push(messageOf(error)),
   );
-  return result;
+  return withSuspension(result);
 }

@@ -10,7 +10,7 @@ import { secretsOf } from "../../spec/mask";
 import { type History, emptyHistory } from "../../state/history";
 import { historyOf } from "../../state/record";
 import type { Failure } from "../../state/results";
-import { describeRun } from "../shared/describe-tenant";
+import { describeRun, withSuspension } from "../shared/describe-tenant";
 import type { Session } from "../shared/session";
 import { advanceAnchor } from "../stack/edits";
 import type { TenantState } from "../stack/state";
@@ -57,7 +57,8 @@ export async function recordStart(session: Session, checked: CheckedRun): Promis
 
 export async function recordEnd(run: Run, failed: FailedEnding | undefined): Promise<TenantResult> {
   const { session, stack, log, after } = run;
-  const { status = "ACTIVE", leftovers = [], error = null, isStackEmpty, history } = failed ?? {};
+  const passed = after.suspendedAt ? "SUSPENDED" : "ACTIVE";
+  const { status = passed, leftovers = [], error = null, isStackEmpty, history } = failed ?? {};
   try {
     const ending = { status, leftovers, error: error?.message, retry_at: error?.retryAt };
     const head = await log.append({ kind: "run", event: "finished", ...ending });
@@ -69,7 +70,7 @@ export async function recordEnd(run: Run, failed: FailedEnding | undefined): Pro
     session.warn(messageOf(cause));
   }
   const redactor = new Redactor(secretsOfRun(run));
-  return {
+  return withSuspension({
     status,
     ...describeRun(run.spec, after, history ?? (await historyOfRun(run))),
     stack: stack.exists ? stack.shortName : undefined,
@@ -77,5 +78,5 @@ export async function recordEnd(run: Run, failed: FailedEnding | undefined): Pro
     leftovers,
     warnings: session.warnings.map((warning) => redactor.text(warning)),
     audit: await auditSummary(log),
-  };
+  });
 }

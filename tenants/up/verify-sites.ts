@@ -20,6 +20,8 @@ interface Site {
   url: string;
   /** The status with which it refuses anyone who has no password. */
   expected?: number;
+  /** Then only the notice will do. */
+  isSuspended: boolean;
 }
 
 interface SiteProblem {
@@ -29,12 +31,12 @@ interface SiteProblem {
   message: string;
 }
 
-function sitesOf(spec: TenantSpec): Site[] {
+function sitesOf(spec: TenantSpec, isSuspended: boolean): Site[] {
   const paths = { app: { path: spec.app.healthPath, expected: undefined }, registry: { path: "/v2/", expected: 401 } };
   return (["app", "registry"] as const).flatMap((service) => {
     const server = holderOf(spec, service);
     const { path, expected } = paths[service];
-    return server ? [{ server, url: `https://${serviceHost(spec, service)}${path}`, expected }] : [];
+    return server ? [{ server, url: `https://${serviceHost(spec, service)}${path}`, expected, isSuspended }] : [];
   });
 }
 
@@ -50,7 +52,7 @@ async function problemsOf(spec: TenantSpec, sites: readonly Site[]): Promise<Sit
       get(site.url, { agent, signal: AbortSignal.timeout(FETCH_TIMEOUT_MS) }, (response) => {
         response.destroy();
         const status = response.statusCode ?? 0;
-        const isWell = status < 400 || status === site.expected;
+        const isWell = site.isSuspended ? status === 503 : status < 400 || status === site.expected;
         resolve(isWell ? [] : [{ site, status, message: `${site.url} answers ${status}.` }]);
       }).on("error", (error) => {
         resolve([{ site, message: `${site.url} cannot be reached from here: ${messageOf(error) || error.name}.` }]);
@@ -62,9 +64,9 @@ async function problemsOf(spec: TenantSpec, sites: readonly Site[]): Promise<Sit
 /** Runs a server's probes once, as part of this run. Answers why they failed, if they did. */
 async function probe(
   { session: { signal }, log, spec, after: state }: Run,
-  { site: { server }, message }: SiteProblem,
+  { site: { server, isSuspended }, message }: SiteProblem,
 ): Promise<string | undefined> {
-  const phase = planPhase("healthcheck", planOf(spec, server, state.keyring as Keyring, []));
+  const phase = planPhase("healthcheck", { ...planOf(spec, server, state.keyring as Keyring, []), isSuspended });
   await recordIntent(log, server.label, phase);
   const { steps, cause } = await loginTo(state, server)
     .then((login) => runPhase(login, phase, { mode: "check", signal }))
@@ -83,7 +85,7 @@ async function probe(
  */
 export async function verifySites(run: Run): Promise<Failure | undefined> {
   const { session, spec } = run;
-  const suspects = await problemsOf(spec, sitesOf(spec));
+  const suspects = await problemsOf(spec, sitesOf(spec, run.after.suspendedAt !== undefined));
   const byServer = new Map(suspects.toReversed().map((problem) => [problem.site.server.label, problem]));
   for (const [label, problem] of byServer) {
     const wasProbed = phaseOfLastRun(await historyOfRun(run), label, "healthcheck");

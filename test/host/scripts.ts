@@ -4,6 +4,7 @@ import { ownPayload } from "../../host/cloud-init/payload";
 import { inspectionPhase, phasesOf, planPhase } from "../../host/phases";
 import { bakePhase, recipeOf, sealPhase } from "../../host/phases/bake";
 import { awaitMovePhase, confirmPhase, deadlinePhase } from "../../host/phases/control";
+import * as suspension from "../../host/phases/suspension";
 import { filesOf, LAUNCHER, renderScript } from "../../host/render";
 import { ROLES } from "../../spec/roles";
 import { CA, write } from "../spec/helpers";
@@ -11,6 +12,7 @@ import { CLOUDFLARE_TOKEN, EXISTING, planOf } from "./plans";
 
 const plans = [
   ...ROLES.flatMap((role) => [planOf({ servers: [{ role }] }), planOf({ servers: [{ role, ssh: EXISTING }] })]),
+  planOf({}, undefined, { isSuspended: true }),
   planOf({
     tls: { trustedCa: CA, cloudflareToken: CLOUDFLARE_TOKEN },
     app: { image: "registry.acme-training.ctfhive.us/app:1", port: 80, healthPath: "/it's?a=$b" },
@@ -25,6 +27,10 @@ export const phases = [
   awaitMovePhase(),
   bakePhase(recipeOf(planOf({}).spec, planOf({}).spec.servers)),
   sealPhase(),
+  suspension.suspendPhase(),
+  suspension.findDeferredPhase(),
+  suspension.startAppPhase({ awaitsAnswer: true, isReleased: false }),
+  { ...suspension.liftNoticePhase(), steps: [...suspension.liftNoticePhase().steps, suspension.APP_RUNNING] },
 ];
 
 /**

@@ -201,6 +201,15 @@ describeLab("a running tenant", () => {
     });
   });
 
+  it("shows a notice in the place of the stopped app while it is suspended", async () => {
+    const ask = async () => (await fromPeer("-w", " %{http_code}", `https://${DOMAIN}/`)).stdout;
+    const running = () => onGuest(address, "docker ps -q --filter label=com.docker.compose.project=forge-app | wc -l");
+    expect(await hiveforgeJson(["suspend", SLUG])).toMatchObject({ code: 0, result: { status: "SUSPENDED" } });
+    expect([await ask(), await running()]).toEqual(["This site is temporarily unavailable. 503", "0"]);
+    expect(await hiveforgeJson(["resume", SLUG])).toMatchObject({ code: 0, result: { status: "ACTIVE" } });
+    expect([await ask(), await running()]).toEqual([expect.stringMatching(/ 200$/), "2"]);
+  });
+
   it("runs the pro tier's CTFd on MariaDB and Redis, with its set-up closed and an admin", async () => {
     await healthy({
       name: SLUG,
