@@ -14,7 +14,13 @@ export function define(command: Command, invocation: Invocation): void {
     .action(async (slug: string) => {
       if (mustEnterLab(invocation)) return rerunInLab(invocation);
       const { tenantCredentials } = await import("../../tenants/logins.js");
-      const credentials = await readTenant(invocation, slug, (options) => tenantCredentials(slug, options));
+      const credentials = await readTenant(invocation, slug, (options) =>
+        tenantCredentials(slug, {
+          ...options,
+          onProgress: (event) =>
+            event.type === "warning" ? invocation.err.warn(event.message) : options.onProgress?.(event),
+        }),
+      );
       const lines = describe(credentials);
       if (lines.length === 0) lines.push(`${slug} runs neither the default app nor a registry.`);
       invocation.report(credentials, lines);

@@ -10,7 +10,8 @@ const PATHS: Record<string, string> = {
   "--to": "to",
   "--old-secrets": "oldSecrets",
   "--snapshot": "backup",
-  "--from": "backup",
+  "--from": "from",
+  "--registry-only": "registryOnly",
   "--repo": "HIVEFORGE_BACKUP_REPOSITORY",
   "--audit-log": "audit log",
 };
@@ -59,13 +60,13 @@ const PHRASES: [RegExp, string][] = [
   [/`hiveforge check` says/g, "A check says"],
 
   // Releases and backups.
-  [/pass --old-secrets/g, "set oldSecrets"],
+  [/pass --old-secrets/g, "set `oldSecrets`"],
   [/, or pass --partial to back up the rest/g, ""],
   [/, unless it has --keep-all/g, ""],
   [/--repo puts them/g, "HIVEFORGE_BACKUP_REPOSITORY puts them"],
   [/`hiveforge backup \S+ --list` has them/g, "Choose one from the tenant's backups"],
-  [/ If you do want it in \S+, pass --from \S+\./g, " Choose one of this tenant's own backups."],
-  [/restore with --registry-only first/g, "first restore the registry alone, which only the command can do"],
+  [/pass --from /g, "set `from` to "],
+  [/with --registry-only/g, "with `registryOnly`"],
 
   // The audit log.
   [/"hiveforge audit verify" says/g, "its verdict says"],

@@ -42,7 +42,7 @@ export function changedKeys(before: TenantSpec, after: TenantSpec): SpecChange[]
     if (isDeepStrictEqual(old.real, now.real)) return [];
     if (!isMapping(old.masked) || !isMapping(now.masked)) return [{ path, before: shown(old), after: shown(now) }];
     return Object.keys({ ...old.masked, ...now.masked }).flatMap((key) => {
-      const inner = path === "servers" ? `servers[${key}]` : path ? `${path}.${key}` : key;
+      const inner = path === "servers" || /[./]/.test(key) ? `${path}[${key}]` : path ? `${path}.${key}` : key;
       return compare(inner, inside(old, key), inside(now, key));
     });
   };

@@ -6,6 +6,7 @@ import { createToken, listTokens, revokeToken } from "../../control-plane/tokens
 import { Database } from "../../database/database";
 import { migrate } from "../../database/migrate";
 import { databaseSettings } from "../../database/settings";
+import { type MemoryClouds, startMemoryClouds } from "../support/memory-world";
 import { type TestDatabase, describePostgres } from "../support/postgres";
 import { Client, SHARED_KEYS, dryRunService } from "./support";
 
@@ -16,7 +17,7 @@ const NAMES = { zurich: "Café Zürich", nfd: "Cre\u0300me Straße", moscow: "М
 /** A database as the release before named tokens left it. */
 async function fillAsEarlierRelease(url: string) {
   const db = new Database({ ...databaseSettings({ HIVEFORGE_DATABASE_URL: url })!, schema: SCHEMA });
-  await migrate(db, { schema: SCHEMA, owner: "control-plane", migrations: MIGRATIONS.slice(0, 2) });
+  await migrate(db, { schema: SCHEMA, owner: "control-plane", migrations: MIGRATIONS.slice(0, 1) });
   const check = new Vault(SHARED_KEYS.PULUMI_CONFIG_PASSPHRASE, "salt").digest("key check");
   const hash = createHash("sha256").update(OLD_TOKEN).digest("hex");
   await db.query("INSERT INTO plane_installation (salt, key_check, token_hash) VALUES ('salt', $1, $2)", [check, hash]);
@@ -39,6 +40,7 @@ describePostgres("two services on a database of the release before", (newDatabas
   /** The first has HIVEFORGE_API_TOKEN. */
   let [one, two] = ["", ""];
   let admin: Client;
+  let clouds: MemoryClouds;
   const settings = () => ({ ...SHARED_KEYS, DATABASE_URL: database.url, STRIPE_WEBHOOK_SECRET: "" });
   const place = () => ({ env: { ...settings(), HIVEFORGE_ACTOR: "root@ops" }, target: { mode: "dry-run" as const } });
   const make = async (name: string, access?: string) =>
@@ -49,14 +51,15 @@ describePostgres("two services on a database of the release before", (newDatabas
     database = await newDatabase();
     await fillAsEarlierRelease(database.url);
     await expect(listTokens(place())).rejects.toThrow(/holds no control plane of this release/);
+    clouds = await startMemoryClouds();
     services = [
-      await dryRunService({ jobs: 1, env: settings() }),
+      await dryRunService({ jobs: 1, env: { ...settings(), ...clouds.env } }),
       await dryRunService({ jobs: 0, env: { ...settings(), HIVEFORGE_API_TOKEN: "" } }),
     ];
     admin = services[0]!.api;
     [one, two] = services.map(({ api }) => api.url) as [string, string];
   });
-  afterAll(() => Promise.all(services.map((service) => service.stop())));
+  afterAll(() => Promise.all(services.map((service) => service.stop())).then(clouds.close));
 
   it.each([
     ["cafe zurich", ["t0"]],
@@ -170,5 +173,15 @@ describePostgres("two services on a database of the release before", (newDatabas
     expect(await database.query(`SELECT FROM ${SCHEMA}.plane_operations WHERE kind = 'credentials'`)).toEqual([]);
     // The stack under this slug is not known to be this tenant's.
     expect((await bob.send("GET", "/tenants/t0/credentials")).status).toBe(409);
+  });
+
+  it("has a worker ask again for a price that is not known", async () => {
+    const { monthlyCost } = await admin.status("shop");
+    expect(monthlyCost).toMatchObject({ complete: true, totals: [{ currency: "USD" }] });
+    const forget = `UPDATE ${SCHEMA}.plane_tenants SET cost = $1 WHERE slug = 'shop'`;
+    await database.query(forget, [{ totals: [], complete: false }]);
+    // It has no cloud's token itself.
+    services.push(await dryRunService({ jobs: 0, env: settings() }));
+    expect((await admin.until("shop", (status) => status.monthlyCost?.complete)).monthlyCost).toEqual(monthlyCost);
   });
 });
