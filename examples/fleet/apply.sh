@@ -26,10 +26,12 @@ standing() {
 tenants=$(tenants_in .)
 wanted=$(slugs <<<"$tenants")
 
-# Every tenant, not only those of this merge: an unchanged one changes nothing, and one that failed is tried again.
-while read -r -u 3 _ file; do
-  [[ -z $file ]] || hiveforge up "./$file" || failed=1
-done 3<<<"$tenants"
+# Every tenant, not only those of this merge: an unchanged one is skipped, and one that failed is tried again.
+files=()
+while read -r _ file; do
+  [[ -z $file ]] || files+=("./$file")
+done <<<"$tenants"
+if ((${#files[@]} > 0)); then hiveforge rollout --yes "${files[@]}" || failed=$?; fi
 
 old=$(mktemp -d)
 trap 'rm -rf "$old"' EXIT
@@ -43,7 +45,7 @@ fi
 built=$(standing)
 for slug in $(comm -23 <(echo "$built") <(echo "$wanted")); do
   if grep -qxF "$slug" <<<"$had"; then
-    hiveforge destroy "$slug" --yes || failed=1
+    hiveforge destroy "$slug" --yes || failed=$?
   else
     echo "::warning::$slug has no file, and is still billed. If it should go, run: hiveforge destroy $slug"
   fi

@@ -21,15 +21,15 @@ function fleet() {
   const standing = ["acme-training", "globex-academy", "from-elsewhere"].map((slug) => ({ slug, stack: slug }));
   const calls = write("calls", "");
   mkdirSync(join(folder, "bin"));
-  const script = `case $1 in fleet) exec node '${MAIN}' "$@";; status) echo '${JSON.stringify(standing)}';; *) echo "$*" >>'${calls}';; esac`;
+  const script = `case $1 in fleet) exec node '${MAIN}' "$@";; status) echo '${JSON.stringify(standing)}';; *) echo "$*" >>'${calls}'; [ $1 != rollout ] || exit $ROLLOUT_EXIT;; esac`;
   writeFileSync(join(folder, "bin", "hiveforge"), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
   const secrets = {
     HIVEFORGE_DATABASE_URL: "unused",
     PULUMI_CONFIG_PASSPHRASE: "unused",
     HIVEFORGE_AUDIT_KEY: "unused",
   };
-  const apply = () => {
-    const env = { ...secrets, PATH: `${folder}/bin:${process.env.PATH}` };
+  const apply = (ROLLOUT_EXIT = "0") => {
+    const env = { ...secrets, ROLLOUT_EXIT, PATH: `${folder}/bin:${process.env.PATH}` };
     const { status, stdout } = spawnSync("bash", ["apply.sh", "HEAD"], { cwd, env, encoding: "utf8" });
     return { status, stdout, calls: readFileSync(calls, "utf8").split("\n").filter(Boolean) };
   };
@@ -43,8 +43,15 @@ describe("the example fleet, on a merge", () => {
     rmSync(file("globex.yaml"));
     expect(apply()).toEqual({
       status: 0,
-      calls: ["up ./tenants/acme training.yml", "destroy globex-academy --yes"],
+      calls: ["rollout --yes ./tenants/acme training.yml", "destroy globex-academy --yes"],
       stdout: expect.stringMatching(/^::warning::from-elsewhere has no file[^\n]*\n$/),
+    });
+  });
+
+  it("gives all files to one rollout, and fails as that does", () => {
+    expect(fleet().apply("3")).toMatchObject({
+      status: 3,
+      calls: ["rollout --yes ./tenants/acme.yaml ./tenants/globex.yaml"],
     });
   });
 

@@ -1,0 +1,77 @@
+/* Watches a changed tenant's sites from outside. */
+import { Agent, get } from "node:https";
+import { createSecureContext, rootCertificates } from "node:tls";
+import { messageOf } from "../../core/errors";
+import { holderOf, serviceHost } from "../../spec/hostnames";
+import type { TenantSpec } from "../../spec/types";
+
+export const LOOK_EVERY_MS = 2_000;
+const FETCH_TIMEOUT_MS = 10_000;
+/** A longer time between two looks, as when the watcher was stopped, was not watched. */
+const LONGEST_GAP_MS = 30_000;
+/** Three failed looks are a failure, unless ten good ones lie between two of them. An app that keeps crashing has fewer. */
+const [MISS, LIMIT] = [10, 20];
+/** With these the registry, or an app with access rules of its own, turns away a stranger. */
+const REFUSALS = [401, 403];
+
+export interface Sites {
+  urls: string[];
+  trustedCa?: string;
+}
+
+export interface Watch {
+  leftMs: number;
+  /** When it was last looked at, in milliseconds since 1970. */
+  at: number;
+  /** Rises with each failed look, and falls with each good one. */
+  score: number;
+}
+
+export function sitesOf(spec: TenantSpec): Sites {
+  const paths = { app: spec.app.healthPath, registry: "/v2/" };
+  const services = (["app", "registry"] as const).filter((service) => holderOf(spec, service));
+  const urls = services.map((service) => `https://${serviceHost(spec, service)}${paths[service]}`);
+  return { urls, trustedCa: spec.tls.trustedCa };
+}
+
+/** Reading the roots takes 50 ms, and a fleet has one private authority at most. */
+let last: { trustedCa?: string; agent: Agent } | undefined;
+
+function agentFor(trustedCa: string | undefined): Agent {
+  if (last && last.trustedCa === trustedCa) return last.agent;
+  const secureContext = createSecureContext(trustedCa ? { ca: [...rootCertificates, trustedCa] } : {});
+  // A resumed session would not show the certificate again.
+  return (last = { trustedCa, agent: new Agent({ secureContext, maxCachedSessions: 0 }) }).agent;
+}
+
+/** Fetches each site once. Answers what is wrong, or null. */
+export async function lookAt({ urls, trustedCa }: Sites): Promise<string | null> {
+  const problemOf = (url: string): Promise<string | null> =>
+    new Promise((resolve) => {
+      get(url, { agent: agentFor(trustedCa), signal: AbortSignal.timeout(FETCH_TIMEOUT_MS) }, (response) => {
+        response.destroy();
+        const status = response.statusCode ?? 0;
+        resolve(status < 400 || REFUSALS.includes(status) ? null : `${url} answers ${status}.`);
+      }).on("error", (error) => resolve(`${url} cannot be reached: ${messageOf(error) || error.name}.`));
+    });
+  return (await Promise.all(urls.map(problemOf))).find((problem) => problem !== null) ?? null;
+}
+
+/** The same before a change. One lost answer must not excuse what the change then does. */
+export async function lookBefore(sites: Sites): Promise<string | null> {
+  return (await lookAt(sites)) && lookAt(sites);
+}
+
+export const newWatch = (seconds: number, now: number): Watch => ({ leftMs: seconds * 1000, at: now, score: 0 });
+
+/** Counts a look. A watch passes only on a good one. */
+export function countLook(watch: Watch, problem: string | null, now: number): "passed" | "failed" | undefined {
+  watch.leftMs -= Math.min(now - watch.at, LONGEST_GAP_MS);
+  watch.at = now;
+  watch.score = problem ? watch.score + MISS : Math.max(watch.score - 1, 0);
+  if (watch.score > LIMIT) return "failed";
+  return !problem && watch.leftMs <= 0 ? "passed" : undefined;
+}
+
+export const isLookDue = ({ at, leftMs, score }: Watch, now: number): boolean =>
+  now - at >= (score > 0 ? LOOK_EVERY_MS : Math.min(leftMs, LOOK_EVERY_MS));
