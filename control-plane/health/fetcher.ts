@@ -2,6 +2,7 @@ import { linkSignals } from "../../core/abort";
 import { messageOf } from "../../core/errors";
 import { type Child, start } from "../../core/process";
 import { type Fetched, type Site, fetchSite } from "../../tenants/check/site";
+import { TlsSessions } from "../../tenants/check/tls-sessions";
 import type { Plane } from "../plane";
 import { scriptPath } from "../scripts";
 
@@ -18,8 +19,9 @@ export type FromFetcher = { id: number; fetched: Fetched };
 function inThisProcess(): Fetcher {
   const closing = new AbortController();
   const { signal } = linkSignals(closing.signal);
+  const sessions = new TlsSessions();
   const fetch = async (site: Site): Promise<Fetched> => {
-    const fetched = await fetchSite(site, signal);
+    const fetched = await fetchSite(site, { signal, sessions });
     signal.throwIfAborted();
     return fetched;
   };

@@ -40,7 +40,7 @@ function siteFindings(slug: string, options: CommonOptions): Promise<Finding[]> 
     const url = spec && urlOf(spec);
     if (!spec || !url) return [];
     const problemNow = async (): Promise<string | undefined> =>
-      (await fetchSite(siteOf(url, spec), session.signal)).problem;
+      (await fetchSite(siteOf(url, spec), { signal: session.signal })).problem;
     if (!(await problemNow()) || (await tenantStatus(slug, options)).suspendedAt) return [];
     await pause(REFETCH_MS, session.signal);
     const detail = await problemNow();

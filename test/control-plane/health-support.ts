@@ -3,9 +3,10 @@ import * as x509 from "@peculiar/x509";
 import { KeyObject, createHmac, webcrypto } from "node:crypto";
 import { once } from "node:events";
 import { type IncomingHttpHeaders, type Server, createServer } from "node:http";
-import { createServer as createTlsServer } from "node:https";
+import { type ServerOptions, createServer as createTlsServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
+import type { TLSSocket } from "node:tls";
 import { afterAll } from "vitest";
 import { waitFor } from "../../core/retry";
 
@@ -36,9 +37,18 @@ export async function certificate(daysLeft = 60) {
 }
 
 /** A tenant's site. It gives the statuses in `next` first, and hangs up before any handshake while it is `isSilent`. */
-export async function standIn(identity: { cert: string; key: string }) {
-  const site = { origin: "", status: 200, next: [] as number[], isSilent: false, paths: [] as string[], fetches: 0 };
+export async function standIn(identity: ServerOptions) {
+  const site = {
+    origin: "",
+    status: 200,
+    next: [] as number[],
+    isSilent: false,
+    paths: [] as string[],
+    resumed: [] as boolean[],
+    fetches: 0,
+  };
   const server = createTlsServer(identity, (request, response) => {
+    site.resumed.push((request.socket as TLSSocket).isSessionReused());
     site.paths.push(request.url!);
     response.writeHead(site.next.shift() ?? site.status).end();
   }).prependListener("connection", (socket) => {
