@@ -2,7 +2,7 @@
 import { z } from "zod";
 import type { FormField } from "../spec/key";
 import { backupState } from "./backups/views";
-import { advice } from "./fleet/api-terms";
+import { advice, withApiTerms } from "./fleet/api-terms";
 import { HEALTH_STATES, health } from "./health/views";
 import { hold } from "./rollouts/views";
 
@@ -154,7 +154,7 @@ export const operation = z.object({
   kind: z.string(),
   state: z.enum(["queued", "running", "done", "failed"]),
   actor: z.string(),
-  result: z.unknown().optional(),
+  result: z.unknown().overwrite(withApiTerms).optional(),
   error: failure.pick({ message: true, problems: true }).nullable(),
   createdAt: time,
   finishedAt: time.nullable(),

@@ -3,6 +3,7 @@
  * phrases are matched, since a message may quote an app's output. Rewording twice changes nothing more.
  */
 import { z } from "zod";
+import { isMapping } from "../../core/data";
 import type { Problem } from "../../core/errors";
 
 /** The flags that are a problem's path, and what stands for them here. */
@@ -53,8 +54,6 @@ const PHRASES: [RegExp, string][] = [
   [phrase("run UP`"), "apply the spec"],
   [phrase("([Tt]he (?:last|next)) UP`"), "$1 run"],
   [/Run `hiveforge reboot [^`]*`/g, "Reboot the tenant"],
-  [/Run `hiveforge resume[^`]*`/g, "Resume the tenant"],
-  [/`hiveforge resume[^`]*`/g, "resuming it"],
   [/`hiveforge status [^`]+` shows/g, "Its status shows"],
   [/ `hiveforge status` lists those that there are\./g, ""],
   [/`hiveforge check` says/g, "A check says"],
@@ -86,6 +85,17 @@ export function inApiTerms(text: string): string {
 
 /** For a message in a view. Every answer is parsed by its view, so none can leave as the library wrote it. */
 export const advice = z.string().overwrite(inApiTerms);
+
+/** The same for an event's `message`, and for the `warnings` of an operation's result. */
+export function withApiTerms<T>(value: T): T {
+  if (!isMapping(value)) return value;
+  const { message, warnings } = value;
+  return {
+    ...value,
+    ...(typeof message === "string" && { message: inApiTerms(message) }),
+    ...(Array.isArray(warnings) && { warnings: warnings.map((warning) => inApiTerms(`${warning}`)) }),
+  };
+}
 
 export function problemsInApiTerms(problems: readonly Problem[]): Problem[] {
   return problems.map(({ path, message }) => ({

@@ -230,7 +230,7 @@ describe("the HTTP API, on the embedded database", () => {
   it("lets the command make and revoke a token while it has the database", async () => {
     const env = { PATH: process.env.PATH, HIVEFORGE_HOME: service.home, HIVEFORGE_ACTOR: "zoë@ops" };
     const token = (...words: string[]) => run([...HIVEFORGE, "token", ...words, "--dry-run"], { env });
-    const ann = new Client(api.url, (await token("create", "ann", "--access", "full")).stdout.trim());
+    const ann = new Client(api.url, (await token("create", "ann", "--access", "full")).trim());
     expect((await ann.get("/tokens")).tokens).toMatchObject([{ name: "api" }, { name: "ann", createdBy: "zoë@ops" }]);
     await token("revoke", "ann");
     expect((await ann.send("GET", "/tenants")).status).toBe(401);

@@ -20,7 +20,7 @@ describeLab("hiveforge serve --lab, with a named token", () => {
     let service: Awaited<ReturnType<typeof launch>>;
     let env: Record<string, string | undefined>;
     let ann: Client;
-    const command = async (...words: string[]) => (await run([...HIVEFORGE, ...words, "--lab"], { env })).stdout;
+    const command = (...words: string[]) => run([...HIVEFORGE, ...words, "--lab"], { env });
 
     beforeAll(async () => {
       env = { ...hostEnv(), HIVEFORGE_API_TOKEN: TOKEN, HIVEFORGE_LAB_DATABASE_URL: (await newDatabase()).url };
@@ -34,8 +34,8 @@ describeLab("hiveforge serve --lab, with a named token", () => {
       expect(await ann.settled("inspected", 900)).toMatchObject({ status: "ACTIVE", error: null });
     });
     afterAll(async () => {
-      await service.api.send("DELETE", "/tenants/inspected?backup=false");
-      await service.api.settled("inspected", 600);
+      const { status } = await service.api.send("DELETE", "/tenants/inspected?backup=false");
+      if (status === 202) await service.api.settled("inspected", 600);
       await service.signal("SIGTERM");
       expect(await inClouds("inspected")).toEqual(NOTHING);
     });
