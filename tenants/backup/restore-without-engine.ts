@@ -12,7 +12,7 @@ import { recordIntent, recordOutcome, stepFailure } from "../../state/journal";
 import { historyOf } from "../../state/record";
 import { loginTo } from "../logins";
 import { Operation } from "../shared/audited-operation";
-import { describeRun } from "../shared/describe-tenant";
+import { describeRun, withSuspension } from "../shared/describe-tenant";
 import { markForRerun } from "../stack/edits";
 import type { TenantStack } from "../stack/tenant-stack";
 import { addedPeers, givenSpec } from "../stack/vpn-peers";
@@ -29,7 +29,8 @@ async function runOne(
   name: PhaseName,
 ): Promise<string | undefined> {
   const { session, state, log, keyring } = operation;
-  const plan = planOf(spec, server, keyring, operation.planOf(server).siblings);
+  const { siblings, isSuspended } = operation.planOf(server);
+  const plan = { ...planOf(spec, server, keyring, siblings), isSuspended };
   const phase = { ...planPhase(name, plan), ownSeconds: spec.wallClockCapSeconds };
   const show = (progress: "started" | "ok" | "failed"): void =>
     session.emit({ type: "phase", state: progress, server: server.label, phase: name });
@@ -76,7 +77,7 @@ export async function runDirectly(before: Operation, stack: TenantStack): Promis
   const status = message === undefined ? "ACTIVE" : "FAILED";
   await log.append({ kind: "run", event: "finished", status, leftovers: [], error: message });
   const history = await historyOf(log, session.env, session.database);
-  return {
+  return withSuspension({
     status,
     ...describeRun(spec, state, history),
     stack: stack.shortName,
@@ -84,5 +85,5 @@ export async function runDirectly(before: Operation, stack: TenantStack): Promis
     leftovers: [],
     warnings: session.warnings,
     audit: await auditSummary(log),
-  };
+  });
 }
