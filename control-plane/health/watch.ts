@@ -6,7 +6,7 @@ import { queueDueCheck } from "./schedule-checks";
 import { SiteWatcher } from "./sites";
 import { followEdits, forgetUnfetched, matchFleet, spread } from "./upkeep";
 
-const [MAX_TICK_SECONDS, MAX_UPKEEP_SECONDS] = [2, 5];
+const [MAX_TICK_SECONDS, MAX_UPKEEP_SECONDS] = [2, 10];
 
 function watchSites(plane: Plane, periodSeconds: number): Chore {
   const tickSeconds = Math.min(MAX_TICK_SECONDS, periodSeconds / 5);
@@ -27,14 +27,13 @@ export function watchHealth(plane: Plane, options: ServeOptions): Chore[] {
       await spread(plane, "fetch_at", fetchSeconds);
     }
     if (isReal) await forgetUnfetched(plane, fetchSeconds > 0);
-    if (checkSeconds > 0) {
-      await spread(plane, "check_at", checkSeconds);
-      await queueDueCheck(plane, checkSeconds);
-    }
+    if (checkSeconds > 0) await spread(plane, "check_at", checkSeconds);
   };
   const upkeepSeconds = Math.min(MAX_UPKEEP_SECONDS, fetchSeconds || Infinity, checkSeconds || Infinity);
   return [
     every(plane, upkeepSeconds * 1000, upkeep),
+    // At most 17,000 checks a day.
+    ...(checkSeconds > 0 ? [every(plane, (upkeepSeconds * 1000) / 2, () => queueDueCheck(plane, checkSeconds))] : []),
     ...(fetchSeconds > 0 ? [watchSites(plane, fetchSeconds)] : []),
     ...deliverAnnouncements(plane),
   ];

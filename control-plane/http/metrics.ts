@@ -44,6 +44,8 @@ export function metricsRoute(app: App, { db }: Plane): void {
     `${IS_WATCHED} AND url IS NOT NULL AND coalesce(health->>'state', 'unknown') = '${state}'`,
   ]);
   gauge("sites", "Watched sites by health.", "state", count("plane_tenants", Object.fromEntries(states)));
+  const rollouts = each("state", { options: ["running", "stopped"] });
+  gauge("rollouts", "Rollouts that have not ended.", "state", count("plane_rollouts", rollouts));
   const network = { out: "network_out_since IS NOT NULL" };
   gauge("network", "1 while no site answers from here.", "state", count("plane_health", network));
   const messages = { waiting: "true", late: "created_at < now() - interval '5 minutes'" };
