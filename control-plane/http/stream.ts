@@ -1,5 +1,6 @@
 import { Readable } from "node:stream";
 import { z } from "zod";
+import { withApiTerms } from "../fleet/api-terms";
 import { EventWatch, eventsAfter } from "../fleet/events";
 import { requireTenant } from "../fleet/rows";
 import { HttpError } from "../http-error";
@@ -35,7 +36,7 @@ export function streamRoute(app: App, plane: Plane): void {
       const events = await eventsAfter(plane.db, slug, last, BATCH);
       last = events.at(-1)?.id ?? last;
       if (events.length > 0)
-        yield events.map((event) => `id: ${event.id}\ndata: ${JSON.stringify(event)}\n\n`).join("");
+        yield events.map((event) => `id: ${event.id}\ndata: ${JSON.stringify(withApiTerms(event))}\n\n`).join("");
       if (events.length === BATCH) continue;
       if (!follow) return;
       if (!(await watch.beyond(slug, last, KEEP_ALIVE_MS, signal))) yield ":\n\n";

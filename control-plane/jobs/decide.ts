@@ -8,7 +8,7 @@ import { type Changes, type TenantRow, isDue } from "../fleet/rows";
 import { OUTSIDE_EDITOR, costAfter, outcomeOf, specChanges, suspensionChanges } from "../fleet/stack-changes";
 import type { Plane } from "../plane";
 import type { Ending } from "./run";
-import type { Answer, Thrown } from "./tasks";
+import { type Answer, type Thrown, isBlocked } from "./tasks";
 
 /**
  * How often an `up` is tried when it breaks off or cannot reach a cloud: about a day's worth. One that fails is not
@@ -41,7 +41,7 @@ function giveUp(row: TenantRow, error: string): Decision {
 
 function waitIfBlocked(row: TenantRow, { thrown, result }: Answer): Decision | undefined {
   const cause = thrown ?? result?.error;
-  const isBusy = thrown?.code === "busy" || thrown?.code === "lock-lost";
+  const isBusy = isBlocked(thrown);
   if (!cause || !(cause.retryAt || isBusy)) return undefined;
   const at = isBusy
     ? backOff(row, BUSY_RETRY_MS)

@@ -20,6 +20,8 @@ const through = (db: Sql): { db: PgBoss.Db } => ({ db: { executeSql: (text, valu
 export class Queue {
   /** Told when this process adds a job, so that its own worker need not wait for the next poll. */
   onSend: () => void = () => undefined;
+  /** The same for an operation. */
+  onOperation: () => void = () => undefined;
 
   private constructor(private readonly boss: PgBoss) {}
 

@@ -1,11 +1,11 @@
 import { messageOf } from "../../core/errors";
 import type { TenantSpec } from "../../spec/types";
-import { noteBackup } from "../backups/state";
+import { noteBackup, noteFailure } from "../backups/state";
 import { readRemoteRequest } from "../fleet/intake";
-import { type Changes, type TenantRow, changeTenant, isDue, lockTenant, storedSpec } from "../fleet/rows";
+import { type Changes, type TenantRow, changeTenant, isDue, lockTenant, storedSpec, withTenant } from "../fleet/rows";
 import type { Plane } from "../plane";
 import { missingRepository } from "./repository";
-import type { Answer, Task } from "./tasks";
+import { type Answer, type Task, isBlocked } from "./tasks";
 
 type Answered = { kind: "answered" } & Answer;
 
@@ -79,6 +79,7 @@ async function backUp(job: Job, spec: TenantSpec): Promise<Ending | undefined> {
     : await runTask(job, { kind: "backup", spec, isResumed: teardown !== null });
   if (typeof id === "string") await noteBackup(job.plane.db, slug, id);
   if (!thrown) return undefined;
+  if (!isBlocked(thrown)) await withTenant(job.plane, slug, (tx, now) => noteFailure(tx, now, thrown.message));
   const message =
     `${action === "expire" ? "It has expired" : "Its destruction was asked for"}, but it is kept until it has been ` +
     `backed up. ${thrown.message} To do without, DELETE /tenants/${slug}?backup=false.`;

@@ -8,6 +8,8 @@ import type { RunOptions } from "../fleet/rows";
 
 /** A worker that has been silent for this long is dead. If it is not, the tenant's lock still keeps two runs apart. */
 export const SILENT_SECONDS = 10;
+/** How often a worker looks for work. With a database of its own it is told of all that does not wait for a time. */
+export const pollMs = (isShared: boolean): number => (isShared ? 250 : 2_000);
 /** How many workers may die under a job before it has to wait, and under an operation before it fails. */
 export const MAX_DEATHS = 5;
 
@@ -59,6 +61,10 @@ export interface Thrown {
   problems?: Problem[];
   retryAt?: string;
 }
+
+/** Whether another run has the tenant. */
+export const isBlocked = (thrown: Thrown | undefined): boolean =>
+  thrown?.code === "busy" || thrown?.code === "lock-lost";
 
 export interface Answer extends Partial<Reading> {
   /** An operation's or a query's. */

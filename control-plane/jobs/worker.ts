@@ -14,9 +14,9 @@ import type { Plane } from "../plane";
 import { recoverJobs, finishJob } from "./finish";
 import { JobProcess } from "./process";
 import { type Ending, runJob } from "./run";
-import type { Answer, Runner, Task } from "./tasks";
+import { type Answer, type Runner, type Task, pollMs } from "./tasks";
 
-const [POLL_MS, HEARTBEAT_MS, FLUSH_MS] = [500, 2_000, 200];
+const [HEARTBEAT_MS, FLUSH_MS] = [2_000, 200];
 
 interface Running {
   row: TenantRow;
@@ -50,7 +50,7 @@ export class Worker {
     const heartbeat = (): void => this.inBackground("heartbeat", () => this.heartbeat());
     const maintain = (): void => this.inBackground("maintain", () => this.maintain());
     this.timers.push(
-      setInterval(this.wake, POLL_MS),
+      setInterval(this.wake, pollMs(plane.isShared)),
       setInterval(heartbeat, HEARTBEAT_MS),
       setInterval(maintain, HEARTBEAT_MS),
     );

@@ -28,7 +28,7 @@ export const ANSWER_SECONDS = 300;
 
 /** Queues an operation for any worker. */
 export async function requestOperation<K extends Kind>(
-  { vault }: Plane,
+  { vault, queue }: Plane,
   db: Sql,
   { slug, kind, input, actor, scheduled = false }: OperationRequest<K>,
 ): Promise<OperationRow> {
@@ -40,6 +40,7 @@ export async function requestOperation<K extends Kind>(
      WHERE $5 OR (SELECT count(*) FROM plane_operations WHERE slug = $2 AND finished_at IS NULL) < $8 RETURNING *`,
     [id, slug, kind, actor, scheduled, RULES[kind]?.isExclusive ?? false, vault.encrypt({ input }, id), MAX_WAITING],
   );
+  queue.onOperation();
   if (row) return row;
   throw new HttpError(429, `${slug} has ${MAX_WAITING} operations waiting. Send this again when some have ended.`);
 }

@@ -2,7 +2,7 @@
 import type { Sql } from "../../database/sql";
 import { firstRow } from "../db/queries";
 import { lockTenant } from "../fleet/rows";
-import { MAX_DEATHS, SILENT_SECONDS, type Thrown } from "../jobs/tasks";
+import { MAX_DEATHS, SILENT_SECONDS, isBlocked } from "../jobs/tasks";
 import type { Plane } from "../plane";
 import { ANSWER_SECONDS } from "./requests";
 import { RULES } from "./rules";
@@ -42,8 +42,6 @@ export async function requeueOperation(db: Sql, { id, tries }: OperationRow, aft
     [id, tries, afterSeconds],
   );
 }
-
-const isBlocked = (thrown: Thrown | undefined): boolean => thrown?.code === "busy" || thrown?.code === "lock-lost";
 
 /** It stores nothing if the operation has been dropped, or given to another worker. */
 export async function finishOperation(plane: Plane, ran: OperationRow, outcome: Outcome): Promise<void> {

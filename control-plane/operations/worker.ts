@@ -4,12 +4,12 @@ import { type Chore, every } from "../chores";
 import { requireTenant } from "../fleet/rows";
 import { JobProcess } from "../jobs/process";
 import { specOrSlug, taskFor } from "../jobs/run";
-import type { Runner } from "../jobs/tasks";
+import { type Runner, pollMs } from "../jobs/tasks";
 import type { Plane } from "../plane";
 import { claimOperation, finishOperation, inputOf, keepAlive, requeueOperation, tidyOperations } from "./store";
 import type { OperationRow, Outcome } from "./types";
 
-const [POLL_MS, HEARTBEAT_MS, TIDY_MS] = [250, 2_000, 5_000];
+const [HEARTBEAT_MS, TIDY_MS] = [2_000, 10_000];
 const STORE_TRIES = 30;
 
 interface Running {
@@ -24,7 +24,7 @@ export class OperationWorker {
   private readonly free: Runner[];
   private readonly running = new Set<Running>();
   private readonly maxScheduled: number;
-  private readonly taking: Chore;
+  private readonly taking: ReturnType<typeof every>;
   private readonly upkeep: Chore[];
 
   constructor(
@@ -36,7 +36,8 @@ export class OperationWorker {
     // With two at least, one is always left for a caller while a nightly backup runs.
     this.free = Array.from({ length: jobs && Math.max(jobs, 2) }, newRunner);
     this.maxScheduled = Math.floor(this.free.length / 2);
-    this.taking = every(plane, POLL_MS, (stopping) => this.take(stopping));
+    this.taking = every(plane, pollMs(plane.isShared), (stopping) => this.take(stopping));
+    plane.queue.onOperation = this.taking.wake;
     this.upkeep = [
       every(plane, HEARTBEAT_MS, () => this.heartbeat()),
       every(plane, TIDY_MS, () => tidyOperations(plane, this.ids())),
@@ -73,6 +74,7 @@ export class OperationWorker {
       running.done = this.runToEnd(running).finally(() => {
         this.running.delete(running);
         this.free.push(running.runner);
+        this.taking.wake();
       });
     }
   }

@@ -4,6 +4,7 @@ import type { AddressInfo } from "node:net";
 import { Server } from "ssh2";
 import { keyPairFromSeed } from "../../core/key-pair";
 import { formatReport } from "../../host/report";
+import { serveCopy } from "./agreeable-copy";
 
 const ARCHIVE = "data";
 
@@ -41,7 +42,8 @@ export async function startAgreeableServer(keySeed = 8) {
           script += chunk;
           if (isStreaming || !script.includes("\nexit\n}\n")) return;
           isStreaming = true;
-          channel.write(ARCHIVE);
+          if (script.includes("# hiveforge: snapshot (")) serveCopy(channel, ARCHIVE);
+          else channel.write(ARCHIVE);
         });
         channel.on("end", () => {
           const sha256 = createHash("sha256").update(ARCHIVE).digest("hex");
