@@ -8,6 +8,7 @@ import { listFleet } from "../fleet/list";
 import { requireTenant } from "../fleet/rows";
 import { statusOf } from "../fleet/status";
 import type { Plane } from "../plane";
+import { specForReader } from "../tokens/read-only-spec";
 import { HEALTH_FILTERS, STATUSES, auditPage, tenantPage, tenantStatus } from "../views";
 import { type App, flag, pageSize, plainText } from "./schemas";
 
@@ -46,9 +47,10 @@ export function readRoutes(app: App, plane: Plane): void {
     params,
     response: { 200: z.looseObject({}) },
   };
-  app.get("/tenants/:slug", { schema: spec }, async ({ params: { slug } }, reply) => {
+  app.get("/tenants/:slug", { schema: spec }, async ({ params: { slug }, caller }, reply) => {
     const row = await requireTenant(plane.db, slug);
-    const masked = { ...maskSpec(requireSpec(plane, row)) };
+    const mask = caller?.access === "full" ? maskSpec : specForReader;
+    const masked = { ...mask(requireSpec(plane, row)) };
     return reply.header("etag", etagOf(row)).send(masked);
   });
 

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { afterAll, beforeAll, expect, it } from "vitest";
+import { startControlPlane } from "../../control-plane";
 import { MIGRATIONS } from "../../control-plane/db/schema";
 import { Vault } from "../../control-plane/db/vault";
 import { createToken, listTokens, revokeToken } from "../../control-plane/tokens";
@@ -8,6 +9,7 @@ import { migrate } from "../../database/migrate";
 import { databaseSettings } from "../../database/settings";
 import { type MemoryClouds, startMemoryClouds } from "../support/memory-world";
 import { type TestDatabase, describePostgres } from "../support/postgres";
+import { scratch } from "../support/tenants";
 import { Client, SHARED_KEYS, dryRunService } from "./support";
 
 const OLD_TOKEN = `hf_${"o".repeat(43)}`;
@@ -173,6 +175,16 @@ describePostgres("two services on a database of the release before", (newDatabas
     expect(await database.query(`SELECT FROM ${SCHEMA}.plane_operations WHERE kind = 'credentials'`)).toEqual([]);
     // The stack under this slug is not known to be this tenant's.
     expect((await bob.send("GET", "/tenants/t0/credentials")).status).toBe(409);
+  });
+
+  it("makes a full token at a start that finds none", async () => {
+    for (const { name } of await listTokens(place())) await revokeToken(name, place());
+    const start = () =>
+      startControlPlane({ ...place(), env: { ...settings(), HIVEFORGE_HOME: scratch() }, port: 0, jobs: 0 });
+    const started = await Promise.all([start(), start()]);
+    await Promise.all(started.map((service) => service.stop()));
+    const made = started.flatMap(({ newToken }) => newToken ?? []);
+    expect([made.length, await statusOf(two, made[0]!), await statusOf(two, OLD_TOKEN)]).toEqual([1, 200, 401]);
   });
 
   it("has a worker ask again for a price that is not known", async () => {

@@ -6,6 +6,7 @@ import { readRemoteRequest } from "../../control-plane/fleet/intake";
 import { newestLines } from "../../control-plane/inspect/newest-lines";
 import { changedKeys } from "../../control-plane/inspect/spec-changes";
 import { refusalToRead } from "../../control-plane/tokens/access";
+import { specForReader } from "../../control-plane/tokens/read-only-spec";
 import type { InputError } from "../../core/errors";
 import { REPAIR } from "../../tenants/check/findings";
 import { notBuilt } from "../../tenants/logins";
@@ -47,6 +48,16 @@ it("asks for a price at a growing interval, and anew once it has been known", ()
 it("closes a route that nobody has listed to a read-only token", () => {
   expect(refusalToRead("GET", "/tenants/:slug/new")).toMatch(/read-only/);
   expect(refusalToRead("HEAD", "/tenants/:slug/status")).toBeUndefined();
+});
+
+it("hides from a reader the passwords that a spec has as plain values", () => {
+  const environment = ["MODE=live", "DB_PASSWORD=hunter2 x", "URL=pg://u:hunter2@db/x"];
+  const web = { image: "web:1", ports: ["80:80"], environment };
+  const { app } = specForReader(specOf({ app: { env: { API_KEY: "hunter2" }, compose: { services: { web } } } }));
+  expect([app.env, app.compose?.services]).toMatchObject([
+    { API_KEY: "[redacted]" },
+    { web: { image: "web:1", environment: ["MODE=live", "DB_PASSWORD=[redacted]", "URL=pg://u:[redacted]@db/x"] } },
+  ]);
 });
 
 it("names no flag in a spec's problems", () => {
