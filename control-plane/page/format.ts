@@ -1,3 +1,4 @@
+import type { Health } from "../health/views";
 import type { Job, TenantPage, TenantSummary } from "../views";
 
 export type Status = TenantSummary["status"];
@@ -14,11 +15,21 @@ export const STATUSES: Record<Status, { label: string; tone: Tone }> = {
   DESTROYED: { label: "Destroyed", tone: "quiet" },
 };
 
+export const HEALTH: Record<Health["state"], { label: string; tone: Tone }> = {
+  up: { label: "Up", tone: "good" },
+  down: { label: "Down", tone: "bad" },
+  unknown: { label: "Unknown", tone: "quiet" },
+};
+
 const WORK: Record<Job["action"], string> = {
   up: "Provisioning",
   destroy: "Teardown",
   expire: "Expiry",
   rollback: "Rollback",
+  "rollback-release": "The return to an earlier release",
+  reboot: "Reboot",
+  suspend: "Suspension",
+  resume: "Resuming",
 };
 const STAGES: Record<Job["state"], string> = {
   queued: "is queued",
@@ -29,11 +40,17 @@ const STAGES: Record<Job["state"], string> = {
 
 export const jobText = ({ action, state }: Job): string => `${WORK[action]} ${STAGES[state]}`;
 
+export const shortId = (id: string): string => id.slice(0, 8);
 export const count = (number: number): string => number.toLocaleString("en");
 export const counted = (number: number, noun: string): string => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 
 export function money(prices: TenantPage["monthlyCost"]): string {
   return prices.map(({ amount, currency }) => amount.toLocaleString("en", { style: "currency", currency })).join(" + ");
+}
+
+export function size(bytes: number): string {
+  const power = Math.min(Math.floor(Math.log10(Math.max(bytes, 1)) / 3), 4);
+  return `${(bytes / 1000 ** power).toFixed(power && 1)} ${["B", "kB", "MB", "GB", "TB"][power]}`;
 }
 
 export function duration(ms: number): string {
@@ -68,4 +85,6 @@ function timeFormat(options: Intl.DateTimeFormatOptions): (time: string | number
 export const fullTime = timeFormat({ dateStyle: "medium", timeStyle: "long" });
 export const stamp = timeFormat({ dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });
 export const clockTime = timeFormat({ timeStyle: "medium", hourCycle: "h23" });
+/** A day that is typed into a form is one in UTC, and has to read the same afterwards. */
+export const utcDay = timeFormat({ dateStyle: "medium", timeZone: "UTC" });
 export const day = timeFormat({ dateStyle: "medium" });

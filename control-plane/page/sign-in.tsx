@@ -46,8 +46,8 @@ export function SignIn({ why }: { why?: "left" | "refused" }): VNode {
             required
           />
           <p id="token-hint" class="hint">
-            The value of <code>HIVEFORGE_API_TOKEN</code>, or the token that <code>hiveforge serve</code> showed at its
-            first start. It is kept until you close the tab.
+            Your own token, the value of <code>HIVEFORGE_API_TOKEN</code>, or the one that <code>hiveforge serve</code>{" "}
+            showed at its first start. It is kept until you close the tab.
           </p>
         </div>
         <button class="primary" aria-disabled={isBusy}>

@@ -41,6 +41,17 @@ export const heading = (page: Page, name: string) => page.getByRole("heading", {
 export const sees = (page: Page, text: string | RegExp) => page.getByText(text).first().waitFor();
 export const eventually = <T>(read: () => T | Promise<T>) => expect.poll(read, { timeout: PATIENCE_MS });
 
+/** The next such request reaches the service, and its answer does not reach the page. */
+export async function loseAnswer(page: Page, method: string, path: RegExp) {
+  let isLost = false;
+  await page.route(path, async (route) => {
+    if (isLost || route.request().method() !== method) return route.fallback();
+    isLost = true;
+    await route.fetch();
+    await route.abort();
+  });
+}
+
 export function hasFocus(page: Page, selector: string) {
   return waitFor(
     `the focus on ${selector}`,

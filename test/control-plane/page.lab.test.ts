@@ -1,15 +1,17 @@
-import { readFileSync } from "node:fs";
+import { spawnSync } from "node:child_process";
+import { join } from "node:path";
 import type { Page } from "playwright-core";
 import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
 import { type ServeOptions, type Service, startWorker } from "../../control-plane";
 import { describeBrowser } from "../support/browser";
 import { type MemoryClouds, startMemoryClouds } from "../support/memory-world";
 import { type TestDatabase, describePostgres } from "../support/postgres";
-import { BASE, scratch } from "../support/tenants";
-import { button, eventually, hasFocus, heading, inspect, link, sees, signIn, visit } from "./page-support";
-import { SHARED_KEYS, TOKEN, checkout, dryRunService, specOf, stripeEvent } from "./support";
+import { BASE, HIVEFORGE, scratch } from "../support/tenants";
+import { button, eventually, hasFocus, heading, inspect, link, loseAnswer, sees, signIn, visit } from "./page-support";
+import { SHARED_KEYS, TOKEN, checkout, dryRunService, secondsAgo, specOf, stripeEvent } from "./support";
 
 const HOSTILE = "<script>alert(1)</script> | @everyone";
+const DAY = 86_400;
 const PLANE = "hiveforge_dry";
 
 // On PostgreSQL the worker can be held back, and rows can be put in states that no dry run reaches or stays in.
@@ -86,6 +88,73 @@ describePostgres("the operator's page", (newDatabase) =>
       expect(await page.evaluate("sessionStorage.length + localStorage.length + document.cookie.length")).toBe(0);
     });
 
+    it("stays signed out when a tab comes back from another address", async () => {
+      const page = await open();
+      const away = await page.context().newPage();
+      await away.goto(service.api.url);
+      await heading(away, "Fleet").waitFor();
+      await away.goto(`${service.api.url}/healthz`);
+      await button(page, "Sign out").click();
+      await away.goBack();
+      await sees(away, "You are signed out");
+      await page.reload();
+      await heading(page, "Sign in").waitFor();
+      expect(await away.evaluate("sessionStorage.length")).toBe(0);
+      await signIn(page);
+      await heading(away, "Fleet").waitFor();
+    });
+
+    it("refuses a date that is half typed or does not exist, and names no flag", async () => {
+      const page = await open("#/new");
+      const problems = () => page.locator(".notes .bad").allTextContents();
+      for (const typed of ["02312099", "02"]) {
+        await page.getByLabel("Expires on").pressSequentially(typed);
+        await button(page, "Create tenant").click();
+        await eventually(problems).toEqual([expect.stringMatching(/^expiresAt is not a whole date/)]);
+        await button(page, "Clear").click();
+        await button(page, "Create tenant").click();
+        await sees(page, "The spec has 2 problems");
+      }
+      expect(await problems()).toEqual([expect.stringMatching(/^name .*Training\.$/), expect.stringMatching(/^baseD/)]);
+      expect(await page.locator("main").textContent()).not.toContain("--");
+    });
+
+    it("keeps each server's problems with it when another is removed", async () => {
+      const page = await open("#/new");
+      for (let added = 0; added < 2; added++) await button(page, "Add a server").click();
+      await page.getByLabel("Region").nth(0).fill("no where");
+      await page.getByLabel("Plan").nth(2).fill("no plan");
+      await button(page, "Create tenant").click();
+      await sees(page, "servers[0].region");
+      await button(page, "Remove server 1").click();
+      await sees(page, "servers[1].plan");
+      const marked = await page.locator(":is([id$=region], [id$=plan])[aria-invalid=true]").all();
+      expect(await Promise.all(marked.map((field) => field.inputValue()))).toEqual(["no plan"]);
+    });
+
+    it("keeps a half-filled form over Back, a reload and a new sign-in, and stores no JSON", async () => {
+      const page = await open();
+      const name = () => page.getByLabel("Name").inputValue();
+      await link(page, "New tenant").click();
+      await page.getByLabel("Name").fill("Half done");
+      await page.goBack();
+      await link(page, "New tenant").click();
+      expect(await name()).toBe("Half done");
+      await page.reload();
+      await button(page, "Edit as JSON").click();
+      await page.getByLabel("Spec").fill('{"serverSecret": "hush"');
+      await page.goBack();
+      await page.goForward();
+      expect(await page.getByLabel("Spec").inputValue()).toContain("hush");
+      expect(await page.evaluate("JSON.stringify([sessionStorage, localStorage])")).not.toContain("hush");
+      await button(page, "Sign out").click();
+      await signIn(page);
+      expect(await name()).toBe("Half done");
+      await link(page, "Cancel").click();
+      await link(page, "New tenant").click();
+      expect(await name()).toBe("");
+    });
+
     it("shows each problem of a spec beside its key, creates the tenant and follows its run", async () => {
       const page = await open("#/new");
       await page.getByLabel("Name").fill("Acme Training");
@@ -110,7 +179,7 @@ describePostgres("the operator's page", (newDatabase) =>
       await page.getByLabel("Protect it").check();
       await page.getByLabel("Expires on").fill("2020-01-31");
       await button(page, "Create tenant").click();
-      await page.locator("[aria-invalid=true] + .notes").getByText("is in the past").waitFor();
+      await page.locator(".notes").getByText("is in the past").waitFor();
       await page.getByLabel("Expires on").fill("2099-01-31");
       await button(page, "Create tenant").click();
       await sees(page, "Provisioning is queued");
@@ -142,7 +211,7 @@ describePostgres("the operator's page", (newDatabase) =>
       const page = await open("#/new");
       await button(page, "Edit as JSON").click();
       for (const [json, answer] of [
-        ["{", "The body is not JSON"],
+        ["{", "The spec is not JSON"],
         [JSON.stringify(specOf(HOSTILE, { sshPrt: 22 })), "sshPrt is not a key"],
       ] as const) {
         await page.getByLabel("Spec").fill(json);
@@ -192,10 +261,12 @@ describePostgres("the operator's page", (newDatabase) =>
       await sees(page, "Verdict: intact");
       await sees(page, "Records 0 to 99");
       const [download] = await Promise.all([page.waitForEvent("download"), button(page, "Download the log").click()]);
-      const { text } = await service.api.send("GET", "/tenants/globex/audit.jsonl");
-      expect(readFileSync(await download.path(), "utf8")).toBe(text);
-      await link(page, "Last").click();
-      await sees(page, new RegExp(`Records \\d+ to ${text.trimEnd().split("\n").length - 1}$`));
+      const file = join(scratch(), download.suggestedFilename());
+      await download.saveAs(file);
+      const env = { PATH: process.env.PATH, HIVEFORGE_HOME: scratch(), ...SHARED_KEYS };
+      const [node, ...args] = [...HIVEFORGE, "audit", "verify", "--log", file];
+      const verified = spawnSync(node!, args, { env, encoding: "utf8" });
+      expect(verified.status, verified.stdout + verified.stderr).toBe(0);
 
       await db.query(
         `UPDATE hiveforge.audit_records SET line = replace(line, '"ts":"', '"ts":"<b>') WHERE tenant = 'globex' AND seq = 101`,
@@ -207,36 +278,88 @@ describePostgres("the operator's page", (newDatabase) =>
       await inspect(page, "audit");
     });
 
+    it("marks the line at which a damaged log breaks, and still goes to its end and downloads it", async () => {
+      const lines = `hiveforge.audit_records SET line = `;
+      const page = await open();
+      async function marked(from: number) {
+        await page.goto(`${service.api.url}/#/tenants/globex/audit?from=${from}`);
+        await page.reload();
+        return page.locator(".record.altered summary").textContent();
+      }
+      await db.query(`UPDATE ${lines} left(line, 30) WHERE tenant = 'globex' AND seq = 40`);
+      expect(await marked(38)).toMatch(/^40.*unreadable/);
+      await db.query(`DELETE FROM hiveforge.audit_records WHERE tenant = 'globex' AND seq = 30`);
+      expect(await marked(28)).toMatch(/^30/);
+      await db.query(`UPDATE ${lines} replace(line, '"seq":20', '"seq":20.5') WHERE tenant = 'globex' AND seq = 20`);
+      expect(await marked(0)).toMatch(/^20/);
+      await page.locator(".record.altered summary").click();
+      await sees(page, '"seq": 20.5');
+      const [download] = await Promise.all([page.waitForEvent("download"), button(page, "Download the log").click()]);
+      expect(await download.failure()).toBeNull();
+      const { text } = await service.api.send("GET", "/tenants/globex/audit.jsonl");
+      const total = text.trimEnd().split("\n").length;
+      await link(page, "Last").click();
+      await sees(page, `Records ${total - 100} to ${total - 1}, of ${total} in all`);
+    });
+
     it("lists a held order, and gives it its tenant", async () => {
-      await service.api.deliver(checkout("initech", "Initech", { metadata: { tier: "gold" } }));
+      const paid = { amount_total: 4900, currency: "eur", customer_email: "peter@initech.example" };
+      await service.api.deliver(checkout("initech", "Initech", { metadata: { tier: "gold" }, ...paid }));
       const page = await open();
       await link(page, "Held orders 1").click();
       await sees(page, 'There is no template for the tier "gold"');
+      await sees(page, "€49.00 · peter@initech.example");
       await inspect(page, "orders");
       await button(page, "Retry order").click();
-      await sees(page, "It is still held");
-      await page.getByLabel("Tier").fill("solo");
+      await sees(page, "No tenant was made");
+      await page.getByLabel("Tier").selectOption("solo");
       await button(page, "Retry order").click();
       await eventually(() => status(page)).toBe("Active");
       expect((await service.api.status("initech")).tier).toBe("solo");
     });
 
+    it("says that a lapsed order has no tenant, and dismisses another", async () => {
+      for (const name of ["Late", "Refunded"])
+        await service.api.deliver(checkout(name, name, { metadata: { tier: "x" } }));
+      await service.api.deliver(
+        stripeEvent("customer.subscription.deleted", { id: "sub_Late" }, secondsAgo(400 * DAY)),
+      );
+      const page = await open("#/orders");
+      const order = (name: string) => page.getByRole("listitem").filter({ has: heading(page, name) });
+      await order("Late").getByLabel("Tier").selectOption("solo");
+      await order("Late").getByRole("button", { name: "Retry order" }).click();
+      await page.getByRole("region", { name: "Lapsed" }).getByText("has lapsed, so no tenant was made").waitFor();
+      await order("Refunded").getByRole("button", { name: "Dismiss…" }).click();
+      await button(page, "Dismiss order").click();
+      await page.getByRole("region", { name: "Dismissed" }).getByText("Refunded", { exact: true }).waitFor();
+      await heading(page, "No order is held").waitFor();
+      expect(await page.getByText("has its tenant").count()).toBe(0);
+    });
+
     it("keeps the fleet fresh, with each tenant's URL, cost, expiry and payment", async () => {
       const page = await open();
       const row = page.getByRole("row", { name: /Acme Training/ });
-      expect(await row.textContent()).toMatch(/Active.*Protected.*\$48\.00in \d+ years/);
+      expect(await row.textContent()).toMatch(/Active.*Protected.*\$48\.00Jan 31, 2099in \d+ years/);
       expect(await row.getByRole("link").last().getAttribute("href")).toBe(
         (await service.api.status("acme-training")).url,
       );
       await service.api.deliver(stripeEvent("invoice.payment_failed", { subscription: "sub_initech" }));
       await page.getByRole("row", { name: /Initech.*Payment failed/ }).waitFor();
+
+      await service.api.deliver(stripeEvent("customer.subscription.deleted", { id: "sub_initech" }, secondsAgo(-DAY)));
+      const lines = { data: [{ amount: 4900, period: { end: Date.parse("2098-06-01") / 1000 } }] };
+      await service.api.deliver(
+        stripeEvent("invoice.paid", { subscription: "sub_initech", lines }, secondsAgo(-DAY - 1)),
+      );
+      await page.getByRole("row", { name: /Initech.*, 2098 Suspends Jun 1, 2098/ }).waitFor();
       await inspect(page, "fleet");
     });
 
     it("destroys only once the slug is typed, by keyboard alone", async () => {
+      await service.api.settled("initech");
       const page = await open("#/tenants/initech");
       await hasFocus(page, "h1");
-      for (const key of ["Tab", "Enter"]) await page.keyboard.press(key);
+      for (const key of [...Array<string>(6).fill("Tab"), "Enter"]) await page.keyboard.press(key);
       await hasFocus(page, "#confirmation");
       await page.keyboard.type("initec\n");
       await inspect(page, "destroy");
@@ -252,6 +375,54 @@ describePostgres("the operator's page", (newDatabase) =>
       await eventually(() => status(page)).toMatch(/Destroyed/);
       expect((await service.api.status("initech")).status).toBe("DESTROYED");
       expect(JSON.stringify(await service.api.events("initech"))).toContain("Its destruction was asked for.");
+    });
+
+    it("warns of a name that a tenant has, or had", async () => {
+      const page = await open("#/new");
+      await page.getByLabel("Name").fill("ACMÉ training");
+      await sees(page, "A tenant already has this slug");
+      await page.getByLabel("Slug").fill("acme-two");
+      await sees(page, "A tenant already has this name");
+      await page.getByLabel("Slug").fill("");
+      await page.getByLabel("Base domain").fill(BASE);
+      await page.getByLabel("Name").fill("Initech");
+      await sees(page, "A destroyed tenant had this slug");
+    });
+
+    it("finds out what was done when the answer is lost", async () => {
+      const page = await open("#/new");
+      await page.getByLabel("Name").fill("Unheard");
+      await page.getByLabel("Base domain").fill(BASE);
+      await loseAnswer(page, "POST", /\/tenants$/);
+      await button(page, "Create tenant").click();
+      await eventually(() => status(page)).toBe("Active");
+
+      await button(page, "Destroy…").click();
+      await page.locator("#confirmation").fill("unheard");
+      await page.route("**/tenants/unheard", (route) => route.abort(), { times: 1 });
+      await button(page, "Destroy tenant").click();
+      await sees(page, "No answer came, so this may have been done");
+      await loseAnswer(page, "DELETE", /\/unheard$/);
+      await button(page, "Destroy tenant").click();
+      await eventually(() => status(page)).toBe("Destroyed");
+      await page.getByRole("dialog").waitFor({ state: "detached" });
+      await db.query(`DELETE FROM ${PLANE}.plane_tenants WHERE slug = 'unheard'`);
+    });
+
+    it("finds a host name and a name without its accents, and sums the cost of what it shows", async () => {
+      const { url } = await service.api.create("Café Zürich", { slug: "bistro" });
+      await db.query(`UPDATE ${PLANE}.plane_tenants SET outcome = 'FAILED', cost = $1 WHERE slug = 'bistro'`, [
+        { totals: [{ amount: 7, currency: "USD" }], complete: false },
+      ]);
+      const page = await open("#/?status=FAILED");
+      await sees(page, "1 matching tenant, $7.00 a month at listed prices. The price of 1 tenant is missing");
+      for (const search of ["cafe zurich", new URL(url!).host]) {
+        await link(page, "hiveforge").click();
+        await eventually(() => names(page)).toContain("Globex");
+        await page.getByRole("searchbox").fill(search);
+        await eventually(() => names(page)).toEqual(["Café Zürich"]);
+      }
+      await db.query(`DELETE FROM ${PLANE}.plane_tenants WHERE slug = 'bistro'`);
     });
 
     it("shows a teardown that waits for its backup, and does without when asked", async () => {
@@ -302,9 +473,9 @@ describePostgres("the operator's page", (newDatabase) =>
       );
       const page = await open();
       const first = () => eventually(async () => (await names(page))[0]);
-      await sees(page, "50 of 10,005 tenants");
+      await sees(page, "1 to 50 of 10,005 tenants");
       await page.getByRole("searchbox").pressSequentially("zed 1");
-      await sees(page, "50 of 10,000 tenants");
+      await sees(page, "1 to 50 of 10,000 tenants");
       expect(await page.getByRole("row").count()).toBe(51);
       for (const [name, then] of [
         ["Next", 10050],
@@ -316,8 +487,12 @@ describePostgres("the operator's page", (newDatabase) =>
       }
       await page.reload();
       await first().toBe("Zed 10050");
+      await sees(page, "51 to 100 of 10,000 tenants");
+      await link(page, "Previous").click();
+      await first().toBe("Zed 10000");
+      await page.goBack();
       await link(page, "Failed 10").click();
-      await sees(page, "10 of 10 tenants");
+      await sees(page, "1 to 10 of 10 tenants");
       await page.goBack();
       await first().toBe("Zed 10050");
       await page.getByRole("searchbox").fill("100% & #none?");

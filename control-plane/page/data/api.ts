@@ -1,5 +1,6 @@
 import type { Problem } from "../../views";
 import { changeLogin, login } from "./login";
+import { inPageTerms } from "./page-terms";
 import { Value } from "./value";
 
 export class ApiError extends Error {
@@ -14,7 +15,9 @@ export class ApiError extends Error {
 }
 
 export interface Request {
-  method?: "POST" | "DELETE";
+  method?: "POST" | "PUT" | "PATCH" | "DELETE";
+  /** The ETag that the change is meant for. */
+  ifMatch?: string;
   /** JSON. */
   body?: string;
   token?: string;
@@ -23,6 +26,8 @@ export interface Request {
 }
 
 const TIMEOUT_MS = 30_000;
+/** A little over the time for which the service waits for a worker's answer. */
+export const WORKER_MS = 330_000;
 const NO_ANSWER = "The service does not answer. Check that hiveforge serve is running.";
 
 /** When the service last answered, for as long as it does not. */
@@ -50,10 +55,11 @@ export const tenantPath = (slug: string, rest = ""): string => `tenants/${encode
 
 /** Paths are relative, so the page works under a proxy's prefix too. @throws ApiError */
 export async function request(path: string, options: Request = {}): Promise<Response> {
-  const { method, body, token = login.current.token, signal } = options;
+  const { method, body, ifMatch, token = login.current.token, signal } = options;
   const headers = {
     authorization: `Bearer ${token}`,
     ...(body !== undefined && { "content-type": "application/json" }),
+    ...(ifMatch !== undefined && { "if-match": ifMatch }),
   };
   const limit = signal ?? AbortSignal.timeout(TIMEOUT_MS);
   const response = await fetch(path, { method, body, headers, signal: limit, redirect: "error" }).catch(
@@ -69,11 +75,17 @@ export async function request(path: string, options: Request = {}): Promise<Resp
   if (response.ok) return response;
   if (response.status === 401 && token === login.current.token) changeLogin({ token: null, why: "refused" });
   const problem = (await response.json().catch(() => ({}))) as { detail?: string; problems?: Problem[] };
-  throw new ApiError(response.status, problem.detail ?? `The answer was HTTP ${response.status}.`, problem.problems);
+  const problems = problem.problems?.map(({ path, message }) => ({ path, message: inPageTerms(message) }));
+  const detail = inPageTerms(problem.detail ?? `The answer was HTTP ${response.status}.`);
+  throw new ApiError(response.status, detail, problems);
 }
 
 export async function api<T>(path: string, options?: Request): Promise<T> {
   return (await request(path, options)).json() as Promise<T>;
+}
+
+export function post<T>(path: string, body?: object, options?: Request): Promise<T> {
+  return api<T>(path, { method: "POST", body: body && JSON.stringify(body), ...options });
 }
 
 export function asApiError(error: unknown): ApiError {

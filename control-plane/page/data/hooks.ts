@@ -1,5 +1,5 @@
 import { useCallback, useEffect, useRef, useState } from "preact/hooks";
-import { type ApiError, api, asApiError, lostSince, now } from "./api";
+import { type ApiError, WORKER_MS, api, asApiError, lostSince, now } from "./api";
 import { isVisible } from "./value";
 
 export interface Resource<T> {
@@ -48,19 +48,48 @@ export function useResource<T>(path: string, everyMs: number): Resource<T> {
   return { data: state.data, error: isStale ? undefined : state.error, isStale, reload };
 }
 
+/** For what a worker has to fetch from a server: it is asked for once, and again only on `reload`. */
+export function useSlowResource<T>(path: string): Resource<T> {
+  const [round, setRound] = useState(0);
+  const [state, setState] = useState<{ asked?: string; data?: T; error?: ApiError }>({});
+  const asked = `${round} ${path}`;
+  useEffect(() => {
+    const stop = new AbortController();
+    api<T>(path, { signal: AbortSignal.any([stop.signal, AbortSignal.timeout(WORKER_MS)]) }).then(
+      (data) => stop.signal.aborted || setState({ asked, data }),
+      (error: unknown) => stop.signal.aborted || setState({ asked, error: asApiError(error) }),
+    );
+    return () => stop.abort();
+  }, [asked]);
+  const isStale = state.asked !== asked;
+  const reload = useCallback(() => setRound((last) => last + 1), []);
+  return { data: state.data, error: isStale ? undefined : state.error, isStale, reload };
+}
+
+/** Calls `onChange` when `value` changes, but not for its first. */
+export function useChange(value: unknown, onChange: (before: unknown) => void): void {
+  const last = useRef(value);
+  useEffect(() => {
+    if (last.current !== value) onChange(last.current);
+    last.current = value;
+  }, [value]);
+}
+
 export interface Action {
   isBusy: boolean;
   error?: ApiError;
   /** Does nothing while the last call is under way. */
-  run(work: () => Promise<void>): void;
+  run(work: () => Promise<unknown>): void;
+  /** Forgets the error. */
+  reset(): void;
   /** A form's `onSubmit`, which runs `work`. */
-  submit(work: () => Promise<void>): (event: Event) => void;
+  submit(work: () => Promise<unknown>): (event: Event) => void;
 }
 
 export function useAction(): Action {
   const [state, setState] = useState<Pick<Action, "isBusy" | "error">>({ isBusy: false });
   const isBusy = useRef(false);
-  function run(work: () => Promise<void>): void {
+  function run(work: () => Promise<unknown>): void {
     if (isBusy.current) return;
     isBusy.current = true;
     setState({ isBusy: true });
@@ -75,7 +104,7 @@ export function useAction(): Action {
     event.preventDefault();
     run(work);
   };
-  return { ...state, run, submit };
+  return { ...state, run, submit, reset: () => setState({ isBusy: isBusy.current }) };
 }
 
 /** The time, with a new rendering every so often. */

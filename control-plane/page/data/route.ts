@@ -27,6 +27,8 @@ export const linkTo = (path: string, query: Parameters<typeof withQuery>[1] = {}
   withQuery(`#/${path}`, query);
 export const tenantLink = (slug: string, tab = ""): string => linkTo(tenantPath(slug, tab && `/${tab}`));
 
+export const rolloutLink = (id: string): string => linkTo(`rollouts/${encodeURIComponent(id)}`);
+
 export function go(link: string, how: "pushState" | "replaceState" = "pushState"): void {
   history[how](null, "", link);
   route.set(currentRoute());

@@ -1,12 +1,13 @@
 import type { VNode } from "preact";
 import type { TenantSummary } from "../../views";
+import { inPageTerms } from "../data/page-terms";
 import { tenantLink } from "../data/route";
 import { jobText } from "../format";
-import { Address, Ago, Cost, Expiry, Flags, StatusBadge } from "../parts/facts";
+import { Address, Ago, Cost, Expiry, Flags, LastBackup, SiteHealth, StatusBadge } from "../parts/facts";
 
 function Row({ tenant }: { tenant: TenantSummary }): VNode {
   const { slug, name, tier, status, job, error } = tenant;
-  const remark = job ? jobText(job) : error?.message;
+  const remark = job ? jobText(job) : error && inPageTerms(error.message);
   return (
     <tr>
       <th scope="row">
@@ -27,6 +28,12 @@ function Row({ tenant }: { tenant: TenantSummary }): VNode {
       <td class="address">
         <Address tenant={tenant} />
       </td>
+      <td data-label="Health">
+        <SiteHealth tenant={tenant} />
+      </td>
+      <td data-label="Last backup">
+        <LastBackup tenant={tenant} />
+      </td>
       <td class="number" data-label="Monthly">
         <Cost tenant={tenant} />
       </td>
@@ -42,10 +49,10 @@ function Row({ tenant }: { tenant: TenantSummary }): VNode {
 
 export function FleetTable({ tenants }: { tenants: TenantSummary[] }): VNode {
   return (
-    <table class="fleet" aria-label="Tenants">
+    <table class="rows fleet" aria-label="Tenants">
       <thead>
         <tr>
-          {["Tenant", "Status", "URL", "Monthly", "Expires", "Updated"].map((title) => (
+          {["Tenant", "Status", "URL", "Health", "Last backup", "Monthly", "Expires", "Updated"].map((title) => (
             <th key={title} scope="col" class={title === "Monthly" ? "number" : undefined}>
               {title}
             </th>

@@ -1,6 +1,8 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
+import type { ApiError } from "../data/api";
 import type { Resource } from "../data/hooks";
+import { inPageTerms } from "../data/page-terms";
 import type { Tone } from "../format";
 import { Icon } from "./icon";
 
@@ -40,6 +42,54 @@ export function Failed({ title, error }: { title: string; error?: Error }): VNod
   return (
     <Notice tone="bad" title={title} isAlert>
       <p>{error.message}</p>
+    </Notice>
+  );
+}
+
+interface RefusedProps {
+  title: string;
+  error?: ApiError;
+  /** What to do if the answer was lost. */
+  advice?: string;
+}
+
+/** For a change. One whose answer was lost may have been made, so it is not said to have failed. */
+export function Refused({ title, error, advice }: RefusedProps): VNode | null {
+  if (error?.status !== 0) return <Failed title={title} error={error} />;
+  return (
+    <Notice tone="warn" title="No answer came, so this may have been done" isAlert>
+      <p>{advice ?? "The page will show what happened as soon as the service answers."}</p>
+    </Notice>
+  );
+}
+
+interface SectionProps extends Titled {
+  remark?: ComponentChildren;
+  actions?: ComponentChildren;
+}
+
+export function Section({ title, remark, actions, children }: SectionProps): VNode {
+  return (
+    <section class="card" aria-label={title}>
+      <header>
+        <h2>{title}</h2>
+        <p class="muted">{remark}</p>
+        {actions}
+      </header>
+      {children}
+    </section>
+  );
+}
+
+export function Listed({ tone, title, items }: { tone: Tone; title: string; items: string[] }): VNode | null {
+  if (items.length === 0) return null;
+  return (
+    <Notice tone={tone} title={title}>
+      <ul>
+        {items.map((item, index) => (
+          <li key={index}>{inPageTerms(item)}</li>
+        ))}
+      </ul>
     </Notice>
   );
 }

@@ -1,127 +1,109 @@
 import type { ComponentChildren, VNode } from "preact";
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import type { TenantStatus } from "../../views";
-import { api, tenantPath } from "../data/api";
-import { useAction } from "../data/hooks";
-import { Failed, Notice } from "../parts/states";
+import { type Request, request, tenantPath } from "../data/api";
+import { useAction, useChange } from "../data/hooks";
+import { useCanChange } from "../data/login";
+import { tenantLink } from "../data/route";
+import { Refused } from "../parts/states";
+import { AdoptDialog, DestroyDialog, HoldDialog, RebootDialog, RepairDialog, SuspendDialog } from "./dialogs";
 
 interface Props {
   tenant: TenantStatus;
   onChange: () => void;
+  children: ComponentChildren;
 }
 
-function DestroyDialog({ tenant, onChange, onClose }: Props & { onClose: () => void }): VNode {
-  const dialog = useRef<HTMLDialogElement>(null);
-  const [typed, setTyped] = useState("");
-  const isUnderWay = tenant.job?.action === "destroy";
-  const [backsUp, setBacksUp] = useState(!isUnderWay);
-  const { run, isBusy, error } = useAction();
-  useLayoutEffect(() => dialog.current?.showModal(), []);
-  const isConfirmed = typed.trim() === tenant.slug;
-  const close = (): void => dialog.current?.close();
-  function onSubmit(event: Event): void {
-    event.preventDefault();
-    const path = tenantPath(tenant.slug, backsUp ? "" : "?backup=false");
-    if (isConfirmed) run(() => api(path, { method: "DELETE" }).then(close).then(onChange));
-  }
-  return (
-    <dialog
-      ref={dialog}
-      class="card padded"
-      aria-labelledby="destroy-title"
-      aria-describedby="destroy-loss"
-      onClose={onClose}
-    >
-      <form class="stack" onSubmit={onSubmit}>
-        <h2 id="destroy-title">
-          Destroy <bdi>{tenant.name}</bdi>?
-        </h2>
-        <p id="destroy-loss">
-          Its servers, their disks and its DNS records are deleted for good.{" "}
-          {backsUp ? "It is backed up first, and kept for as long as that fails." : "No backup is made first."} No
-          subscription is cancelled. The audit trail stays.
-        </p>
-        <Failed title="Not destroyed" error={error} />
-        {tenant.protect ? (
-          <Notice tone="warn" title="This tenant is protected">
-            <p>
-              First send its spec with <code>"protect": false</code> to <code>PUT /tenants/{tenant.slug}</code>, and let
-              that run end.
-            </p>
-          </Notice>
-        ) : (
-          <div class="field">
-            <label for="confirmation">
-              Type <code>{tenant.slug}</code> to confirm
-            </label>
-            <input
-              id="confirmation"
-              autocomplete="off"
-              autocapitalize="off"
-              spellcheck={false}
-              value={typed}
-              onInput={({ currentTarget }) => setTyped(currentTarget.value)}
-            />
-          </div>
-        )}
-        {!tenant.protect && !isUnderWay && (
-          <div class="field for-checkbox">
-            <label for="backup">Back it up first</label>
-            <input
-              id="backup"
-              type="checkbox"
-              checked={backsUp}
-              onChange={({ currentTarget }) => setBacksUp(currentTarget.checked)}
-            />
-          </div>
-        )}
-        <div class="actions last">
-          <button type="button" onClick={close}>
-            Cancel
-          </button>
-          <button class="primary danger" disabled={!isConfirmed} aria-disabled={!isConfirmed || isBusy}>
-            {backsUp ? "Destroy tenant" : "Destroy with no backup"}
-          </button>
-        </div>
-      </form>
-    </dialog>
-  );
+const DIALOGS = {
+  "Take over…": AdoptDialog,
+  "Suspend…": SuspendDialog,
+  "Hold…": HoldDialog,
+  "Reboot…": RebootDialog,
+  "Repair…": RepairDialog,
+  "Destroy…": DestroyDialog,
+  "Destroy with no backup…": DestroyDialog,
+};
+type Question = keyof typeof DIALOGS;
+
+const isLeaving = ({ status, job }: TenantStatus): boolean => status === "DESTROYED" || job?.action === "destroy";
+
+/** Whether it has servers that can be asked. */
+export const isBuilt = ({ status, servers }: TenantStatus): boolean =>
+  ["ACTIVE", "SUSPENDED"].includes(status) ||
+  (["FAILED", "RUNNING", "PENDING"].includes(status) && servers.some(({ address }) => address));
+
+function questionsFor(tenant: TenantStatus): Question[] {
+  const { job, error, managed, suspended, hold } = tenant;
+  if (isLeaving(tenant)) return job?.backup && error ? ["Destroy with no backup…"] : [];
+  if (!managed) return ["Take over…"];
+  const isIdle = isBuilt(tenant) && !job;
+  const offered: (Question | false)[] = [
+    isBuilt(tenant) && !suspended && job?.action !== "suspend" && "Suspend…",
+    !hold && "Hold…",
+    isIdle && "Reboot…",
+    isIdle && "Repair…",
+    "Destroy…",
+  ];
+  return offered.filter((question) => question !== false);
 }
 
 /** The title's row, with what can be done to the tenant as it is now. */
-export function Actions({ tenant, onChange, children }: Props & { children: ComponentChildren }): VNode {
-  const { slug, status, job, error } = tenant;
-  const [isAsking, setAsking] = useState(false);
-  const retry = useAction();
+export function Actions({ tenant, onChange, children }: Props): VNode {
+  const { slug, status, job, error, managed, suspended, hold } = tenant;
+  const [asked, setAsked] = useState<Question>();
+  const [refusal, setRefusal] = useState("");
+  const action = useAction();
   const isWaiting = job?.state === "waiting" || job?.state === "retrying";
-  const canRetry = isWaiting || (!job && error !== null && status !== "DESTROYED");
-  const isGoing = job?.action === "destroy";
-  const canDestroy = status !== "DESTROYED" && (!isGoing || (job.backup && error !== null));
-  function onDone(): void {
-    onChange();
-    // The button that had the focus is about to go.
-    document.querySelector("h1")?.focus();
+  const canRetry = managed && (isWaiting || (!job && error !== null && status !== "DESTROYED"));
+  const canResume = managed && suspended && job?.action !== "resume" && !isLeaving(tenant);
+  const questions = questionsFor(tenant);
+  useChange(`${canRetry} ${!canResume} ${!hold}`, action.reset);
+  // A dialog closes once what it asks is so, although its own answer may have been lost.
+  useChange(questions.join(), () => asked && !questions.includes(asked) && setAsked(undefined));
+  const Dialog = asked && DIALOGS[asked];
+
+  function atOnce(label: string, refused: string, route: string, method: Request["method"] = "POST"): VNode {
+    async function work(): Promise<void> {
+      setRefusal(refused);
+      await request(tenantPath(slug, route), { method }).finally(onChange);
+      // The button that had the focus is about to go.
+      document.querySelector("h1")?.focus();
+    }
+    const kind = method === "POST" ? "primary" : undefined;
+    return (
+      <button class={kind} aria-disabled={action.isBusy} onClick={() => action.run(work)}>
+        {label}
+      </button>
+    );
   }
-  const onRetry = (): void => retry.run(() => api(tenantPath(slug, "/retry"), { method: "POST" }).then(onDone));
   return (
     <>
       <div class="title">
         {children}
-        <div class="actions">
-          {canRetry && (
-            <button class="primary" aria-disabled={retry.isBusy} onClick={onRetry}>
-              {isWaiting ? "Retry now" : "Retry"}
-            </button>
-          )}
-          {canDestroy && (
-            <button class="danger" onClick={() => setAsking(true)}>
-              {isGoing ? "Destroy with no backup…" : "Destroy…"}
-            </button>
-          )}
-        </div>
+        {useCanChange() && (
+          <div class="actions">
+            {canRetry && atOnce(isWaiting ? "Retry now" : "Retry", "Not retried", "/retry")}
+            {canResume && atOnce("Resume", "Not resumed", "/resume")}
+            {!isLeaving(tenant) && (
+              <a class="button" href={tenantLink(slug, "edit")}>
+                Edit
+              </a>
+            )}
+            {hold && !isLeaving(tenant) && atOnce("Release hold", "Still held", "/hold", "DELETE")}
+            {questions.map((label) => (
+              <button
+                key={label}
+                class={DIALOGS[label] === DestroyDialog ? "danger" : undefined}
+                onClick={() => setAsked(label)}
+              >
+                {label}
+              </button>
+            ))}
+          </div>
+        )}
       </div>
-      <Failed title="Not retried" error={canRetry ? retry.error : undefined} />
-      {isAsking && <DestroyDialog tenant={tenant} onChange={onDone} onClose={() => setAsking(false)} />}
+      <Refused title={refusal} error={action.error} />
+      {Dialog && <Dialog tenant={tenant} onDone={onChange} onClose={() => setAsked(undefined)} />}
     </>
   );
 }

@@ -1,11 +1,12 @@
 import type { VNode } from "preact";
 import type { TenantEvent } from "../data/events";
+import { inPageTerms } from "../data/page-terms";
 import { clockTime, day, fullTime } from "../format";
 
 function textOf(event: TenantEvent): string {
   if (event.type === "phase") return `${event.server} › ${event.phase}: ${event.state}`;
   if (event.type === "resource") return `${event.action} ${event.what}: ${event.state}`;
-  return event.message;
+  return inPageTerms(event.message);
 }
 
 function classOf(event: TenantEvent): string | undefined {

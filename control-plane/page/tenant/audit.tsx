@@ -3,6 +3,7 @@ import { useEffect, useState } from "preact/hooks";
 import type { AuditPage, TenantStatus } from "../../views";
 import { request, tenantPath, withQuery } from "../data/api";
 import { useAction, useResource } from "../data/hooks";
+import { inPageTerms } from "../data/page-terms";
 import { linkTo } from "../data/route";
 import { count, counted, stamp } from "../format";
 import { Icon } from "../parts/icon";
@@ -32,13 +33,14 @@ function gistOf(record: AuditRecord): string {
       : Array.isArray(steps)
         ? counted(steps.length, "step")
         : words(["operation", "event", "status"], " ");
+  if (record.kind === "unreadable") return words(["text"], "");
   const place = words(["server", "phase", "step"], " › ");
   return place ? `${place}: ${outcome}` : `${outcome} by ${words(["actor"], "")}`;
 }
 
-function Entry({ record, isBad }: { record: AuditRecord; isBad: boolean }): VNode {
+function Entry({ record, position, isBad }: { record: AuditRecord; position: number; isBad: boolean }): VNode {
   const [isOpen, setOpen] = useState(false);
-  const { seq, ts, kind, command, output, error, exit_code: code } = record;
+  const { ts, kind, command, output, error, exit_code: code } = record;
   return (
     <li>
       <details
@@ -46,7 +48,7 @@ function Entry({ record, isBad }: { record: AuditRecord; isBad: boolean }): VNod
         onToggle={({ currentTarget }) => setOpen(currentTarget.open)}
       >
         <summary>
-          <span class="muted number">{seq}</span>
+          <span class="muted number">{position}</span>
           <time class="muted">{stamp(String(ts))}</time>
           <span class={`badge ${kind === "command" || kind === "intent" || kind === "phase" ? "quiet" : "busy"}`}>
             {kind}
@@ -71,7 +73,9 @@ function Entry({ record, isBad }: { record: AuditRecord; isBad: boolean }): VNod
 
 async function download(slug: string): Promise<void> {
   const link = document.createElement("a");
-  const log = await request(tenantPath(slug, "/audit.jsonl"), { signal: AbortSignal.timeout(DOWNLOAD_MS) });
+  const log = await request(tenantPath(slug, "/audit.jsonl?checkpoint=true"), {
+    signal: AbortSignal.timeout(DOWNLOAD_MS),
+  });
   link.href = URL.createObjectURL(await log.blob());
   link.download = `${slug}.jsonl`;
   link.click();
@@ -81,23 +85,20 @@ async function download(slug: string): Promise<void> {
 export function Audit({ tenant: { slug, lastEvent }, query }: { tenant: TenantStatus; query: URLSearchParams }): VNode {
   const from = Number(/^\d{1,9}$/.exec(`${query.get("from")}`)?.[0] ?? 0);
   const path = tenantPath(slug, "/audit");
-  const audit = useResource<AuditPage>(
-    withQuery(path, { after: from > 0 ? from - 1 : null, limit: PAGE_SIZE }),
-    REFRESH_MS,
-  );
+  const audit = useResource<AuditPage>(withQuery(path, { offset: from, limit: PAGE_SIZE }), REFRESH_MS);
   const saving = useAction();
   useEffect(audit.reload, [lastEvent]);
-  const link = (seq: number): string => linkTo(path, { from: seq > 0 ? seq : null });
+  const link = (offset: number): string => linkTo(path, { from: offset > 0 ? offset : null });
 
-  function show({ verdict, records, next }: AuditPage): VNode {
+  function show({ verdict, records, offset, total }: AuditPage): VNode {
     const { ok, badIndex, message } = verdict;
+    const end = offset + records.length;
     const links = {
       First: from > 0 && link(0),
       Previous: from > 0 && link(from - PAGE_SIZE),
-      Next: next !== null && link(next + 1),
-      Last: next !== null && link(Math.max(verdict.records - PAGE_SIZE, next + 1)),
+      Next: end < total && link(end),
+      Last: end < total && link(total - PAGE_SIZE),
     };
-    const [first, last] = [records[0], records.at(-1)];
     return (
       <>
         <Notice
@@ -105,11 +106,11 @@ export function Audit({ tenant: { slug, lastEvent }, query }: { tenant: TenantSt
           title={`Verdict: ${verdict.verdict}`}
         >
           <p>
-            {message} {badIndex !== null && <a href={link(badIndex - 2)}>Go to record {badIndex}</a>}
+            {inPageTerms(message)} {badIndex !== null && <a href={link(badIndex - 2)}>Go to record {badIndex}</a>}
           </p>
         </Notice>
         <Failed title="Not downloaded" error={saving.error} />
-        {first && last ? (
+        {records.length > 0 ? (
           <section class="card" aria-label="Records" aria-busy={audit.isStale}>
             <header>
               <h2>Records</h2>
@@ -120,10 +121,15 @@ export function Audit({ tenant: { slug, lastEvent }, query }: { tenant: TenantSt
             </header>
             <ol class="timeline">
               {records.map((record, index) => (
-                <Entry key={from + index} record={record} isBad={from + index === badIndex} />
+                <Entry
+                  key={offset + index}
+                  record={record}
+                  position={offset + index}
+                  isBad={offset + index === badIndex}
+                />
               ))}
             </ol>
-            <Pager summary={`Records ${count(first.seq)} to ${count(last.seq)}`} links={links} />
+            <Pager summary={`Records ${count(offset)} to ${count(end - 1)}, of ${count(total)} in all`} links={links} />
           </section>
         ) : (
           <Empty title="No records here">

@@ -3,21 +3,36 @@ import type { TenantStatus } from "../../views";
 import { tenantPath } from "../data/api";
 import { useEvents } from "../data/events";
 import { useResource } from "../data/hooks";
+import { useCanChange } from "../data/login";
 import { linkTo, tenantLink } from "../data/route";
-import { Address, Ago, Cost, Expiry, Flags, StatusBadge } from "../parts/facts";
+import { Address, Ago, Cost, Expiry, Facts, Flags, LastBackup, SiteHealth, StatusBadge } from "../parts/facts";
 import { Output } from "../parts/output";
 import { Empty, Heading, Loaded } from "../parts/states";
+import { Edit } from "../spec/edit";
 import { Actions } from "./actions";
 import { Activity } from "./activity";
 import { Audit } from "./audit";
+import { Backups } from "./backups";
+import { Health } from "./health";
+import { Logins } from "./logins";
+import { Logs } from "./logs";
+import { Releases } from "./releases";
 import { Servers } from "./servers";
 import { Troubles } from "./troubles";
 
 export const TABS = new Map([
   ["", "Overview"],
+  ["health", "Health"],
+  ["logs", "Logs"],
+  ["backups", "Backups"],
+  ["releases", "Releases"],
+  ["logins", "Logins"],
   ["audit", "Audit trail"],
   ["spec", "Spec"],
 ]);
+
+/** What a read-only token may not see. */
+export const CLOSED_TABS = ["logs", "logins", "edit"];
 
 interface Props {
   tab: string;
@@ -42,26 +57,22 @@ function Spec({ slug }: { slug: string }): VNode {
 function Summary({ tenant }: { tenant: TenantStatus }): VNode {
   const facts = {
     URL: <Address tenant={tenant} />,
+    Health: <SiteHealth tenant={tenant} />,
+    "Last backup": <LastBackup tenant={tenant} />,
     Tier: tenant.tier,
     "Monthly cost": <Cost tenant={tenant} />,
     Expires: <Expiry tenant={tenant} />,
     Created: <Ago time={tenant.createdAt} />,
   };
-  return (
-    <dl class="card summary">
-      {Object.entries(facts).map(([name, value]) => (
-        <div key={name}>
-          <dt>{name}</dt>
-          <dd>{value}</dd>
-        </div>
-      ))}
-    </dl>
-  );
+  return <Facts facts={facts} />;
 }
 
 function Details({ tenant, tab, query, reload }: Props & { tenant: TenantStatus; reload: () => void }): VNode {
   const { slug } = tenant;
   const events = useEvents(slug, tenant.lastEvent, reload);
+  const canChange = useCanChange();
+  const tabs = [...TABS].filter(([each]) => canChange || !CLOSED_TABS.includes(each));
+  if (tab === "edit") return <Edit tenant={tenant} />;
   return (
     <>
       <Actions tenant={tenant} onChange={reload}>
@@ -75,7 +86,7 @@ function Details({ tenant, tab, query, reload }: Props & { tenant: TenantStatus;
       </Actions>
       <Summary tenant={tenant} />
       <nav class="tabs ruled" aria-label="Tenant">
-        {[...TABS].map(([each, label]) => (
+        {tabs.map(([each, label]) => (
           <a key={each} href={tenantLink(slug, each)} aria-current={each === tab && "page"}>
             {label}
           </a>
@@ -90,6 +101,11 @@ function Details({ tenant, tab, query, reload }: Props & { tenant: TenantStatus;
           <Activity events={events} />
         </div>
       )}
+      {tab === "health" && <Health tenant={tenant} />}
+      {tab === "logs" && <Logs slug={slug} query={query} />}
+      {tab === "backups" && <Backups tenant={tenant} />}
+      {tab === "releases" && <Releases tenant={tenant} />}
+      {tab === "logins" && <Logins slug={slug} />}
       {tab === "audit" && <Audit tenant={tenant} query={query} />}
       {tab === "spec" && <Spec slug={slug} />}
     </>
@@ -102,7 +118,8 @@ export function Tenant({ slug, ...props }: Props & { slug: string }): VNode {
   return (
     <>
       <nav class="crumbs" aria-label="Breadcrumb">
-        <a href={linkTo("")}>Fleet</a> / <span>{slug}</span>
+        <a href={linkTo("")}>Fleet</a> /{" "}
+        {props.tab === "edit" ? <a href={tenantLink(slug)}>{slug}</a> : <span>{slug}</span>}
       </nav>
       {(isUnknown || (status.error && !status.data)) && <Heading title={slug} />}
       {isUnknown ? (

@@ -1,0 +1,6 @@
+/** The views' types lead to the library's errors, which name this. The rest of Node.js stays unknown to the page. */
+declare namespace NodeJS {
+  interface ErrnoException {
+    code?: string;
+  }
+}
