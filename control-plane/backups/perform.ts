@@ -3,7 +3,6 @@ import { backupTenant, listBackups, restoreTenant, verifyBackup } from "../../te
 import { withSession } from "../../tenants/shared/session";
 import { NO_REPOSITORY } from "../jobs/repository";
 import type { OperationContext, Performer } from "../operations/types";
-import { backupError, backupTerms } from "./api-terms";
 import type { BackupList, BackupMade, BackupRestored, BackupVerified } from "./views";
 
 interface InRepository {
@@ -23,8 +22,8 @@ function inRepository<Input, Value>(work: Performer<Input, Value>): Performer<In
   return async (input, context) => {
     if (context.isDryRun) throw new Error("This worker is a dry run, which has no backups.");
     const lacksRepository = input.needsRepository && !hasRepository(context.common.env ?? process.env);
-    if (lacksRepository) throw new Error(backupTerms(NO_REPOSITORY, context.slug));
-    return work(input, context).catch((error: unknown) => Promise.reject(backupError(error, context.slug)));
+    if (lacksRepository) throw new Error(NO_REPOSITORY);
+    return work(input, context);
   };
 }
 
@@ -47,7 +46,7 @@ async function backup({ partial }: { partial?: boolean }, { slug, common }: Oper
   return {
     ...{ id, at: time, bytes, leftOut },
     dropped: dropped.map((each) => each.id),
-    warnings: warnings.map((each) => backupTerms(each, slug)),
+    warnings,
   };
 }
 
@@ -73,7 +72,7 @@ async function restore(input: RestoreInput, { slug, common }: OperationContext):
   return {
     ...{ id: restored.id, withheld, leftOut },
     backupsBefore: backupsBefore.map(({ id, time }) => ({ id, at: time })),
-    warnings: warnings.map((each) => backupTerms(each, slug)),
+    warnings,
   };
 }
 

@@ -1,6 +1,7 @@
 /** Writes a tenant's `backup` column. */
 import type { Sql } from "../../database/sql";
 import { storable } from "../db/queries";
+import { inApiTerms } from "../fleet/api-terms";
 import type { TenantRow } from "../fleet/rows";
 import { announce } from "../health/announce";
 import type { BackupState } from "./views";
@@ -23,7 +24,7 @@ export async function noteBackup(db: Sql, slug: string, id: string, at = new Dat
 
 /** For a locked row. Only the first failure since a backup worked is announced. */
 export async function noteFailure(tx: Sql, { slug, backup }: Tenant, message: string): Promise<void> {
-  const error = storable(message);
+  const error = storable(inApiTerms(message));
   await store(tx, slug, { ...NONE, ...backup, error });
   await tx.query(
     `UPDATE plane_backup_schedule SET failures = failures + 1,

@@ -9,7 +9,6 @@ import { type Session, progressOf, withSession } from "../../tenants/shared/sess
 import type { TenantState } from "../../tenants/stack/state";
 import type { CommonOptions } from "../../tenants/types";
 import { mayHoldData } from "../../tenants/up/data-on-disk";
-import { backupError } from "../backups/api-terms";
 import type { Task } from "./tasks";
 
 async function hasServed({ env, database }: Session, slug: string, state: TenantState): Promise<boolean> {
@@ -46,9 +45,7 @@ export async function backUp(task: Task, common: CommonOptions): Promise<string 
   });
   if (reason) return void note(`${reason}, so there is nothing to back up.`);
   // A tenant that never came up lacks some of what a healthy one has.
-  const { id, repository } = await backupTenant(slug, { ...common, partial: !wasHealthy, before: "teardown" }).catch(
-    (error: unknown) => Promise.reject(backupError(error, slug)),
-  );
+  const { id, repository } = await backupTenant(slug, { ...common, partial: !wasHealthy, before: "teardown" });
   note(`Backed up as ${id} in ${repository}, by ${hostname()}.`);
   return id;
 }

@@ -9,7 +9,6 @@ import { repositoryExists } from "../../tenants/backup/repository";
 import { hasRepository, passwordVariable } from "../../tenants/backup/repository-settings";
 import { Restic, ResticError } from "../../tenants/backup/restic";
 import { resticFor } from "../../tenants/backup/snapshots";
-import { pathInApi } from "../backups/api-terms";
 import { firstRow } from "../db/queries";
 import type { Plane } from "../plane";
 import type { Target } from "../settings";
@@ -42,11 +41,12 @@ async function tryRepository(restic: Restic): Promise<void> {
 
 /** @returns A line that says where backups go. @throws InputError if none could be made. */
 export async function checkRepository(env: Environment, target: Target): Promise<string> {
+  const named = (path: string): string => (path === "--repo" ? SETTING : path);
   let setting = SETTING;
   try {
     const restic = resticFor({ env });
     const { address, isFolder } = restic.location;
-    setting = pathInApi(restic.location.setting);
+    setting = named(restic.location.setting);
     // Jobs that run in the lab have another network than this process.
     if (isFolder || !target.command) await tryRepository(restic);
     const advice = hasRepository(env) ? "" : ` That is on this machine alone: ${SETTING} names another place.`;
@@ -56,15 +56,11 @@ export async function checkRepository(env: Environment, target: Target): Promise
       error instanceof InputError
         ? error.problems
         : [{ path: setting, message: `cannot be used. ${messageOf(error)}` }];
-    throw new InputError(
-      problems.map(({ path, message }) => ({ path: pathInApi(path), message: `${message} ${WHY}` })),
-    );
+    throw new InputError(problems.map(({ path, message }) => ({ path: named(path), message: `${message} ${WHY}` })));
   }
 }
 
-export const NO_REPOSITORY =
-  "This fleet has had a backup repository, and this worker has none. " +
-  `Set ${SETTING}, or start \`serve\` once with --forget-backups to use the default one.`;
+export const NO_REPOSITORY = `This fleet has had a backup repository, and this worker has none. Set ${SETTING}.`;
 
 export async function fleetHasRepository(db: Sql): Promise<boolean> {
   return (await firstRow<object>(db, "SELECT FROM plane_installation WHERE backs_up")) !== undefined;
@@ -72,5 +68,6 @@ export async function fleetHasRepository(db: Sql): Promise<boolean> {
 
 /** A process that was started without the fleet's repository must not put backups where nobody looks for them. */
 export async function missingRepository({ db, env }: Plane): Promise<string | undefined> {
-  return hasRepository(env) || !(await fleetHasRepository(db)) ? undefined : NO_REPOSITORY;
+  if (hasRepository(env) || !(await fleetHasRepository(db))) return undefined;
+  return `${NO_REPOSITORY} To use the default one instead, start \`serve\` once with --forget-backups.`;
 }

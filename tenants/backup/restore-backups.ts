@@ -55,7 +55,7 @@ export async function backUpFirst(
     const cause = messageOf(error);
     if (earlier.length === 0 || session.signal?.aborted) {
       throw new Error(
-        `Nothing was restored, as the present data could not be backed up first. ${cause} To do without, leave out --backup-first.`,
+        `Nothing was restored, as the present data could not be backed up first. ${cause} Mend that, or restore with no backup first.`,
       );
     }
     session.warn(`Only an earlier try at this restore could back up what it replaces. ${cause}`);

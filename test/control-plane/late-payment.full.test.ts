@@ -1,9 +1,10 @@
 import { join } from "node:path";
-import { afterAll, expect, it } from "vitest";
+import { afterAll, beforeAll, expect, it } from "vitest";
 import type { BackupList } from "../../control-plane/backups/views";
-import { poll } from "../../core/retry";
+import { poll, waitFor } from "../../core/retry";
 import { describeLab, hostEnv, lab } from "../support/lab";
-import { BASE, NOTHING, destroy, fromPeer, inClouds, onGuest, scratch } from "../support/tenants";
+import { type TestDatabase, describePostgres } from "../support/postgres";
+import { BASE, NOTHING, fromPeer, hiveforge, inClouds, onGuest, scratch } from "../support/tenants";
 import { pageOf } from "../tenants/backup-support";
 import { type Client, SETTINGS, checkout, launch, secondsAgo, stripeEvent } from "./support";
 
@@ -11,27 +12,24 @@ const SLUG = "late-payer";
 const DAY = 86_400;
 const SCORE = "/var/lib/docker/volumes/forge-app_data/_data/score";
 
-describeLab("a customer who pays after the teardown", () => {
+function lateCustomer(newDatabase: () => Promise<TestDatabase>) {
   let api: Client;
+  let database: TestDatabase;
   let stop: (() => Promise<unknown>) | undefined;
-  afterAll(async () => {
-    await stop?.();
-    await destroy(SLUG);
-  });
-
-  const env = { HIVEFORGE_BACKUP_REPOSITORY: join(scratch(), "backups"), RESTIC_PASSWORD: "the password" };
-  async function serve(backupHours: string) {
-    await stop?.();
-    const flags = ["--port", "0", "--grace-days", "7", "--check-hours", "0", "--backup-hours", backupHours];
-    const service = await launch(["serve", "--lab", ...flags], {
-      ...hostEnv(),
-      ...SETTINGS,
-      ...env,
-      DATABASE_URL: undefined,
-    });
+  beforeAll(async () => {
+    database = await newDatabase();
+    const repository = { HIVEFORGE_BACKUP_REPOSITORY: join(scratch(), "backups"), RESTIC_PASSWORD: "the password" };
+    const env = { ...hostEnv(), ...SETTINGS, ...repository, HIVEFORGE_LAB_DATABASE_URL: database.url };
+    const service = await launch(["serve", "--lab", "--port", "0", "--check-hours", "0"], env);
+    api = service.api;
+    stop = async () => {
+      await service.signal("SIGTERM");
+      await hiveforge(["destroy", SLUG, "--yes"], { env });
+    };
     expect(service.url, service.output()).not.toBe("");
-    [api, stop] = [service.api, () => service.signal("SIGTERM")];
-  }
+  });
+  afterAll(() => stop?.());
+
   const onServer = async (script: string) => onGuest((await api.status(SLUG)).servers[0]!.address!, script);
   const httpStatus = async () =>
     (await fromPeer("-o", "/dev/null", "-w", "%{http_code}", `https://${SLUG}.${BASE}/`)).stdout;
@@ -47,33 +45,42 @@ describeLab("a customer who pays after the teardown", () => {
     expect(ended).toMatchObject({ state: "done", error: null });
     return ended.result;
   }
+  /** As if its time of day had come. */
   async function nextBackup() {
     const before = (await api.status(SLUG)).backup?.id;
+    const bringForward = "UPDATE hiveforge_lab.plane_backup_schedule SET due_at = now() RETURNING slug";
+    await waitFor("its place in the schedule", 120, async () => (await database.query(bringForward)).length > 0);
     const { backup } = await api.until(SLUG, ({ backup }) => backup && (backup.error || backup.id !== before), 300);
-    expect(backup).toMatchObject({ error: null });
+    expect(backup).toMatchObject({ error: null, overdue: false });
     return backup!.id!;
   }
 
-  it("gets their data back", async () => {
-    await serve("0");
+  let scheduled: string;
+  let replaced: string;
+  let last: string;
+
+  it("is backed up on schedule", async () => {
     await api.deliver(checkout("late", "Late Payer"));
-    expect(await api.settled(SLUG, 600)).toMatchObject({ status: "ACTIVE", error: null, backup: null });
+    expect(await api.settled(SLUG, 600)).toMatchObject({ status: "ACTIVE", error: null });
     await onServer(`echo scheduled >${SCORE}`);
-    await serve("0.01");
-    const scheduled = await nextBackup();
-    await serve("0");
+    scheduled = await nextBackup();
+  });
+
+  it("is suspended when the subscription ends, and stays so through a backup and a restore", async () => {
     await onServer(`echo suspended >${SCORE}`);
 
     await api.deliver(stripeEvent("customer.subscription.deleted", { id: "sub_late" }));
     await api.until(SLUG, ({ status }) => status === "SUSPENDED", 300);
     expect(await httpStatus()).toBe("503");
 
-    // A backup and a restore leave a suspended tenant's app stopped.
-    const { backupsBefore } = await operate("restore", { backup: scheduled });
+    replaced = (await operate("restore", { backup: scheduled })).backupsBefore[0].id;
     expect(await onServer(`cat ${SCORE}; docker ps -q --filter label=com.docker.compose.project=forge-app`)).toBe(
       "scheduled",
     );
     expect([(await api.settled(SLUG)).status, await httpStatus()]).toEqual(["SUSPENDED", "503"]);
+  });
+
+  it("is backed up and torn down after the grace period", async () => {
     await onServer(`echo last >${SCORE}`);
 
     // The grace period counts from the earliest news of the end, so this has it over.
@@ -82,25 +89,28 @@ describeLab("a customer who pays after the teardown", () => {
     );
     expect(await api.until(SLUG, ({ status }) => status === "DESTROYED", 600)).toMatchObject({ error: null });
     expect(await inClouds(SLUG)).toEqual(NOTHING);
-    const [last, ...older] = await list();
-    expect(last).toMatchObject({ before: "teardown", earlierTenant: true, servers: ["all-in-one"] });
-    expect(older).toContainEqual(expect.objectContaining({ id: backupsBefore[0].id, before: "restore" }));
+    const [newest, ...older] = await list();
+    expect(newest).toMatchObject({ before: "teardown", earlierTenant: true, servers: ["all-in-one"] });
+    expect(older).toContainEqual(expect.objectContaining({ id: replaced, before: "restore" }));
+    last = newest!.id;
+  });
 
+  it("is built anew after a late payment, and a restore gives the data back", async () => {
     await lab().flushResolver();
-    await serve("0.01");
     const lines = { data: [{ period: { end: secondsAgo(-30 * DAY) } }] };
     await api.deliver(stripeEvent("invoice.paid", { subscription: "sub_late", lines }, secondsAgo(-1)));
     expect(await api.settled(SLUG, 600)).toMatchObject({ status: "ACTIVE", error: null });
     const empty = await nextBackup();
-    await serve("0");
     expect(await onServer(`cat ${SCORE} 2>/dev/null || echo nothing`)).toBe("nothing");
 
-    expect(await operate(`backups/${last!.id}/verify`)).toMatchObject({ id: last!.id });
-    await operate("restore", { backup: last!.id });
+    expect(await operate(`backups/${last}/verify`)).toMatchObject({ id: last });
+    await operate("restore", { backup: last });
     expect(await onServer(`cat ${SCORE}`)).toBe("last");
     expect(await pageOf(SLUG)).toContain("Welcome");
     expect((await api.settled(SLUG)).status).toBe("ACTIVE");
-    expect((await list()).map(({ id }) => id)).toEqual(expect.arrayContaining([scheduled, last!.id, empty]));
+    expect((await list()).map(({ id }) => id)).toEqual(expect.arrayContaining([scheduled, last, empty]));
     expect((await api.get(`/tenants/${SLUG}/audit`)).verdict.ok).toBe(true);
   });
-});
+}
+
+describeLab("a customer who pays after the teardown", () => describePostgres("on PostgreSQL", lateCustomer));
