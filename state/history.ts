@@ -50,7 +50,7 @@ export interface History {
   /** The phases of the last run, in the order of their last news. One that passed has its steps in `servers`. */
   phases: StartedPhase[];
   servers: ServerHistory[];
-  /** A suspend or a resume that has not ended well, until another does or a run has put the servers right. */
+  /** A suspend or a resume that has not ended well, until another does or a run's probes find the tenant suspended. */
   unfinished?: { operation: string; error?: string };
   /** The backup repositories that a backup or a restore has used. */
   repositories: string[];
@@ -118,8 +118,8 @@ function addRunEvent(history: History, kind: RunEvent["kind"], record: AuditReco
   if (kind === "destroy") for (const server of history.servers) server.sshPort = undefined;
   else history.isRunning = event === "started";
   if (history.isRunning && kind === "run") [history.phases, history.eventBeforeRun] = [[], history.lastEvent];
-  // Such a run has probed the servers, or has at least been given the notice by every site.
-  if (status === "SUSPENDED") history.unfinished = undefined;
+  const wasProbed = history.phases.some(({ name }) => name === "healthcheck");
+  if (status === "SUSPENDED" && wasProbed) history.unfinished = undefined;
   if (event !== "refused") history.lastEvent = { kind, run, status, error, retryAt, leftovers } as RunEvent;
   else if (history.lastEvent?.run === run) history.lastEvent = history.eventBeforeRun;
 }

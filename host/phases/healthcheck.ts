@@ -28,6 +28,11 @@ export function healthcheckPhase(plan: ServerPlan): Phase {
   return phase;
 }
 
+/** Whether a probe that passed in the last run still says anything, now that the tenant is suspended or is not. */
+export function probeApplies(name: string, isSuspended: boolean): boolean {
+  return !(isSuspended ? ["app_https", "app_tls", "registry_v2"] : ["notice", "app_stopped"]).includes(name);
+}
+
 function probe(name: string, ...args: Argument[]): Step {
   return run(name, "probes", `probe_${name}`, ...args);
 }

@@ -1,4 +1,5 @@
 import type { DnsRecord } from "../../clouds/dns/name-servers";
+import { probeApplies } from "../../host/phases/healthcheck";
 import type { StepResult } from "../../host/report";
 import type { TenantSpec } from "../../spec/types";
 import { factsOf } from "../../ssh/run-phase";
@@ -15,7 +16,7 @@ export function probesIn(steps: readonly StepResult[]): ProbeResult[] {
   return steps.map(({ step, status, output }) => ({ name: step, ok: status !== "failed", detail: output }));
 }
 
-function describeServer(server: ServerSummary, history: History): ServerResult {
+function describeServer(server: ServerSummary, history: History, isSuspended: boolean): ServerResult {
   const { label, role, cloud, providerId } = server;
   const phases = server.phases.map(({ name, hasPassed, steps }): PhaseResult => {
     const last = hasPassed ? (steps ?? serverIn(history, label)?.passed[name] ?? []) : [];
@@ -31,7 +32,7 @@ function describeServer(server: ServerSummary, history: History): ServerResult {
     hostKey: facts.hostKey,
     fingerprint: facts.fingerprint,
     phases,
-    probes: probesIn(phases.at(-1)?.steps ?? []),
+    probes: probesIn(phases.at(-1)?.steps ?? []).filter(({ name, ok }) => !ok || probeApplies(name, isSuspended)),
   };
 }
 
@@ -51,7 +52,7 @@ export function describeTenant(
     url,
     ...(expiresAt && { expiresAt }),
     ...(suspendedAt && { suspendedAt }),
-    servers: servers.map((server) => describeServer(server, history)),
+    servers: servers.map((server) => describeServer(server, history, suspendedAt !== undefined)),
     ...(hasManualDns && { manualRecords: servers.flatMap(dnsRecordsOf) }),
   };
 }

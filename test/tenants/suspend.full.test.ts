@@ -1,4 +1,4 @@
-// One tenant through its suspensions. running-app.lab.test.ts has the short case.
+// One tenant through its suspensions. suspend-servers.full.test.ts has other shapes, and running-app.lab.test.ts the short case.
 import { symlinkSync, writeFileSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, it } from "vitest";
@@ -46,7 +46,6 @@ const specOf = (variables: AppVariables) => ({
 
 describeLab("a suspended tenant", () => {
   let address: string;
-  let since: string | undefined;
   const ask = async (url = `${DOMAIN}/`, ...options: string[]) =>
     (await fromPeer("-w", "|%{http_code}", ...options, `https://${url}`)).stdout;
   const running = () =>
@@ -91,7 +90,7 @@ describeLab("a suspended tenant", () => {
 
   it("has a stopped app, and the notice on every site", async () => {
     await ask(`${DOMAIN}/`, "-d", "kept");
-    since = (await suspend()).suspendedAt;
+    const since = (await suspend()).suspendedAt;
     await expectSuspended();
     const { stdout } = await fromPeer("-i", `https://${DOMAIN}/any/page?a=b`);
     expect(stdout).toMatch(/cache-control: no-store/i);
@@ -101,7 +100,7 @@ describeLab("a suspended tenant", () => {
       { event: "started" },
       { event: "finished", status: "ok" },
     ]);
-    expect((await suspend()).suspendedAt).toBe(since);
+    expect((await status()).servers[0]!.probes.map(({ name }) => name)).toEqual(["docker", "wireguard"]);
 
     const listed = await run([...HIVEFORGE, "status", "--json"], { env: { PULUMI_CONFIG_PASSPHRASE: "not the one" } });
     expect(JSON.parse(listed.stdout)).toContainEqual(
@@ -136,8 +135,9 @@ describeLab("a suspended tenant", () => {
 
   it("finishes a suspend that was killed", async () => {
     await killWhen("suspend", "the notice", async () => (await ask()).endsWith("503"));
-    expect(await status()).toMatchObject({ status: "SUSPENDED" });
-    await suspend();
+    const killed = await status();
+    expect(killed.status).toBe("SUSPENDED");
+    expect((await suspend()).suspendedAt).toBe(killed.suspendedAt);
     await expectSuspended();
   });
 
@@ -149,8 +149,7 @@ describeLab("a suspended tenant", () => {
     expect(await releases()).toEqual([1]);
   });
 
-  it("stays so through a rotation and plain Pulumi", async () => {
-    await passes(hiveforgeJson(["rotate", SLUG, "app-secret-key"]), "SUSPENDED");
+  it("stays so through plain Pulumi", async () => {
     const cwd = scratch();
     mkdirSync(join(cwd, "node_modules"));
     symlinkSync(CHECKOUT, join(cwd, "node_modules", "hiveforge"));
