@@ -15,6 +15,7 @@ import { SETTINGS, SHARED_KEYS, dryRunService } from "./support";
 
 const PLANE = "hiveforge_dry";
 const HOSTILE = "<img src=x onerror=alert(1)>";
+const PUBLIC_KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIOMqqnkVzrm0SdG6UOoqKLsabgH5C9okWi0dh2l9GKJl";
 const AT = "2026-03-01T03:00:00.000Z";
 const FAILED = resultOf("FAILED", { error: { message: "The app did not start." } as never });
 const NO_WORK = { refusals: [], error: null, dangers: [], resources: [], phases: [], cost: null, warnings: [] };
@@ -80,7 +81,8 @@ describePostgres("running a fleet from the page", (newDatabase) =>
 
     it("previews an edit before it applies, and changes only what was typed", async () => {
       const app = { image: "shop:1", port: 80, env: { THEME: "dark" } };
-      await service.api.create("Acme", { app, expiresAt: "2099-01-31T12:30:00Z", serverSecret: "hush".repeat(5) });
+      const kept = { expiresAt: "2099-01-31T12:30:00Z", serverSecret: "hush".repeat(5), authorizedKey: PUBLIC_KEY };
+      await service.api.create("Acme", { app, ...kept });
       const before = await service.api.get("/tenants/acme");
       const cost = (amount: number) => ({ totals: [{ amount, currency: "USD" }], complete: true });
       const steps = [{ step: "app_compose", change: "changed", files: [], diff: `-shop:1\n+${HOSTILE}` }];
@@ -108,6 +110,7 @@ describePostgres("running a fleet from the page", (newDatabase) =>
       await inspect(page, "preview");
       expect(await service.api.get("/tenants/acme")).toEqual(before);
 
+      await loseAnswer(page, "PATCH", /\/tenants\/acme\?/);
       await press(page, "Back to editing", "Preview changes", "Apply");
       await heading(page, "Acme").waitFor();
       expect(await service.api.get("/tenants/acme")).toEqual({ ...before, app: { ...before.app, image: "shop:2" } });
@@ -272,7 +275,7 @@ describePostgres("running a fleet from the page", (newDatabase) =>
       await press(page, "Restore backup");
       await sees(page, "The restore is done");
       expect(inputsOf("restore")).toMatchObject([true, false].map((backupFirst) => ({ backup: made.id, backupFirst })));
-      await link(page, "Fleet").click();
+      await link(page, "hiveforge").click();
       expect(await row(page, /Saver/).locator("[data-label='Last backup'] time").getAttribute("datetime")).toBe(AT);
     });
 
@@ -325,6 +328,17 @@ describePostgres("running a fleet from the page", (newDatabase) =>
       await eventually(() => script.kindsOf("busy")).toEqual(["up", "suspend", "resume", "reboot", "up"]);
       expect(script.tasksOf("busy").at(-1)!.options.repair).toBe(true);
       expect(await page.getByRole("alert").count()).toBe(0);
+    });
+
+    it("keeps a known price when a look-up fails, and shows the one that is found later", async () => {
+      const cost = (amount?: number) => ({ totals: amount ? [{ amount, currency: "USD" }] : [], complete: !!amount });
+      script.on("pricey", "up", ...[cost(24), cost()].map((each) => ({ ...resultOf("ACTIVE"), cost: each as never })));
+      await service.api.create("Pricey");
+      await service.api.send("POST", "/tenants/pricey/repair");
+      const page = await open("#/?search=pricey");
+      await sees(page, "$24.00 a month at listed prices. The price of 1 tenant is missing or out of date");
+      answers.prices = (lists) => ({ value: Object.values(lists).map(() => cost(30)) });
+      await sees(page, /\$30\.00 a month at listed prices$/);
     });
 
     it("takes over a tenant that was made elsewhere", async () => {

@@ -288,6 +288,10 @@ describePostgres("the operator's page", (newDatabase) =>
       }
       await db.query(`UPDATE ${lines} left(line, 30) WHERE tenant = 'globex' AND seq = 40`);
       expect(await marked(38)).toMatch(/^40.*unreadable/);
+      await db.query(`UPDATE hiveforge.audit_records SET seq = seq + 9000 WHERE tenant = 'globex' AND seq >= 35`);
+      await db.query(`INSERT INTO hiveforge.audit_records
+        SELECT tenant, dry_run, 35, line FROM hiveforge.audit_records WHERE tenant = 'globex' AND seq = 3`);
+      expect(await marked(33)).toMatch(/^35/);
       await db.query(`DELETE FROM hiveforge.audit_records WHERE tenant = 'globex' AND seq = 30`);
       expect(await marked(28)).toMatch(/^30/);
       await db.query(`UPDATE ${lines} replace(line, '"seq":20', '"seq":20.5') WHERE tenant = 'globex' AND seq = 20`);

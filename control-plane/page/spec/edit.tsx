@@ -5,7 +5,7 @@ import type { Preview } from "../../inspect/views";
 import type { TenantStatus } from "../../views";
 import { WORKER_MS, asApiError, post, request, tenantPath } from "../data/api";
 import { useDraft } from "../data/drafts";
-import { useAction } from "../data/hooks";
+import { useAction, useChange } from "../data/hooks";
 import { go, tenantLink } from "../data/route";
 import { Field } from "../parts/field";
 import { Heading, Loaded, Notice, Refused } from "../parts/states";
@@ -105,9 +105,10 @@ function EditForm({ tenant: { slug, name, managed }, opened }: { tenant: TenantS
   const [sentServers, setSentServers] = useState<number[]>([]);
   const [looking, applying] = [useAction(), useAction()];
   const { base, draft, json } = editing;
+  useChange(`${!previewed} ${base.etag}`, () => looking.error || scrollTo(0, 0));
 
-  async function meetConflict(patch: Spec): Promise<void> {
-    setEditing(rebased(editing, patch, await versionOf(slug)));
+  function meetConflict(patch: Spec, current: Version): void {
+    setEditing(rebased(editing, patch, current));
     setPreviewed(undefined);
   }
   async function preview(allowReplace: string[] = []): Promise<void> {
@@ -121,7 +122,7 @@ function EditForm({ tenant: { slug, name, managed }, opened }: { tenant: TenantS
         throw error;
       },
     );
-    if (answer.etag !== base.etag) return meetConflict(patch);
+    if (answer.etag !== base.etag) return meetConflict(patch, await versionOf(slug));
     setPreviewed({ preview: answer, patch, allowReplace });
   }
   async function apply({ patch, allowReplace }: Previewed): Promise<void> {
@@ -133,8 +134,12 @@ function EditForm({ tenant: { slug, name, managed }, opened }: { tenant: TenantS
         ifMatch: base.etag,
       });
     } catch (error) {
-      if (asApiError(error).status === 412) return meetConflict(patch);
-      throw error;
+      if (![0, 412].includes(asApiError(error).status)) throw error;
+      const current = await versionOf(slug);
+      if (current.etag === base.etag) throw error;
+      // The other edit may be this one, whose answer was lost.
+      const missing = pathsIn(patchBetween(current.spec, patched(current.spec, patch)));
+      if (missing.length > 0) return meetConflict(patch, current);
     }
     setEditing();
     go(tenantLink(slug), "replaceState");

@@ -46,9 +46,11 @@ function remarksOn(result: unknown): string[] {
 
 export function OperationNotice({ operation, name }: { operation: OperationView; name: string }): VNode {
   const { state, actor, error, createdAt, result } = operation;
+  // A check is done whatever it finds.
+  const hasFaults = (result as { ok?: boolean } | undefined)?.ok === false;
   return (
     <div role="status">
-      <Notice tone={TONES[state]} title={`${name} ${STAGES[state]}`}>
+      <Notice tone={hasFaults ? "warn" : TONES[state]} title={`${name} ${hasFaults ? "found faults" : STAGES[state]}`}>
         {[...(error ? [error.message] : []), ...remarksOn(result)].map((text) => (
           <p key={text}>{inPageTerms(text)}</p>
         ))}

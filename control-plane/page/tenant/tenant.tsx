@@ -117,7 +117,7 @@ export function Tenant({ slug, ...props }: Props & { slug: string }): VNode {
   const isUnknown = status.error?.status === 404;
   return (
     <>
-      <nav class="crumbs" aria-label="Breadcrumb">
+      <nav class={props.tab === "edit" ? "crumbs narrow" : "crumbs"} aria-label="Breadcrumb">
         <a href={linkTo("")}>Fleet</a> /{" "}
         {props.tab === "edit" ? <a href={tenantLink(slug)}>{slug}</a> : <span>{slug}</span>}
       </nav>
