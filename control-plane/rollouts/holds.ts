@@ -24,6 +24,14 @@ export function setHold(plane: Plane, slug: string, hold: Hold | null, actor: st
 export async function copyHolds({ env, target }: Plane, tx: Sql): Promise<void> {
   if (target.mode === "dry-run") return;
   const holds = Object.fromEntries((await listHolds({ env })).map(({ slug, ...hold }) => [slug, hold]));
+  // The slug's next tenant may be another customer's.
+  const { rows: gone } = await tx.query<Pick<TenantRow, "slug" | "updated_at">>(
+    "SELECT slug, updated_at FROM plane_tenants WHERE slug = ANY($1::text[]) AND outcome = 'DESTROYED'",
+    [Object.keys(holds)],
+  );
+  for (const { slug, updated_at } of gone) {
+    if (Date.parse(`${holds[slug]?.at}`) < Number(updated_at)) await storeHold(env, slug, null);
+  }
   await tx.query(
     `UPDATE plane_tenants SET hold = $1::text::jsonb -> slug WHERE hold IS DISTINCT FROM $1::text::jsonb -> slug`,
     [JSON.stringify(holds)],

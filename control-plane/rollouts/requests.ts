@@ -11,6 +11,8 @@ import { type RolloutRow, allMembers, changing, insertMembers, refuseOverlap } f
 import { requireRollout, withRollouts } from "./store";
 import type { Rollout, RolloutPage, RolloutRequest, RolloutSummary } from "./views";
 
+/** Older ones are deleted, with the earlier specs that they hold. */
+const KEPT = 200;
 const VERBS = { resume, cancel, revert };
 export type Verb = keyof typeof VERBS;
 
@@ -26,6 +28,11 @@ export async function createRollout(plane: Plane, request: RolloutRequest, actor
       [id, action, actor, plane.vault.encrypt(patch, id), JSON.stringify(keysOf(patch)), JSON.stringify(course)],
     );
     await insertMembers(tx, id, members);
+    await tx.query(
+      `DELETE FROM plane_rollouts
+       WHERE NOT is_active AND number IN (SELECT number FROM plane_rollouts ORDER BY number DESC OFFSET $1)`,
+      [KEPT],
+    );
   });
   return id;
 }

@@ -115,7 +115,8 @@ export async function stepRollout(turn: Turn): Promise<void> {
     await askForLook(turn, next === "plan" ? looks : [...looks, ...next]);
   });
   if (wasRunning && course.state === "stopped") {
-    const failed = wave.find(({ outcome }) => outcome === "failed")?.slug;
+    const failures = wave.filter(({ outcome }) => outcome === "failed");
+    const failed = (failures.find(({ isExcused }) => !isExcused) ?? failures[0])?.slug;
     const text = `The rollout ${id} has stopped. ${course.error}`;
     await announce(tx, { type: "rollout.stopped", slug: failed, text, details: { rollout: id } });
   }
