@@ -7,7 +7,11 @@ import { waitFor } from "../../core/retry";
 import { FakeExecutor, type Rollout, rollOut } from "../../library";
 import { readStoredInput } from "../../tenants/shared/stored-spec";
 import { type EngineWorld, startEngineWorld } from "../support/engine-world";
+import { describeLab, hostEnv } from "../support/lab";
 import { describePostgres } from "../support/postgres";
+import { versionAt } from "../support/releases";
+import { destroy, healthy, hiveforgeJson, onGuest, specFile } from "../support/tenants";
+import { trafficApp } from "../support/traffic";
 import { MAIN, workspace } from "./support";
 
 const SECRET = "a-secret-of-the-customer";
@@ -138,5 +142,28 @@ describe("a rollout on the engine", () => {
     const reverted = await rollout("revert");
     expect(outcomesOf(reverted.result), reverted.stderr).toEqual(["reverted", "a reverted", "b skipped"]);
     expect([await tierOf("a"), await tierOf("b")]).toEqual(["solo", "standard"]);
+  });
+});
+
+describeLab("a rollout on a guest", () => {
+  const spec = (APP_VERSION: string) => ({
+    ...{ name: "Watched", servers: [{ role: "app" }], wallClockCapSeconds: 900 },
+    app: { compose: { services: { web: trafficApp({ APP_VERSION }) } } },
+  });
+  afterAll(() => destroy("watched"));
+
+  it("stops when the site dies during the watch, and then reverts and reboots", async () => {
+    const { servers } = await healthy(spec("1"));
+    const file = specFile(spec("2"));
+    const watching = await started([file, "--lab", "--yes", "--watch", "10m"], hostEnv(), "Watching watched");
+    expect(await versionAt("watched")).toBe("2");
+    await onGuest(servers[0]!.address!, "docker ps -q | xargs docker kill");
+    expect(await watching.ended).toBe(1);
+    expect((await hiveforgeJson<Rollout>(["rollout", "status"])).result.error).toMatch(/canary watched failed. https:/);
+
+    for (const args of [["revert"], [file, "--reboot", "--yes", "--watch", "3s"]]) {
+      const { code, result, stderr } = await hiveforgeJson<Rollout>(["rollout", ...args]);
+      expect([code, result.tenants[0]!.message, await versionAt("watched")], stderr).toEqual([0, null, "1"]);
+    }
   });
 });

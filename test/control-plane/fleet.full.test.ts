@@ -2,7 +2,7 @@ import { expect, it, onTestFinished } from "vitest";
 import type { Rollout } from "../../control-plane/rollouts/views";
 import { describeLab, hostEnv, waitFor } from "../support/lab";
 import { IMAGE, versionAt } from "../support/releases";
-import { BASE, NOTHING, hiveforgeJson, inClouds, onGuest, specFile } from "../support/tenants";
+import { BASE, NOTHING, inClouds, onGuest } from "../support/tenants";
 import { FLAWLESS, startTraffic, trafficApp } from "../support/traffic";
 import { TOKEN, launch, specOf } from "./support";
 
@@ -76,19 +76,6 @@ describeLab("a fleet of three under `serve --lab`", () => {
       await onGuest((await api.status("wave-b")).servers[0]!.address!, "docker ps -q | xargs docker kill");
       await until(({ state, error }) => state === "stopped" && error!.includes(`https://wave-b.${BASE}`));
       expect(await api.runs("wave-c")).toBe(2);
-
-      // The command knows the API's holds, and does not lead with the tenant that is down.
-      await api.send("PUT", "/tenants/wave-a/hold", { reason: "Finals" });
-      const files = SLUGS.map((name) => specFile({ name }));
-      const rebooted = await hiveforgeJson<Rollout>(["rollout", ...files, "--reboot", "--yes", "--watch", "5s"]);
-      expect(rebooted.result.tenants, rebooted.stderr).toMatchObject([
-        { slug: "wave-c", wave: 0, outcome: "ok", message: null },
-        { slug: "wave-b", wave: 1 },
-        { slug: "wave-a", outcome: "skipped", message: expect.stringContaining("Finals") },
-      ]);
-      expect(rebooted.result.state).toBe("done");
-      await hiveforgeJson(["rollout", "release", "wave-a"]);
-      await api.until("wave-a", ({ hold }) => hold === null);
     },
   );
 });

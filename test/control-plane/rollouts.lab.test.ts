@@ -1,6 +1,8 @@
 import { afterAll, beforeAll, expect, it } from "vitest";
 import type { Rollout } from "../../control-plane/rollouts/views";
+import { keyPairFromSeed } from "../../core/key-pair";
 import { waitFor } from "../../core/retry";
+import { listHolds, newHold, releaseHold, storeHold } from "../../tenants/rollout/holds";
 import { type TestDatabase, describePostgres } from "../support/postgres";
 import { scratch } from "../support/tenants";
 import { Script, later, resultOf } from "./scripted";
@@ -181,6 +183,25 @@ describePostgres("rollouts through the API", (newDatabase) => {
     const page = await service.api.get("/rollouts?limit=1");
     expect(page).toMatchObject({ rollouts: [{ id, counts: { ok: 2, skipped: 1 } }], next: id });
     expect((await service.api.get(`/rollouts?after=${id}`)).rollouts).toHaveLength(5);
+  });
+
+  it("share their holds with the command", async () => {
+    const { url } = await newDatabase();
+    const settings = { ...SHARED_KEYS, HIVEFORGE_DATABASE_URL: url };
+    const live = () => dryRunService({ jobs: 0, target: { mode: "lab" }, env: settings });
+    const first = await live();
+    const authorizedKey = keyPairFromSeed(Buffer.alloc(32, 7)).publicKey;
+    for (const name of ["one", "two"]) await first.api.send("POST", "/tenants", specOf(name, { authorizedKey }));
+    await first.api.send("PUT", "/tenants/one/hold", { reason: "Finals" });
+    await first.stop();
+    expect(await listHolds({ env: settings })).toMatchObject([{ slug: "one", reason: "Finals" }]);
+
+    await releaseHold("one", { env: settings });
+    await storeHold(settings, "two", newHold("Exams", null, "ann"));
+    const { api, stop } = await live();
+    await api.until("two", ({ hold }) => hold?.by === "ann");
+    expect((await api.status("one")).hold).toBeNull();
+    await stop();
   });
 
   it("change every tenant exactly once though one of two workers is killed", async ({ onTestFinished }) => {
