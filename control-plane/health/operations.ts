@@ -4,5 +4,4 @@ import type { HEALTH_PERFORMERS } from "./perform";
 
 export const HEALTH_RULES: RulesOf<typeof HEALTH_PERFORMERS> = {
   check: { isKept: true, ended: storeCheck },
-  "planned-outage": {},
 };

@@ -1,48 +1,46 @@
-import { untilAborted } from "../../core/abort";
-import { requireTenant } from "../fleet/rows";
-import { JobProcess } from "../jobs/process";
-import { specOrSlug, taskFor } from "../jobs/run";
-import type { Plane } from "../plane";
-import type { PlannedOutage } from "./perform";
+import type { Environment } from "../../core/home";
+import { Database } from "../../database/database";
+import { TenantRecords } from "../../state/record";
+import { runHolder } from "../../state/tenant-lock";
 
-/** An alert waits no longer for the backend. */
-const ANSWER_MS = 20_000;
+export interface PlannedOutage {
+  detail: string;
+  /** Whether the site is meant to come back by itself. */
+  isBrief: boolean;
+}
+
+/** The runs that stop an app on purpose. */
+const STOPPING = ["reboot", "suspend", "resume", "destroy", "restore", "backup"];
+
+export const underWay = (work: string): PlannedOutage => ({ detail: `Its ${work} is under way.`, isBrief: true });
 
 /**
- * Asks the backend whether a site is down on purpose. The rows do not know of a reboot by the command, and learn of its
- * suspension or teardown only later. It has a process of its own, so that an alert waits for no worker.
+ * Asks a tenant's lock and its record whether its site is down on purpose. The rows do not know of a reboot by the
+ * command, and learn of its suspension or teardown only later.
  */
 export class PlannedOutages {
-  private readonly process: JobProcess;
-  private last: Promise<unknown> = Promise.resolve();
-  private isClosed = false;
+  private readonly database?: Database;
 
-  constructor(private readonly plane: Plane) {
-    this.process = new JobProcess(plane);
+  constructor(private readonly env: Environment) {
+    this.database = Database.of(env);
   }
 
-  /** Undefined also if the backend does not say in time. */
+  /** Undefined also if they cannot be read, which must not hide an outage. */
   of(slug: string): Promise<PlannedOutage | undefined> {
-    const deadline = AbortSignal.timeout(ANSWER_MS);
-    const answer = this.last.then(() => this.ask(slug, deadline)).catch(() => void this.process.kill());
-    this.last = answer;
-    return answer;
+    return this.read(slug).catch(() => undefined);
   }
 
-  close(): void {
-    this.isClosed = true;
-    this.process.kill();
+  async close(): Promise<void> {
+    await this.database?.close();
   }
 
-  private async ask(slug: string, deadline: AbortSignal): Promise<PlannedOutage | undefined> {
-    const spec = specOrSlug(this.plane, await requireTenant(this.plane.db, slug));
-    if (deadline.aborted || this.isClosed) return undefined;
-    const operation = { kind: "planned-outage", input: null };
-    const task = taskFor(this.plane, { kind: "operation", spec, options: {}, operation });
-    const { value } = await untilAborted(
-      this.process.run(task, () => undefined),
-      deadline,
-    );
-    return value as PlannedOutage | undefined;
+  private async read(slug: string): Promise<PlannedOutage | undefined> {
+    // The lock comes first, since a run saves the record before it lets go of that.
+    const doing = (await runHolder(slug, this.env, this.database))?.doing;
+    if (doing && STOPPING.includes(doing)) return underWay(doing);
+    const [record] = await new TenantRecords(this.env, this.database).saved([slug]);
+    if (record?.stack?.suspendedAt) return { detail: "It is suspended.", isBrief: false };
+    const isGone = !record?.stack && record?.history.lastEvent?.status === "DESTROYED";
+    return isGone ? { detail: "It is destroyed.", isBrief: false } : undefined;
   }
 }

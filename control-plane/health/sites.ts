@@ -6,7 +6,7 @@ import type { Plane } from "../plane";
 import { type Known, type Verdict, certificateProblem, judgeFetch } from "./decide";
 import { type Fetcher, newFetcher } from "./fetcher";
 import { isCutOff, noteNetworkOut, noteNetworkWorks } from "./network";
-import { PlannedOutages } from "./planned";
+import { PlannedOutages, underWay } from "./planned";
 import { IS_WATCHED, nextTurn, observe, watchOf } from "./watches";
 
 /** Longer than a turn can take. Only the claims of a service that has died run out. */
@@ -44,7 +44,7 @@ export class SiteWatcher {
     private readonly tickSeconds: number,
   ) {
     this.fetcher = newFetcher(plane);
-    this.planned = new PlannedOutages(plane);
+    this.planned = new PlannedOutages(plane.env);
   }
 
   /** Starts the fetches that are due. It does not wait for them, as a silent site takes ten seconds. */
@@ -63,8 +63,8 @@ export class SiteWatcher {
   async close(): Promise<void> {
     this.isClosed = true;
     this.fetcher.close();
-    this.planned.close();
     await Promise.all(this.batches);
+    await this.planned.close();
   }
 
   /** It takes at most three ticks' share, so that those which are overdue after a start do not all go at once. */
@@ -117,9 +117,7 @@ export class SiteWatcher {
 
   private async confirm(turn: Turn): Promise<Turn> {
     const { watch } = turn;
-    const planned = watch.job
-      ? { detail: `Its ${watch.job} is under way.`, isBrief: true }
-      : await this.planned.of(watch.slug);
+    const planned = watch.job ? underWay(watch.job) : await this.planned.of(watch.slug);
     const isOverdue = planned?.isBrief && Number(watch.at) - Number(watch.failing_since) > PLANNED_MS;
     if (planned && !isOverdue) return { ...turn, verdict: { state: "unknown", detail: planned.detail } };
     // A reboot may have ended, or our network have come back, since it failed.

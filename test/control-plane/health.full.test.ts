@@ -7,7 +7,8 @@ import { destroy, healthy, hiveforgeJson, onGuest } from "../support/tenants";
 import { receiver } from "./health-support";
 import { TOKEN, launch } from "./support";
 
-const SLUG = "watched";
+/** A lab that is kept has the history of the last run's tenant in its database. */
+const SLUG = `watched${process.pid}`;
 
 describeLab("hiveforge serve --lab", () => {
   it("tells once of a stopped app and once of its return, and not of a suspension by the command", async ({
@@ -30,7 +31,9 @@ describeLab("hiveforge serve --lab", () => {
     expect(processesWith(`HIVEFORGE_WEBHOOK_URL=${hook.env.HIVEFORGE_WEBHOOK_URL}`)).toHaveLength(1);
 
     const app = await onGuest(address, "docker stop $(docker ps -q)");
-    expect((await hook.hears(`site.down ${SLUG}`)).text).toMatch(/^\[lab\] watched is down\. https:.* answers 50\d\.$/);
+    expect((await hook.hears(`site.down ${SLUG}`)).text).toMatch(
+      /^\[lab\] watched\d+ is down\. https:.* answers 50\d\.$/,
+    );
     expect((await checkAll()).findings.map(({ kind }) => kind)).toEqual(expect.arrayContaining(["probe", "site"]));
     await onGuest(address, `docker start ${app.replaceAll("\n", " ")}`);
     await hook.hears(`site.up ${SLUG}`, 180);

@@ -11,6 +11,7 @@ import { waitFor } from "../../core/retry";
 import { Database } from "../../database/database";
 import { parseRequest } from "../../spec/defaults";
 import { placementOf } from "../../spec/placement";
+import { type TenantRecord, TenantRecords, emptyRecord } from "../../state/record";
 import { lockTenant } from "../../state/tenant-lock";
 import type { Finding } from "../../tenants/check/findings";
 import { describePostgres } from "../support/postgres";
@@ -84,6 +85,7 @@ describePostgres("health", (newDatabase) => {
     const { text: metrics } = await first.api.send("GET", "/metrics");
     expect(metrics).toContain('hiveforge_sites{state="down"} 1');
     expect(metrics).toContain('hiveforge_tenants_in_trouble{reason="certificate_expiring"} 1');
+    expect(metrics).toContain('hiveforge_rollouts{state="stopped"} 0');
     expect(metrics).not.toContain("acme");
     await Promise.all([first.stop(), second.stop()]);
     const { api } = await serve();
@@ -135,6 +137,14 @@ describePostgres("health", (newDatabase) => {
     expect((await stateIs(api, "rebooted", "unknown")).health?.detail).toBe("Its reboot is under way.");
     rebooted.isSilent = false;
     await lock.release();
+    await stateIs(api, "rebooted", "up");
+
+    // The command has suspended it, and the row has not caught up.
+    const records = new TenantRecords(plane.env, database);
+    const stack = { suspendedAt: new Date().toISOString() } as TenantRecord["stack"];
+    await records.save({ ...emptyRecord("rebooted"), stack });
+    rebooted.status = 503;
+    expect((await stateIs(api, "rebooted", "unknown")).health?.detail).toBe("It is suspended.");
 
     await hook.hears("site.down unpaid");
     await sql("UPDATE plane_tenants SET suspension = 'billing', suspended_at = now() WHERE slug = 'unpaid'");
