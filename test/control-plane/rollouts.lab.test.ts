@@ -187,7 +187,7 @@ describePostgres("rollouts through the API", (newDatabase) => {
 
   it("share their holds with the command", async () => {
     const { url } = await newDatabase();
-    const settings = { ...SHARED_KEYS, HIVEFORGE_DATABASE_URL: url };
+    const settings = { ...SHARED_KEYS, HIVEFORGE_DATABASE_URL: url, STRIPE_WEBHOOK_SECRET: "" };
     const live = () => dryRunService({ jobs: 0, target: { mode: "lab" }, env: settings });
     const first = await live();
     const authorizedKey = keyPairFromSeed(Buffer.alloc(32, 7)).publicKey;

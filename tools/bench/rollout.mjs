@@ -9,6 +9,7 @@ import { requireTenant, storedSpec } from "../../dist/control-plane/fleet/rows.j
 import { openPlane } from "../../dist/control-plane/plane.js";
 import { start } from "../../dist/core/process.js";
 import { poll } from "../../dist/core/retry.js";
+import { placementOf } from "../../dist/spec/placement.js";
 
 const [TENANTS = 1000, WAVE_SIZE = 50] = process.argv.slice(2).map(Number);
 const MAIN = join(import.meta.dirname, "..", "..", "dist", "cli", "main.js");
@@ -57,11 +58,11 @@ async function seed() {
     for (const slug of SLUGS) {
       const spec = { ...storedSpec(plane, model), slug, tier: "standard" };
       const { tier, url, sealed_spec, spec_digest } = columnsOf(plane, { spec, defaulted: model.defaulted });
-      const same = "name, defaulted, outline, owned, protect, outcome";
+      const same = "name, defaulted, owned, protect, outcome";
       await plane.db.query(
-        `INSERT INTO plane_tenants (slug, tier, url, sealed_spec, spec_digest, ${same})
-         SELECT $1, $2, $3, $4, $5, ${same} FROM plane_tenants WHERE slug = 'model'`,
-        [slug, tier, url, sealed_spec, spec_digest],
+        `INSERT INTO plane_tenants (slug, tier, url, sealed_spec, spec_digest, outline, ${same})
+         SELECT $1, $2, $3, $4, $5, $6, ${same} FROM plane_tenants WHERE slug = 'model'`,
+        [slug, tier, url, sealed_spec, spec_digest, placementOf(spec)],
       );
     }
   });
