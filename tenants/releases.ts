@@ -114,15 +114,19 @@ export function planRollback(
   return { release, app, keptSecrets };
 }
 
-const failedApp = (state: TenantState, healthy: TenantSpec): AppSpec | undefined =>
-  state.isHealthy ? undefined : (state.spec ?? healthy).app;
+/** The app that was applied last, if it is no release: its run failed, or it waits for a resume. */
+function unreleasedApp(state: TenantState, healthy: TenantSpec): AppSpec | undefined {
+  const [current] = releasesIn(state.dynamic("Healthy"));
+  const isWaiting = state.suspendedAt !== undefined && !isDeepStrictEqual(healthy.app, current?.app);
+  return state.isHealthy && !isWaiting ? undefined : (state.spec ?? healthy).app;
+}
 
 /** The number of the release to which `rollBackTenant` would return now. @throws InputError if it would refuse. */
 export function rollbackTarget(slug: string, options: RollbackOptions = {}): Promise<number> {
   return withSession(options, async (session) => {
     const state = await tenantState(session, slug);
     const { spec, releases } = healthyOf(slug, state);
-    return planRollback(slug, releases, failedApp(state, spec), options).release.number;
+    return planRollback(slug, releases, unreleasedApp(state, spec), options).release.number;
   });
 }
 
@@ -135,7 +139,7 @@ export function rollBackTenant(slug: string, options: RollbackOptions = {}): Pro
     const { stack, state } = await openTenant(session, slug);
     refuseIfShared(stack, state);
     const { spec, releases } = healthyOf(slug, state);
-    const { release, app, keptSecrets } = planRollback(slug, releases, failedApp(state, spec), options);
+    const { release, app, keptSecrets } = planRollback(slug, releases, unreleasedApp(state, spec), options);
     const operation = await Operation.open("rollback", session, slug, state);
     await operation.record({ event: "started", release: release.number, images: release.images, keptSecrets });
     const result = await upUnderLock(session, { spec: { ...givenSpec(spec, state), app } }, { checkExpiry: false });

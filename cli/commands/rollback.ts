@@ -24,7 +24,7 @@ export function define(command: Command, invocation: Invocation): void {
         const file = "Take the edit back in the tenant's file too, or the next `up` releases it again.";
         invocation.err.lines([
           "",
-          `${slug} runs what release ${result.returnedTo} ran. Its data is not rolled back. ${file}`,
+          `${slug} ${result.suspendedAt ? "will run, at its resume," : "runs"} what release ${result.returnedTo} ran. Its data is not rolled back. ${file}`,
           ...result.keptSecrets.map(
             (name) => `The secret ${name} keeps its present value. --old-secrets takes it back too.`,
           ),

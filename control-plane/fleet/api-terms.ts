@@ -60,7 +60,8 @@ const PHRASES: [RegExp, string][] = [
 
   // Releases and backups.
   [/pass --old-secrets/g, "set `oldSecrets`"],
-  [/, or pass --partial to back up the rest/g, ""],
+  [/, or pass --partial to back up the rest/g, ", or back up the rest with ?partial=true"],
+  [/ To use the default one instead, start `serve` once with --forget-backups\./g, ""],
   [/, unless it has --keep-all/g, ""],
   [/--repo puts them/g, "HIVEFORGE_BACKUP_REPOSITORY puts them"],
   [/`hiveforge backup \S+ --list` has them/g, "Choose one from the tenant's backups"],

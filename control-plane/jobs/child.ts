@@ -81,6 +81,12 @@ async function rollBackRelease({ spec: { slug }, key, options }: Task, common: C
 
 const answerOf = ({ error }: { error: Failure | null }): Answer => (error ? { thrown: error } : {});
 
+/** An edit that waited for the resume may fail, and the tenant is then resumed all the same. */
+async function resume(slug: string, common: CommonOptions): Promise<Answer> {
+  const result = await resumeTenant(slug, common);
+  return result.error && !result.suspendedAt ? { result } : answerOf(result);
+}
+
 async function destroy(
   { spec: { slug }, options: { force }, isRollback }: Task,
   common: CommonOptions,
@@ -136,7 +142,7 @@ async function perform(task: Task | Query, common: CommonOptions): Promise<Answe
     case "suspend":
       return answerOf(await suspendTenant(slug, common));
     case "resume":
-      return answerOf(await resumeTenant(slug, common));
+      return resume(slug, common);
     case "rollback-release":
       return rollBackRelease(task, common);
   }

@@ -54,7 +54,7 @@ function waitIfBlocked(row: TenantRow, { thrown, result }: Answer): Decision | u
 
 /** A run that broke off may have changed the stack's spec, which is then no edit from outside. */
 export function brokenOff({ action }: TenantRow): Changes {
-  return action === "up" || action === "rollback-release" ? { stack_digest: null } : {};
+  return action === "up" ? { stack_digest: null } : {};
 }
 
 function isFinal(row: TenantRow, thrown: Thrown | undefined): boolean {
@@ -123,8 +123,12 @@ function afterReboot(row: TenantRow, { thrown }: Answer): Decision {
   return { changes: { error: errorAtRest(row) }, message: "Its servers have restarted." };
 }
 
-function afterSuspension(ran: TenantRow, row: TenantRow, { thrown }: Answer): Decision {
+function afterSuspension(ran: TenantRow, row: TenantRow, { thrown, result }: Answer): Decision {
   const isSuspended = ran.action === "suspend";
+  if (result?.error) {
+    const error = `It is resumed, but is not healthy. ${inApiTerms(result.error.message)}`;
+    return { changes: { suspended_at: null, outcome: "FAILED", error }, message: error };
+  }
   if (!thrown) {
     const changes = { suspended_at: isSuspended ? (row.suspended_at ?? new Date()) : null, error: errorAtRest(row) };
     return { changes, message: isSuspended ? "It is suspended." : "It is resumed." };

@@ -280,6 +280,15 @@ describePostgres("jobs and billing, on PostgreSQL", (newDatabase) => {
       expect(script.kindsOf("shared")).toEqual(["up", "suspend"]);
     });
 
+    it("is over when a resume starts the app, although the edit that waited for it fails", async () => {
+      script.on("woken", "resume", resultOf("FAILED", { error: { message: "The release was undone." } }));
+      await ask((await api.create("Woken")).slug, "suspend");
+      await api.settled("woken");
+      await ask("woken", "resume");
+      const error = { message: expect.stringContaining("The release was undone") };
+      expect(await api.settled("woken")).toMatchObject({ status: "FAILED", suspended: null, error });
+    });
+
     it("is refused for a tenant that was never healthy", async () => {
       script.on("unborn", "up", resultOf("ROLLED_BACK", { error: { message: "No." } }));
       await api.create("Unborn");
