@@ -67,10 +67,14 @@ async function restore(job: Job): Promise<RestoreResult> {
   const oldData: RestoreResult["oldData"] = [];
   let isCommitted = false;
   let tenant: TenantResult;
+  const bringUp = (): Promise<TenantResult> =>
+    state.isShared
+      ? runDirectly(job.operation, stack)
+      : upUnderLock(session, { spec }, { repair: true, rollback: false });
   try {
     for (const share of shares) await unpack(job, share);
     // The services stay stopped until the run below starts them, so the app never sees its data with the wrong secrets.
-    tenant = await holdingAll(shares, async () => {
+    const broughtUp = await holdingAll(shares, async () => {
       for (const { backupSession, places } of shares) {
         const steps = await backupSession.task("swap the data", () =>
           backupSession.run(swapPhase(stamp, places, job.swap)),
@@ -86,9 +90,10 @@ async function restore(job: Job): Promise<RestoreResult> {
         setSecrets(editor, state, secrets.adopted);
         if (peers.length > 0) setAddedPeers(editor, state, [...addedPeers(state), ...peers]);
       });
-      if (state.isShared) return runDirectly(job.operation, stack);
-      return upUnderLock(session, { spec }, { repair: true, rollback: false });
+      return state.suspendedAt ? undefined : bringUp();
     });
+    // A suspended tenant's run waits for any hold to end, and its app stays stopped without one.
+    tenant = broughtUp ?? (await bringUp());
   } catch (error) {
     await tidy(job, "keep-old");
     const kept = oldData.map(({ server, path }) => `\n  ${server}: ${path}`).join("");
