@@ -1,18 +1,18 @@
 import { randomBytes } from "node:crypto";
-import { join } from "node:path";
 import { auditKey } from "../audit/key";
 import { InputError, messageOf } from "../core/errors";
-import { type Environment, homeOf } from "../core/home";
+import type { Environment } from "../core/home";
 import { Database } from "../database/database";
 import { migrate } from "../database/migrate";
-import { DATABASE_VARIABLE, databaseSettings, schemaOf } from "../database/settings";
+import { DATABASE_VARIABLE, databaseSettings } from "../database/settings";
 import type { Sql } from "../database/sql";
 import { hasPassphrase, passphrasePath, pulumiSettings, readPassphrase } from "../engine/settings";
+import { Vault } from "../state/vault";
 import { hasRepository } from "../tenants/backup/repository-settings";
 import { prepareStorage } from "../tenants/shared/database-keys";
+import { databasePlace } from "./db/place";
 import { type PlaneDatabase, firstRow } from "./db/queries";
 import { MIGRATIONS } from "./db/schema";
-import { Vault } from "./db/vault";
 import { type Webhook, webhookOf } from "./health/webhook";
 import { Queue } from "./jobs/queue";
 import type { PlaneOptions, Target } from "./settings";
@@ -81,10 +81,7 @@ export async function openPlane(options: PlaneOptions): Promise<Plane> {
   const { target = { mode: "live" }, log = () => undefined } = options;
   const env = libraryEnvironment(options.env ?? process.env);
   const webhook = webhookOf(options.env ?? process.env);
-  // The lab has a home and a schema of its own already.
-  const isDry = target.mode === "dry-run";
-  const schema = `${schemaOf(env)}${isDry ? "_dry" : ""}`;
-  const folder = options.folder ?? join(homeOf(env), isDry ? "dry-run" : "", "control-plane");
+  const { schema, folder } = databasePlace(options, env);
   const settings = databaseSettings(env);
   // The first start makes the passphrase and the audit key.
   await prepareStorage(env);

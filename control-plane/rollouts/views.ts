@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { advice } from "../fleet/api-terms";
 import { DEFAULT_WATCH_SECONDS, DEFAULT_WAVE_SIZE, MAX_TENANTS } from "../../tenants/rollout/limits";
 import { MAX_WATCH_SECONDS, MAX_WAVE_SIZE } from "../../tenants/rollout/limits";
 import { ROLLOUT_ACTIONS, ROLLOUT_OUTCOMES, ROLLOUT_STATES } from "../../tenants/rollout/types";
@@ -43,7 +44,7 @@ export const rolloutSummary = z.object({
   waveSize: z.int(),
   watchSeconds: z.number(),
   actor: z.string(),
-  error: z.string().nullable().describe("Why it stopped"),
+  error: advice.nullable().describe("Why it stopped"),
   counts: z.record(z.string(), z.int()).describe("Of its tenants, by outcome"),
   createdAt: time,
   updatedAt: time,
@@ -53,7 +54,7 @@ export const rolloutTenant = z.object({
   slug: z.string(),
   wave: z.int().nullable().describe("0 is the canary"),
   outcome: z.enum(ROLLOUT_OUTCOMES),
-  message: z.string().nullable(),
+  message: advice.nullable(),
   changes: z.array(z.string()).describe("Each key that changes, with its secrets masked"),
 });
 

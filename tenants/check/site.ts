@@ -20,6 +20,7 @@ export interface Fetched {
   problem?: string;
   /** Whether the site itself was heard, which shows that the way to it works. */
   answered: boolean;
+  status?: number;
   certificate?: Validity;
 }
 
@@ -86,7 +87,12 @@ function request(site: Site, { signal, sessions }: FetchOptions, deadline: numbe
       response.destroy();
       // A status under 500 may come from the app's own access rules, and shows that it runs.
       const status = response.statusCode ?? 0;
-      resolve({ answered: true, certificate, ...(status >= 500 && { problem: `${origin} answers ${status}.` }) });
+      resolve({
+        answered: true,
+        status,
+        certificate,
+        ...(status >= 500 && { problem: `${origin} answers ${status}.` }),
+      });
     });
     const giveUp = (): void => void asking.destroy(new Error(`no answer within ${TIMEOUT_SECONDS} s`));
     const timer = setTimeout(giveUp, deadline - performance.now());

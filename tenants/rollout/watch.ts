@@ -1,12 +1,9 @@
 /* Watches a changed tenant's sites from outside. */
-import { Agent, get } from "node:https";
-import { createSecureContext, rootCertificates } from "node:tls";
-import { messageOf } from "../../core/errors";
 import { holderOf, serviceHost } from "../../spec/hostnames";
 import type { TenantSpec } from "../../spec/types";
+import { fetchSite } from "../check/site";
 
 export const LOOK_EVERY_MS = 2_000;
-const FETCH_TIMEOUT_MS = 10_000;
 /** A longer time between two looks, as when the watcher was stopped, was not watched. */
 const LONGEST_GAP_MS = 30_000;
 /** Three failed looks are a failure, unless ten good ones lie between two of them. An app that keeps crashing has fewer. */
@@ -34,27 +31,14 @@ export function sitesOf(spec: TenantSpec): Sites {
   return { urls, trustedCa: spec.tls.trustedCa };
 }
 
-/** Reading the roots takes 50 ms, and a fleet has one private authority at most. */
-let last: { trustedCa?: string; agent: Agent } | undefined;
-
-function agentFor(trustedCa: string | undefined): Agent {
-  if (last && last.trustedCa === trustedCa) return last.agent;
-  const secureContext = createSecureContext(trustedCa ? { ca: [...rootCertificates, trustedCa] } : {});
-  // A resumed session would not show the certificate again.
-  return (last = { trustedCa, agent: new Agent({ secureContext, maxCachedSessions: 0 }) }).agent;
-}
-
 /** Fetches each site once. Answers what is wrong, or null. */
 export async function lookAt({ urls, trustedCa }: Sites): Promise<string | null> {
-  const problemOf = (url: string): Promise<string | null> =>
-    new Promise((resolve) => {
-      get(url, { agent: agentFor(trustedCa), signal: AbortSignal.timeout(FETCH_TIMEOUT_MS) }, (response) => {
-        response.destroy();
-        const status = response.statusCode ?? 0;
-        resolve(status < 400 || REFUSALS.includes(status) ? null : `${url} answers ${status}.`);
-      }).on("error", (error) => resolve(`${url} cannot be reached: ${messageOf(error) || error.name}.`));
-    });
-  return (await Promise.all(urls.map(problemOf))).find((problem) => problem !== null) ?? null;
+  const problemOf = async (url: string): Promise<string | undefined> => {
+    const { origin, pathname, search } = new URL(url);
+    const { status = 0, problem } = await fetchSite({ origin, path: pathname + search, ca: trustedCa });
+    return status >= 400 && !REFUSALS.includes(status) ? `${url} answers ${status}.` : problem;
+  };
+  return (await Promise.all(urls.map(problemOf))).find((problem) => problem !== undefined) ?? null;
 }
 
 /** The same before a change. One lost answer must not excuse what the change then does. */

@@ -103,7 +103,8 @@ export class TenantStacks {
     const saved = unlessThrows(() => readIfPresent(join(folder, file))) ?? "";
     const [known, cache] = [(parseObject(saved) ?? {}) as SlugCache, {} as SlugCache];
     for (const { name, stamp } of listed) {
-      cache[name] = known[name]?.stamp === stamp ? known[name] : { stamp, slugs: await this.slugsIn(name) };
+      const entry = known[name];
+      cache[name] = entry?.stamp === stamp ? entry : await this.entryOf({ name, stamp }, entry?.slugs);
     }
     const text = JSON.stringify(cache);
     // A reviewer's home may be read-only.
@@ -111,13 +112,16 @@ export class TenantStacks {
     return cache;
   }
 
-  private async slugsIn(name: string): Promise<string[]> {
+  /** @param held The tenants that it held when it was last read. */
+  private async entryOf({ name, stamp }: ListedStack, held: string[] = []): Promise<SlugCache[string]> {
     try {
-      return new TenantState(await this.backend.contents(name, false)).slugs;
+      return { stamp, slugs: new TenantState(await this.backend.contents(name, false)).slugs };
     } catch (error) {
       // Another tenant's run may have removed its stack since it was listed.
-      if ((await this.backend.list()).every((stack) => stack.name !== name)) return [];
+      if ((await this.backend.list()).every((stack) => stack.name !== name)) return { stamp, slugs: [] };
       if (error instanceof HiveforgeError && !(error instanceof EngineError)) throw error;
+      // A tenant's own stack stops only that tenant. With no stamp, it is read again the next time.
+      if (held.length === 1 && name.endsWith(`/${PROJECT}/${held[0]}`)) return { stamp: "", slugs: held };
       const finding = `The stack ${name} cannot be read, so it is not known which tenants it holds.`;
       throw new Error(`${finding} If it is damaged, restore it from a backup. ${messageOf(error)}`, { cause: error });
     }

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { afterAll, beforeAll, expect, it } from "vitest";
 import { startControlPlane } from "../../control-plane";
 import { MIGRATIONS } from "../../control-plane/db/schema";
-import { Vault } from "../../control-plane/db/vault";
+import { Vault } from "../../state/vault";
 import { createToken, listTokens, revokeToken } from "../../control-plane/tokens";
 import { Database } from "../../database/database";
 import { migrate } from "../../database/migrate";

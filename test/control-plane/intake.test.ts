@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { Vault } from "../../control-plane/db/vault";
+import { Vault } from "../../state/vault";
 import { readRemoteRequest } from "../../control-plane/fleet/intake";
 import type { InputError } from "../../core/errors";
 import { parseSpec } from "../../spec/parse";

@@ -86,6 +86,23 @@ it("names a stack that cannot be read", async () => {
   expect([code, stderr]).toEqual([1, expect.stringMatching(/The stack \S+broken cannot be read.* restore it/)]);
 });
 
+it("stops only its own tenant when a tenant's stack is damaged", async () => {
+  const before = await status();
+  const path = join(fileURLToPath(world.env.PULUMI_BACKEND_URL), ".pulumi/stacks/hiveforge/one.json");
+  const whole = readFileSync(path);
+  writeFileSync(path, "{");
+  try {
+    const { stdout } = await world.hiveforge(["status", "--json"]);
+    expect(JSON.parse(stdout)).toMatchObject([{ slug: "one", status: "FAILED" }, before[1]]);
+    expect((await world.hiveforge(["credentials", "two"])).code).toBe(0);
+    expect((await world.hiveforge(["up", "one.json"])).code).toBe(1);
+    expect(readFileSync(path, "utf8")).toBe("{");
+  } finally {
+    writeFileSync(path, whole);
+  }
+  expect(await status()).toEqual(before);
+});
+
 it("takes from the stack the steps that a lost log had, and says so where it cannot open that", async () => {
   for (const ending of ["", ".checkpoint"]) rmSync(inHome("audit", `one.jsonl${ending}`));
   expect((await status())[0]).toMatchObject({
