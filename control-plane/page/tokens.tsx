@@ -95,8 +95,12 @@ export function Tokens({ self }: { self?: string }): VNode {
                 ),
                 Access: ({ access }) => ACCESS[access],
                 Made: (token) => <Origin {...token} />,
-                "Last used": ({ lastUsedAt }) =>
-                  lastUsedAt ? <Ago time={lastUsedAt} /> : <span class="muted">Never</span>,
+                "Last used": ({ lastUsedAt, fromEnvironment }) =>
+                  lastUsedAt ? (
+                    <Ago time={lastUsedAt} />
+                  ) : (
+                    <span class="muted">{fromEnvironment ? "Not recorded" : "Never"}</span>
+                  ),
               }}
               actions={({ name, revokedAt, fromEnvironment }) =>
                 !revokedAt &&

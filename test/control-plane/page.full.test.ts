@@ -272,7 +272,9 @@ describePostgres("running a fleet from the page", (newDatabase) =>
       await press(page, "Restore…");
       await page.locator("#confirmation").fill("saver");
       await page.getByLabel("Back it up first").uncheck();
+      await loseAnswer(page, "POST", /\/restore$/);
       await press(page, "Restore backup");
+      await page.getByRole("dialog").waitFor({ state: "detached" });
       await sees(page, "The restore is done");
       expect(inputsOf("restore")).toMatchObject([true, false].map((backupFirst) => ({ backup: made.id, backupFirst })));
       await link(page, "hiveforge").click();
@@ -328,6 +330,12 @@ describePostgres("running a fleet from the page", (newDatabase) =>
       await eventually(() => script.kindsOf("busy")).toEqual(["up", "suspend", "resume", "reboot", "up"]);
       expect(script.tasksOf("busy").at(-1)!.options.repair).toBe(true);
       expect(await page.getByRole("alert").count()).toBe(0);
+
+      await service.api.settled("busy");
+      await db.query(`UPDATE ${PLANE}.plane_tenants SET action = 'reboot', job_id = gen_random_uuid(),
+        job_state = 'retrying', error = 'It did not come back.' WHERE slug = 'busy'`);
+      await press(page, "Retry now");
+      await eventually(() => script.kindsOf("busy").at(-1)).toBe("reboot");
     });
 
     it("keeps a known price when a look-up fails, and shows the one that is found later", async () => {
@@ -409,7 +417,7 @@ describePostgres("running a fleet from the page", (newDatabase) =>
       expect(script.kindsOf("solo-b")).toEqual(["up"]);
     });
 
-    it("shows a large rollout in part, and then whole", async () => {
+    it("shows a large rollout in part and then whole, and pages the rollouts", async () => {
       await Promise.all(Array.from({ length: 101 }, (_, n) => service.api.create(`Many ${n}`, { tier: "pro" })));
       const page = await open("#/rollouts/new");
       await press(page, "Preview rollout");
@@ -417,6 +425,14 @@ describePostgres("running a fleet from the page", (newDatabase) =>
       await press(page, "Show all");
       const { total } = await service.api.get("/tenants");
       await eventually(() => page.getByRole("rowheader").count()).toBe(total);
+      await press(page, "Back to editing");
+
+      for (let n = 0; n < 21; n++) await service.api.send("POST", "/rollouts", { select: { slugs: [`many-${n}`] } });
+      await link(page, "Cancel").click();
+      await link(page, "Older").click();
+      await eventually(() => page.getByRole("rowheader").count()).toBeLessThan(20);
+      await link(page, "Newest").click();
+      await eventually(() => page.getByRole("rowheader").count()).toBe(20);
     });
 
     it("makes a read-only token, which sees nothing that it would be refused, and revokes it", async () => {

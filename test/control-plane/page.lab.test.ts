@@ -391,6 +391,11 @@ describePostgres("the operator's page", (newDatabase) =>
       await page.getByLabel("Base domain").fill(BASE);
       await page.getByLabel("Name").fill("Initech");
       await sees(page, "A destroyed tenant had this slug");
+      await page.getByLabel("Name").fill("Globex");
+      await page.getByLabel("Tier").selectOption("pro");
+      await sees(page, "A tenant already has this slug");
+      await button(page, "Create tenant").click();
+      await sees(page, "globex is held by a tenant with another spec. Set another slug, or edit that tenant.");
     });
 
     it("finds out what was done when the answer is lost", async () => {

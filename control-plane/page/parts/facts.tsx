@@ -31,7 +31,7 @@ export function SiteHealth({ tenant: { health } }: Props): VNode {
       </span>
       {state === "down" && (
         <small>
-          Went down <Ago time={since} />
+          <Ago time={since} />
         </small>
       )}
       {problems.length > 0 && (

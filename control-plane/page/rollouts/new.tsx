@@ -103,7 +103,7 @@ export function NewRollout(): VNode {
       <div key="preview" class="stack">
         <Heading title="Preview the rollout" />
         <Refused title="Not started" error={starting.error} advice={advice} />
-        <Section title="What would change" remark={remark}>
+        <Section title={ACTIONS[previewed.request.action ?? "up"]} remark={remark}>
           <Members tenants={previewed.tenants} />
         </Section>
         <div class="actions last">

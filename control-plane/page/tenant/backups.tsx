@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 import type { BackupList } from "../../backups/views";
 import type { TenantStatus } from "../../views";
 import { post, tenantPath } from "../data/api";
-import { useAction, useSlowResource } from "../data/hooks";
+import { useAction, useChange, useSlowResource } from "../data/hooks";
 import { useCanChange } from "../data/login";
 import { shortId, size, stamp } from "../format";
 import { Confirm } from "../parts/confirm";
@@ -73,6 +73,8 @@ export function Backups({ tenant }: { tenant: TenantStatus }): VNode {
   const { latest, isUnderWay, reload } = useOperations(slug, Object.keys(NAMES), list.reload);
   const [restoring, setRestoring] = useState<Backup>();
   const { run, isBusy, error } = useAction();
+  // The dialog closes although its own answer may have been lost, or it would invite a second restore.
+  useChange(latest.find(({ kind }) => kind === "restore")?.id, () => setRestoring(undefined));
   const canChange = useCanChange();
   const canTouch = canChange && tenant.managed && isBuilt(tenant);
   const start = (label: string, kind: string, route: string): VNode => (
