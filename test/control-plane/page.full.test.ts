@@ -341,11 +341,14 @@ describePostgres("running a fleet from the page", (newDatabase) =>
     it("keeps a known price when a look-up fails, and shows the one that is found later", async () => {
       const cost = (amount?: number) => ({ totals: amount ? [{ amount, currency: "USD" }] : [], complete: !!amount });
       script.on("pricey", "up", ...[cost(24), cost()].map((each) => ({ ...resultOf("ACTIVE"), cost: each as never })));
+      // A look-up that failed here would be repeated only after minutes, so it is held back instead.
+      const { line, give } = later();
+      answers.prices = (lists) => line().then(() => ({ value: Object.values(lists).map(() => cost(30)) }));
       await service.api.create("Pricey");
       await service.api.send("POST", "/tenants/pricey/repair");
       const page = await open("#/?search=pricey");
       await sees(page, "$24.00 a month at listed prices. The price of 1 tenant is missing or out of date");
-      answers.prices = (lists) => ({ value: Object.values(lists).map(() => cost(30)) });
+      give({});
       await sees(page, /\$30\.00 a month at listed prices$/);
     });
 
