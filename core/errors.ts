@@ -68,5 +68,5 @@ export function unlessThrows<T>(work: () => T): T | undefined {
 }
 
 export function hasCode(error: unknown, ...codes: string[]): boolean {
-  return codes.includes(`${(error as NodeJS.ErrnoException | undefined)?.code}`);
+  return codes.includes(`${(error as { code?: string } | undefined)?.code}`);
 }

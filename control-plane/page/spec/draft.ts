@@ -82,7 +82,7 @@ export function specOf(draft: Draft): Spec {
     const parent = keys.slice(0, -1).reduce((outer, key) => (outer[key] ??= {}) as Spec, spec);
     const isNumber = field.kind === "number" && /^\d+$/.test(text);
     if (text) parent[`${keys.at(-1)}`] = field.kind === "checkbox" || (isNumber ? Number(text) : text);
-    else delete parent[`${keys.at(-1)}`];
+    else Reflect.deleteProperty(parent, `${keys.at(-1)}`);
   }
   const { servers, ...rest } = spec;
   return "servers" in draft.start ? spec : { ...rest, servers };
