@@ -4,7 +4,7 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, readdirSync, writeFil
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import * as phases from "../../host/backup/phases";
-import { type Place, readSurvey, surveyPhase } from "../../host/backup/places";
+import { type Place, readSurvey, surveyPhase, withDigests } from "../../host/backup/places";
 import { renderScript } from "../../host/render";
 import { parseReport } from "../../host/report";
 import { shellText } from "../../host/shell";
@@ -59,6 +59,8 @@ describe("the survey", () => {
     expect(steps.filter(({ routine }) => routine === "keep_live_files")).toMatchObject([
       { args: [STAMP, "/opt/forge/app/site.conf", ""] },
     ]);
+    const travelled = places.flatMap((place) => withDigests(spec, place).travelled ?? []);
+    expect(travelled).toEqual([{ "/file": "a1fce4363854ff888cff4b8e7875d600c2682390412a8cf79b37d0b11148b0fa" }]);
   });
 
   it("tells what the server lacks", () => {
