@@ -58,7 +58,7 @@ async function serve(invocation: Invocation, flags: ServeFlags): Promise<void> {
   const service = await startControlPlane({ ...flags, ...place });
   if (service.newToken) invocation.out.line(["The API token, which is not shown again: ", bold(service.newToken)]);
   else if (!invocation.env.HIVEFORGE_API_TOKEN?.trim()) {
-    invocation.out.line("The API token is the one shown at the first start. Set HIVEFORGE_API_TOKEN to use another.");
+    invocation.out.line("The API's tokens are the stored ones. `hiveforge token create` makes another.");
   }
   const mode = place.target?.mode ?? "live";
   await runUntilSignal(invocation, service, ["Listening on ", bold(service.url), ` (${mode}).`]);

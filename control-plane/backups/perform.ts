@@ -5,12 +5,12 @@ import { NO_REPOSITORY } from "../jobs/repository";
 import type { OperationContext, Performer } from "../operations/types";
 import type { BackupList, BackupMade, BackupRestored, BackupVerified } from "./views";
 
-interface InRepository {
+export interface InRepository {
   /** Whether the fleet has one. A job's process cannot ask the database. */
   needsRepository: boolean;
 }
 
-interface RestoreInput {
+export interface RestoreInput {
   backup: string;
   from?: string;
   registryOnly?: boolean;

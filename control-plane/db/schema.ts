@@ -1,8 +1,3 @@
-import { BACKUP_TABLES } from "../backups/tables";
-import { HEALTH_TABLES } from "../health/tables";
-import { ROLLOUT_TABLES } from "../rollouts/tables";
-import { TOKEN_TABLES } from "../tokens/tables";
-
 /** Each is applied once, in order. A released one is never edited: add another. */
 export const MIGRATIONS: readonly (readonly string[])[] = [
   [
@@ -147,9 +142,88 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
     "CREATE INDEX ON plane_operations (slug, created_at)",
     "CREATE INDEX ON plane_operations (state) WHERE finished_at IS NULL",
     "CREATE INDEX ON plane_operations (finished_at)",
-    ...TOKEN_TABLES,
-    ...HEALTH_TABLES,
-    ...BACKUP_TABLES,
-    ...ROLLOUT_TABLES,
+    `CREATE TABLE plane_tokens (
+      name text COLLATE "C" PRIMARY KEY,
+      hash text NOT NULL UNIQUE,
+      access text NOT NULL,
+      created_at timestamptz NOT NULL DEFAULT now(),
+      created_by text,
+      last_used_at timestamptz,
+      revoked_at timestamptz
+    )`,
+    "INSERT INTO plane_tokens (name, hash, access) SELECT 'api', token_hash, 'full' FROM plane_installation WHERE token_hash IS NOT NULL",
+    "ALTER TABLE plane_installation DROP COLUMN token_hash",
+    `CREATE TABLE plane_notifications (
+      id uuid PRIMARY KEY DEFAULT gen_random_uuid(),
+      position bigint GENERATED ALWAYS AS IDENTITY UNIQUE,
+      created_at timestamptz NOT NULL DEFAULT now(),
+      body json NOT NULL,
+      tries integer NOT NULL DEFAULT 0,
+      try_at timestamptz NOT NULL DEFAULT now()
+    )`,
+    `CREATE TABLE plane_health (
+      only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row),
+      network_out_since timestamptz,
+      webhook_seen_at timestamptz
+    )`,
+    "INSERT INTO plane_health DEFAULT VALUES",
+    `CREATE TABLE plane_watches (
+      slug text COLLATE "C" PRIMARY KEY REFERENCES plane_tenants ON DELETE CASCADE,
+      site json,
+      site_digest text,
+      fetch_at timestamptz,
+      claimed_until timestamptz,
+      fetched_at timestamptz,
+      answered_at timestamptz,
+      failing_since timestamptz,
+      is_down boolean NOT NULL DEFAULT false,
+      certificate_expires_at timestamptz,
+      certificate_problem text,
+      check_at timestamptz,
+      last_check json,
+      problems json NOT NULL DEFAULT '[]'
+    )`,
+    `CREATE TABLE plane_health_history (
+      slug text COLLATE "C" REFERENCES plane_watches ON DELETE CASCADE,
+      id bigint GENERATED ALWAYS AS IDENTITY,
+      at timestamptz NOT NULL,
+      state text NOT NULL,
+      detail text,
+      PRIMARY KEY (slug, id)
+    )`,
+    // A row for each tenant that is backed up on schedule, for as long as it is.
+    `CREATE TABLE plane_backup_schedule (
+      slug text COLLATE "C" PRIMARY KEY REFERENCES plane_tenants ON DELETE CASCADE,
+      since timestamptz NOT NULL DEFAULT now(),
+      due_at timestamptz NOT NULL,
+      failures integer NOT NULL DEFAULT 0
+    )`,
+    `CREATE TABLE plane_rollouts (
+      id uuid PRIMARY KEY,
+      number integer GENERATED ALWAYS AS IDENTITY UNIQUE,
+      action text NOT NULL,
+      actor text NOT NULL,
+      sealed_patch text NOT NULL,
+      keys json NOT NULL,
+      course json NOT NULL,
+      state text NOT NULL,
+      is_active boolean NOT NULL DEFAULT true,
+      look uuid,
+      paced_until timestamptz NOT NULL DEFAULT 'epoch',
+      created_at timestamptz NOT NULL DEFAULT now(),
+      updated_at timestamptz NOT NULL DEFAULT now()
+    )`,
+    "CREATE INDEX ON plane_rollouts (number) WHERE is_active",
+    `CREATE TABLE plane_rollout_tenants (
+      rollout uuid REFERENCES plane_rollouts ON DELETE CASCADE,
+      slug text COLLATE "C",
+      position integer NOT NULL,
+      wave integer,
+      outcome text NOT NULL,
+      member json NOT NULL,
+      sealed_previous text,
+      PRIMARY KEY (rollout, slug)
+    )`,
+    "CREATE INDEX ON plane_rollout_tenants (rollout, wave) WHERE outcome IN ('pending', 'running', 'watching')",
   ],
 ];
