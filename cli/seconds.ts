@@ -9,14 +9,17 @@ export function secondsIn(text: string): number {
   return Object.values(UNITS).reduce((sum, unit, index) => sum + unit * Number(amounts[index] ?? 0), 0);
 }
 
-export function parseSeconds(text: string, flag: string): number {
+export function parseSeconds(text: string, flag: string, longest = LONGEST): number {
   const seconds = secondsIn(text);
-  if (seconds >= 1 && seconds <= LONGEST) return seconds;
-  throw InputError.at(flag, `${JSON.stringify(text)} is not a time from 1s to 7d. Write it as 90s, 10m or 1h30m.`);
+  if (seconds >= 1 && seconds <= longest) return seconds;
+  throw InputError.at(
+    flag,
+    `${JSON.stringify(text)} is not a time from 1s to ${formatSeconds(longest)}. Write it as 90s, 10m or 1h30m.`,
+  );
 }
 
 /** The parser of a flag that takes a time. */
-export const secondsOf = (flag: string) => (text: string) => parseSeconds(text, flag);
+export const secondsOf = (flag: string, longest?: number) => (text: string) => parseSeconds(text, flag, longest);
 
 export function formatSeconds(seconds: number): string {
   let rest = seconds;

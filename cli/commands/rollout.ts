@@ -15,7 +15,7 @@ import { watchRun } from "../interrupt";
 import type { Invocation } from "../invocation";
 import { collect, jsonOption, tenantArgument } from "../options";
 import { listLines, planLines, rolloutExitCode, rolloutLines } from "../report/rollout";
-import { parseSeconds, secondsIn, secondsOf } from "../seconds";
+import { parseSeconds, secondsOf } from "../seconds";
 import { wholeNumber } from "../service";
 
 interface Flags {
@@ -35,10 +35,11 @@ type Library = typeof import("../../tenants/rollout");
 const ID_HELP = "from `hiveforge rollout list` (default: the latest)";
 const library = (): Promise<Library> => import("../../tenants/rollout/index.js");
 
+const LONGEST_HOLD_SECONDS = 365 * 86_400;
+
 function watchSeconds(text: string): number {
   if (/^0s?$/.test(text)) return 0;
-  if (secondsIn(text) > MAX_WATCH_SECONDS) throw InputError.at("--watch", "is longer than a day. Give a shorter time.");
-  return parseSeconds(text, "--watch");
+  return parseSeconds(text, "--watch", MAX_WATCH_SECONDS);
 }
 
 export function define(command: Command, invocation: Invocation): void {
@@ -184,7 +185,11 @@ function defineHolds(parent: Command, invocation: Invocation): void {
     .description("Keep a tenant out of every rollout, as during a live event.")
     .addArgument(tenantArgument("<tenant>"))
     .requiredOption("--reason <text>", "shown wherever it is skipped")
-    .option("--for <time>", "such as 8h or 2d (default: until it is released)", secondsOf("--for"));
+    .option(
+      "--for <time>",
+      "such as 8h or 2d (default: until it is released)",
+      secondsOf("--for", LONGEST_HOLD_SECONDS),
+    );
   under(invocation, hold, async (flags, slug: string, own: { reason: string; for?: number }) => {
     refuseDryRun(flags);
     const until = own.for === undefined ? undefined : new Date(Date.now() + own.for * 1000).toISOString();

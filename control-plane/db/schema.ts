@@ -100,6 +100,7 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
     `ALTER TABLE plane_tenants
       ADD COLUMN spec_version integer NOT NULL DEFAULT 1,
       ADD COLUMN edited_by text,
+      ADD COLUMN has_two_editors boolean NOT NULL DEFAULT false,
       ADD COLUMN actor text,
       ADD COLUMN manager text NOT NULL DEFAULT 'control-plane',
       ADD COLUMN stack_stamp text,

@@ -11,9 +11,9 @@ import type { TenantSpec } from "../../spec/types";
 import { HttpError } from "../http-error";
 import type { Plane } from "../plane";
 import { problemsInApiTerms } from "./api-terms";
-import { readRemoteRequest } from "./intake";
+import { readPatch, readRemoteRequest } from "./intake";
 import { TAKEN, columnsOf, refuseIfDestroyed, refuseIfUnmanaged, scheduleJob } from "./requests";
-import { type Changes, type TenantRow, isManaged, storedSpec } from "./rows";
+import { type Changes, type TenantRow, editBy, isManaged, storedSpec } from "./rows";
 
 export interface EditOptions {
   actor: string;
@@ -48,7 +48,11 @@ export function replacedRequest(plane: Plane, row: TenantRow, body: unknown): Sp
 /** The tenant's spec after a JSON merge patch, held to the same rules as a `PUT`. */
 export function patchedRequest(plane: Plane, row: TenantRow, patch: Mapping): SpecRequest {
   const { spec, defaulted } = currentRequest(plane, row);
-  return replacedRequest(plane, row, mergePatch(withoutDefaults({ spec: maskSpec(spec), defaulted }, []), patch));
+  return replacedRequest(
+    plane,
+    row,
+    mergePatch(withoutDefaults({ spec: maskSpec(spec), defaulted }, []), readPatch(patch)),
+  );
 }
 
 /** The servers as they last were when healthy, and then those that were only asked for. */
@@ -98,7 +102,7 @@ export async function editTenant(
   const adopt = !row.owned && (!isManaged(row) || row.error === TAKEN || row.options?.adopt === true);
   const wanted: Changes = {
     ...columnsOf(plane, { spec, defaulted: request.defaulted }),
-    ...(!isSame && { spec_version: row.spec_version + 1, edited_by: actor }),
+    ...(!isSame && editBy(row, actor)),
     protect: spec.protect || (row.protect && (row.outline !== null || row.job_state === "running")),
     options: { allowReplace, rename: !adopt, adopt, repair: repair || (row.action === "up" && row.options?.repair) },
   };
@@ -121,7 +125,7 @@ export function refuseIfStale(row: TenantRow, ifMatch: string | undefined): void
 
 /** A whole spec with no `If-Match` would undo whatever another editor has changed. */
 export function refuseIfBlind(row: TenantRow, ifMatch: string | undefined, actor: string): void {
-  if (ifMatch !== undefined || row.edited_by === null || row.edited_by === actor) return;
+  if (ifMatch !== undefined || !editBy(row, actor).has_two_editors) return;
   const fix = "Send the ETag of its GET as If-Match, or PATCH only the keys that you change.";
-  throw new HttpError(428, `${lastEdit(row)} A PUT could undo that. ${fix}`);
+  throw new HttpError(428, `${lastEdit(row)} It has other editors than you, whose edits a PUT could undo. ${fix}`);
 }

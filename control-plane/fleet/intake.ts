@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { type Mapping, camelCase, isMapping, pathTo } from "../../core/data";
-import { InputError, type Problem } from "../../core/errors";
+import { InputError, type Problem, refuseAny } from "../../core/errors";
 import type { Environment } from "../../core/home";
 import { checkUserData } from "../../host/cloud-init";
 import { type SpecRequest, parseRequest } from "../../spec/defaults";
@@ -59,6 +59,31 @@ function allowed({ keys, items }: Key, value: unknown, had: unknown, path: strin
     return [];
   });
   return Object.fromEntries(entries);
+}
+
+function respelt(patch: Mapping, keys: Keys, path: string, problems: Problem[]): Mapping {
+  const entries = Object.entries(patch).map(([spelling, value]): [string, unknown] => {
+    const name = camelCase(spelling);
+    const key = Object.hasOwn(keys, name) ? keys[name] : undefined;
+    // Removing a key that no spec has would otherwise succeed, and do nothing.
+    if (!key && value === null) {
+      problems.push({
+        path: pathTo(path, spelling),
+        message: `is not a key of a spec. ${suggestion(name, Object.keys(keys))}`,
+      });
+    }
+    if (!key || (name !== spelling && Object.hasOwn(patch, name))) return [spelling, value];
+    return [name, key.keys && isMapping(value) ? respelt(value, key.keys, pathTo(path, name), problems) : value];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** A merge patch with its keys spelt as a stored spec has them. @throws InputError if it removes an unknown key. */
+export function readPatch(patch: Mapping): Mapping {
+  const problems: Problem[] = [];
+  const read = respelt(patch, TENANT, "", problems);
+  refuseAny(problems.slice(0, MAX_PROBLEMS));
+  return read;
 }
 
 /** Holds the keys with `mustBe` to that. Other values would have the service connect to, or trust, the caller's machine. */

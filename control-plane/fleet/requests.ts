@@ -113,7 +113,14 @@ export async function endBilling(tx: Sql, slug: string): Promise<{ changes: Chan
     slug,
   ]);
   return {
-    changes: { payment_failed: false, billing_expires_at: null, grace_days: null, suspend_at: null, hold: null },
+    changes: {
+      payment_failed: false,
+      billing_expires_at: null,
+      grace_days: null,
+      suspend_at: null,
+      hold: null,
+      has_two_editors: false,
+    },
     said: rows.map(({ id }) => `The checkout ${id} no longer pays for it.`),
   };
 }

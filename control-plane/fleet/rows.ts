@@ -44,6 +44,7 @@ export interface TenantRow {
   spec_version: number;
   /** Who made the last edit. Null where that is not known. */
   edited_by: string | null;
+  has_two_editors: boolean;
   /** `command` stands for plain Pulumi too. A `program` has the tenant in a stack among other resources. */
   manager: "control-plane" | "command" | "program";
   /** The stack's stamp when it was last compared with this row. */
@@ -165,6 +166,11 @@ export async function changeTenant(tx: Sql, slug: string, changes: Changes, mess
 /** A time before 1970, or one that cannot be read, is a mistake and no reason to destroy a tenant. */
 export function isDue({ expires_at, protect }: TenantRow): boolean {
   return !protect && expires_at !== null && Number(expires_at) >= 0 && Number(expires_at) <= Date.now();
+}
+
+export function editBy({ spec_version, edited_by, has_two_editors }: TenantRow, editor: string): Changes {
+  const isAnother = edited_by !== null && edited_by !== editor;
+  return { spec_version: spec_version + 1, edited_by: editor, has_two_editors: has_two_editors || isAnother };
 }
 
 export const isManaged = ({ manager }: Pick<TenantRow, "manager">): boolean => manager === "control-plane";

@@ -10,13 +10,11 @@ import type { Changes, TenantRow } from "./rows";
 export const OUTSIDE_EDITOR = "the command or plain Pulumi";
 
 /** Makes the stack's spec the one that is wanted. */
-export function specChanges(plane: Plane, row: Pick<TenantRow, "spec_version">, stack: StackSpec, by: string): Changes {
+export function specChanges(plane: Plane, stack: StackSpec): Changes {
   return {
     ...columnsOf(plane, stack),
     ...(stack.healthySpec && { outline: placementOf(stack.healthySpec) }),
     stack_digest: stack.digest,
-    spec_version: row.spec_version + 1,
-    edited_by: by,
   };
 }
 

@@ -7,7 +7,7 @@ import { stackKey } from "../jobs/run";
 import type { Listing, Query, Reading } from "../jobs/tasks";
 import type { Plane } from "../plane";
 import { GONE, REBUILT, endBilling } from "./requests";
-import { type Changes, type TenantRow, changeTenant, insertTenants, isManaged, lockTenant } from "./rows";
+import { type Changes, type TenantRow, changeTenant, editBy, insertTenants, isManaged, lockTenant } from "./rows";
 import { OUTSIDE_EDITOR, costAfter, outcomeOf, specChanges, suspensionChanges } from "./stack-changes";
 import { saveReport } from "./status";
 
@@ -27,7 +27,8 @@ function newcomer(plane: Plane, reading: Required<Reading>, specVersion: number)
   const { result, stack } = reading;
   return {
     ...REBUILT,
-    ...specChanges(plane, { spec_version: specVersion }, stack, OUTSIDE_EDITOR),
+    ...specChanges(plane, stack),
+    spec_version: specVersion + 1,
     ...runChanges({ cost: null }, reading),
     // Whoever takes it over with a `PUT` means to replace its spec.
     edited_by: null,
@@ -51,7 +52,7 @@ function changesOf(plane: Plane, row: TenantRow, reading: Reading): { changes: C
     ? row.stack_digest !== stack.digest
     : row.error === null && row.spec_digest !== plane.vault.digest(stack.spec);
   const changes: Changes = {
-    ...(isEdited && specChanges(plane, row, stack, OUTSIDE_EDITOR)),
+    ...(isEdited && { ...specChanges(plane, stack), ...editBy(row, OUTSIDE_EDITOR) }),
     ...(isEdited && !isManaged(row) && { edited_by: null }),
     ...((isEdited || outcomeOf(result) !== row.outcome) && runChanges(row, reading)),
     ...suspensionChanges(row, result),

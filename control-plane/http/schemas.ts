@@ -48,9 +48,15 @@ function jsonSchema(schema: unknown, io: "input" | "output"): object | undefined
   return rest;
 }
 
+function plainMessage(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.code === "unrecognized_keys") return `takes no ${issue.keys.join(", ")}. See /openapi.json`;
+  if (issue.code !== "invalid_type") return undefined;
+  return issue.input === undefined ? "is missing" : `must be of the type ${issue.expected}`;
+}
+
 export async function useSchemas(app: FastifyInstance): Promise<App> {
   app.setValidatorCompiler<z.ZodType>(({ schema }) => (data) => {
-    const { data: value, error } = schema.safeParse(data);
+    const { data: value, error } = schema.safeParse(data, { error: plainMessage });
     if (!error) return { value };
     const faults = error.issues.map(({ path, message }) => `${pathTo("", path.join(".") || "request")}: ${message}`);
     return { error: new HttpError(400, `${faults.join("; ")}.`) };

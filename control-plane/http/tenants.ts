@@ -8,7 +8,7 @@ import { listFleet } from "../fleet/list";
 import { requireTenant } from "../fleet/rows";
 import { statusOf } from "../fleet/status";
 import type { Plane } from "../plane";
-import { specForReader } from "../tokens/read-only-spec";
+import { specForReader } from "../../spec/mask-by-name";
 import { HEALTH_FILTERS, STATUSES, auditPage, tenantPage, tenantStatus } from "../views";
 import { type App, flag, pageSize, plainText } from "./schemas";
 

@@ -4,7 +4,7 @@ import { placementOf } from "../../spec/placement";
 import type { TenantSpec } from "../../spec/types";
 import { inApiTerms } from "../fleet/api-terms";
 import { GONE, REBUILT, TAKEN } from "../fleet/requests";
-import { type Changes, type TenantRow, isDue } from "../fleet/rows";
+import { type Changes, type TenantRow, editBy, isDue } from "../fleet/rows";
 import { OUTSIDE_EDITOR, costAfter, outcomeOf, specChanges, suspensionChanges } from "../fleet/stack-changes";
 import type { Plane } from "../plane";
 import type { Ending } from "./run";
@@ -100,14 +100,18 @@ function afterOutsideEdit(plane: Plane, ran: TenantRow, row: TenantRow, { result
   // A later spec was made from the same outdated one, and its own run finds that out.
   if (row.revision !== ran.revision && row.action === "up") return { changes: {}, message };
   if (!stack || !result) return { changes: { error, stack_stamp: null }, message };
-  const changes: Changes = { ...specChanges(plane, row, stack, OUTSIDE_EDITOR), ...suspensionChanges(row, result) };
+  const changes: Changes = {
+    ...specChanges(plane, stack),
+    ...editBy(row, OUTSIDE_EDITOR),
+    ...suspensionChanges(row, result),
+  };
   const outcome = result.status === "RUNNING" ? row.outcome : outcomeOf(result);
   return { changes: { ...changes, outcome, error, cost: costAfter(row, cost) }, message };
 }
 
 function afterRollback(plane: Plane, ran: TenantRow, row: TenantRow, { thrown, result, stack }: Answer): Decision {
   if (!result) return withoutResult(ran, row, thrown);
-  const edit = stack && specChanges(plane, row, stack, `${ran.actor}`);
+  const edit = stack && { ...specChanges(plane, stack), ...editBy(row, `${ran.actor}`) };
   return {
     changes: { ...edit, outcome: outcomeOf(result), error: result.error?.message ?? null },
     message: result.error?.message ?? `It has returned to release ${ran.options.release}.`,

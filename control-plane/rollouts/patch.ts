@@ -1,5 +1,5 @@
 /** What a rollout's patch makes of one tenant. */
-import { type Mapping, isMapping, pathTo } from "../../core/data";
+import { type Mapping, isMapping, mapValues, pathTo } from "../../core/data";
 import { refuseAny } from "../../core/errors";
 import { registryObjections } from "../../host/app/registry-replacement";
 import { composeObjections } from "../../spec/compose/objections";
@@ -44,6 +44,14 @@ function valuesAt(spec: unknown, patch: unknown): unknown {
   if (!isMapping(patch)) return spec ?? null;
   const at = (key: string): unknown => (isMapping(spec) && Object.hasOwn(spec, key) ? spec[key] : undefined);
   return Object.entries(patch).map(([key, value]) => valuesAt(at(key), value));
+}
+
+/** The patch that gives each of `patch`'s keys the value that it had `before`. */
+export function inverseOf(patch: Mapping, before: Mapping): Mapping {
+  return mapValues(patch, (value, key) => {
+    const old = Object.hasOwn(before, key) ? before[key] : null;
+    return isMapping(value) && isMapping(old) ? inverseOf(value, old) : old;
+  });
 }
 
 /** Of what the patch would overwrite. */

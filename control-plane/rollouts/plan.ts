@@ -3,7 +3,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Mapping } from "../../core/data";
 import { InputError, type Problem, refuseAny } from "../../core/errors";
 import { DEFAULT_WATCH_SECONDS, DEFAULT_WAVE_SIZE, MAX_TENANTS } from "../../tenants/rollout/limits";
-import { skip } from "../../tenants/rollout/outcomes";
+import { skip, someOf } from "../../tenants/rollout/outcomes";
 import { type Course, planWaves } from "../../tenants/rollout/waves";
 import { type TenantRow, storedSpec } from "../fleet/rows";
 import type { Plane } from "../plane";
@@ -62,8 +62,8 @@ export async function planRollout(
   }
   const slugs = await selectedSlugs(plane, select);
   const members: PlaneMember[] = [];
-  const problems: Problem[] = [];
-  for (let from = 0; from < slugs.length && problems.length < MAX_PROBLEMS; from += ROWS_AT_ONCE) {
+  const refused = new Map<string, Problem & { slugs: string[] }>();
+  for (let from = 0; from < slugs.length && refused.size < MAX_PROBLEMS; from += ROWS_AT_ONCE) {
     const { rows } = await plane.db.query<TenantRow>(
       "SELECT * FROM plane_tenants WHERE slug = ANY($1::text[]) ORDER BY array_position($1::text[], slug::text)",
       [slugs.slice(from, from + ROWS_AT_ONCE)],
@@ -73,19 +73,22 @@ export async function planRollout(
         members.push(memberOf(plane, row, request));
       } catch (error) {
         if (!(error instanceof InputError)) throw error;
-        problems.push(...error.problems.map(({ path, message }) => ({ path, message: refusal(row.slug, message) })));
+        for (const problem of error.problems) {
+          const key = JSON.stringify(problem);
+          refused.set(key, { ...problem, slugs: [...(refused.get(key)?.slugs ?? []), row.slug] });
+        }
       }
       // Parsing a thousand specs must not hold up other requests.
       await nextTurn();
     }
   }
-  refuseAny(problems.slice(0, MAX_PROBLEMS));
+  refuseAny([...refused.values()].slice(0, MAX_PROBLEMS).map(refusal));
   const course: Course = { state: "running", error: null, reverting: false, isProven: false, waveSize, watchSeconds };
   planWaves(course, members);
   return { course, members };
 }
 
-function refusal(slug: string, message: string): string {
+function refusal({ path, message, slugs }: Problem & { slugs: string[] }): Problem {
   const alone = message.includes("allowReplace") ? " No rollout replaces a server: edit that tenant by itself." : "";
-  return `${message}${alone} (For ${slug}.)`;
+  return { path, message: `${message}${alone} (For ${someOf(slugs)}.)` };
 }

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { newHold } from "../../tenants/rollout/holds";
 import { inOrderOfWaves } from "../../tenants/rollout/waves";
+import { readPatch } from "../fleet/intake";
 import { summaryOf } from "../fleet/summary";
 import { type App, pageSize, plainText } from "../http/schemas";
 import { params as tenantParams } from "../http/tenants";
@@ -9,7 +10,7 @@ import { tenantSummary } from "../views";
 import { setHold } from "./holds";
 import { planRollout } from "./plan";
 import { type Verb, createRollout, rolloutView, rolloutsAfter, steerRollout } from "./requests";
-import { holdRequest, rollout, rolloutPage, rolloutPreview, rolloutRequest } from "./views";
+import { type RolloutRequest, holdRequest, rollout, rolloutPage, rolloutPreview, rolloutRequest } from "./views";
 
 const params = z.object({ id: plainText });
 
@@ -18,6 +19,8 @@ const SUMMARIES: Record<Verb, string> = {
   cancel: "Start no more of a rollout's tenants",
   revert: "Give a rollout's tenants their earlier specs back",
 };
+
+const withPatchRead = (body: RolloutRequest): RolloutRequest => ({ ...body, patch: readPatch(body.patch ?? {}) });
 
 function holdRoutes(app: App, plane: Plane): void {
   const about = { params: tenantParams, response: { 200: tenantSummary } };
@@ -37,7 +40,7 @@ export function rolloutRoutes(app: App, plane: Plane): void {
 
   const create = { summary: "Change many tenants: a canary, then waves", body: rolloutRequest };
   app.post("/rollouts", { schema: { ...create, response: { 202: rollout } } }, async ({ body, actor }, reply) => {
-    const id = await createRollout(plane, body, actor);
+    const id = await createRollout(plane, withPatchRead(body), actor);
     return reply
       .code(202)
       .header("location", `/rollouts/${id}`)
@@ -46,7 +49,7 @@ export function rolloutRoutes(app: App, plane: Plane): void {
 
   const preview = { summary: "Show what a rollout would change", body: rolloutRequest };
   app.post("/rollouts/preview", { schema: { ...preview, response: { 200: rolloutPreview } } }, async ({ body }) => ({
-    tenants: inOrderOfWaves((await planRollout(plane, body)).members),
+    tenants: inOrderOfWaves((await planRollout(plane, withPatchRead(body))).members),
   }));
 
   const querystring = z.strictObject({ after: plainText.optional(), limit: pageSize(100, 20) });

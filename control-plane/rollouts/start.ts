@@ -2,15 +2,15 @@
 import type { Mapping } from "../../core/data";
 import { InputError } from "../../core/errors";
 import type { Sql } from "../../database/sql";
-import type { SpecRequest } from "../../spec/defaults";
+import { type SpecRequest, withoutDefaults } from "../../spec/defaults";
 import { begin, skip } from "../../tenants/rollout/outcomes";
 import { firstRow } from "../db/queries";
-import { currentRequest, editTenant, requireSpec } from "../fleet/edits";
+import { currentRequest, editTenant, patchedRequest, requireSpec } from "../fleet/edits";
 import { scheduleJob } from "../fleet/requests";
 import type { TenantRow } from "../fleet/rows";
 import { HttpError } from "../http-error";
 import type { Plane } from "../plane";
-import { ALREADY_PATCHED, applyPatch, overwrittenDigest } from "./patch";
+import { ALREADY_PATCHED, applyPatch, inverseOf, overwrittenDigest } from "./patch";
 import { hasNothingToDo } from "./plan";
 import type { PlaneMember, RolloutRow } from "./store";
 
@@ -26,14 +26,34 @@ const editor = ({ edited_by }: TenantRow): string => edited_by ?? "Someone";
 export const isEditedSince = ({ left }: PlaneMember, row: TenantRow): boolean =>
   left !== undefined && row.spec_version !== left.version && row.spec_digest !== left.digest;
 
-async function restore({ plane, tx, rollout: { id, actor } }: Turn, row: TenantRow): Promise<TenantRow> {
+const patchOf = ({ plane, rollout }: Turn): Mapping => plane.vault.decrypt(rollout.sealed_patch, rollout.id);
+
+const patchedDigest = (turn: Turn, row: TenantRow): string =>
+  overwrittenDigest(turn.plane, requireSpec(turn.plane, row), patchOf(turn));
+
+/** An edit of other keys since the rollout's stays, and only the patch's own keys go back. */
+async function restore(turn: Turn, member: PlaneMember, row: TenantRow): Promise<TenantRow | string> {
+  const { plane, tx } = turn;
+  const { id, actor } = turn.rollout;
+  const isEdited = isEditedSince(member, row);
+  if (isEdited && patchedDigest(turn, row) !== member.left?.patched) return `${editor(row)} has edited it since.`;
   const stored = await firstRow<{ sealed_previous: string }>(
     tx,
     "SELECT sealed_previous FROM plane_rollout_tenants WHERE rollout = $1 AND slug = $2",
     [id, row.slug],
   );
   const previous = plane.vault.decrypt<SpecRequest>(`${stored?.sealed_previous}`, `${id} ${row.slug}`);
-  return editTenant(plane, tx, row, previous, { actor, always: true, message: `The rollout ${id} is reverted.` });
+  const request = isEdited
+    ? patchedRequest(plane, row, inverseOf(patchOf(turn), { ...withoutDefaults(previous, []) }))
+    : previous;
+  // A revert that fails is tried again, and must then keep that edit too.
+  if (isEdited) await storePrevious(turn, row.slug, request);
+  return editTenant(plane, tx, row, request, { actor, always: true, message: `The rollout ${id} is reverted.` });
+}
+
+async function storePrevious({ plane, tx, rollout: { id } }: Turn, slug: string, previous: SpecRequest): Promise<void> {
+  const values = [id, slug, plane.vault.encrypt(previous, `${id} ${slug}`)];
+  await tx.query("UPDATE plane_rollout_tenants SET sealed_previous = $3 WHERE rollout = $1 AND slug = $2", values);
 }
 
 /** Answers with the tenant's new row, or with the reason to leave it alone. */
@@ -45,24 +65,19 @@ async function change(turn: Turn, member: PlaneMember, row: TenantRow): Promise<
     if (row.job_id) return `Its ${row.action} has failed and will be tried again, which a reboot would prevent.`;
     return scheduleJob(plane, tx, row, { action, actor }, message);
   }
+  if (rollout.course.reverting) return restore(turn, member, row);
   if (rollout.keys.length > 0 && isEditedSince(member, row)) return `${editor(row)} has edited it since.`;
-  if (rollout.course.reverting) return restore(turn, row);
 
-  const patch = plane.vault.decrypt<Mapping>(rollout.sealed_patch, id);
+  const patch = patchOf(turn);
   const { request, changes } = applyPatch(plane, row, patch);
   const repair = action === "repair";
   if (!member.isTouched) {
     if (hasNothingToDo(row, patch, changes, repair)) return ALREADY_PATCHED;
     const { version, digest } = member.planned;
-    const isChanged =
-      row.spec_version !== version && overwrittenDigest(plane, requireSpec(plane, row), patch) !== digest;
+    const isChanged = row.spec_version !== version && patchedDigest(turn, row) !== digest;
     if (isChanged && changes.length > 0) return `${editor(row)} has edited the same keys since the rollout began.`;
     member.changes = changes;
-    await tx.query("UPDATE plane_rollout_tenants SET sealed_previous = $3 WHERE rollout = $1 AND slug = $2", [
-      id,
-      row.slug,
-      plane.vault.encrypt(currentRequest(plane, row), `${id} ${row.slug}`),
-    ]);
+    await storePrevious(turn, row.slug, currentRequest(plane, row));
   }
   return editTenant(plane, tx, row, request, { actor, always: true, repair, message });
 }
@@ -75,5 +90,6 @@ export async function startTenant(turn: Turn, member: PlaneMember, row: TenantRo
   });
   if (typeof started === "string") return skip(member, started);
   begin(member);
-  member.left = { version: started.spec_version, revision: started.revision, digest: started.spec_digest };
+  const { spec_version: version, revision, spec_digest: digest } = started;
+  member.left = { version, revision, digest, patched: patchedDigest(turn, started) };
 }

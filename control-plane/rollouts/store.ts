@@ -27,8 +27,8 @@ export interface RolloutRow {
 export interface PlaneMember extends Member {
   /** The tenant when the rollout was planned: its `spec_version`, and a digest of what it had at the patch's keys. */
   planned: { version: number; digest: string };
-  /** The tenant's row as the rollout left it. */
-  left?: { version: number; revision: number; digest: string };
+  /** The tenant's row as the rollout left it. `patched` is a digest of what it had at the patch's keys. */
+  left?: { version: number; revision: number; digest: string; patched: string };
   /** Its site before its change. */
   seen?: { at: number; isDown: boolean };
 }

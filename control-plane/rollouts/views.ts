@@ -11,7 +11,10 @@ export const hold = z.object({ reason: z.string(), by: z.string(), at: time, unt
 
 export const holdRequest = z.strictObject({
   reason: z.string(),
-  until: z.iso.datetime({ offset: true }).nullish().describe("When it ends by itself"),
+  until: z
+    .union([z.iso.datetime({ offset: true }), z.iso.date()], "must be a date or a time, such as 2040-01-31T18:00:00Z")
+    .nullish()
+    .describe("When it ends by itself"),
 });
 
 const name = z.string().regex(/^[a-z0-9-]{1,63}$/, "must have only lower-case letters, digits and hyphens");
@@ -44,7 +47,7 @@ export const rolloutSummary = z.object({
   waveSize: z.int(),
   watchSeconds: z.number(),
   actor: z.string(),
-  error: advice.nullable().describe("Why it stopped"),
+  error: advice.nullable().describe("Why it stopped, or which tenants a revert had to leave"),
   counts: z.record(z.string(), z.int()).describe("Of its tenants, by outcome"),
   createdAt: time,
   updatedAt: time,

@@ -51,7 +51,8 @@ async function askService<T>({ url, key }: LocalAccess, actor: string, { http }:
 }
 
 function notStarted(place: string): InputError {
-  const fix = "Start `hiveforge serve` once, with the settings that you give here.";
+  const fix =
+    "Give the settings that `hiveforge serve` has, its --lab or --dry-run too. If it has never run, start it once.";
   return InputError.at(place, `holds no control plane of this release. ${fix}`);
 }
 

@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { isMapping, pathTo } from "../../core/data";
 import { MASK } from "../../core/secret";
-import { MIN_RECOGNISABLE_LENGTH, maskSpec, secretsOf } from "../../spec/mask";
+import { MIN_RECOGNISABLE_LENGTH, secretsOf } from "../../spec/mask";
+import { specForReader } from "../../spec/mask-by-name";
 import type { TenantSpec } from "../../spec/types";
 
 const LONGEST_VALUE = 100;
@@ -28,12 +29,16 @@ export function describeChanges(before: TenantSpec, after: TenantSpec): string[]
   // A secret of one spec may be plain text in the other.
   const secrets = [before, after].flatMap(secretsOf).filter(({ length }) => length >= MIN_RECOGNISABLE_LENGTH);
   const hidden = [MASK, ...secrets].map((text) => JSON.stringify(text).slice(1, -1));
-  const lines = differences("", [before, after, maskSpec(before), maskSpec(after)]).map(([path, ...values]) => {
-    const texts = values.map((value) => JSON.stringify(value) ?? "none");
-    const isShown = texts.every((text) => text.length <= LONGEST_VALUE && !hidden.some((each) => text.includes(each)));
-    if (isShown) return `${path}: ${texts.join(" -> ")}`;
-    return `${path}: ${values[0] === undefined ? "added" : values[1] === undefined ? "removed" : "changed"}`;
-  });
+  const lines = differences("", [before, after, specForReader(before), specForReader(after)]).map(
+    ([path, ...values]) => {
+      const texts = values.map((value) => JSON.stringify(value) ?? "none");
+      const isShown = texts.every(
+        (text) => text.length <= LONGEST_VALUE && !hidden.some((each) => text.includes(each)),
+      );
+      if (isShown) return `${path}: ${texts.join(" -> ")}`;
+      return `${path}: ${values[0] === undefined ? "added" : values[1] === undefined ? "removed" : "changed"}`;
+    },
+  );
   return lines.length > MAX_CHANGES
     ? [...lines.slice(0, MAX_CHANGES), `and ${lines.length - MAX_CHANGES} more`]
     : lines;

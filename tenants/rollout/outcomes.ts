@@ -5,6 +5,12 @@ import { type Course, type Member, assignWaves, isOpen, planWaves } from "./wave
 
 export const SUSPENDED = "It is suspended.";
 
+const NAMED = 5;
+
+export function someOf(slugs: readonly string[]): string {
+  return slugs.slice(0, NAMED).join(", ") + (slugs.length > NAMED ? ` and ${slugs.length - NAMED} more` : "");
+}
+
 function set(member: Member, outcome: RolloutOutcome, message: string | null = null): void {
   Object.assign(member, { outcome, message, watch: undefined });
 }
@@ -74,7 +80,10 @@ export function looked(course: Course, member: Member, problem: string | null, n
 
 /** Ends a rollout that has nothing left to do. */
 export function finishIfDone(course: Course, members: readonly Member[]): void {
-  if (course.state === "running" && !members.some(isOpen)) course.state = course.reverting ? "reverted" : "done";
+  if (course.state !== "running" || members.some(isOpen)) return;
+  course.state = course.reverting ? "reverted" : "done";
+  const left = members.filter(({ isTouched, outcome }) => course.reverting && isTouched && outcome === "skipped");
+  if (left.length > 0) course.error = `It was not taken back on ${someOf(left.map(({ slug }) => slug))}.`;
 }
 
 export const tryAgain = (member: Member): void => set(member, "pending");

@@ -6,7 +6,7 @@ import { readRemoteRequest } from "../../control-plane/fleet/intake";
 import { newestLines } from "../../control-plane/inspect/newest-lines";
 import { changedKeys } from "../../control-plane/inspect/spec-changes";
 import { refusalToRead } from "../../control-plane/tokens/access";
-import { specForReader } from "../../control-plane/tokens/read-only-spec";
+import { specForReader } from "../../spec/mask-by-name";
 import type { InputError } from "../../core/errors";
 import { REPAIR } from "../../tenants/check/findings";
 import { notBuilt } from "../../tenants/logins";

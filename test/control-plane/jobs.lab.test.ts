@@ -303,12 +303,12 @@ describePostgres("jobs and billing, on PostgreSQL", (newDatabase) => {
     it("changes only the keys of its patch, and keeps the secrets", async () => {
       const app = { image: "busybox:1", port: 80, env: { A: "1", B: "2" }, secretEnv: { KEY: "a secret value" } };
       await api.create("Patched", { app, ...FAR });
-      const patch = { app: { env: { A: null, C: "3" } }, expiresAt: null };
+      const patch = { app: { env: { A: null, C: "3" }, health_path: "/up" }, expires_at: null };
       const type = { "content-type": "application/merge-patch+json" };
       expect((await api.send("PATCH", "/tenants/patched", patch, type)).status).toBe(202);
       expect((await api.settled("patched")).expiresAt).toBeNull();
       const { spec, defaulted } = script.tasksOf("patched")[1]!;
-      expect(spec.app).toMatchObject({ image: "busybox:1", secretEnv: app.secretEnv });
+      expect(spec.app).toMatchObject({ image: "busybox:1", healthPath: "/up", secretEnv: app.secretEnv });
       expect(spec.app.env).toEqual({ B: "2", C: "3" });
       expect(defaulted).toEqual(script.tasksOf("patched")[0]!.defaulted);
       expect((await api.send("PATCH", "/tenants/patched", patch)).status).toBe(200);
@@ -319,6 +319,8 @@ describePostgres("jobs and billing, on PostgreSQL", (newDatabase) => {
       [{ servers: [{ label: "new" }] }, 422],
       [{ servers: [{ ssh: { host: "192.0.2.1" } }] }, 422],
       [{ colour: "red" }, 422],
+      [{ expiresat: null }, 422],
+      [{ app: { imgae: null } }, 422],
       [[], 400],
     ])("is refused with the patch %j", async (patch, status) => {
       await post("Guarded");
@@ -338,8 +340,9 @@ describePostgres("jobs and billing, on PostgreSQL", (newDatabase) => {
 
       await database.query("UPDATE hiveforge_dry.plane_tenants SET edited_by = 'shop' WHERE slug = 'contested'");
       expect((await put("Blind")).body).toMatchObject({ status: 428, detail: expect.stringContaining("by shop") });
-      const won = both.find(({ status }) => status === 202)!;
-      expect((await put("Informed", { "if-match": won.headers.get("etag") })).status).toBe(202);
+      const patched = await api.send("PATCH", "/tenants/contested", { protect: false, tier: "pro" });
+      expect((await put("Still blind")).status).toBe(428);
+      expect((await put("Informed", { "if-match": patched.headers.get("etag") })).status).toBe(202);
     });
 
     it("keeps the price that was known when a look-up fails", async () => {

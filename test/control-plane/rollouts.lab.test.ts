@@ -101,8 +101,11 @@ describePostgres("rollouts through the API", (newDatabase) => {
     expect(await versions(slugs)).toBe("2272");
 
     await send("PATCH", "/tenants/edit-d", { tier: "solo" });
-    expect(messageOf(await steer(id, "revert"), "edit-d")).toMatch(/edited it since/);
-    expect(await versions(slugs)).toBe("1172");
+    await send("PATCH", "/tenants/edit-a", env("8"));
+    const reverted = await steer(id, "revert");
+    expect(messageOf(reverted, "edit-a")).toMatch(/edited it since/);
+    expect(reverted.error).toBe("It was not taken back on edit-a.");
+    expect(await versions(slugs)).toBe("8171");
     expect((await specs(slugs)).map(({ tier }) => tier)).toEqual(["standard", "pro", "standard", "solo"]);
   });
 
@@ -149,6 +152,9 @@ describePostgres("rollouts through the API", (newDatabase) => {
     const refusals: [object, RegExp][] = [
       [{ select, patch: { app: { image: "app:2" } } }, /app\.port.*For strict-a/],
       [{ select, patch: { slug: "other" } }, /slug: cannot change/],
+      [{ select, patch: { colour: "red" } }, /^colour: .*\(For strict-a, strict-b\.\)$/],
+      [{ select, patch: { app: { imgae: null } } }, /app\.imgae: is not a key/],
+      [{ select, wave_size: 2 }, /takes no wave_size/],
       [{ select, patch: { servers: [{ role: "app", label: "other" }] } }, /No rollout replaces a server/],
       [{ select: {} }, /must have one of/],
       [{ select: { slugs: ["nobody"] } }, /no tenant nobody/],

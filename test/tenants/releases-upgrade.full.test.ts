@@ -2,7 +2,7 @@ import { afterAll, expect, it } from "vitest";
 import { firstReleaseCommand } from "../support/first-release";
 import { describeLab } from "../support/lab";
 import { containersOn, idle, python, releasesOf, versionAt } from "../support/releases";
-import { BASE, destroy, healthy, onGuest, scratch, specFile, up } from "../support/tenants";
+import { BASE, destroy, fromPeer, healthy, onGuest, scratch, specFile, up } from "../support/tenants";
 import { type AppVariables, FLAWLESS, startTraffic, trafficApp } from "../support/traffic";
 import { expectClean, succeeds } from "./days";
 
@@ -34,10 +34,20 @@ describeLab("releases on a Debian 12 server that release 0.1.0 built", () => {
     expect((await up(edited)).result.error!.output).toContain("was undone");
   afterAll(() => destroy("veteran"));
 
-  it("fails no request in its very first release, and can return to what it ran before", async () => {
+  it("is suspended and resumed before any up of this release, and a reboot does not resume it", async () => {
     address = (await released("up", specFile(spec({ APP_VERSION: "1" })))).servers[0].address;
     expect(await onGuest(address, "cut -d. -f1 /etc/debian_version")).toBe("12");
     await inStore("echo named >/var/uploads/a; echo anonymous >/var/log/CTFd/a");
+    await succeeds(["suspend", "veteran"]);
+    await succeeds(["reboot", "veteran"]);
+    expect((await fromPeer("-o", "/dev/null", "-w", "%{http_code}", `https://${SITE}/`)).stdout).toBe("503");
+    expect(await onGuest(address, "docker ps -q")).toBe("");
+    await succeeds(["resume", "veteran"]);
+    expect(await versionAt("veteran")).toBe("1");
+    expect(await inStore("cat /var/uploads/a /var/log/CTFd/a")).toBe("named\nanonymous");
+  });
+
+  it("fails no request in its very first release, and can return to what it ran before", async () => {
     expect((await underTraffic(() => healthy(spec({ APP_VERSION: "2" })))).versions).toEqual(["1", "2"]);
     // That release restarted it for ever.
     expect((await containersOn(address)).seed!.state).toBe("exited");

@@ -163,5 +163,7 @@ describe("the changes that are shown", () => {
       "app.secretEnv.PIN: changed",
       'tier: "standard" -> "pro"',
     ]);
+    const plain = (DB_PASSWORD: string) => specOf({ app: { env: { DB_PASSWORD } } });
+    expect(describeChanges(plain("old-one"), plain("new-one"))).toEqual(["app.env.DB_PASSWORD: changed"]);
   });
 });

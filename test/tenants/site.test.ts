@@ -9,7 +9,7 @@ it("takes a status under 500 for up, and no certificate that is untrusted, expir
   const sessions = new TlsSessions();
   const fetch = (origin: string, ca?: string) => fetchSite({ origin, path: "/", ca }, { sessions });
   site.next.push(401, 503);
-  expect(await fetch(site.origin, good.cert)).toEqual({ answered: true, certificate: expect.any(Object) });
+  expect(await fetch(site.origin, good.cert)).toEqual({ answered: true, status: 401, certificate: expect.any(Object) });
   expect(await fetch(site.origin, good.cert)).toMatchObject({ problem: `${site.origin} answers 503.` });
   expect(await fetch(site.origin)).toMatchObject({ answered: false, problem: expect.stringContaining("self-signed") });
   expect((await fetch(site.origin.replace("127.0.0.1", "localhost"), good.cert)).problem).toContain(
@@ -28,7 +28,7 @@ it("resumes a session, and still reaches a site that speaks only TLS 1.3", async
   for (let n = 0; n < 1000; n++) sessions.set(`${n}`, { session: Buffer.of(), certificate: { from: 0, until: 0 } });
   for (const { origin } of [usual, usual, strict]) {
     const fetched = await fetchSite({ origin, path: "/", ca: identity.cert }, { sessions });
-    expect(fetched).toEqual({ answered: true, certificate: expect.any(Object) });
+    expect(fetched).toEqual({ answered: true, status: 200, certificate: expect.any(Object) });
   }
   expect(usual.resumed).toEqual([false, true]);
 });

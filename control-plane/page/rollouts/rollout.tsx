@@ -68,7 +68,11 @@ function Details({ rollout, reload }: { rollout: RolloutView; reload: () => void
           </div>
         )}
       </div>
-      <Listed tone="bad" title="Why it stopped" items={error ? [error] : []} />
+      <Listed
+        tone="bad"
+        title={rollout.state === "reverted" ? "What is left" : "Why it stopped"}
+        items={error ? [error] : []}
+      />
       <Facts facts={facts} />
       <div class="card">
         <Members tenants={tenants} />

@@ -1,9 +1,9 @@
-import { isMapping, mapValues } from "../../core/data";
-import { MASK } from "../../core/secret";
-import { isSecretName } from "../../spec/compose/file-secrets";
-import { maskSpec } from "../../spec/mask";
-import type { TenantSpec } from "../../spec/types";
-import { valuesIn } from "../../spec/walk";
+import { isMapping, mapValues } from "../core/data";
+import { MASK } from "../core/secret";
+import { isSecretName } from "./compose/file-secrets";
+import { maskSpec } from "./mask";
+import type { TenantSpec } from "./types";
+import { valuesIn } from "./walk";
 
 const PASSWORD_IN_URL = /(:\/\/[^\s:/@]*:)[^\s/@]+(?=@)/g;
 const SETTING = /(?<![\w.-])([\w.-]+)=/g;
@@ -24,8 +24,8 @@ function maskByName(value: unknown, name = ""): unknown {
 }
 
 /**
- * A spec for a read-only token. People write passwords into `env` and compose files as plain values. An editor needs
- * those to send the spec back, and a reader does not.
+ * A spec for someone who only reads. People write passwords into `env` and compose files as plain values. An editor
+ * needs those to send the spec back, and a reader does not.
  */
 export function specForReader(spec: TenantSpec): TenantSpec {
   const masked = maskSpec(spec);
