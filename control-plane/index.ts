@@ -8,7 +8,7 @@ import { Billing } from "./billing/billing";
 import { type Templates, exampleTemplates, readTemplates } from "./billing/templates";
 import { keepPricesKnown } from "./cost/reprice";
 import { databasePlace } from "./db/place";
-import { syncFleet } from "./fleet/sync";
+import { FleetSync } from "./fleet/sync";
 import { watchHealth } from "./health/watch";
 import type { App } from "./http/schemas";
 import { checkRepository, missingRepository } from "./jobs/repository";
@@ -113,16 +113,18 @@ export async function startControlPlane(options: ServeOptions = {}): Promise<Con
   try {
     const billing = templates && new Billing(plane, templates, options.graceDays ?? DEFAULTS.graceDays);
     const { createServer } = await import("./http/server.js");
-    app = await createServer(plane, callers, billing && secret ? { billing, secret } : undefined);
+    const sync = new FleetSync(plane);
+    app = await createServer(plane, callers, sync, billing && secret ? { billing, secret } : undefined);
     const url = await listen(app, host, port);
     if (options.forgetBackups) await plane.db.query("UPDATE plane_installation SET backs_up = false");
     if (!plane.isShared) offerLocalAccess(folder, { url, key: callers.localKey });
     // Last of all, so that a start which fails does not use up the only time that a new token is shown.
     const newToken = callers.hasEnvironmentToken ? undefined : await addFirstToken(plane.db);
     const worker = work(plane, jobs);
-    const chores = [syncFleet, advanceRollouts, watchHealth, scheduleBackups, keepPricesKnown].flatMap((start) =>
+    const chores = [advanceRollouts, watchHealth, scheduleBackups, keepPricesKnown].flatMap((start) =>
       start(plane, options),
     );
+    chores.push(sync.start());
     const stop = (hurry?: AbortSignal): Promise<void> =>
       Promise.all([closeServer(), worker.stop(hurry), ...chores.map((chore) => chore.stop())]).then(() =>
         plane.close(),

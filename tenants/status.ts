@@ -107,13 +107,16 @@ export async function listTenants(options: CommonOptions = {}): Promise<TenantRe
   return (await listStamped(options)).map(({ result }) => result);
 }
 
-export function listStamped(options: CommonOptions): Promise<StampedTenant[]> {
+/** @param only The slug of the one tenant to list. */
+export function listStamped(options: CommonOptions, only?: string): Promise<StampedTenant[]> {
   // One tenant's log, named for a single run, says nothing of the others.
   const env = { ...(options.env ?? process.env), HIVEFORGE_AUDIT_LOG: undefined };
   return withSession({ ...options, env }, async (session) => {
     const ownerOf = await owners(session);
     const found = new Set([...(await session.stacks.slugs()), ...(await tenantsWithLogs(env, session.database))]);
-    const slugs = [...found].filter((slug) => slug !== SWEEP_LOG && slug !== BAKE_LOG).sort();
+    const slugs = [...found]
+      .filter((slug) => slug !== SWEEP_LOG && slug !== BAKE_LOG && slug === (only ?? slug))
+      .sort();
     const records = await CurrentRecords.open(session, slugs);
     const [tenants, errors]: [StampedTenant[], unknown[]] = [[], []];
     for (const slug of slugs) {

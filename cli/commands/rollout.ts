@@ -201,6 +201,6 @@ function defineHolds(parent: Command, invocation: Invocation): void {
   under(invocation, release, async (flags, slug: string) => {
     refuseDryRun(flags);
     await (await library()).releaseHold(slug, { env });
-    invocation.report({ slug, hold: null }, [`${slug} is not held.`]);
+    invocation.report({ slug, hold: null }, [`${slug} takes part in rollouts again.`]);
   });
 }

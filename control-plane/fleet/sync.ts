@@ -1,5 +1,7 @@
 /** Keeps the rows true to the backend, in which the command and plain Pulumi make and change tenants too. */
+import { untilAborted } from "../../core/abort";
 import { messageOf } from "../../core/errors";
+import { serialQueue } from "../../core/lock";
 import { DatabaseError, type Sql } from "../../database/sql";
 import { type Chore, every } from "../chores";
 import { JobProcess } from "../jobs/process";
@@ -15,6 +17,8 @@ const MIN_PAUSE_MS = 5_000;
 /** The pause is this many times as long as a listing takes, so that a large fleet costs about 2% of a core. */
 const PAUSE_FACTOR = 50;
 const MAX_PAUSE_MS = 600_000;
+/** The longest that a request waits for a look at its tenant. */
+const REFRESH_MS = 10_000;
 
 type Seen = Pick<TenantRow, "slug" | "stack_stamp" | "job_id" | "last_event">;
 
@@ -91,45 +95,69 @@ function store(plane: Plane, seen: Seen | undefined, stamp: string, reading: Rea
   });
 }
 
-export function syncFleet(plane: Plane): Chore[] {
-  if (plane.target.mode === "dry-run") return [];
-  const reader = new JobProcess(plane);
-  const ask = async <T>(query: Query): Promise<T> => {
-    const { value, thrown } = await reader.run(query, () => undefined);
-    if (thrown) throw new Error(`The backend's tenants cannot be read. ${thrown.message}`);
-    return value as T;
-  };
+export class FleetSync {
+  private readonly reader: JobProcess;
+  private readonly inTurn = serialQueue();
   /** The stamps of stacks that cannot be read, so that each is tried and logged once. */
-  const unreadable = new Map<string, string>();
+  private readonly unreadable = new Map<string, string>();
   /** How long the last listings took. The quickest counts, since one that finds a change is slower. */
-  let durations = [0, 0, 0];
-  const pauseMs = (): number => Math.min(Math.max(MIN_PAUSE_MS, Math.min(...durations) * PAUSE_FACTOR), MAX_PAUSE_MS);
+  private durations = [0, 0, 0];
+  private isStopped = false;
 
-  const sync = async (stopping: AbortSignal): Promise<void> => {
-    const { rows } = await plane.db.query<Seen>("SELECT slug, stack_stamp, job_id, last_event FROM plane_tenants", []);
+  constructor(private readonly plane: Plane) {
+    this.reader = new JobProcess(plane);
+  }
+
+  /** Looks at the whole backend, again and again. */
+  start(): Chore {
+    const pauseMs = (): number =>
+      Math.min(Math.max(MIN_PAUSE_MS, Math.min(...this.durations) * PAUSE_FACTOR), MAX_PAUSE_MS);
+    const chore = every(this.plane, pauseMs, () => this.sync());
+    const stop = (): Promise<void> => {
+      this.isStopped = true;
+      this.reader.kill();
+      return chore.stop();
+    };
+    return { stop };
+  }
+
+  /** Looks at one tenant now. It never rejects, since a run checks the stack again before it changes anything. */
+  async refresh(slug: string): Promise<void> {
+    await untilAborted(this.sync(slug), AbortSignal.timeout(REFRESH_MS)).catch(() => undefined);
+  }
+
+  private ask<T>(query: Query): Promise<T> {
+    return this.inTurn(async () => {
+      if (this.isStopped) throw new Error("The service is stopping.");
+      const { value, thrown } = await this.reader.run(query, () => undefined);
+      if (thrown) throw new Error(`The backend's tenants cannot be read. ${thrown.message}`);
+      return value as T;
+    });
+  }
+
+  private async sync(only?: string): Promise<void> {
+    const { plane } = this;
+    if (plane.target.mode === "dry-run") return;
+    const { rows } = await plane.db.query<Seen>(
+      "SELECT slug, stack_stamp, job_id, last_event FROM plane_tenants WHERE $1::text IS NULL OR slug = $1",
+      [only ?? null],
+    );
+    if (only && rows[0]?.job_id) return;
     const known = new Map(rows.map((row) => [row.slug, row]));
-    if (stopping.aborted) return;
-    const { tenants, tookMs } = await ask<Listing>({ kind: "list" });
-    durations = [...durations.slice(1), tookMs];
+    const { tenants, tookMs } = await this.ask<Listing>({ kind: "list", only });
+    if (!only) this.durations = [...this.durations.slice(1), tookMs];
     for (const { slug, stamp, hasStack } of tenants) {
       const seen = known.get(slug);
       const isCurrent = seen ? seen.job_id !== null || seen.stack_stamp === stamp : !hasStack;
-      if (isCurrent || unreadable.get(slug) === stamp || stopping.aborted) continue;
+      if (isCurrent || this.unreadable.get(slug) === stamp || this.isStopped) continue;
       try {
-        const reading = await ask<Reading>({ kind: "read", slug, key: stackKey(plane) });
+        const reading = await this.ask<Reading>({ kind: "read", slug, key: stackKey(plane) });
         if (reading.result.status !== "RUNNING") await store(plane, seen, stamp, reading);
       } catch (error) {
         if (error instanceof DatabaseError) throw error;
-        unreadable.set(slug, stamp);
-        if (!stopping.aborted) plane.log(`${slug}: ${messageOf(error)}`);
+        this.unreadable.set(slug, stamp);
+        if (!this.isStopped) plane.log(`${slug}: ${messageOf(error)}`);
       }
     }
-  };
-  const chore = every(plane, pauseMs, sync);
-  const stop = (): Promise<void> => {
-    const stopped = chore.stop();
-    reader.kill();
-    return stopped;
-  };
-  return [{ stop }];
+  }
 }

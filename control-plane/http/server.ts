@@ -1,6 +1,7 @@
 import fastify from "fastify";
 import { z } from "zod";
 import { backupRoutes } from "../backups/routes";
+import type { FleetSync } from "../fleet/sync";
 import { healthRoutes } from "../health/routes";
 import { inspectRoutes } from "../inspect/routes";
 import { operationRoutes } from "../operations/routes";
@@ -21,7 +22,12 @@ import { readRoutes } from "./tenants";
 
 const REQUEST_TIMEOUT_MS = 60_000;
 
-export async function createServer(plane: Plane, callers: Callers, webhook: Webhook | undefined): Promise<App> {
+export async function createServer(
+  plane: Plane,
+  callers: Callers,
+  sync: FleetSync,
+  webhook: Webhook | undefined,
+): Promise<App> {
   const onError = errorHandler(plane.log);
   const app = await useSchemas(
     fastify({
@@ -46,6 +52,11 @@ export async function createServer(plane: Plane, callers: Callers, webhook: Webh
     reply.headers({ "cache-control": "no-store", "x-content-type-options": "nosniff" });
   });
   guardRoutes(app, plane, callers);
+  // The command may have changed the tenant a moment ago, and a change must start from what is so.
+  app.addHook("preHandler", async ({ method, routeOptions, params }) => {
+    const { slug } = params as { slug?: string };
+    if (slug && (method !== "GET" || routeOptions.url === "/tenants/:slug")) await sync.refresh(slug);
+  });
 
   const health = { summary: "Whether the database answers", response: { 200: z.object({ status: z.literal("ok") }) } };
   app.get("/healthz", { schema: health, config: { open: true } }, async () => {

@@ -124,7 +124,7 @@ async function operate({ spec, operation, failOn }: Task, common: CommonOptions)
 }
 
 async function perform(task: Task | Query, common: CommonOptions): Promise<Answer> {
-  if (task.kind === "list") return { value: await listBackend(common) };
+  if (task.kind === "list") return { value: await listBackend(task.only, common) };
   if (task.kind === "read") return { value: await readTenant(task.slug, task.key, common) };
   if (task.kind === "operation") return operate(task, common);
   if (task.kind === "up") return upUnlessOutdated(task, common);

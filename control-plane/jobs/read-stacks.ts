@@ -39,9 +39,9 @@ export async function readTenant(slug: string, key: string, common: CommonOption
 }
 
 /** Leaves out a tenant that a run is changing. */
-export async function listBackend(common: CommonOptions): Promise<Listing> {
+export async function listBackend(only: string | undefined, common: CommonOptions): Promise<Listing> {
   const began = performance.now();
-  const tenants = (await listStamped(common)).flatMap(({ result: { slug, status, stack }, stamp }) =>
+  const tenants = (await listStamped(common, only)).flatMap(({ result: { slug, status, stack }, stamp }) =>
     stamp && status !== "RUNNING" ? [{ slug, stamp, hasStack: stack !== undefined }] : [],
   );
   return { tenants, tookMs: performance.now() - began };

@@ -34,7 +34,7 @@ export interface Task {
 }
 
 /** Asks what the backend has. The answer's `value` is a `Listing` or a `Reading`. */
-export type Query = { kind: "list" } | { kind: "read"; slug: string; key: string };
+export type Query = { kind: "list"; only?: string } | { kind: "read"; slug: string; key: string };
 
 export interface Listing {
   tenants: { slug: string; stamp: string; hasStack: boolean }[];

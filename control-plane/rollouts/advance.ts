@@ -7,7 +7,7 @@ import { requireRollout, withRollouts } from "./store";
 
 const [ACTIVE_MS, IDLE_MS] = [200, 1_000];
 /** How soon a hold that the command has set shows in the API. */
-const [ACTIVE_HOLDS_MS, IDLE_HOLDS_MS] = [1_000, 15_000];
+const [ACTIVE_HOLDS_MS, IDLE_HOLDS_MS] = [1_000, 5_000];
 
 export function advanceRollouts(plane: Plane): Chore[] {
   let [isIdle, holdsCopiedAt] = [true, 0];

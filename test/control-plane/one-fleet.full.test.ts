@@ -2,6 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { installPackages } from "../../lab/system/packages";
+import { lockTenant } from "../../state/tenant-lock";
 import { type EngineWorld, startEngineWorld } from "../support/engine-world";
 import { type Client, SETTINGS, launch } from "./support";
 
@@ -68,26 +69,30 @@ describe("tenants that the command and plain Pulumi make", () => {
   it("show an edit by the command, which a stale PUT does not undo", async () => {
     const { headers, body } = await api.send("GET", "/tenants/one");
     await up({ name: "One", expiresAt: "2042-01-01" });
-    await api.until("one", ({ expiresAt }) => expiresAt === "2042-01-01T00:00:00.000Z");
     expect((await api.send("PUT", "/tenants/one", body, { "if-match": headers.get("etag")! })).status).toBe(412);
     expect((await api.send("PUT", "/tenants/one", body)).status).toBe(428);
+    expect((await api.status("one")).expiresAt).toBe("2042-01-01T00:00:00.000Z");
   });
 
-  it("keep an edit by the command that the service had not seen when its own came", async () => {
-    process.kill(service.pid, "SIGSTOP");
+  it("take a PATCH on top of an edit that the command has just made", async () => {
     await up({ name: "One", expiresAt: "2043-01-01" });
-    const patched = api.send("PATCH", "/tenants/one", { protect: true });
-    process.kill(service.pid, "SIGCONT");
-    expect((await patched).status).toBe(202);
-    const { expiresAt, protect, error } = await api.settled("one");
-    expect(expiresAt).toBe("2043-01-01T00:00:00.000Z");
-    expect((await stored("one")).expiresAt).toBe(expiresAt);
-    expect({ protect, error }).toMatchObject({
-      protect: false,
-      error: { message: expect.stringContaining("not applied") },
-    });
     await api.send("PATCH", "/tenants/one", { name: "Uno" });
+    const expiresAt = "2043-01-01T00:00:00.000Z";
     expect(await api.settled("one")).toMatchObject({ status: "ACTIVE", error: null, name: "Uno", expiresAt });
+    expect(await stored("one")).toMatchObject({ name: "Uno", expiresAt });
+  });
+
+  it("keep an edit by the command that comes while the service's own waits", async () => {
+    const held = await lockTenant("one", "a test", world.env);
+    await api.send("PATCH", "/tenants/one", { protect: true });
+    await api.until("one", ({ job }) => job?.state === "waiting");
+    process.kill(service.pid, "SIGSTOP");
+    await held.release();
+    await up({ name: "Uno", expiresAt: "2044-01-01" }).finally(() => process.kill(service.pid, "SIGCONT"));
+    const expiresAt = "2044-01-01T00:00:00.000Z";
+    const error = { message: expect.stringContaining("not applied") };
+    expect(await api.settled("one")).toMatchObject({ expiresAt, protect: false, error });
+    expect((await stored("one")).expiresAt).toBe(expiresAt);
   });
 
   it("are shown as destroyed once the command has destroyed them, and anew when it makes another", async () => {

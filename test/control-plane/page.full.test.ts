@@ -1,6 +1,7 @@
 import type { AddressInfo } from "node:net";
 import type { Page } from "playwright-core";
 import { afterAll, beforeAll, expect, it } from "vitest";
+import { FleetSync } from "../../control-plane/fleet/sync";
 import { createServer } from "../../control-plane/http/server";
 import type { Answer, Runner, Task } from "../../control-plane/jobs/tasks";
 import { OperationWorker } from "../../control-plane/operations/worker";
@@ -53,7 +54,12 @@ describePostgres("running a fleet from the page", (newDatabase) =>
       const env = { ...SHARED_KEYS, DATABASE_URL: db.url };
       service = await dryRunService({ env, jobs: 0 });
       const plane = await openPlane({ env: { ...env, HIVEFORGE_HOME: scratch() }, target: { mode: "dry-run" } });
-      const live = await createServer({ ...plane, target: { mode: "live" } }, new Callers(SETTINGS), undefined);
+      const live = await createServer(
+        { ...plane, target: { mode: "live" } },
+        new Callers(SETTINGS),
+        new FleetSync(plane),
+        undefined,
+      );
       await live.listen({ host: "127.0.0.1", port: 0 });
       liveUrl = `http://127.0.0.1:${(live.server.address() as AddressInfo).port}`;
       const runner = (): Runner => ({
