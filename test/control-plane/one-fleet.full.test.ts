@@ -88,7 +88,7 @@ describe("tenants that the command and plain Pulumi make", () => {
     await api.until("one", ({ job }) => job?.state === "waiting");
     process.kill(service.pid, "SIGSTOP");
     await held.release();
-    await up({ name: "Uno", expiresAt: "2044-01-01" }).finally(() => process.kill(service.pid, "SIGCONT"));
+    await up({ name: "Uno", slug: "one", expiresAt: "2044-01-01" }).finally(() => process.kill(service.pid, "SIGCONT"));
     const expiresAt = "2044-01-01T00:00:00.000Z";
     const error = { message: expect.stringContaining("not applied") };
     expect(await api.settled("one")).toMatchObject({ expiresAt, protect: false, error });
