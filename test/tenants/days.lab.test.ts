@@ -162,7 +162,7 @@ describeLab("the days after the first", () => {
 
   it("has each of those on record, in a log that verifies", async () => {
     const operations = new Set(auditRecords(slug).map(({ operation }) => operation));
-    expect([...operations].filter(Boolean)).toEqual(["vpn", "check", "rotate", "reboot", "inventory"]);
+    expect([...operations].filter(Boolean)).toEqual(["vpn", "credentials", "check", "rotate", "reboot", "inventory"]);
     const commands = auditRecords(slug).filter(({ kind }) => kind === "command");
     expect(commands).toContainEqual(expect.objectContaining({ phase: "reboot", step: "restart", exit_code: 0 }));
     expect(commands).toContainEqual(expect.objectContaining({ phase: "check", step: "hardening: sshd" }));
