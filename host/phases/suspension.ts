@@ -8,7 +8,7 @@ import { appService } from "./app";
 const DEFER = run("defer the release", "suspension", "defer_release");
 /** The notice comes first, so that no visitor meets an app that is stopping. */
 const SUSPEND = [
-  run("show the notice", "suspension", "show_notice", NOTICE.map((line) => `\t${line}`).join("\n")),
+  run("show the notice", "suspension", "show_notice", ...NOTICE),
   run("stop the app", "suspension", "stop_app"),
 ];
 const RESTORE_POLICIES = run("restart policies", "suspension", "restore_policies");

@@ -7,12 +7,13 @@ SUSPENDED=$STATE/suspended
 CADDYFILES=(/etc/caddy/Caddyfile "$STATE/Caddyfile.good")
 RELEASER=/usr/local/lib/forge/release
 
-# show_notice LINES: puts them first in each site, as host/caddyfile.ts does.
+# show_notice LINE...: puts them first in each site, as host/caddyfile.ts does.
 show_notice() {
-  local path
+  local path notice
+  notice=$(printf '\t%s\n' "$@")
   for path in "${CADDYFILES[@]}"; do
     grep -qs '^# Managed by hiveforge' "$path" || continue
-    without_notice <"$path" | NOTICE=$1 awk '{ print } /^[^\t #].* \{$/ { print ENVIRON["NOTICE"] }' >"$work/wanted"
+    without_notice <"$path" | NOTICE=$notice awk '{ print } /^[^\t #].* \{$/ { print ENVIRON["NOTICE"] }' >"$work/wanted"
     update_caddyfile "$path" "A site does not show the notice."
   done
   reload_caddy

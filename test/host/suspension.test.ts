@@ -10,7 +10,7 @@ import { write } from "../spec/helpers";
 import { CLOUDFLARE_TOKEN, planOf } from "./plans";
 
 const two = { servers: [{ label: "one" }, { label: "two" }], tls: { cloudflareToken: CLOUDFLARE_TOKEN } };
-const NOTICE = suspendPhase().steps[0]!.args[0] as string;
+const NOTICE = suspendPhase().steps[0]!.args as string[];
 
 /** The Caddyfile after a routine has edited it. */
 function edited(caddyfile: string, ...call: string[]) {
@@ -29,8 +29,8 @@ it.each(["one", "two"])("edits the Caddyfile of the server %s to just what a run
   const { spec, server } = planOf(two, label);
   const [usual, suspended] = [renderCaddyfile(spec, server), renderCaddyfile(spec, server, true)];
   expect(suspended.match(/ 503$/gm)).toHaveLength(label === "one" ? 3 : 1);
-  expect(edited(usual, "show_notice", NOTICE)).toBe(suspended);
-  expect(edited(suspended, "show_notice", NOTICE)).toBe(suspended);
+  expect(edited(usual, "show_notice", ...NOTICE)).toBe(suspended);
+  expect(edited(suspended, "show_notice", ...NOTICE)).toBe(suspended);
   expect(edited(suspended, "lift_notice")).toBe(usual);
 });
 
@@ -43,7 +43,7 @@ it("lifts the notice from one site alone", () => {
 
 it("leaves a Caddyfile alone that is someone else's", () => {
   const theirs = "example.test {\n\trespond hello\n}\n";
-  expect(edited(theirs, "show_notice", NOTICE)).toBe(theirs);
+  expect(edited(theirs, "show_notice", ...NOTICE)).toBe(theirs);
 });
 
 it("releases nothing while suspended, and probes the notice", () => {

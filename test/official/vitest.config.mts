@@ -8,6 +8,7 @@ export default defineConfig({
     globalSetup: ["test/official/require-parts.ts", "test/support/lab-setup.ts"],
     include: [
       "test/components/*.lab.test.ts",
+      "test/components/outputs.full.test.ts",
       "test/tenants/cloudflare.lab.test.ts",
       "test/tenants/{command,staging,shapes}.lab.test.ts",
       "test/tenants/{console,bake-linode,upgrade}.full.test.ts",

@@ -94,7 +94,7 @@ it("stops only its own tenant when a tenant's stack is damaged", async () => {
   try {
     const { stdout } = await world.hiveforge(["status", "--json"]);
     expect(JSON.parse(stdout)).toMatchObject([{ slug: "one", status: "FAILED" }, before[1]]);
-    expect((await world.hiveforge(["vpn", "list", "two"])).code).toBe(0);
+    expect((await world.hiveforge(["status", "two"])).code).toBe(0);
     expect((await world.hiveforge(["up", "one.json"])).code).toBe(1);
     expect(readFileSync(path, "utf8")).toBe("{");
   } finally {
