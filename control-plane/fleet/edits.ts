@@ -66,6 +66,16 @@ function knownServers({ outline }: TenantRow, stored: TenantSpec | undefined): P
   return [...built, ...asked];
 }
 
+function refuseObjections(
+  row: TenantRow,
+  stored: TenantSpec | undefined,
+  spec: TenantSpec,
+  allowReplace: string[],
+): void {
+  const objections = row.outline ? objectionsTo(row.outline, placementOf(spec), allowReplace) : [];
+  refuseAny(problemsInApiTerms([...expiryProblems(stored?.expiresAt, spec.expiresAt), ...objections]));
+}
+
 /** The spec that an edit would store. @throws InputError if it would lose a disk that `allowReplace` does not name. */
 export function checkedSpec(
   plane: Plane,
@@ -75,8 +85,7 @@ export function checkedSpec(
 ): TenantSpec {
   const stored = storedSpec(plane, row);
   const spec = keepDefaults(request.spec, request.defaulted, knownServers(row, stored));
-  const objections = row.outline ? objectionsTo(row.outline, placementOf(spec), allowReplace) : [];
-  refuseAny(problemsInApiTerms([...expiryProblems(stored?.expiresAt, spec.expiresAt), ...objections]));
+  refuseObjections(row, stored, spec, allowReplace);
   return spec;
 }
 
@@ -94,10 +103,10 @@ export async function editTenant(
     throw new HttpError(409, `${row.slug} is returning to an earlier release. Send this again after that.`);
   }
   const stored = storedSpec(plane, row);
-  const wantedSpec = keepDefaults(request.spec, request.defaulted, knownServers(row, stored));
-  const isSame = stored !== undefined && row.spec_digest === plane.vault.digest(wantedSpec);
+  const spec = keepDefaults(request.spec, request.defaulted, knownServers(row, stored));
+  const isSame = stored !== undefined && row.spec_digest === plane.vault.digest(spec);
   if (isSame && !always && isManaged(row) && row.error === null && allowReplace.length === 0) return row;
-  const spec = checkedSpec(plane, row, request, allowReplace);
+  refuseObjections(row, stored, spec, allowReplace);
   // Only someone who has been told that the slug's stack was made elsewhere takes it over.
   const adopt = !row.owned && (!isManaged(row) || row.error === TAKEN || row.options?.adopt === true);
   const wanted: Changes = {

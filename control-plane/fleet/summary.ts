@@ -1,4 +1,5 @@
 /** A tenant's row as the API shows it. No value in one row may fail the list of them all. */
+import { isInForce } from "../../tenants/rollout/outcomes";
 import { type TenantSummary, tenantSummary } from "../views";
 import { type TenantRow, isManaged } from "./rows";
 
@@ -38,7 +39,7 @@ export function summaryOf(row: Omit<TenantRow, "sealed_spec">): TenantSummary {
     // Nothing fetches a suspended or destroyed tenant's site, so what was last seen of it no longer holds.
     health: row.suspended_at || status === "DESTROYED" ? null : row.health,
     backup: row.backup,
-    hold: row.hold && (row.hold.until === null || Date.parse(row.hold.until) > Date.now()) ? row.hold : null,
+    hold: isInForce(row.hold) ? row.hold : null,
     paymentFailed: row.payment_failed,
     job: action && state && { action, state, backup, failures, worker, retryAt },
     error: row.error === null ? null : { message: row.error },

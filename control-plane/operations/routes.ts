@@ -6,17 +6,16 @@ import { params } from "../http/tenants";
 import type { Plane } from "../plane";
 import { type OperationView, operation } from "../views";
 import { operationView } from "./requests";
-import { RULES } from "./rules";
+import { KEPT_KINDS } from "./rules";
 import type { OperationRow } from "./types";
 
 export function operationRoutes(app: App, plane: Plane): void {
-  const kinds = Object.keys(RULES).filter((kind) => RULES[kind]?.isKept);
   const newest = async (slug: string, limit: number, id: string | null = null): Promise<OperationView[]> => {
     await requireTenant(plane.db, slug);
     const { rows } = await plane.db.query<OperationRow>(
       `SELECT * FROM plane_operations WHERE slug = $1 AND kind = ANY($2::text[]) AND ($3::text IS NULL OR id::text = $3)
        ORDER BY created_at DESC LIMIT $4`,
-      [slug, kinds, id, limit],
+      [slug, KEPT_KINDS, id, limit],
     );
     return rows.map((row) => operationView(plane, row));
   };

@@ -12,3 +12,5 @@ export const RULES: Partial<Record<string, Rules>> = {
   ...INSPECT_RULES,
   ...ROLLOUT_RULES,
 };
+
+export const KEPT_KINDS = Object.keys(RULES).filter((kind) => RULES[kind]?.isKept);

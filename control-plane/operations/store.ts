@@ -5,7 +5,7 @@ import { lockTenant } from "../fleet/rows";
 import { MAX_DEATHS, SILENT_SECONDS, isBlocked } from "../jobs/tasks";
 import type { Plane } from "../plane";
 import { ANSWER_SECONDS } from "./requests";
-import { RULES } from "./rules";
+import { KEPT_KINDS, RULES } from "./rules";
 import type { OperationRow, Outcome } from "./types";
 
 const KEPT_DAYS = 30;
@@ -84,6 +84,6 @@ export async function tidyOperations(plane: Plane, own: string[]): Promise<void>
   await plane.db.query(
     `DELETE FROM plane_operations WHERE finished_at < now() - make_interval(secs => $3)
        AND (kind <> ALL($1::text[]) OR finished_at < now() - make_interval(days => $2))`,
-    [Object.keys(RULES).filter((kind) => RULES[kind]?.isKept), KEPT_DAYS, ANSWER_SECONDS],
+    [KEPT_KINDS, KEPT_DAYS, ANSWER_SECONDS],
   );
 }
