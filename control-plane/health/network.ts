@@ -9,19 +9,22 @@ import { IS_WATCHED } from "./watches";
 const REFERENCES = 5;
 
 /** Whether the sites that answered last are all silent now. One site alone is no evidence: it may just be down. */
-export async function isCutOff({ db }: Plane, fetcher: Fetcher): Promise<boolean> {
-  const { rows } = await db.query<{ site: Site }>(
-    `SELECT site FROM plane_watches JOIN plane_tenants USING (slug)
+export async function isCutOff(plane: Plane, fetcher: Fetcher): Promise<boolean> {
+  const { rows } = await plane.db.query<{ site: Site; at: Date }>(
+    `SELECT site, now() AS at FROM plane_watches JOIN plane_tenants USING (slug)
      WHERE ${IS_WATCHED} AND site IS NOT NULL AND (NOT is_down OR answered_at = fetched_at)
        AND (action, job_state) IS DISTINCT FROM ('reboot', 'running')
      ORDER BY answered_at DESC NULLS LAST LIMIT $1`,
     [REFERENCES],
   );
   if (rows.length < 2) return false;
-  return new Promise((resolve, reject) => {
-    const fetches = rows.map(async ({ site }) => (await fetcher.fetch(site)).answered && resolve(false));
-    Promise.all(fetches).then(() => resolve(true), reject);
+  const heardAt = await new Promise<Date | undefined>((resolve, reject) => {
+    const fetches = rows.map(async ({ site, at }) => (await fetcher.fetch(site)).answered && resolve(at));
+    Promise.all(fetches).then(() => resolve(undefined), reject);
   });
+  // The network's return is told before the site that stays down.
+  if (heardAt) await noteNetworkWorks(plane, heardAt);
+  return heardAt === undefined;
 }
 
 /** Whether the network counts as out. It does not while another service hears the sites. */
