@@ -24,6 +24,11 @@ function differences(path: string, values: Values): [path: string, before: unkno
   );
 }
 
+/** The paths of the keys that differ, such as `app.env.MODE`. */
+export function changedKeys(before: TenantSpec, after: TenantSpec): string[] {
+  return differences("", [before, after, undefined, undefined]).map(([path]) => path);
+}
+
 /** A line for each key that differs, such as `tier: "solo" -> "pro"`. It shows no secret and no long text. */
 export function describeChanges(before: TenantSpec, after: TenantSpec): string[] {
   // A secret of one spec may be plain text in the other.
