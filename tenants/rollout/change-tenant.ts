@@ -36,7 +36,11 @@ async function run(record: RolloutRecord, edit: Edit, isFirst: boolean, options:
   };
   const request = record.reverting && before ? requestFrom(before, options) : wanted;
   const repair = record.action === "repair";
-  const { error, leftovers, audit } = await provision(request, { ...common, dryRun, executor, repair, precondition });
+  const { error, leftovers, audit } = await provision(
+    request,
+    { ...common, dryRun, executor, repair, precondition },
+    "file",
+  );
   if (!audit.ok) progressOf({ onProgress, slug: wanted.spec.slug }).warn("Its audit log does not verify.");
   return { failure: error?.message ?? null, leftovers };
 }
