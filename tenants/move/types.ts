@@ -1,0 +1,70 @@
+import type { ServerPlacement } from "../../spec/placement";
+import type { BackupSummary, RepositoryOptions } from "../backup/types";
+import type { MonthlyCost } from "../cost";
+import type { TenantResult } from "../types";
+
+/** A move's steps, in order. Each is a phase of the progress, and has a record in the audit log as it starts. */
+export const MOVE_STEPS = [
+  "build",
+  "seed",
+  "copy",
+  "hand-over",
+  "start",
+  "switch",
+  "point-dns",
+  "drain",
+  "prove",
+  "back-up",
+  "delete",
+  "settle",
+] as const;
+export type MoveStep = (typeof MOVE_STEPS)[number];
+
+export interface FinishMoveOptions extends RepositoryOptions {
+  /** How long the old server forwards once the name servers give the new address. @default the records' TTL */
+  drainSeconds?: number;
+  /** Deletes the old server even though a name may still point at it, or the new one fails its probes. */
+  force?: boolean;
+  /** Whether a move that fails before its switch is abandoned, which deletes the new server. @default true */
+  rollback?: boolean;
+}
+
+export interface MoveOptions extends FinishMoveOptions {
+  /** Where relative paths in the spec start from. @default the working folder */
+  folder?: string;
+}
+
+export interface ServerMove {
+  label: string;
+  from: ServerPlacement;
+  to: ServerPlacement;
+}
+
+export interface MovePlan {
+  slug: string;
+  /** None if every server is where the spec has it. */
+  servers: (ServerMove & { oldServerId?: string; dataBytes?: number })[];
+  /** Whether this move has begun already. */
+  isUnderWay: boolean;
+  /** Of the servers that move. Both are billed until the old ones are deleted. */
+  cost: { before: MonthlyCost; after: MonthlyCost };
+  /** Where the backup goes. */
+  repository: string;
+}
+
+export interface MoveResult {
+  /**
+   * `abandoned`: the tenant is on its old servers, and the new ones are deleted. `unfinished`: `finishMove` carries on.
+   * `unchanged`: there was nothing to move.
+   */
+  outcome: "moved" | "abandoned" | "unfinished" | "unchanged";
+  /** Its `error` says why a move did not end as it was asked to, and its `move` how far an unfinished one is. */
+  tenant: TenantResult;
+  servers: ServerMove[];
+  /** The step that failed. */
+  failedStep?: MoveStep;
+  /** For how long requests were held, if this call made the switch. */
+  heldMs?: number;
+  /** The backup that this call made before it deleted the old servers. */
+  backup?: BackupSummary;
+}
