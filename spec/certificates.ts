@@ -10,12 +10,29 @@ export const LETS_ENCRYPT = {
   staging: "https://acme-staging-v02.api.letsencrypt.org/directory",
 } as const;
 
+export const ZEROSSL = "https://acme.zerossl.com/v2/DV90";
+
 export const acmeDirectory = text.transform((value) => {
   const shorthand = value.toLowerCase();
   if (shorthand === "staging" || shorthand === "production") return LETS_ENCRYPT[shorthand];
+  return directoryUrl(value, "\"staging\" for Let's Encrypt's staging service");
+});
+
+export const fallbackDirectory = text.transform((value) =>
+  value.toLowerCase() === "zerossl" ? ZEROSSL : directoryUrl(value, '"zerossl"'),
+);
+
+function directoryUrl(value: string, otherwise: string): string {
   // Narrower than a URL may be, as it goes into a Caddyfile and a command line. It also keeps out user:password@.
   if (/^https:\/\/[\w.:[\]-]+(\/[\w./~%+=?&:-]*)?$/i.test(value) && URL.canParse(value)) return new URL(value).href;
-  return refuse("must be the https:// URL of an ACME directory, or \"staging\" for Let's Encrypt's staging service.");
+  return refuse(`must be the https:// URL of an ACME directory, or ${otherwise}.`);
+}
+
+/** Some CAs show it in plain base64, and Caddy reads only base64url without padding. */
+export const hmacKey = text.transform((value) => {
+  const key = value.replace(/={1,2}$/, "").replaceAll("+", "-").replaceAll("/", "_");
+  if (/^[\w-]{16,1024}$/.test(key) && key.length % 4 !== 1) return key;
+  return refuse("must be the binding's HMAC key alone, in base64 as the CA shows it. Copy all of it again.");
 });
 
 /** PEM text, or the path of a file with it. */
