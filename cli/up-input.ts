@@ -17,6 +17,7 @@ export interface UpFlags extends SpecFlags {
   rollback: boolean;
   repair?: boolean;
   rename?: boolean;
+  overwrite?: boolean;
   allowReplace?: string[];
   auditLog?: string;
   token?: string;

@@ -54,6 +54,8 @@ export interface History {
   unfinished?: { operation: string; error?: string };
   /** The backup repositories that a backup or a restore has used. */
   repositories: string[];
+  /** The keys of the spec that the API has changed since a file was last applied. */
+  apiEdits?: { key: string; actor: string; at: string }[];
 }
 
 export function emptyHistory(): History {
@@ -104,6 +106,7 @@ function add(history: History, record: AuditRecord): void {
   const { kind, repository, status } = record;
   history.run = record.run;
   if (kind === "run" || kind === "destroy") addRunEvent(history, kind, record);
+  if (kind === "run" || kind === "destroy") addEdits(history, record);
   if (kind === "operation") addOperation(history, record);
   if (kind === "intent") addIntent(history, record);
   if (kind === "command") addStep(history, record as AuditRecord & CommandFields);
@@ -122,6 +125,13 @@ function addRunEvent(history: History, kind: RunEvent["kind"], record: AuditReco
   if (status === "SUSPENDED" && wasProbed) history.unfinished = undefined;
   if (event !== "refused") history.lastEvent = { kind, run, status, error, retryAt, leftovers } as RunEvent;
   else if (history.lastEvent?.run === run) history.lastEvent = history.eventBeforeRun;
+}
+
+function addEdits(history: History, { source, status, edited, actor, ts: at }: AuditRecord): void {
+  if (source === "file" || status === "DESTROYED") history.apiEdits = undefined;
+  if (!Array.isArray(edited)) return;
+  const others = history.apiEdits?.filter(({ key }) => !edited.includes(key)) ?? [];
+  history.apiEdits = [...others, ...(edited as string[]).map((key) => ({ key, actor, at }))];
 }
 
 function addOperation(history: History, { operation, status, error }: AuditRecord): void {

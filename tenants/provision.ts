@@ -7,6 +7,7 @@ import { FakeExecutor } from "./dry-run/fake-executor";
 import { progressOf } from "./shared/session";
 import type { CommonOptions, TenantResult } from "./types";
 import { up } from "./up";
+import type { SpecSource } from "./up/api-edits";
 import type { UpOptions } from "./up/options";
 
 export interface ProvisionOptions extends CommonOptions, UpOptions {
@@ -33,11 +34,15 @@ export async function provisionTenant(
 ): Promise<TenantResult> {
   const { folder, env = process.env } = options;
   const keyOptional = options.dryRun || options.executor !== undefined;
-  return provision(parseRequest(input, { folder, env, keyOptional }), options);
+  return provision(parseRequest(input, { folder, env, keyOptional }), options, "file");
 }
 
 /** The same for a spec that is already parsed. */
-export async function provision(request: SpecRequest, options: ProvisionOptions): Promise<TenantResult> {
+export async function provision(
+  request: SpecRequest,
+  options: ProvisionOptions,
+  source?: SpecSource,
+): Promise<TenantResult> {
   const { spec } = request;
   const executor = options.executor ?? (options.dryRun ? new FakeExecutor() : undefined);
   const env = {
@@ -48,7 +53,7 @@ export async function provision(request: SpecRequest, options: ProvisionOptions)
   if (executor && request.origins) checkUserData(spec, request.origins);
   const result = executor
     ? await (await import("./dry-run/index.js")).dryRun(spec, executor, { ...options, env }, request.warnings)
-    : await up(request, { ...options, env });
+    : await up({ ...request, source }, { ...options, env });
   if (result.status === "ROLLED_BACK") {
     try {
       await options.onRollback?.(result);

@@ -26,6 +26,7 @@ export function define(command: Command, invocation: Invocation): void {
     .option("--destroy", "tear a new tenant down again after a successful run")
     .option("--no-rollback", "keep what a failed run created")
     .option("--repair", "put right what has drifted on the servers")
+    .option("--overwrite", "let the file undo edits that were made through the API")
     .option("--rename", "let the tenant that holds this slug take a new name or base domain")
     .option(
       "--allow-replace <label>",
@@ -78,12 +79,13 @@ async function up(invocation: Invocation, file: string | undefined, flags: UpFla
     }
   };
   const result = await watchRun(invocation, afterwards, async ({ onProgress, signal }) => {
-    const { dryRun, rollback, allowReplace, rename, repair } = flags;
+    const { dryRun, rollback, allowReplace, rename, repair, overwrite } = flags;
     const auditLog = flags.auditLog && resolve(flags.auditLog);
-    const built = await provision(request, {
+    const options = {
       ...{ env, onProgress, signal, dryRun, rollback },
-      ...{ auditLog, operatorKey, allowReplace, rename, repair, precondition },
-    });
+      ...{ auditLog, operatorKey, allowReplace, rename, repair, overwrite, precondition },
+    };
+    const built = await provision(request, options, stored ? undefined : "file");
     if (!flags.destroy || built.status !== "ACTIVE" || built.error) return built;
     // A dry run has nothing to destroy, and a live tenant may well have its slug.
     return dryRun ? { ...built, status: "DESTROYED" as const } : tearDown(built, { env, onProgress });

@@ -49,17 +49,21 @@ async function up(task: Task, common: CommonOptions): Promise<Answer> {
   };
   // The order was checked when it came, perhaps by an earlier release, and it names no file of this machine.
   const options = { env: common.env, keyOptional: true, accepted: true };
-  const result = await provision(parseRequest(withoutDefaults({ spec, defaulted }, spec.servers), options), {
-    ...common,
-    rename,
-    repair,
-    precondition,
-    allowReplace: failOn ? allowReplace : await stillKnown(allowReplace, task, common),
-    executor: failOn && new FakeExecutor({ failOn }),
-    keepIfRateLimited: true,
-    // It was checked when the order came, and a job may start much later.
-    checkExpiry: false,
-  });
+  const result = await provision(
+    parseRequest(withoutDefaults({ spec, defaulted }, spec.servers), options),
+    {
+      ...common,
+      rename,
+      repair,
+      precondition,
+      allowReplace: failOn ? allowReplace : await stillKnown(allowReplace, task, common),
+      executor: failOn && new FakeExecutor({ failOn }),
+      keepIfRateLimited: true,
+      // It was checked when the order came, and a job may start much later.
+      checkExpiry: false,
+    },
+    "api",
+  );
   const stack = failOn ? undefined : await readStackSpec(spec.slug, key, common);
   const built = !result.error && stack?.healthySpec ? placementOf(stack.healthySpec).servers : [];
   return { result, stack, cost: await monthlyCost(keepDefaults(spec, defaulted, built), { prices }) };

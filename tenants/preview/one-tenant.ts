@@ -14,6 +14,7 @@ import type { TenantSpec } from "../../spec/types";
 import { PriceList } from "../cost";
 import { type Session, refuseIfShared, runOwner, withSession } from "../shared/session";
 import { TenantState } from "../stack/state";
+import { type SpecSource, undoneApiEdits } from "../up/api-edits";
 import { checkEnrollment } from "../up/enrollment-checks";
 import { editProblems, problemsForReview } from "../up/preflight";
 import { findVanished } from "../up/reconcile";
@@ -32,6 +33,7 @@ export const NOTHING = { refusals: [], error: null, dangers: [], resources: [], 
 export interface PreviewRequest extends SpecRequest {
   /** Each of those secrets' keys, with where it is kept. */
   unread?: string[];
+  source?: SpecSource;
 }
 
 export function parseForPreview(input: unknown, options: ParseOptions): PreviewRequest {
@@ -40,7 +42,7 @@ export function parseForPreview(input: unknown, options: ParseOptions): PreviewR
     ...options,
     onUnreadSecret: (path, kept) => unread.push(`${path} (${"fromEnv" in kept ? `$${kept.fromEnv}` : kept.fromFile})`),
   });
-  return { ...request, unread };
+  return { ...request, unread, source: "file" };
 }
 
 /** Has `fill` complete a preview. Whatever it had found out when it failed, such as a danger, is kept. */
@@ -76,7 +78,7 @@ function assemble(
  * @param amongOthers Whether `allowReplace` may also name the servers of other tenants.
  */
 export function previewSpec(
-  { spec: given, defaulted, origins, warnings = [], unread = [] }: PreviewRequest,
+  { spec: given, defaulted, origins, warnings = [], unread = [], source }: PreviewRequest,
   options: PreviewOptions,
   amongOthers = false,
 ): Promise<TenantPreview> {
@@ -104,6 +106,8 @@ export function previewSpec(
     preview.cost = await costChange(state, createdServers(spec), options.prices ?? new PriceList(session.env));
     preview.warnings.push(...checkUserData(spec, origins), ...withdrawnSecrets(spec, state));
     preview.warnings.push(...warnings, ...(state.healthySpec ? composeNotices(spec) : noticesOf(spec)));
+    const undone = source === "file" ? await undoneApiEdits(session, state, spec) : [];
+    preview.warnings.push(...undone.map(({ path, message }) => `The run would be refused: ${path} ${message}`));
     // Only warnings: the enrollment window is opened later, for the run, and a reviewer's machine may not know the nodes.
     for (const { message } of (await checkEnrollment(spec, state, flags.allowReplace, session.env)).problems) {
       preview.warnings.push(`From this machine, the run would be refused now: ${message}`);

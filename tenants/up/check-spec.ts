@@ -1,20 +1,23 @@
 import { pluginsFor } from "../../components/plugins";
+import { refuseAny } from "../../core/errors";
 import { checkUserData } from "../../host/cloud-init";
 import { type SpecRequest, keepDefaults } from "../../spec/defaults";
 import { type Session, refuseIfShared } from "../shared/session";
 import { storedInput } from "../shared/stored-spec";
 import type { TenantState, Tracked } from "../stack/state";
 import type { TenantStack } from "../stack/tenant-stack";
+import { type SpecSource, undoneApiEdits } from "./api-edits";
 import type { UpOptions } from "./options";
 import { checkOperatorKey, preflight } from "./preflight";
 import { findVanished } from "./reconcile";
 
 /** A spec to apply. `defaulted` names the server keys that it leaves to their defaults, and defaults to the stack's list. */
-export type UpRequest = Pick<SpecRequest, "spec"> & Partial<SpecRequest>;
+export type UpRequest = Pick<SpecRequest, "spec"> & Partial<SpecRequest> & { source?: SpecSource };
 
 /** A run that nothing speaks against. */
 export interface CheckedRun extends SpecRequest {
   options: UpOptions;
+  source?: SpecSource;
   stack: TenantStack;
   /** The tenant as the run found it. */
   before: TenantState;
@@ -45,8 +48,10 @@ export async function checkAgainstTenant(
   options.precondition?.(storedInput(before));
   const defaulted = request.defaulted ?? before.defaulted;
   const spec = keepDefaults(request.spec, defaulted, before.builtPlacement?.servers ?? []);
+  const { source } = request;
+  if (source === "file" && !options.overwrite) refuseAny(await undoneApiEdits(session, before, spec));
   const { zone } = await preflight(spec, before, { allowReplace, rename, checkExpiry }, env, signal);
   await session.backend.requireEngine(pluginsFor(spec));
   const vanished = await findVanished(session, spec, before, allowReplace);
-  return { spec, defaulted, options, stack, before, zone, vanished };
+  return { spec, defaulted, options, source, stack, before, zone, vanished };
 }

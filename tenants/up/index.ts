@@ -1,4 +1,3 @@
-import type { SpecRequest } from "../../spec/defaults";
 import { type Session, withTenantLock } from "../shared/session";
 import type { CommonOptions, TenantResult } from "../types";
 import { apply } from "./apply";
@@ -9,7 +8,7 @@ import { undo } from "./undo";
 import { verify } from "./verify";
 
 /** Creates a tenant, or makes it match its spec. A run that fails resolves. What is refused is thrown, with nothing changed. */
-export async function up(request: SpecRequest, options: CommonOptions & UpOptions): Promise<TenantResult> {
+export async function up(request: UpRequest, options: CommonOptions & UpOptions): Promise<TenantResult> {
   const warnings = checkSpec(request, options);
   return withTenantLock(request.spec.slug, "up", options, (session) => {
     warnings.forEach(session.warn);

@@ -13,6 +13,8 @@ export interface UpOptions {
   allowReplace?: readonly string[];
   /** Lets the tenant that holds the slug take a new name or base domain. */
   rename?: boolean;
+  /** Lets the spec undo what was edited through a control plane's API since a file was last applied. */
+  overwrite?: boolean;
   /** Runs every phase again, to put right what has drifted. */
   repair?: boolean;
   /** The operator's private key, as text. The run proves that it logs in to each created server. */

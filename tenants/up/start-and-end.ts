@@ -15,6 +15,7 @@ import type { Session } from "../shared/session";
 import { advanceAnchor } from "../stack/edits";
 import type { TenantState } from "../stack/state";
 import type { TenantResult } from "../types";
+import { editedKeys } from "./api-edits";
 import type { CheckedRun } from "./check-spec";
 
 /** An `up` that has begun. */
@@ -45,12 +46,13 @@ export function historyOfRun({ log, session }: Run): Promise<History> {
 }
 
 export async function recordStart(session: Session, checked: CheckedRun): Promise<Run> {
-  const [{ env, database }, { spec, before }] = [session, checked];
+  const [{ env, database }, { spec, before, source }] = [session, checked];
   const secrets = secretsOfRun({ ...checked, after: before });
   const log = await openAnchoredLog(spec.slug, before.anchor, env, { secrets, database });
   await refuseMixedLog(log);
   throwIfAborted(session.signal);
-  await log.append({ kind: "run", event: "started", took_over: session.lock?.predecessor?.run });
+  const edited = source === "api" ? editedKeys(before, spec) : undefined;
+  await log.append({ kind: "run", event: "started", took_over: session.lock?.predecessor?.run, source, edited });
   if (env.HIVEFORGE_AUDIT_LOG) rememberLogPath(spec.slug, log.path, env);
   return { ...checked, session, log, after: before };
 }

@@ -82,6 +82,27 @@ describe("tenants that the command and plain Pulumi make", () => {
     expect(await stored("one")).toMatchObject({ name: "Uno", expiresAt });
   });
 
+  it("refuse a file that would undo an edit through the API, until it has that edit or overwrites it", async () => {
+    await api.send("PATCH", "/tenants/two", { protect: true });
+    await api.settled("two");
+    writeFileSync(join(world.folder, "two.json"), JSON.stringify(world.tenant({ ...VPN, name: "Two" })));
+    const { code, stderr } = await world.hiveforge(["up", "two.json"]);
+    expect([code, ...[...stderr.matchAll(/(\w+): was changed through the API/g)].map(([, key]) => key)]).toEqual([
+      2,
+      "expiresAt",
+      "protect",
+    ]);
+    expect(await api.get("/tenants/two")).toMatchObject({ protect: true });
+    expect(await command("preview", "two.json")).toMatch(/refused: protect was changed through the API/);
+
+    await up({ name: "Two", expiresAt: "2041-01-01", protect: true });
+    await up({ name: "Two", protect: true });
+    await api.send("PATCH", "/tenants/two", { expiresAt: "2045-01-01" });
+    await api.settled("two");
+    await command("up", "two.json", "--overwrite");
+    expect((await api.get("/tenants/two")).expiresAt).toBeUndefined();
+  });
+
   it("keep an edit by the command that comes while the service's own waits", async () => {
     const held = await lockTenant("one", "a test", world.env);
     await api.send("PATCH", "/tenants/one", { protect: true });
