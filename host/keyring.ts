@@ -17,9 +17,21 @@ export interface Keyring {
   digestKey: string;
   /** Every value to keep out of logs. */
   values: string[];
+  /** The public halves of the VPN keys that a rotation has replaced. */
+  retiredVpnKeys: string[];
 }
 
-export function keyringOf(spec: TenantSpec, generated: SecretValues, seedBase64: string): Keyring {
+/** Whether the spec has its own value for a secret. */
+export function isGiven(spec: TenantSpec, key: keyof SecretValues): boolean {
+  return (key === "serverSecret" || key === "registryPassword") && spec[key] !== undefined;
+}
+
+export function keyringOf(
+  spec: TenantSpec,
+  generated: SecretValues,
+  seedBase64: string,
+  retiredVpnKeys: string[] = [],
+): Keyring {
   const seed = Buffer.from(seedBase64, "base64");
   const sshKey = keyPairFromSeed(seed);
   return {
@@ -31,10 +43,12 @@ export function keyringOf(spec: TenantSpec, generated: SecretValues, seedBase64:
     sshKey,
     digestKey: createHmac("sha256", seed).update("hiveforge digest v1").digest("hex"),
     values: [...secretsOf(spec), ...Object.values(generated), sshKey.privateKey],
+    retiredVpnKeys,
   };
 }
 
 export function planOf(spec: TenantSpec, server: ServerSpec, keyring: Keyring, siblings: string[]): ServerPlan {
   const secrets = mapValues(keyring.secrets, (value) => new Secret(value)) as TenantSecrets;
-  return { spec, server, tenantKey: keyring.sshKey.publicKey, secrets, siblings };
+  const { sshKey, retiredVpnKeys } = keyring;
+  return { spec, server, tenantKey: sshKey.publicKey, secrets, retiredVpnKeys, siblings };
 }

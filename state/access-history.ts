@@ -18,6 +18,8 @@ export class AccessHistory {
   readonly rotated = new Set<string>();
   /** The public keys of the peers that were removed and not added again. */
   readonly removed = new Set<string>();
+  /** The public halves of the VPN keys that were ever rotated. */
+  readonly retiredVpnKeys = new Set<string>();
   /** Whether the log has the backup's own record, and so all that followed it. */
   hasBackup = false;
   /** Whether the log begins with a note of one that was lost. */
@@ -62,7 +64,8 @@ export class AccessHistory {
   }
 
   private addOperation({ operation, ...details }: AuditRecord): void {
-    if (operation === "rotate") this.rotate(`${details.rotated}`);
+    if (operation === "rotate") for (const name of [details.rotated].flat()) this.rotate(`${name}`);
+    for (const key of (details.retired_vpn_keys as string[] | undefined) ?? []) this.retiredVpnKeys.add(key);
     if (operation === "vpn") {
       const { publicKey } = details.peer as VpnPeer;
       if (details.action === "remove") this.removed.add(publicKey);

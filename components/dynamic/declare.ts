@@ -11,7 +11,7 @@ type AsOutputs<Values> = { readonly [Key in keyof Values]-?: pulumi.Output<Value
 export type DynamicResource<K extends DynamicKind> = pulumi.CustomResource & AsOutputs<InputsOf<K> & DerivedOf<K>>;
 
 const DERIVED: { [K in DynamicKind]: (keyof DerivedOf<K>)[] } = {
-  Peers: ["added"],
+  Peers: ["added", "retired"],
   RetiredKeys: ["seeds"],
   Charter: ["revision", "anchor", "run", "at"],
   Contact: ["host", "address", "pinnedKey", "nodePort"],

@@ -10,16 +10,16 @@ export interface PeersInputs {
 }
 
 /**
- * Keeps the peers of `hiveforge vpn add`, which writes them into its outputs. No run ever changes it, so they outlast
- * a spec that does not list them, and a preview knows them.
+ * Keeps the peers of `hiveforge vpn add` and the public keys that `rotate` has retired, which those write into its outputs.
+ * No run ever changes it, so they outlast a spec that does not list them, and a preview knows them.
  */
-export const peers: Handler<PeersInputs, { added: VpnPeer[] }> = {
+export const peers: Handler<PeersInputs, { added: VpnPeer[]; retired?: string[] }> = {
   // Not among `objections`, which see no outputs.
   isStale({ added }, { listed }) {
     refuseAny(clashesWithAdded(listed, added));
     return false;
   },
-  derive: async (_inputs, stored) => ({ added: stored?.added ?? [] }),
+  derive: async (_inputs, stored) => ({ added: stored?.added ?? [], retired: stored?.retired ?? [] }),
 };
 
 /** The first of the things that no two peers may share which these two do. */

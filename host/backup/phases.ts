@@ -110,6 +110,8 @@ export interface SwapOptions {
   keepsCertificates?: boolean;
   /** For the very server that was backed up: if it has another VPN key now, somebody has replaced the backup's. */
   keepsVpnKey?: boolean;
+  /** Any other server keeps its VPN key if the backup's has one of these public halves. */
+  retiredVpnKeys?: readonly string[];
   /** Only for the default app. `isAdminRevoked`: the admin's password is no longer that of the backup. */
   ctfd?: { isAdminRevoked: boolean };
 }
@@ -126,11 +128,12 @@ function mergeSteps(
   { kind, name, path, released = [], travelled }: StoredPlace,
   options: SwapOptions,
 ): Step[] {
-  const { keepsCertificates, keepsVpnKey, ctfd } = options;
+  const { keepsCertificates, keepsVpnKey, retiredVpnKeys = [], ctfd } = options;
   const merge = (routine: string, ...args: string[]): Step =>
     run(`merge ${name}`, "backup-swap", routine, stamp, path, ...args);
   const preferred = keepsCertificates ? "live" : "backup";
-  if (kind === "vpn") return keepsVpnKey ? [merge("keep_live_vpn_key")] : [];
+  if (kind === "vpn" && keepsVpnKey) return [merge("keep_live_vpn_key")];
+  if (kind === "vpn") return retiredVpnKeys.length > 0 ? [merge("withhold_retired_vpn_key", ...retiredVpnKeys)] : [];
   if (kind === "wildcard") return [merge("merge_wildcard", WILDCARD_LINEAGE, preferred)];
   if (kind === "certificates") {
     return [run("stop caddy", "backup-hold", "stop_unit", stamp, "caddy"), merge("merge_certificates", preferred)];

@@ -15,7 +15,7 @@ export function servicesPhase(plan: ServerPlan): Phase {
   const app = runs(role, "app") ? appService(plan) : undefined;
   const others = [
     ...stockCaddySteps(plan.server),
-    ...withRestartPolicy(role, runs(role, "vpn") ? vpnSteps(plan.spec) : []),
+    ...withRestartPolicy(role, runs(role, "vpn") ? vpnSteps(plan) : []),
     ...(registry?.steps ?? []),
   ];
   const steps = [

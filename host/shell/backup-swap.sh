@@ -102,6 +102,14 @@ keep_live_vpn_key() {
   fi
 }
 
+# withhold_retired_vpn_key STAMP PATH RETIRED_PUBLIC_KEY...
+withhold_retired_vpn_key() {
+  locate "$1" "$2"
+  [[ -s $path ]] && is_among "$(wg pubkey <"$stage/data")" "${@:3}" || return 0
+  warn "The backup's VPN key was rotated, so the server keeps its own. Its peers need PublicKey = $(wg pubkey <"$path")"
+  cp -a "$path" "$stage/data"
+}
+
 # merge_ctfd_admins STAMP PATH ADMIN revoked|same
 #
 # CTFd keeps its admins' passwords and API tokens in its database. Those that the live database has since dropped are

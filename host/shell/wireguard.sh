@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The VPN. Its private key is made here and never leaves.
 
-# ensure_vpn_key KEY_PATH CONFIG_PATH
+# ensure_vpn_key KEY_PATH CONFIG_PATH [RETIRED_PUBLIC_KEY...]
 ensure_vpn_key() {
   claim "$2"
   if [[ ! -s $1 ]]; then
@@ -11,7 +11,19 @@ ensure_vpn_key() {
     [[ -s $work/wanted ]] || printf '%s\n' "$(wg genkey)" >"$work/wanted"
     replace_file "$1" 0600
   fi
+  if is_among "$(wg pubkey <"$1")" "${@:3}"; then
+    will_change "The VPN has a key that was rotated."
+    wg genkey >"$work/wanted"
+    replace_file "$1" 0600
+    warn "The VPN has a new key. In each peer's configuration, set PublicKey = $(wg pubkey <"$1")"
+  fi
+  report_vpn_key "$1"
+}
+
+# report_vpn_key KEY_PATH
+report_vpn_key() {
   local public
+  [[ -s $1 ]] || return 0
   public=$(wg pubkey <"$1")
   fact vpnPublicKey "$public"
 }

@@ -152,7 +152,13 @@ async function backUp(job: Job, secrets: SecretValues, request: Request): Promis
     const sources = await findSources(job);
     if (!partial) refuseGaps(sources);
     for (const source of sources) servers.push(await backUpServer(job, source));
-    const manifest = { ...heading, secrets, peers: addedPeers(state), servers };
+    const manifest = {
+      ...heading,
+      secrets,
+      peers: addedPeers(state),
+      retiredVpnKeys: state.dynamic("Peers")?.retired,
+      servers,
+    };
     const marks = { isPartial: sources.some(({ gaps }) => gaps.length > 0), before, requestId };
     summary = await restic.whenUnlocked(STORE_PATIENCE_MS, () => storeManifest(restic, manifest, marks));
   } catch (error) {

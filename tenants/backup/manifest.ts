@@ -45,6 +45,8 @@ const manifestSchema = z.object({
   secrets: z.object({ serverSecret: secret, registryPassword: secret, appSecretKey: secret, adminPassword: secret }),
   /** Those of `vpn add`. The spec has the others. */
   peers: peersSchema.optional(),
+  /** The public halves of the VPN keys that had been rotated by then. */
+  retiredVpnKeys: z.array(z.base64().length(44)).optional(),
   servers: z.array(
     z.object({
       label: z.string(),

@@ -81,6 +81,7 @@ export async function planRestore(
   const swap = {
     keepsCertificates: revocations.isSameTenant,
     keepsVpnKey: manifest.servers.some(({ hostKey }) => hostKey !== undefined && hostKey === vpnHostKey),
+    retiredVpnKeys: revocations.vpnKeys,
     ctfd: isDefaultApp(spec.app) ? { isAdminRevoked: secrets.withheld.includes("adminPassword") } : undefined,
   };
   const vpn = placePeers(manifest.peers ?? [], peersOf(spec, state), vpnServer, revocations.peers);

@@ -1,7 +1,7 @@
 import { GENERATED, type GeneratedSecret } from "../../components/resource-names";
-import type { SecretValues } from "../../host/keyring";
+import { type SecretValues, isGiven } from "../../host/keyring";
 import type { TenantSpec } from "../../spec/types";
-import { type Revocations, SECRETS, isGiven } from "./revocations";
+import { type Revocations, SECRETS } from "./revocations";
 
 export interface SecretsPlan {
   /** What goes into the stack. */
@@ -21,7 +21,7 @@ export function planSecrets(
   spec: TenantSpec,
   present: SecretValues,
   stored: SecretValues,
-  revocations: Revocations,
+  revocations: Pick<Revocations, "isSameTenant" | "secrets">,
 ): SecretsPlan {
   const plan: SecretsPlan = { adopted: {}, withheld: [], warnings: [] };
   for (const key of SECRETS) {

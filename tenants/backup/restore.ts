@@ -5,7 +5,7 @@ import { commitPhase, stagePhase, swapPhase, tidyPhase, unpackPhase } from "../.
 import type { TenantSpec } from "../../spec/types";
 import { Operation } from "../shared/audited-operation";
 import { type Session, openTenant, refuseIfPulumiRuns, withSession, withTenantLock } from "../shared/session";
-import { setAddedPeers, setSecrets } from "../stack/edits";
+import { retireVpnKeys, setAddedPeers, setSecrets } from "../stack/edits";
 import type { TenantStack } from "../stack/tenant-stack";
 import { addedPeers } from "../stack/vpn-peers";
 import type { TenantResult } from "../types";
@@ -88,6 +88,7 @@ async function restore(job: Job): Promise<RestoreResult> {
       for (const { backupSession, places } of shares) await backupSession.finish(commitPhase(stamp, places));
       await storeChange(stack, state, (editor) => {
         setSecrets(editor, state, secrets.adopted);
+        retireVpnKeys(editor, state, job.swap.retiredVpnKeys ?? []);
         if (peers.length > 0) setAddedPeers(editor, state, [...addedPeers(state), ...peers]);
       });
       return state.suspendedAt ? undefined : bringUp();

@@ -3,8 +3,8 @@ import { openAnchoredLog } from "../../audit/anchored-log";
 import { AuditError } from "../../audit/errors";
 import { GENERATED, type GeneratedSecret } from "../../components/resource-names";
 import { InputError } from "../../core/errors";
-import type { SecretValues } from "../../host/keyring";
-import type { TenantSpec, VpnPeer } from "../../spec/types";
+import { type SecretValues, isGiven } from "../../host/keyring";
+import type { VpnPeer } from "../../spec/types";
 import { AccessHistory } from "../../state/access-history";
 import type { Operation } from "../shared/audited-operation";
 import type { TenantState } from "../stack/state";
@@ -20,6 +20,8 @@ export interface Revocations {
   isSameTenant: boolean;
   secrets: GeneratedSecret[];
   peers: VpnPeer[];
+  /** The public halves of every VPN key that is known to have been rotated. */
+  vpnKeys: string[];
 }
 
 /** The secrets and VPN peers that a tenant had at one time. */
@@ -27,11 +29,7 @@ interface Access {
   tenantId?: string;
   secrets: SecretValues;
   peers?: readonly VpnPeer[];
-}
-
-/** Whether the spec has its own value for a secret. */
-export function isGiven(spec: TenantSpec, key: GeneratedSecret): boolean {
-  return (key === "serverSecret" || key === "registryPassword") && spec[key] !== undefined;
+  retiredVpnKeys?: readonly string[];
 }
 
 /** No spec can give these two, so only the tenant itself or one that was restored from it has the same. */
@@ -45,11 +43,12 @@ function descendsFrom(later: Access, backup: Manifest): boolean {
 
 function accessOf(state: TenantState | undefined): Access | undefined {
   if (!state?.spec || !state.keyring) return undefined;
-  return { tenantId: state.tenantId, secrets: state.keyring.secrets, peers: peersOf(state.spec, state) };
+  const { secrets, retiredVpnKeys } = state.keyring;
+  return { tenantId: state.tenantId, secrets, retiredVpnKeys, peers: peersOf(state.spec, state) };
 }
 
 /** What the backup has and `later` does not. */
-function goneFrom(later: Access, { secrets, peers = [] }: Manifest): Omit<Revocations, "isSameTenant"> {
+function goneFrom(later: Access, { secrets, peers = [] }: Manifest): Pick<Revocations, "secrets" | "peers"> {
   return {
     secrets: SECRETS.filter((key) => later.secrets[key] !== secrets[key]),
     peers: peers.filter(({ publicKey }) => !later.peers?.some((peer) => peer.publicKey === publicKey)),
@@ -99,8 +98,12 @@ export async function findRevocations(
   const { spec, state, keyring, session } = operation;
   const isClone = manifest.slug !== spec.slug;
   const own = await AccessHistory.of(operation.log, isClone ? undefined : manifest, Object.values(GENERATED));
+  const vpnKeys = (...others: ({ retiredVpnKeys?: Iterable<string> } | undefined)[]): string[] => [
+    ...new Set([keyring, own, manifest, ...others].flatMap((each) => [...(each?.retiredVpnKeys ?? [])])),
+  ];
   if (isSameTenant(operation, manifest, own)) {
-    return { isSameTenant: true, ...goneFrom({ secrets: keyring.secrets, peers: peersOf(spec, state) }, manifest) };
+    const gone = goneFrom({ secrets: keyring.secrets, peers: peersOf(spec, state) }, manifest);
+    return { isSameTenant: true, ...gone, vpnKeys: vpnKeys() };
   }
 
   const original = isClone ? await originalOf(operation, manifest) : { history: own };
@@ -116,6 +119,7 @@ export async function findRevocations(
   const histories = [own, original.history ?? own];
   return {
     isSameTenant: false,
+    vpnKeys: vpnKeys(original.access, original.history, later),
     secrets: SECRETS.filter(
       (key) => gone.secrets.includes(key) || histories.some(({ rotated }) => rotated.has(GENERATED[key])),
     ),

@@ -52,6 +52,12 @@ export function setAddedPeers(editor: CheckpointEditor, state: TenantState, adde
   editor.setOutput(requireUrn(state, dynamicType("Peers")), "added", added);
 }
 
+/** A server that has one of these public keys makes a new key in its next run, however it came by the old one. */
+export function retireVpnKeys(editor: CheckpointEditor, state: TenantState, keys: readonly string[]): void {
+  const retired = new Set([...(state.dynamic("Peers")?.retired ?? []), ...keys]);
+  if (retired.size > 0) editor.setOutput(requireUrn(state, dynamicType("Peers")), "retired", [...retired]);
+}
+
 /** @param since Empty for a tenant that is not suspended. */
 export function setSuspendedAt(editor: CheckpointEditor, state: TenantState, since: string): void {
   editor.setProperty(requireUrn(state, dynamicType("Charter")), "suspendedAt", since);

@@ -1,11 +1,8 @@
 import { rmSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { COMMAND_TYPE, phaseName } from "../../components/resource-names";
 import { InputError, hasCode, messageOf } from "../../core/errors";
-import { parseReport } from "../../host/report";
 import { holderOf, hostOf } from "../../spec/hostnames";
 import type { ServerSpec, TenantSpec } from "../../spec/types";
-import { factsOf } from "../../ssh/run-phase";
 import { BusyError } from "../../state/tenant-lock";
 import { Operation } from "../shared/audited-operation";
 import { withSession, withTenantLock } from "../shared/session";
@@ -14,6 +11,7 @@ import { type ListedPeer, addedPeers, givenSpec, peersOf, placeAmong, readPeer }
 import type { CommonOptions, TenantResult } from "../types";
 import { amend, openForAmending } from "../up/amend";
 import { clientConfig, newVpnKeys, qrCodeOf } from "./client-config";
+import { storedVpnKey, vpnKeyAfter } from "./server-keys";
 
 export interface AddPeerOptions extends CommonOptions {
   /** For a client that has a key pair of its own. @default a new pair, made here */
@@ -40,10 +38,8 @@ function vpnServer(spec: TenantSpec): ServerSpec {
   throw InputError.at("tenant", `${spec.slug} runs no VPN. Give it a server of the role vpn, edge or all-in-one.`);
 }
 
-/** From the last services phase that passed, even if one has failed since. */
-function serverKeyOf({ state }: Operation, { label }: ServerSpec): string {
-  const stdout = state.find(COMMAND_TYPE, phaseName(`${state.name}`, label, "services"))?.outputs?.stdout;
-  const key = factsOf(parseReport(`${stdout}`)).vpnPublicKey;
+function serverKeyOf({ state }: Operation, server: ServerSpec): string {
+  const key = storedVpnKey(state, server);
   if (key) return key;
   throw InputError.at("tenant", `The VPN's key is not known. Run \`hiveforge up --repair\` with the spec first.`);
 }
@@ -84,8 +80,7 @@ export async function addVpnPeer(slug: string, name: string, options: AddPeerOpt
       throw error;
     });
 
-    const phases = result.servers.find(({ label }) => label === server.label)?.phases ?? [];
-    const { vpnPublicKey = serverKey } = factsOf(phases.flatMap(({ steps }) => steps));
+    const vpnPublicKey = vpnKeyAfter(result, server) ?? serverKey;
     if (vpnPublicKey !== serverKey) {
       result.warnings.push(`The VPN's key has changed. Set PublicKey to ${vpnPublicKey} in this and every client.`);
     }
