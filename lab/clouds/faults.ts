@@ -7,7 +7,7 @@ const pattern = z.string().refine((text) => unlessThrows(() => new RegExp(text))
 const faultSchema = z
   .strictObject({
     /** `dns` can only stall. A query's `method` is its type, and its `path` the name. */
-    service: z.enum(["linode", "hetzner", "cloudflare", "acme", "images", "dns"]),
+    service: z.enum(["linode", "hetzner", "cloudflare", "acme", "fallback-acme", "images", "dns"]),
     method: z.string().optional(),
     /** A regular expression, tried on the request's path and query. For `images` the registry's host comes first. */
     path: pattern.optional(),

@@ -22,7 +22,7 @@ export function controlsOf({ faults, fleet, firewall, zones, resolver }: World):
   return {
     async addFault(fault) {
       // A CA's rate limits count orders, and leave the directory and accounts alone.
-      const limitsOrders = fault.service === "acme" && fault.effect === "throttle";
+      const limitsOrders = fault.service.endsWith("acme") && fault.effect === "throttle";
       return faults.add(limitsOrders ? { path: NEW_ORDER_PATH, ...fault } : fault);
     },
     clearFault: async (id) => faults.clear(id),

@@ -11,7 +11,7 @@ import { guestImage } from "../guests/image";
 import { serveAptCache, type Uplink } from "../mirrors/apt";
 import { unpackTools } from "../mirrors/bootstrap";
 import { builtImages, publicRegistries, realImages } from "../mirrors/images";
-import { AUTHORITATIVE, HUB, PEER, RESOLVER } from "../network/addresses";
+import { AUTHORITATIVE, CA_RESOLVER, HUB, PEER, RESOLVER } from "../network/addresses";
 import { prepareForCommands } from "../network/enter";
 import { Firewall } from "../network/firewall";
 import { namespaceOf, plugIn, setUpHub } from "../network/namespaces";
@@ -19,7 +19,7 @@ import { pathsOf, type LabPaths } from "../paths";
 import { downloadsAllowed, type Archives } from "../system/packages";
 import { makeCertificates } from "../tls/certificates";
 import { serveFront } from "../tls/front";
-import { ACME_DIRECTORY, startPebble } from "../tls/pebble";
+import { directoryOf, FIRST_CA, SECOND_CA, startPebble } from "../tls/pebble";
 import type { LabState, Part, Say } from "../types";
 import { controlsOf } from "./controls";
 import { serveControls } from "./socket";
@@ -27,7 +27,7 @@ import { serveControls } from "./socket";
 const PARTS: Part[] = [
   { name: "servers", kind: "real", detail: "Debian with systemd, cloud-init and sshd, in containers on this kernel" },
   { name: "apt mirror", kind: "real", detail: "a cache of Debian's archive" },
-  { name: "certificate authority", kind: "stand-in", detail: "Pebble, which speaks ACME and validates for real" },
+  { name: "certificate authority", kind: "stand-in", detail: "two Pebbles, which speak ACME and validate for real" },
   { name: "DNS", kind: "stand-in", detail: "an authoritative server for .test zones, and a resolver" },
   { name: "cloud APIs", kind: "stand-in", detail: "Linode, Hetzner and Cloudflare" },
 ];
@@ -45,6 +45,7 @@ export async function startServices(env: Environment, archives: Archives, uplink
   const resolver = new Resolver(zones);
   await serveDns(AUTHORITATIVE, "authoritative", zones, faults);
   await serveDns(RESOLVER, "recursive", resolver, faults);
+  await serveDns(CA_RESOLVER, "recursive", new Resolver(zones, 0), faults);
   await serveAptCache(join(paths.cache, "apt"), archives, uplink);
 
   const fleet = new Fleet(paths, firewall);
@@ -66,13 +67,19 @@ export async function startServices(env: Environment, archives: Archives, uplink
   await serveControls(paths.run, controlsOf({ faults, fleet, firewall, zones, resolver }));
   return {
     namespaces: { hub: namespaceOf(process.pid), peer: peer.namespace },
-    env: { ...clouds.env, HIVEFORGE_ACME_DIRECTORY: ACME_DIRECTORY },
+    env: {
+      ...clouds.env,
+      HIVEFORGE_ACME_DIRECTORY: directoryOf(FIRST_CA),
+      HIVEFORGE_LAB_FALLBACK_DIRECTORY: directoryOf(SECOND_CA),
+      HIVEFORGE_LAB_FALLBACK_KEY_ID: SECOND_CA.binding.keyId,
+      HIVEFORGE_LAB_FALLBACK_HMAC_KEY: SECOND_CA.binding.hmacKey,
+    },
     parts: [...PARTS, ...imageParts],
   };
 }
 
 async function startCa(tools: string, paths: LabPaths): Promise<void> {
   await makeCertificates(paths);
-  const issuingRoot = await startPebble(tools, paths);
-  writeFileSync(paths.trustedCa, readFileSync(paths.authority.certificate, "utf8") + issuingRoot);
+  const issuingRoots = await Promise.all([FIRST_CA, SECOND_CA].map((ca) => startPebble(ca, tools, paths)));
+  writeFileSync(paths.trustedCa, readFileSync(paths.authority.certificate, "utf8") + issuingRoots.join(""));
 }

@@ -4,12 +4,12 @@ import { once } from "node:events";
 import { createServer, type Socket } from "node:net";
 import { messageOf } from "../../core/errors";
 import type { Faults } from "../clouds/faults";
-import { canonical, type Reply } from "./zones";
+import { canonical, referredTo, type Reply } from "./zones";
 
 const PORT = 53;
 const MAX_UDP_BYTES = 512;
 const MAX_TCP_BYTES = 0xffff;
-const CODES = { NOERROR: 0, NXDOMAIN: 3, REFUSED: 5 };
+const CODES = { NOERROR: 0, SERVFAIL: 2, NXDOMAIN: 3, REFUSED: 5 };
 const ROLE_FLAGS = { authoritative: dns.AUTHORITATIVE_ANSWER, recursive: dns.RECURSION_AVAILABLE };
 
 /** Calls `send` now, or later if a fault stalls the query. @returns Whether the query could be read. */
@@ -18,25 +18,37 @@ type Respond = (query: Buffer, maxBytes: number, send: (response: Buffer) => voi
 export async function serveDns(
   address: string,
   role: keyof typeof ROLE_FLAGS,
-  source: { answer(question: dns.Question): Reply },
+  source: { answer(question: dns.Question): Reply | Promise<Reply> },
   faults: Faults,
 ): Promise<void> {
+  const answer = async (
+    { id, flags: asked = 0 }: dns.Packet,
+    question: dns.Question,
+    maxBytes: number,
+  ): Promise<Buffer> => {
+    const reply = await source.answer(question);
+    const isReferral = role === "authoritative" && referredTo(reply).length > 0;
+    const flags = (asked & dns.RECURSION_DESIRED) | (isReferral ? 0 : ROLE_FLAGS[role]) | CODES[reply.code];
+    const header: dns.Packet = { id, type: "response", flags, questions: [question] };
+    const whole = dns.encode({ ...header, answers: reply.answers, authorities: reply.authorities });
+    return whole.length <= maxBytes ? whole : dns.encode({ ...header, flags: flags | dns.TRUNCATED_RESPONSE });
+  };
+  const complain = (error: unknown): void => console.error(`DNS query left unanswered: ${messageOf(error)}`);
   const respond: Respond = (query, maxBytes, send) => {
     try {
-      const { id, flags: asked = 0, questions: [question] = [] } = dns.decode(query);
+      const packet = dns.decode(query);
+      const [question] = packet.questions ?? [];
       if (!question) return false;
-      const { code, answers, authorities } = source.answer(question);
-      const flags = (asked & dns.RECURSION_DESIRED) | ROLE_FLAGS[role] | CODES[code];
-      const header: dns.Packet = { id, type: "response", flags, questions: [question] };
-      const whole = dns.encode({ ...header, answers, authorities });
-      const response =
-        whole.length <= maxBytes ? whole : dns.encode({ ...header, flags: flags | dns.TRUNCATED_RESPONSE });
       const stall = faults.take("dns", { method: question.type, path: canonical(question.name) });
-      if (!stall) send(response);
-      else if (stall.seconds !== undefined) setTimeout(send, stall.seconds * 1000, response);
+      answer(packet, question, maxBytes)
+        .then((response) => {
+          if (!stall) send(response);
+          else if (stall.seconds !== undefined) setTimeout(send, stall.seconds * 1000, response);
+        })
+        .catch(complain);
       return true;
     } catch (error) {
-      console.error(`DNS query left unanswered: ${messageOf(error)}`);
+      complain(error);
       return false;
     }
   };

@@ -1,14 +1,14 @@
 import type { Answer, CaaData, Question } from "dns-packet";
 import { isWithin } from "../../clouds/dns/name-servers";
 import type { NameService, PublishedRecord } from "../clouds/world";
-import { ACME_HOST, AUTHORITATIVE, HUB, NAME_SERVER } from "../network/addresses";
+import { ACME_HOST, AUTHORITATIVE, FALLBACK_ACME_HOST, HUB, NAME_SERVER } from "../network/addresses";
 
 export const MISS_SECONDS = 1800;
 const PUBLISH_DELAY_MS = 1000;
 const MAX_ALIASES = 8;
 
 export interface Reply {
-  code: "NOERROR" | "NXDOMAIN" | "REFUSED";
+  code: "NOERROR" | "NXDOMAIN" | "REFUSED" | "SERVFAIL";
   answers: Answer[];
   authorities: Answer[];
 }
@@ -16,10 +16,16 @@ export interface Reply {
 const OWN_RECORDS: PublishedRecord[] = [
   { name: NAME_SERVER, type: "A", content: AUTHORITATIVE, ttl: 300 },
   { name: ACME_HOST, type: "A", content: HUB, ttl: 300 },
+  { name: FALLBACK_ACME_HOST, type: "A", content: HUB, ttl: 300 },
 ];
 
 export function canonical(name: string): string {
   return name.toLowerCase().replace(/\.$/, "");
+}
+
+/** The names of the servers that a reply refers to. */
+export function referredTo({ authorities }: Reply): string[] {
+  return authorities.flatMap((record) => (record.type === "NS" ? record.data : []));
 }
 
 /** The data of the authoritative server: every zone that has been published, and an empty one for any other `X.test`. */
@@ -44,7 +50,8 @@ export class Zones implements NameService {
 
     const referral = this.delegationOf(name, zone);
     if (referral.length > 0) {
-      const isAsked = question.type === "NS" && referral[0]?.name === name;
+      // Below the apex even the question for the NS records gets a referral: they belong to the child.
+      const isAsked = question.type === "NS" && name === zone;
       return { code: "NOERROR", answers: isAsked ? referral : [], authorities: isAsked ? [] : referral };
     }
 

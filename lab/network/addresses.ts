@@ -3,6 +3,8 @@
 /** The router, the home of the lab's services, and where the product's connections come from. */
 export const HUB = "192.0.2.1";
 export const RESOLVER = "192.0.2.2";
+/** The CAs' own, which remembers no miss. */
+export const CA_RESOLVER = "192.0.2.3";
 export const AUTHORITATIVE = "192.0.2.53";
 export const PEER = "203.0.113.7";
 
@@ -21,6 +23,7 @@ export const APT_PORT = 3142;
 
 export const NAME_SERVER = "ns1.lab.test";
 export const ACME_HOST = "acme.lab.test";
+export const FALLBACK_ACME_HOST = "fallback-acme.lab.test";
 export const CLOUDFLARE_HOST = "api.cloudflare.com";
 export const DOCKER_HUB_HOST = "registry-1.docker.io";
 export const REGISTRY_HOSTS = [DOCKER_HUB_HOST, "ghcr.io"];

@@ -1,7 +1,7 @@
 import { readlinkSync, writeFileSync } from "node:fs";
 import { capture, run, type Child, start } from "../../core/process";
 import type { Namespace } from "../types";
-import { AUTHORITATIVE, GUEST_RANGE, GUEST_RANGE_V6, HUB, ipv6Of, RESOLVER } from "./addresses";
+import { AUTHORITATIVE, CA_RESOLVER, GUEST_RANGE, GUEST_RANGE_V6, HUB, ipv6Of, RESOLVER } from "./addresses";
 
 // No namespace is given a name or a mount: each lasts as long as its processes, so a crash cannot leak one.
 
@@ -38,7 +38,7 @@ export async function setUpHub(): Promise<void> {
   }
   await ip([
     "link set lo up",
-    ...[HUB, ipv6Of(HUB), RESOLVER, AUTHORITATIVE].map((address) => `address add ${address} dev lo`),
+    ...[HUB, ipv6Of(HUB), RESOLVER, CA_RESOLVER, AUTHORITATIVE].map((address) => `address add ${address} dev lo`),
     // The firewall drops what takes these routes, so that a dead server is silent and not "unreachable".
     `route add ${GUEST_RANGE} dev lo src ${HUB}`,
     `route add ${GUEST_RANGE_V6} dev lo`,

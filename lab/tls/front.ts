@@ -4,12 +4,12 @@ import * as http from "node:http";
 import * as https from "node:https";
 import { buffer } from "node:stream/consumers";
 import { applyFault, type Fault, type Faults } from "../clouds/faults";
-import { ACME_HOST, CLOUDFLARE_HOST, HUB, REGISTRY_HOSTS } from "../network/addresses";
+import { CLOUDFLARE_HOST, HUB, REGISTRY_HOSTS } from "../network/addresses";
 import type { LabPaths } from "../paths";
 import { guarded, type Handler, reply } from "../system/http";
-import { PEBBLE } from "./pebble";
+import { type Ca, FIRST_CA, PEBBLE_HOST, SECOND_CA } from "./pebble";
 
-/** The hub's port 443: Pebble, where faults can reach it, and the stand-ins that guests call by their real names. */
+/** The hub's port 443: both Pebbles, where faults can reach them, and the stand-ins that guests call by their real names. */
 export async function serveFront(
   { authority, listener }: LabPaths,
   faults: Faults,
@@ -29,11 +29,14 @@ export async function serveFront(
         const url = cloudflareUrl.replace(/\/+$/, "") + path.replace(/^\/client\/v4/, "");
         return relay(http.request(url, options).end(body), response);
       }
-      const fault = faults.take("acme", { method, path, body: payloadOf(body) });
+      const asked = headers.host?.startsWith(SECOND_CA.host) ? SECOND_CA : FIRST_CA;
+      const fault = faults.take(asked.service, { method, path, body: payloadOf(body) });
       if (fault?.effect === "throttle" || fault?.effect === "fail") return sendProblem(response, fault);
       if (await applyFault(fault, response)) return;
-      const sent = https.request({ ...options, ...PEBBLE, path, ca, servername: ACME_HOST }).end(body);
-      await (method === "GET" && path === "/dir" ? relayDirectory : relay)(sent, response);
+      const sent = https
+        .request({ ...options, host: PEBBLE_HOST, port: asked.port, path, ca, servername: asked.host })
+        .end(body);
+      await (method === "GET" && path === "/dir" ? relayDirectory(asked, sent, response) : relay(sent, response));
     }),
   );
   await once(server.listen(443, HUB), "listening");
@@ -45,11 +48,15 @@ async function relay(sent: http.ClientRequest, response: http.ServerResponse): P
   response.writeHead(answer.statusCode ?? 502, answer.rawHeaders).end(body);
 }
 
-/** Pebble stands in for Let's Encrypt, whose directory says how CAA records name it. */
-async function relayDirectory(sent: http.ClientRequest, response: http.ServerResponse): Promise<void> {
+/** A public CA's directory says how CAA records name it. */
+async function relayDirectory(
+  { identity }: Ca,
+  sent: http.ClientRequest,
+  response: http.ServerResponse,
+): Promise<void> {
   const [answer] = (await once(sent, "response")) as [http.IncomingMessage];
   const directory = JSON.parse((await buffer(answer)).toString()) as { meta?: object };
-  const meta = { ...directory.meta, caaIdentities: ["letsencrypt.org"] };
+  const meta = { ...directory.meta, caaIdentities: [identity] };
   reply(response, 200, JSON.stringify({ ...directory, meta }), { "content-type": "application/json" });
 }
 

@@ -1,7 +1,7 @@
 import type { RecordType } from "dns-packet";
 import { afterEach, beforeEach, expect, it, vi } from "vitest";
 import { Resolver } from "../../lab/dns/resolver";
-import { Zones } from "../../lab/dns/zones";
+import { type Reply, Zones } from "../../lab/dns/zones";
 
 let zones: Zones;
 beforeEach(() => {
@@ -18,7 +18,7 @@ function publish(...records: ReturnType<typeof record>[]) {
 }
 
 function ask(server: Zones | Resolver, name: string, type: RecordType = "A") {
-  const { code, answers } = server.answer({ name, type });
+  const { code, answers } = server.answer({ name, type }) as Reply;
   return code === "NOERROR" ? answers.map((answer) => ("data" in answer ? answer.data : undefined)) : code;
 }
 
