@@ -29,7 +29,7 @@ export {
 } from "./tenants/releases";
 export * from "./tenants/rollout";
 export { resumeTenant, suspendTenant } from "./tenants/suspend";
-export { type RotatableSecret, rotateSecret } from "./tenants/rotate";
+export { type RotatableSecret, type RotationResult, rotateSecret } from "./tenants/rotate";
 export { type AddPeerOptions, addVpnPeer, listVpnPeers, removeVpnPeer } from "./tenants/vpn";
 export { type PreviewFilesOptions, previewFiles } from "./tenants/preview/many-files";
 export { previewMarkdown } from "./tenants/preview/markdown";
