@@ -6,6 +6,7 @@ import { auditKey } from "../audit/key";
 import type { AuditLog } from "../audit/log";
 import { Signer } from "../audit/signer";
 import type { AuditSummary } from "../audit/summary";
+import type { DnsRecord } from "../clouds/dns/name-servers";
 import type { Environment } from "../core/home";
 import { Database } from "../database/database";
 import type { StepResult } from "../host/report";
@@ -17,12 +18,11 @@ import { type RecordStorage, recordFiles, recordRows } from "./record-storage";
  * Raise it with any change of the types below or of `History`, except for a field that no earlier stack or log could
  * fill. A record of another version is rebuilt.
  */
-const VERSION = 1;
+const VERSION = 2;
 
 export interface ServerSummary extends ServerBasics {
   /** What its DNS names point at, the main address first. */
   addresses: string[];
-  dnsNames: string[];
   /** The oldest port on which sshd may be listening. */
   sshPort: number;
   /** Each of its phases, in order. `steps` is only for one that has passed and whose steps the log has lost. */
@@ -38,6 +38,7 @@ export interface StackSummary {
   expiresAt?: string;
   suspendedAt?: string;
   hasManualDns: boolean;
+  records: DnsRecord[];
   servers: ServerSummary[];
 }
 

@@ -1,8 +1,10 @@
 import type { Problem } from "../../core/errors";
 import type { Environment } from "../../core/home";
+import { retry } from "../../core/retry";
+import { delegationOf } from "../../spec/delegation";
 import { domainOf, namesOf } from "../../spec/hostnames";
 import type { TenantSpec } from "../../spec/types";
-import { ApiClient, ApiError, isRefusedToken } from "../http";
+import { ApiClient, ApiError, isRefusedToken, mayHaveWorked, unlessMissing } from "../http";
 import type { Owned } from "../owned";
 import { isWithin } from "./name-servers";
 import { ownerComment, ownerOf } from "./record-mark";
@@ -75,6 +77,8 @@ export class CloudflareApi {
    */
   async clashes(spec: TenantSpec, tenantId: string | undefined, tracked: readonly string[] = []): Promise<Problem[]> {
     const names = new Set([domainOf(spec), ...spec.servers.flatMap((server) => namesOf(spec, server))]);
+    const delegation = delegationOf(spec);
+    if (delegation) names.add(delegation.name).add(delegation.target);
     const zone = await this.zoneOf(spec.baseDomain);
     const records = zone ? await this.recordsUnder(zone.id, spec) : [];
     const isOwn = (record: RecordReply): boolean =>
@@ -132,7 +136,22 @@ export class CloudflareApi {
     return this.client.patch(`/zones/${zoneId}/dns_records/${id}`, { content: address });
   }
 
-  async recordsUnder(zoneId: string, spec: TenantSpec): Promise<RecordReply[]> {
+  /** Changes several records in one transaction. */
+  async patchAll(zoneId: string, patches: readonly (Partial<RecordReply> & { id: string })[]): Promise<void> {
+    const send = (): Promise<unknown> => this.client.post(`/zones/${zoneId}/dns_records/batch`, { patches });
+    await retry(send, { attempts: 4, delayMs: 500, retryIf: mayHaveWorked });
+  }
+
+  /** It takes the permission DNS:Read. Undefined if that is not told, or if the quota is the account's and not the zone's. */
+  async usage(zoneId: string): Promise<{ used: number; quota: number } | undefined> {
+    const reply = await this.client
+      .get<{ result: { record_usage: number; record_quota: number | null } }>(`/zones/${zoneId}/dns_records/usage`)
+      .catch((error: unknown) => (isRefusedToken(error) ? undefined : unlessMissing(error)));
+    const { record_usage: used = 0, record_quota: quota } = reply?.body.result ?? {};
+    return typeof quota === "number" ? { used, quota } : undefined;
+  }
+
+  async recordsUnder(zoneId: string, spec: Pick<TenantSpec, "slug" | "baseDomain">): Promise<RecordReply[]> {
     const domain = domainOf(spec);
     const records = await this.list<RecordReply>(`/zones/${zoneId}/dns_records?name.endswith=${domain}&per_page=100`);
     return records.filter(({ name }) => isWithin(name, domain));

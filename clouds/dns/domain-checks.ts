@@ -1,19 +1,23 @@
 /** Finds out, before a server is ordered, whether its names can be served and can get their certificates. */
+import { isIPv6 } from "node:net";
 import { isDeepStrictEqual } from "node:util";
 import type { Problem } from "../../core/errors";
 import type { Environment } from "../../core/home";
 import { siteNamesOf, wildcardOf } from "../../host/caddyfile";
+import { type ChallengeDelegation, delegationOf } from "../../spec/delegation";
 import { namesOf } from "../../spec/hostnames";
-import type { TenantSpec } from "../../spec/types";
+import type { ServerSpec, TenantSpec } from "../../spec/types";
 import { type CaaRecord, caaIdentities, forbidding, isLetsEncrypt, relevantRecords } from "./caa";
 import type { CloudflareApi, ZoneReply } from "./cloudflare";
 import { caaLookup, isWithin, nameServersOf } from "./name-servers";
+import { type AddressType, planRecords, recordsToAdd } from "./record-plan";
 import { isServed } from "./zones";
 
 /** What a spec asks of its domain. It holds no secret, so a preview of plain Pulumi knows it too. */
-export interface DomainNeeds extends Pick<TenantSpec, "baseDomain" | "dns"> {
+export interface DomainNeeds extends Pick<TenantSpec, "slug" | "baseDomain" | "dns"> {
+  delegation?: ChallengeDelegation;
   tls: Pick<TenantSpec["tls"], "acmeDirectory" | "trustedCa">;
-  servers: { label: string; cloud?: string; names: string[]; certificates: string[] }[];
+  servers: { label: string; cloud?: string; names: string[]; types: AddressType[]; certificates: string[] }[];
 }
 
 export interface DomainCheck {
@@ -29,8 +33,14 @@ export interface DomainCheck {
   isUntrusted?: boolean;
 }
 
+function addressTypesOf({ ssh }: ServerSpec): AddressType[] {
+  return ssh ? [isIPv6(ssh.host ?? "") ? "AAAA" : "A"] : ["A", "AAAA"];
+}
+
 export function domainNeedsOf(spec: TenantSpec): DomainNeeds {
   return {
+    slug: spec.slug,
+    delegation: delegationOf(spec),
     baseDomain: spec.baseDomain,
     dns: spec.dns,
     tls: { acmeDirectory: spec.tls.acmeDirectory, trustedCa: spec.tls.trustedCa },
@@ -38,13 +48,18 @@ export function domainNeedsOf(spec: TenantSpec): DomainNeeds {
       label: server.label,
       cloud: server.ssh ? undefined : server.cloud,
       names: namesOf(spec, server),
+      types: addressTypesOf(server),
       certificates: [...siteNamesOf(spec, server), wildcardOf(spec, server) ?? []].flat(),
     })),
   };
 }
 
 /** Only what is new is checked, so that a domain in trouble never keeps a running tenant from rotating a secret. */
-function newNeeds({ wanted, held, allowReplace }: DomainCheck): (DomainNeeds["servers"][0] & { isNew: boolean })[] {
+function newNeeds({
+  wanted,
+  held,
+  allowReplace,
+}: DomainCheck): (Omit<DomainNeeds["servers"][0], "types"> & { isNew: boolean })[] {
   return wanted.servers.map(({ label, cloud, names, certificates }) => {
     const old = held?.servers.find((each) => isDeepStrictEqual([each.label, each.cloud], [label, cloud]));
     const kept = allowReplace.includes(label) ? undefined : old;
@@ -124,12 +139,36 @@ async function caaProblems(check: DomainCheck, zone: ZoneReply | undefined): Pro
   return [...problems.values()];
 }
 
+/** Only where the tenant's records change. Those that an edit gives up are deleted last, so they make no room for it. */
+async function quotaProblems({ api, wanted, held }: DomainCheck): Promise<Problem[]> {
+  const [planned = [], before] = [wanted, held].map((needs) =>
+    needs?.dns === "cloudflare"
+      ? needs.servers.flatMap(({ names, types }) => planRecords(names, types, needs.delegation))
+      : [],
+  );
+  const zone = planned.length > 0 && !isDeepStrictEqual(planned, before) && (await api?.zoneOf(wanted.baseDomain));
+  if (!api || !zone) return [];
+  const usage = await api.usage(zone.id);
+  if (!usage || usage.used + planned.length <= usage.quota) return [];
+  const needed = recordsToAdd(planned, await api.recordsUnder(zone.id, wanted)).length;
+  if (needed === 0 || usage.used + needed <= usage.quota) return [];
+  const message =
+    `Cloudflare's zone ${zone.name} is full: it holds ${usage.used} of the ${usage.quota} records that its plan allows, and this ` +
+    `needs ${needed} more. Delete records that are not needed (\`hiveforge sweep\` finds those of lost tenants), raise the ` +
+    "zone's plan, or set a baseDomain in another zone.";
+  return [{ path: "baseDomain", message }];
+}
+
 /** If this machine gets no answer from DNS, nothing is reported here. The `tls` phase finds any problem later. */
-export async function domainProblems(check: DomainCheck): Promise<Problem[]> {
+async function nameProblems(check: DomainCheck): Promise<Problem[]> {
   const { api, wanted, env } = check;
   const names = newNeeds(check).flatMap((server) => [...server.names, ...server.certificates]);
   if (names.length === 0) return [];
   const zone = await api?.zoneOf(wanted.baseDomain);
   const message = api && zone && (await whyUnserved(api, zone, names, env));
   return message ? [{ path: "baseDomain", message }] : caaProblems(check, zone);
+}
+
+export async function domainProblems(check: DomainCheck): Promise<Problem[]> {
+  return [...(await nameProblems(check)), ...(await quotaProblems(check))];
 }

@@ -7,7 +7,7 @@ import type { CaaLookup, CaaRecord } from "./caa";
 
 export interface DnsRecord {
   name: string;
-  type: "A" | "AAAA";
+  type: "A" | "AAAA" | "NS";
   content: string;
   /** Only if an operator has put it behind Cloudflare's proxy, whose addresses are then served in its place. */
   proxied?: true;
@@ -136,13 +136,15 @@ export interface DnsWait {
   asked: boolean;
 }
 
-/** Waits until every authoritative server of the zone that answers at all serves the records. */
+/** Waits until every authoritative server of the zone that answers at all serves the address records among these. */
 export async function waitForRecords(
   baseDomain: string,
-  records: readonly DnsRecord[],
+  wanted: readonly DnsRecord[],
   hasTime: () => boolean,
   env: Environment = process.env,
 ): Promise<DnsWait> {
+  // An NS record is served as a referral, which Node.js's resolver does not show.
+  const records = wanted.filter(({ type }) => type !== "NS");
   // Cloudflare proxies all of a name's addresses if it proxies one.
   const isProxied = ({ name }: DnsRecord): boolean => records.some((each) => each.name === name && each.proxied);
   let authorities: Resolver[] = [];

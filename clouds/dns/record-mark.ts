@@ -12,6 +12,10 @@ export function ownerOf({ comment }: { comment?: string | null }): { tenantId?: 
   return { tenantId, installation };
 }
 
+export function isOnlyMark(comment: string | null | undefined): boolean {
+  return typeof comment === "string" && MARK.exec(comment)?.[0] === comment;
+}
+
 /** Adds the mark to an operator's comment, unless it would not fit. The stack still knows such a record by its id. */
 export function withMark(comment: string, mark: string): string {
   const marked = MARK.test(comment) ? comment.replace(MARK, mark) : `${comment} ${mark}`.trim();

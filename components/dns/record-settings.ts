@@ -5,8 +5,7 @@
  */
 import type * as pulumi from "@pulumi/pulumi";
 import type { RecordReply } from "../../clouds/dns/cloudflare";
-
-const TTL_SECONDS = 60;
+import { TTL_SECONDS } from "../../clouds/dns/record-plan";
 
 export interface RecordSettings {
   ttl: number;
@@ -18,13 +17,13 @@ export interface RecordSettings {
 
 const OPERATORS = ["ttl", "proxied", "tags", "settings", "privateRouting", "comment"];
 
-/** @param isVpn Cloudflare's proxy carries no WireGuard, so on the VPN's name it would lock the peers out. */
-export function settingsOf(live: RecordReply | undefined, isVpn: boolean): RecordSettings {
+/** @param isDirect For a name that serves WireGuard or DNS, neither of which Cloudflare's proxy carries. */
+export function settingsOf(live: RecordReply | undefined, isDirect: boolean): RecordSettings {
   if (!live) return { ttl: TTL_SECONDS, proxied: false };
   const { ipv4_only: ipv4Only, ipv6_only: ipv6Only } = live.settings ?? {};
   return {
     ttl: live.ttl,
-    proxied: Boolean(live.proxied) && !isVpn,
+    proxied: Boolean(live.proxied) && !isDirect,
     tags: live.tags,
     settings: ipv4Only === undefined && ipv6Only === undefined ? undefined : { ipv4Only, ipv6Only },
     privateRouting: live.private_routing,

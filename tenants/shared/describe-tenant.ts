@@ -1,4 +1,3 @@
-import type { DnsRecord } from "../../clouds/dns/name-servers";
 import { probeApplies } from "../../host/phases/healthcheck";
 import type { StepResult } from "../../host/report";
 import type { TenantSpec } from "../../spec/types";
@@ -10,7 +9,10 @@ import type { TenantState } from "../stack/state";
 import { summaryOf } from "../stack/summary";
 import type { ProbeResult, ServerResult, TenantResult } from "../types";
 
-type Description = Pick<TenantResult, "name" | "url" | "expiresAt" | "suspendedAt" | "servers" | "manualRecords">;
+type Description = Pick<
+  TenantResult,
+  "name" | "url" | "expiresAt" | "suspendedAt" | "servers" | "records" | "manualRecords"
+>;
 
 export function probesIn(steps: readonly StepResult[]): ProbeResult[] {
   return steps.map(({ step, status, output }) => ({ name: step, ok: status !== "failed", detail: output }));
@@ -36,15 +38,9 @@ function describeServer(server: ServerSummary, history: History, isSuspended: bo
   };
 }
 
-function dnsRecordsOf({ dnsNames, addresses }: ServerSummary): DnsRecord[] {
-  return dnsNames.flatMap((name) =>
-    addresses.map((content) => ({ name, type: content.includes(":") ? "AAAA" : "A", content })),
-  );
-}
-
 /** The part of a result that describes the tenant. */
 export function describeTenant(
-  { name, url, expiresAt, suspendedAt, hasManualDns, servers }: StackSummary,
+  { name, url, expiresAt, suspendedAt, hasManualDns, records, servers }: StackSummary,
   history: History,
 ): Description {
   return {
@@ -53,7 +49,8 @@ export function describeTenant(
     ...(expiresAt && { expiresAt }),
     ...(suspendedAt && { suspendedAt }),
     servers: servers.map((server) => describeServer(server, history, suspendedAt !== undefined)),
-    ...(hasManualDns && { manualRecords: servers.flatMap(dnsRecordsOf) }),
+    records,
+    ...(hasManualDns && { manualRecords: records }),
   };
 }
 

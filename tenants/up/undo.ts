@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { COMMAND_TYPE, dynamicType, sshKeyName } from "../../components/resource-names";
+import { COMMAND_TYPE, RECORD_TYPE, dynamicType, sshKeyName } from "../../components/resource-names";
 import { messageOf } from "../../core/errors";
 import { type StoredResource, nameOf } from "../../engine/checkpoint";
 import { namesOf } from "../../spec/hostnames";
@@ -38,6 +38,15 @@ function servesOldServer({ urn, type }: StoredResource, before: TenantState): bo
   return isPhase && before.address(name.slice(`${before.name}-`.length, name.lastIndexOf("-"))) !== undefined;
 }
 
+/** Whether it is the record that an old server's name was given when the wildcard stopped answering it. */
+function namesOldServer({ type, inputs }: StoredResource, before: TenantState): boolean {
+  const healthy = before.healthySpec;
+  if (type !== RECORD_TYPE || !healthy) return false;
+  const holder = healthy.servers.find((server) => namesOf(healthy, server).includes(`${inputs?.name}`));
+  const addresses = holder ? [before.address(holder.label), before.instance(holder.label)?.ipv6] : [];
+  return addresses.includes(`${inputs?.content}`);
+}
+
 /**
  * The URNs that a run added. Never a provider or a component: one with a new version or name may have taken over old
  * resources, which the engine would delete along with it. Nor the membership of a server that stays, which may have
@@ -52,7 +61,7 @@ export function addedBy(before: TenantState, after: TenantState): string[] {
   return after.resources
     .filter(({ urn, type, custom }) => !known.has(urn) && custom && !type.startsWith("pulumi:"))
     .filter(({ urn, type }) => type !== dynamicType("Membership") || !staying.includes(nameOf(urn)))
-    .filter((resource) => !servesOldServer(resource, before))
+    .filter((resource) => !servesOldServer(resource, before) && !namesOldServer(resource, before))
     .map(({ urn }) => urn);
 }
 

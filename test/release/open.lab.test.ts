@@ -15,6 +15,8 @@ import { embeddedMajorVersion, FIXTURES, IN_DATABASE, IN_FILES, TEST_KEYS, unpac
 
 /** Servers, firewalls, records and generated secrets. A phase may run again, but only under a later release. */
 const MUST_LAST = /^(linode|hcloud(?!:index\/sshKey)|cloudflare|random):/;
+/** The wildcard answers these names, which are on the app's server. */
+const COVERED = /::tenant-(registry|all-in-one)-(A|AAAA)$/;
 /** A preview leaves out the providers that the engine makes by itself. */
 const UNLISTED = /::pulumi:providers:\w+::default/;
 
@@ -74,7 +76,7 @@ describe.each(readdirSync(FIXTURES))("what release %s stored", (release) => {
     expect(lasting.length).toBeGreaterThan(10);
     for (const urn of lasting) {
       const planned = steps.filter((step: { urn: string }) => step.urn === urn).map(({ op }: { op: string }) => op);
-      expect(planned, urn).toEqual([expect.stringMatching(/^(same|update)$/)]);
+      expect(planned, urn).toEqual([COVERED.test(urn) ? "delete" : expect.stringMatching(/^(same|update)$/)]);
     }
   });
 

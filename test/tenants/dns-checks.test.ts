@@ -86,6 +86,45 @@ describe("the zone", () => {
   });
 });
 
+describe("a zone that is nearly full", () => {
+  const add = (name: string, type = "A", more = {}) =>
+    zone.add({ type, name, content: { A: "192.0.2.1", AAAA: "2001:db8::1" }[type] ?? "text", ttl: 60, ...more });
+
+  it.each([
+    [{}, 4],
+    [{ servers: [{ role: "edge" }] }, 4],
+    [{ servers: [{ role: "app" }, { role: "vpn" }, { role: "registry" }] }, 8],
+    [{ servers: [{ ssh: { host: "192.0.2.9", password: "secret" } }] }, 2],
+  ])("takes %j only if %d records fit", async (changes, needed) => {
+    await add("www");
+    await zone.set({ recordQuota: needed });
+    expect(await refusal(changes)).toContain(
+      `baseDomain: Cloudflare's zone hive.test is full: it holds 1 of the ${needed} records that its plan allows, and this needs ${needed} more.`,
+    );
+    expect(await refusal({ ...changes, dns: "manual" })).toBe("");
+    await zone.set({ recordQuota: needed + 1 });
+    expect(await refusal(changes)).toBe("");
+  });
+
+  it("counts a name that another record hides from the wildcard", async () => {
+    await add("_dmarc.registry.acme.ctf", "TXT");
+    await zone.set({ recordQuota: 6 });
+    expect(await refusal()).toContain("needs 6 more");
+  });
+
+  it("refuses a running tenant only what adds records, and passes if the usage is not told", async () => {
+    for (const name of ["acme.ctf", "*.acme.ctf"])
+      for (const type of ["A", "AAAA"]) await add(name, type, { comment: MARK });
+    await zone.set({ recordQuota: 2 });
+    expect(await refusal({ sshPort: 2200 }, running())).toBe("");
+    expect(await refusal({ servers: [{ role: "app", label: "all-in-one" }] }, running())).toBe("");
+    const withoutWildcard = { servers: [{ role: "edge", label: "all-in-one" }] };
+    expect(await refusal(withoutWildcard, running())).toContain("needs 4 more");
+    world.faults.add({ service: "cloudflare", path: "/usage$", effect: "fail", status: 403 });
+    expect(await refusal(withoutWildcard, running())).toBe("");
+  });
+});
+
 describe("CAA records", () => {
   const [OURS, THEIRS] = ['0 issue "letsencrypt.org"', '0 issue "pki.goog"'];
 

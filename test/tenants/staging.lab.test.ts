@@ -66,7 +66,7 @@ describeLab("plain Pulumi on the staging stack", () => {
 
   it("names the server in DNS, unproxied, on both address families", async () => {
     const { records, instances } = await inClouds(SLUG);
-    const names = ["", "*.", "registry.", "vpn."].map((prefix) => `${prefix}${SLUG}.${BASE}`);
+    const names = ["", "*."].map((prefix) => `${prefix}${SLUG}.${BASE}`);
     const [ipv4, ipv6] = [instances[0].ipv4[0], instances[0].ipv6.replace("/128", "")];
     expect(
       records.map(({ name, type, content, ttl, proxied }) => `${name} ${type} ${content} ${ttl} ${proxied}`).sort(),

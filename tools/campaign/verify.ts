@@ -11,8 +11,8 @@ import type { Trial } from "./trial";
 
 /** A move of sshd that nobody confirms is taken back after 75 seconds. */
 const LOGIN_SECONDS = 120;
-/** An A and an AAAA record for each name. */
-const RECORDS = { vpn: 2, "all-in-one": 8 };
+/** An A and an AAAA record for each name that the wildcard does not answer. */
+const RECORDS = { vpn: 2, "all-in-one": 4 };
 
 const sorted = (items: readonly (string | number)[]): string => items.map(String).sort().join(" ") || "none";
 

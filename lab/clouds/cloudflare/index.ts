@@ -86,6 +86,13 @@ export function cloudflareApi(tokens: string[], names: NameService): Api {
       "GET /zones/*/dns_records": (call, zone) =>
         list(call, get(zone).records.filter(matcher(call.query)), { usual: 100, max: 5_000_000 }),
       "POST /zones/*/dns_records": ({ body }, zone) => success(get(zone).save(body)),
+      "GET /zones/*/dns_records/usage": (_, zone) =>
+        success({ record_quota: get(zone).quota, record_usage: get(zone).records.length }),
+      // Of a batch's four lists, the lab takes only this one.
+      "POST /zones/*/dns_records/batch": ({ body }, zone) => {
+        const { patches } = parsed(z.strictObject({ patches: z.array(z.looseObject({ id: z.string() })) }), body);
+        return success({ patches: get(zone).patchAll(patches) });
+      },
       "GET /zones/*/dns_records/*": (_, zone, id) => success(get(zone).record(id)),
       "PUT /zones/*/dns_records/*": ({ body }, zone, id) => success(get(zone).save(body, id)),
       "PATCH /zones/*/dns_records/*": patch,

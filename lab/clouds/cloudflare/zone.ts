@@ -4,7 +4,7 @@ import type { NameService } from "../world";
 import { refusal } from "./conventions";
 import { PROXIABLE_TYPES, parseRecord, type RecordData } from "./records";
 
-const MAX_RECORDS = 200;
+const MAX_RECORDS = { free: 200, pro: 3500 };
 const AUTOMATIC_TTL_SECONDS = 300;
 /** Served for a proxied record. The lab has no proxy, so nothing answers there. */
 const PROXY_ADDRESSES: Record<string, string> = { A: "203.0.113.200", AAAA: "2001:db8:200::1" };
@@ -13,6 +13,8 @@ export const zoneSetup = z.strictObject({
   status: z.enum(["initializing", "pending", "active", "moved"]),
   type: z.enum(["full", "partial", "secondary"]),
   plan: z.enum(["free", "pro"]),
+  /** In the place of the plan's, as Cloudflare's support can set one. */
+  recordQuota: z.int().min(0).optional(),
 });
 export type ZoneSetup = z.infer<typeof zoneSetup>;
 
@@ -50,6 +52,10 @@ export class Zone {
     return [...this.#records.values()];
   }
 
+  get quota(): number {
+    return this.setup.recordQuota ?? MAX_RECORDS[this.setup.plan];
+  }
+
   record(id: string): DnsRecord {
     const record = this.#records.get(id);
     if (!record) throw refusal(404, 81044, "Record does not exist.");
@@ -58,11 +64,30 @@ export class Zone {
 
   /** Adds a record, or overwrites the one with this id. */
   save(body: unknown, id?: string): DnsRecord {
+    const record = this.#store(body, id);
+    this.#publish();
+    return record;
+  }
+
+  /** Changes all of these records, or none. */
+  patchAll(patches: readonly { id: string }[]): DnsRecord[] {
+    const before = this.records;
+    try {
+      return patches.map((patch) => this.#store({ ...this.record(patch.id), ...patch }, patch.id));
+    } catch (error) {
+      for (const record of before) this.#records.set(record.id, record);
+      throw error;
+    } finally {
+      this.#publish();
+    }
+  }
+
+  #store(body: unknown, id?: string): DnsRecord {
     const old = id === undefined ? undefined : this.record(id);
     const wanted = parseRecord(body, this.name, this.setup.plan);
     const others = this.records.filter((record) => record !== old);
-    for (const other of others) refuseClash(wanted, other);
-    if (others.length >= MAX_RECORDS) throw refusal(400, 81045, "Record quota exceeded.");
+    for (const other of others) refuseClash(wanted, other, this.name);
+    if (!old && others.length >= this.quota) throw refusal(400, 81045, "Record quota exceeded.");
     const now = new Date().toISOString();
     const record = {
       id: id ?? randomBytes(16).toString("hex"),
@@ -77,7 +102,6 @@ export class Zone {
       modified_on: now,
     };
     this.#records.set(record.id, record);
-    this.#publish();
     return record;
   }
 
@@ -101,12 +125,15 @@ export class Zone {
 }
 
 /** A second address under one name is no clash: traffic is split between the two. */
-function refuseClash(wanted: RecordData, other: RecordData): void {
+function refuseClash(wanted: RecordData, other: RecordData, apex: string): void {
   if (wanted.name !== other.name) return;
   if (wanted.type === other.type && wanted.content === other.content) {
     throw refusal(400, 81058, "An identical record already exists.");
   }
   const types = [wanted.type, other.type];
+  if (wanted.name !== apex && types.includes("NS") && types.some((type) => PROXIABLE_TYPES.includes(type))) {
+    throw refusal(400, 81056, "NS records with that host already exist.");
+  }
   if (types.includes("CNAME") && types.every((type) => PROXIABLE_TYPES.includes(type))) {
     throw refusal(400, 81053, "An A, AAAA, or CNAME record with that host already exists.");
   }

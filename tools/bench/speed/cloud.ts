@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { portText } from "../../../clouds/cloud";
+import { planRecords, recordsToAdd } from "../../../clouds/dns/record-plan";
 import { linodeCloud } from "../../../clouds/linode";
 import { firewallRules } from "../../../components/firewall-rules";
 import { baselineOf } from "../../../host/cloud-init/baseline";
@@ -84,11 +85,11 @@ export async function onNewServer<Result>(
   const makeRecords = async (): Promise<void> => {
     const zones = await cloudflare<{ result: [{ id: string }] }>("GET", `/zones?name=${tenant.spec.baseDomain}`);
     const path = `/zones/${zones.result[0].id}/dns_records`;
-    for (const name of namesOf(tenant.spec, tenant.plan.server)) {
-      for (const [type, content] of Object.entries({ A: instance.ipv4[0], AAAA: instance.ipv6.split("/")[0] })) {
-        const { result } = await cloudflare<{ result: { id: string } }>("POST", path, { name, type, content, ttl: 60 });
-        defer(() => cloudflare("DELETE", `${path}/${result.id}`));
-      }
+    const planned = planRecords(namesOf(tenant.spec, tenant.plan.server), ["A", "AAAA"], undefined);
+    for (const { name, type } of recordsToAdd(planned, [])) {
+      const content = type === "A" ? instance.ipv4[0] : instance.ipv6.split("/")[0];
+      const { result } = await cloudflare<{ result: { id: string } }>("POST", path, { name, type, content, ttl: 60 });
+      defer(() => cloudflare("DELETE", `${path}/${result.id}`));
     }
   };
   const work = [provision({ address: instance.ipv4[0], since }), makeRecords()] as const;
