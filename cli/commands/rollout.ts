@@ -8,6 +8,7 @@ import {
   MAX_WATCH_SECONDS,
   MAX_WAVE_SIZE,
 } from "../../tenants/rollout/limits";
+import { SECRET_CHOICES } from "../../tenants/rotation/names";
 import type { ProgressEvent } from "../../tenants/types";
 import { requireYesOrTerminal } from "../confirm";
 import { bringLabUp, mustEnterLab, rerunInLab } from "../in-lab";
@@ -23,6 +24,7 @@ interface Flags {
   except?: string[];
   repair?: boolean;
   reboot?: boolean;
+  rotate?: string[];
   waveSize?: number;
   watch?: number;
   preview?: boolean;
@@ -50,6 +52,14 @@ export function define(command: Command, invocation: Invocation): void {
     .option("--except <slug>", "leave a tenant out this once; may be repeated", collect)
     .option("--repair", "also put right what has drifted on the servers")
     .addOption(new Option("--reboot", "restart the tenants' servers, and apply no spec").conflicts("repair"))
+    .addOption(
+      new Option(
+        "--rotate <secrets>",
+        `replace these, and apply no spec; with commas, of: ${SECRET_CHOICES.join(", ")}`,
+      )
+        .argParser(collect)
+        .conflicts(["repair", "reboot"]),
+    )
     .option("--wave-size <count>", `tenants in a wave (default: ${DEFAULT_WAVE_SIZE})`, wholeNumber(1, MAX_WAVE_SIZE))
     .option("--watch <time>", `how long each is watched (default: ${DEFAULT_WATCH_SECONDS}s)`, watchSeconds)
     .option("--preview", "only show what would change")
@@ -102,14 +112,16 @@ async function start(invocation: Invocation, files: string[], flags: Flags): Pro
   if (files.length === 0 && !flags.all) {
     throw InputError.at("usage", "Name the tenants' files, or pass --all. See `hiveforge rollout --help`.");
   }
+  const secrets =
+    flags.rotate && (await import("../../tenants/rotation/plan.js")).readSecrets(flags.rotate, "--rotate");
   const isAgreed = flags.yes || flags.dryRun || flags.preview;
   requireYesOrTerminal(invocation, isAgreed, "roll out");
   if (mustEnterLab(invocation)) return rerunInLab(invocation, { lab: await bringLabUp(invocation) });
 
   const { previewRollout, rollOut } = await library();
   const selection = { files, all: flags.all, except: flags.except };
-  const action = flags.reboot ? "reboot" : flags.repair ? "repair" : "up";
-  const settings = { action, waveSize: flags.waveSize, watchSeconds: flags.watch } as const;
+  const action = secrets ? "rotate" : flags.reboot ? "reboot" : flags.repair ? "repair" : "up";
+  const settings = { action, secrets, waveSize: flags.waveSize, watchSeconds: flags.watch } as const;
   if (flags.preview) {
     const plan = await watched(invocation, flags, (options) => previewRollout(selection, { ...options, ...settings }));
     return invocation.report(plan, planLines(plan));
@@ -118,9 +130,10 @@ async function start(invocation: Invocation, files: string[], flags: Flags): Pro
     const confirm = async (plan: RolloutPlan): Promise<void> => {
       invocation.err.lines(planLines(plan));
       if (isAgreed || plan.tenants.every(({ outcome }) => outcome === "skipped")) return;
+      const stakes = secrets?.includes("server-secret") ? " A new server secret changes every team's flags." : "";
       await ask(
         invocation,
-        `This ${flags.reboot ? "reboots" : "changes"} ${invocation.lab ? "lab" : "live"} tenants.`,
+        `This ${flags.reboot ? "reboots" : "changes"} ${invocation.lab ? "lab" : "live"} tenants.${stakes}`,
         options.signal,
       );
     };
@@ -138,10 +151,17 @@ function under<Args extends unknown[]>(
   command.action(async (...args: unknown[]) => {
     const flags = command.optsWithGlobals<Flags>();
     // These were fixed when the rollout was planned, and one that is ignored might have been meant to spare a tenant.
-    const { all, except, repair, reboot, waveSize, watch, preview } = flags;
-    const [given] = Object.entries({ all, except, repair, reboot, "wave-size": waveSize, watch, preview }).filter(
-      ([, value]) => value !== undefined,
-    );
+    const { all, except, repair, reboot, rotate, waveSize, watch, preview } = flags;
+    const [given] = Object.entries({
+      all,
+      except,
+      repair,
+      reboot,
+      rotate,
+      "wave-size": waveSize,
+      watch,
+      preview,
+    }).filter(([, value]) => value !== undefined);
     if (given) throw InputError.at(`--${given[0]}`, `is for a new rollout, not for \`${command.name()}\`. Remove it.`);
     return mustEnterLab(invocation) ? rerunInLab(invocation) : action(flags, ...(args as Args));
   });

@@ -1,4 +1,6 @@
 import type { Hold, Rollout, RolloutOutcome, RolloutPlan, RolloutTenant } from "../../tenants/rollout";
+import { appliesSpecs } from "../../tenants/rollout/types";
+import { peerInstruction } from "../../tenants/rotation/result";
 import { EXIT } from "../invocation";
 import { type Line, type Span, bold, count, cyan, dim, green, listing, oneLine, red, section } from "../output/text";
 import { yellow } from "../output/text";
@@ -21,7 +23,7 @@ export function planLines({ tenants, waveSize, watchSeconds }: RolloutPlan): Lin
   return [
     ...tenants.flatMap((tenant) => [
       [bold(tenant.slug), " ", dim(tenant.outcome === "skipped" ? `is skipped. ${tenant.message}` : waveName(tenant))],
-      ...tenant.changes.map(changeLine),
+      ...(tenant.outcome === "skipped" ? [] : tenant.changes.map(changeLine)),
     ]),
     "",
     changing > 0 ? `${count(changing, "tenant")}: one canary, then waves of ${waveSize}${watch}.` : "Nothing to do.",
@@ -31,13 +33,34 @@ export function planLines({ tenants, waveSize, watchSeconds }: RolloutPlan): Lin
 function nextSteps({ id, state, action, reverting, tenants }: Rollout, place: Place): Line[] {
   const command = (verb: string): Span => cyan(suggest(place, `rollout ${verb}`, id));
   const failed = tenants.find(({ outcome }) => outcome === "failed")?.slug;
-  const mayRevert = action !== "reboot" && !reverting && (state === "stopped" || state === "cancelled");
+  const mayRevert = appliesSpecs(action) && !reverting && (state === "stopped" || state === "cancelled");
   return section(bold("Next"), [
     ...(failed ? [["Read what failed", cyan(suggest(place, "audit show", failed))]] : []),
     ...(state === "stopped" ? [["Try again, and go on", command("resume")]] : []),
     ...(mayRevert ? [["Take the change back", command("revert")]] : []),
     ...(state === "stopped" ? [["Leave it as it is", command("cancel")]] : []),
   ]);
+}
+
+function rotationLines({ state, tenants }: Rollout, place: Place): Line[] {
+  const old = tenants.flatMap(({ slug, oldSecrets = [] }) => {
+    const fix =
+      state === "done" || state === "cancelled"
+        ? [cyan(suggest(place, "rotate", `${slug} ${oldSecrets.join(" ")}`))]
+        : [oldSecrets.join(", ")];
+    return oldSecrets.length > 0 ? [[slug, ...fix]] : [];
+  });
+  const given = tenants.flatMap(({ slug, givenSecrets = [] }) =>
+    givenSecrets.length > 0 ? [[slug, givenSecrets.join(", ")]] : [],
+  );
+  const peers = tenants.flatMap(({ slug, vpn = [] }) =>
+    vpn.filter((key) => key.peers.length > 0).map((key) => [slug, peerInstruction(key)]),
+  );
+  return [
+    ...section(red("Still have old secrets"), old),
+    ...section(yellow("Not replaced, as the spec gives them: edit them there"), given),
+    ...section(bold("Tell the VPN's peers"), peers),
+  ];
 }
 
 export function rolloutLines(rollout: Rollout, place: Place): Line[] {
@@ -52,6 +75,7 @@ export function rolloutLines(rollout: Rollout, place: Place): Line[] {
   return [
     ...listing(["TENANT", "WAVE", "OUTCOME", "NOTE"], rows, ""),
     ...section(red("Left behind, and may be billed"), leftovers),
+    ...rotationLines(rollout, place),
     "",
     [`The ${reverting && state !== "reverted" ? "revert of the " : ""}rollout ${id} is `, bold(state), "."],
     ...(error ? [error] : []),
@@ -62,7 +86,9 @@ export function rolloutLines(rollout: Rollout, place: Place): Line[] {
 
 export function rolloutExitCode({ state, tenants }: Rollout): number {
   if (tenants.some(({ leftovers }) => leftovers.length > 0)) return EXIT.leftovers;
-  const isComplete = (state === "done" || state === "reverted") && tenants.every(({ outcome }) => outcome !== "failed");
+  const isComplete =
+    (state === "done" || state === "reverted") &&
+    tenants.every(({ outcome, oldSecrets }) => outcome !== "failed" && !oldSecrets?.length);
   return isComplete ? EXIT.done : EXIT.failed;
 }
 

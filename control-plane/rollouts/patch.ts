@@ -7,6 +7,7 @@ import type { SpecRequest } from "../../spec/defaults";
 import type { TenantSpec } from "../../spec/types";
 import { describeChanges } from "../../tenants/rollout/changes";
 import { SUSPENDED, heldReason } from "../../tenants/rollout/outcomes";
+import type { RolloutAction } from "../../tenants/rollout/types";
 import { sitesOf } from "../../tenants/rollout/watch";
 import { type Condition, conditionOf } from "../../tenants/rollout/waves";
 import { problemsInApiTerms } from "../fleet/api-terms";
@@ -16,12 +17,12 @@ import type { Plane } from "../plane";
 
 export const ALREADY_PATCHED = "It has this already.";
 
-/** Why no rollout may touch a tenant now. */
-export function reasonToSkip(row: TenantRow): string | undefined {
+/** Why a rollout may not touch a tenant now. Old keys open a suspended tenant's servers too, so a rotation takes it. */
+export function reasonToSkip(row: TenantRow, action?: RolloutAction): string | undefined {
   if (row.outcome === "DESTROYED") return "It is destroyed.";
   if (row.teardown || row.action === "destroy" || row.action === "expire") return "It is being destroyed.";
   if (!isManaged(row)) return "It was made outside the control plane, and has not been taken over.";
-  if (row.suspension || row.suspended_at) return SUSPENDED;
+  if ((row.suspension || row.suspended_at) && action !== "rotate") return SUSPENDED;
   if (isDue(row)) return "It has expired.";
   // A run would order servers for it. One that is being built gets its turn after that.
   if (!row.outline && (row.job_id === null || row.job_state === "retrying")) return "It has never been healthy.";
@@ -31,7 +32,8 @@ export function reasonToSkip(row: TenantRow): string | undefined {
 export function conditionIn(row: TenantRow, spec: TenantSpec, isDown: boolean): Condition {
   const isNew = row.outline === null;
   const hasFailed = !isNew && (row.outcome !== "ACTIVE" || row.job_state === "retrying");
-  return conditionOf({ isNew, hasFailed, isDown, hasSite: sitesOf(spec).urls.length > 0 });
+  const hasSite = sitesOf(spec).urls.length > 0 && !row.suspended_at;
+  return conditionOf({ isNew, hasFailed, isDown: isDown && !row.suspended_at, hasSite });
 }
 
 export function keysOf(patch: Mapping, path = ""): string[] {

@@ -4,6 +4,9 @@ import type { Mapping } from "../../core/data";
 import { InputError, type Problem, refuseAny } from "../../core/errors";
 import { DEFAULT_WATCH_SECONDS, DEFAULT_WAVE_SIZE, MAX_TENANTS } from "../../tenants/rollout/limits";
 import { skip, someOf } from "../../tenants/rollout/outcomes";
+import { expectRotation, secretsFor } from "../../tenants/rollout/rotation";
+import { appliesSpecs } from "../../tenants/rollout/types";
+import type { RotatableSecret } from "../../tenants/rotation/names";
 import { type Course, planWaves } from "../../tenants/rollout/waves";
 import { type TenantRow, storedSpec } from "../fleet/rows";
 import type { Plane } from "../plane";
@@ -31,15 +34,23 @@ async function selectedSlugs({ db }: Plane, { tier, slugs, all }: RolloutRequest
   throw InputError.at("select", `matches more than ${MAX_TENANTS} tenants. Select by tier or by slugs.`);
 }
 
-function memberOf(plane: Plane, row: TenantRow, { patch = {}, action }: RolloutRequest): PlaneMember {
+function memberOf(
+  plane: Plane,
+  row: TenantRow,
+  { patch = {}, action }: RolloutRequest,
+  secrets?: RotatableSecret[],
+): PlaneMember {
   const spec = storedSpec(plane, row);
   const member: PlaneMember = {
     ...{ slug: row.slug, wave: null, outcome: "pending", message: null, changes: [] },
     condition: spec ? conditionIn(row, spec, row.health?.state === "down") : "broken",
     planned: { version: row.spec_version, digest: spec ? overwrittenDigest(plane, spec, patch) : "" },
   };
-  const reason = reasonToSkip(row) ?? (spec ? undefined : "Its stored spec does not open.");
-  if (!reason) member.changes = applyPatch(plane, row, patch).changes;
+  const hasSecrets = secrets && row.outcome !== "DESTROYED" && row.outcome !== "ROLLED_BACK";
+  if (hasSecrets) member.oldSecrets = secrets;
+  const nothingToRotate = hasSecrets && spec ? expectRotation(member, spec, secrets) : undefined;
+  const reason = reasonToSkip(row, action) ?? (spec ? nothingToRotate : "Its stored spec does not open.");
+  if (!reason && !secrets) member.changes = applyPatch(plane, row, patch).changes;
   if (reason) skip(member, reason);
   else if (hasNothingToDo(row, patch, member.changes, action === "repair")) skip(member, ALREADY_PATCHED);
   return member;
@@ -55,10 +66,12 @@ export async function planRollout(
   plane: Plane,
   request: RolloutRequest,
 ): Promise<{ course: Course; members: PlaneMember[] }> {
-  const { select, patch = {}, action, waveSize = DEFAULT_WAVE_SIZE } = request;
+  const { select, patch = {}, action = "up", waveSize = DEFAULT_WAVE_SIZE } = request;
   const { watchSeconds = plane.target.mode === "dry-run" ? 0 : DEFAULT_WATCH_SECONDS } = request;
-  if (action === "reboot" && keysOf(patch).length > 0) {
-    throw InputError.at("patch", "does not go with a reboot. Roll out the one and then the other.");
+  const secrets = secretsFor(action, request.secrets);
+  if (!appliesSpecs(action) && keysOf(patch).length > 0) {
+    const what = secrets ? "a rotation" : "a reboot";
+    throw InputError.at("patch", `does not go with ${what}. Roll out the one and then the other.`);
   }
   const slugs = await selectedSlugs(plane, select);
   const members: PlaneMember[] = [];
@@ -70,7 +83,7 @@ export async function planRollout(
     );
     for (const row of rows) {
       try {
-        members.push(memberOf(plane, row, request));
+        members.push(memberOf(plane, row, request, secrets));
       } catch (error) {
         if (!(error instanceof InputError)) throw error;
         for (const problem of error.problems) {
@@ -83,7 +96,15 @@ export async function planRollout(
     }
   }
   refuseAny([...refused.values()].slice(0, MAX_PROBLEMS).map(refusal));
-  const course: Course = { state: "running", error: null, reverting: false, isProven: false, waveSize, watchSeconds };
+  const course: Course = {
+    state: "running",
+    error: null,
+    secrets,
+    reverting: false,
+    isProven: false,
+    waveSize,
+    watchSeconds,
+  };
   planWaves(course, members);
   return { course, members };
 }

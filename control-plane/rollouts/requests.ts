@@ -44,7 +44,7 @@ export function steerRollout(plane: Plane, id: string, verb: Verb, actor: string
     const { course } = rollout;
     // A request that is sent again, as when its answer was lost, changes nothing.
     if (course.state === "running" && (verb === "resume" || (verb === "revert" && course.reverting))) return;
-    const hasNoPatch = verb === "revert" && rollout.keys.length === 0;
+    const hasNoPatch = verb === "revert" && rollout.keys.length === 0 && !course.secrets;
     const objection = hasNoPatch ? "It changed no spec, so there is nothing to revert." : objectionTo(verb, course);
     if (objection) throw new HttpError(409, objection);
     const members = await allMembers(tx, id);
@@ -57,9 +57,9 @@ export function steerRollout(plane: Plane, id: string, verb: Verb, actor: string
 
 function summaryOf(row: RolloutRow, counts: Record<string, number>): RolloutSummary {
   const { id, action, actor, keys } = row;
-  const { state, error, reverting, waveSize, watchSeconds } = row.course;
+  const { state, error, secrets, reverting, waveSize, watchSeconds } = row.course;
   return {
-    ...{ id, state, action, reverting, keys, waveSize, watchSeconds, actor, error, counts },
+    ...{ id, state, action, secrets, reverting, keys, waveSize, watchSeconds, actor, error, counts },
     createdAt: row.created_at.toISOString(),
     updatedAt: row.updated_at.toISOString(),
   };

@@ -3,6 +3,8 @@ import type { Mapping } from "../../core/data";
 import { InputError } from "../../core/errors";
 import type { Sql } from "../../database/sql";
 import { type SpecRequest, withoutDefaults } from "../../spec/defaults";
+import type { TenantSpec } from "../../spec/types";
+import { describeChanges } from "../../tenants/rollout/changes";
 import { begin, skip } from "../../tenants/rollout/outcomes";
 import { firstRow } from "../db/queries";
 import { currentRequest, editTenant, patchedRequest, requireSpec } from "../fleet/edits";
@@ -46,6 +48,9 @@ async function restore(turn: Turn, member: PlaneMember, row: TenantRow): Promise
   const request = isEdited
     ? patchedRequest(plane, row, inverseOf(patchOf(turn), { ...withoutDefaults(previous, []) }))
     : previous;
+  const changes = describeChanges(requireSpec(plane, row), JSON.parse(JSON.stringify(request.spec)) as TenantSpec);
+  // A second try finds the spec taken back already.
+  if (changes.length > 0) member.changes = changes;
   // A revert that fails is tried again, and must then keep that edit too.
   if (isEdited) await storePrevious(turn, row.slug, request);
   return editTenant(plane, tx, row, request, { actor, always: true, message: `The rollout ${id} is reverted.` });

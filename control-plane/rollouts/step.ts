@@ -13,6 +13,7 @@ import type { Plane } from "../plane";
 import { askForLook, collectLook } from "./looks";
 import { conditionIn, reasonToSkip } from "./patch";
 import type { Look } from "./perform";
+import { collectRotations, startRotation } from "./rotation";
 import { type Turn, isEditedSince, startTenant } from "./start";
 import { type PlaneMember, allMembers, changing, membersInHand } from "./store";
 
@@ -29,6 +30,7 @@ function sitesToFetch({ target }: Plane, spec: TenantSpec): Sites | undefined {
 
 /** Follows a tenant's run and its watch. Answers with the look that it needs now, if any. */
 function follow({ plane, rollout: { course, keys } }: Turn, member: PlaneMember, row: TenantRow): Look[] {
+  if (member.operation) return [];
   if (member.outcome === "running") {
     if (isBusy(row)) {
       member.message = row.job_state === "waiting" ? row.error : null;
@@ -71,7 +73,7 @@ async function startNext(turn: Turn, wave: readonly PlaneMember[]): Promise<Look
   for (const member of wave.filter(({ outcome }) => outcome === "pending")) {
     const row = await lockTenant(tx, member.slug);
     const spec = row && storedSpec(plane, row);
-    const reason = row && reasonToSkip(row);
+    const reason = row && reasonToSkip(row, rollout.action);
     if (!row || !spec || reason) {
       skip(member, reason ?? "Its stored spec does not open.");
       continue;
@@ -85,7 +87,8 @@ async function startNext(turn: Turn, wave: readonly PlaneMember[]): Promise<Look
       member.condition = conditionIn(row, spec, member.seen?.isDown ?? row.health?.state === "down");
       if (member.wave === 0 && member.condition !== planned) return "plan";
     }
-    await startTenant(turn, member, row);
+    const { secrets } = rollout.course;
+    await (secrets ? startRotation(turn, member, secrets) : startTenant(turn, member, row));
     if (member.outcome !== "running") continue;
     if (plane.target.mode !== "dry-run") rollout.paced_until = new Date(afterStart(paced, spec, rollout.action));
     break;
@@ -101,6 +104,7 @@ export async function stepRollout(turn: Turn): Promise<void> {
   let needsPlan = false;
   await changing(tx, rollout, wave, async () => {
     await collectLook(turn, wave);
+    const hasQueuedRotation = await collectRotations(turn, wave);
     const underWay = wave.filter(isUnderWay);
     const { rows } = await tx.query<TenantRow>("SELECT * FROM plane_tenants WHERE slug = ANY($1::text[])", [
       underWay.map(({ slug }) => slug),
@@ -109,7 +113,8 @@ export async function stepRollout(turn: Turn): Promise<void> {
       follow(turn, underWay.find(({ slug }) => slug === row.slug) as PlaneMember, row),
     );
     // A queued job cannot be taken back. With one at most, a failure stops the rest of its wave too.
-    const hasQueued = rows.some(({ job_state }) => job_state === "queued" || job_state === "waiting");
+    const hasQueued =
+      hasQueuedRotation || rows.some(({ job_state }) => job_state === "queued" || job_state === "waiting");
     const next = course.state === "running" && !hasQueued ? await startNext(turn, wave) : [];
     needsPlan = next === "plan" || (!course.isProven && !wave.some(isOpen));
     await askForLook(turn, next === "plan" ? looks : [...looks, ...next]);

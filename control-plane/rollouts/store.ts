@@ -29,6 +29,8 @@ export interface PlaneMember extends Member {
   planned: { version: number; digest: string };
   /** The tenant's row as the rollout left it. `patched` is a digest of what it had at the patch's keys. */
   left?: { version: number; revision: number; digest: string; patched: string };
+  /** The operation that is rotating its secrets. */
+  operation?: string;
   /** Its site before its change. */
   seen?: { at: number; isDown: boolean };
 }

@@ -3,8 +3,10 @@ import { advice } from "../fleet/api-terms";
 import { DEFAULT_WATCH_SECONDS, DEFAULT_WAVE_SIZE, MAX_TENANTS } from "../../tenants/rollout/limits";
 import { MAX_WATCH_SECONDS, MAX_WAVE_SIZE } from "../../tenants/rollout/limits";
 import { ROLLOUT_ACTIONS, ROLLOUT_OUTCOMES, ROLLOUT_STATES } from "../../tenants/rollout/types";
+import { ROTATABLE, SECRET_CHOICES } from "../../tenants/rotation/names";
 
 const time = z.iso.datetime();
+const secrets = z.array(z.enum(ROTATABLE)).optional();
 
 /** What the row of a tenant that is held out of rollouts holds. */
 export const hold = z.object({ reason: z.string(), by: z.string(), at: time, until: time.nullable() });
@@ -29,6 +31,7 @@ export const rolloutRequest = z.strictObject({
     .describe("One of the three"),
   patch: z.record(z.string(), z.unknown()).optional().describe("A JSON merge patch. An empty one runs each tenant"),
   action: z.enum(ROLLOUT_ACTIONS).optional().describe("The default is up"),
+  secrets: z.array(z.enum(SECRET_CHOICES)).optional().describe("What the action rotate replaces"),
   waveSize: z.int().min(1).max(MAX_WAVE_SIZE).optional().describe(`The default is ${DEFAULT_WAVE_SIZE}`),
   watchSeconds: z
     .number()
@@ -42,12 +45,13 @@ export const rolloutSummary = z.object({
   id: z.string(),
   state: z.enum(ROLLOUT_STATES),
   action: z.enum(ROLLOUT_ACTIONS),
+  secrets: secrets.describe("What a rotation replaces"),
   reverting: z.boolean().describe("Whether it is taking its change back, or has"),
   keys: z.array(z.string()).describe("Those that its patch sets. With none, there is nothing to revert"),
   waveSize: z.int(),
   watchSeconds: z.number(),
   actor: z.string(),
-  error: advice.nullable().describe("Why it stopped, or which tenants a revert had to leave"),
+  error: advice.nullable().describe("Why it stopped, or which tenants a revert or a rotation had to leave"),
   counts: z.record(z.string(), z.int()).describe("Of its tenants, by outcome"),
   createdAt: time,
   updatedAt: time,
@@ -59,6 +63,12 @@ export const rolloutTenant = z.object({
   outcome: z.enum(ROLLOUT_OUTCOMES),
   message: advice.nullable(),
   changes: z.array(z.string()).describe("Each key that changes, with its secrets masked"),
+  oldSecrets: secrets.describe("Those that a rotation is to replace, and that may still be in force"),
+  givenSecrets: secrets.describe("Those that a rotation leaves, since the spec gives them"),
+  vpn: z
+    .array(z.object({ server: z.string(), publicKey: z.string(), peers: z.array(z.string()) }))
+    .optional()
+    .describe("The VPN's new key, which these peers must be given"),
 });
 
 export const rollout = rolloutSummary.extend({ tenants: z.array(rolloutTenant) });

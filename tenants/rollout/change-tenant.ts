@@ -6,6 +6,9 @@ import type { TenantSpec } from "../../spec/types";
 import { BusyError } from "../../state/tenant-lock";
 import { provision } from "../provision";
 import { rebootTenant } from "../reboot";
+import { rotateSecret } from "../rotate";
+import { planRotation } from "../rotation/plan";
+import { type Rotation, failureOfRotation } from "../rotation/result";
 import { progressOf } from "../shared/session";
 import type { Leftover } from "../types";
 import { type SteerOptions, isDryRun } from "./options";
@@ -16,7 +19,7 @@ import { requestFrom } from "./selection";
 /** How long to wait for a tenant that another run, such as a backup, has. */
 const [BUSY_DELAY_MS, BUSY_TIMEOUT_MS] = [3_000, 1_800_000];
 
-export type RunEnding = { failure: string | null; leftovers?: Leftover[] } | "edited";
+export type RunEnding = { failure: string | null; leftovers?: Leftover[]; rotation?: Rotation } | "edited";
 
 class EditedError extends Error {}
 
@@ -27,6 +30,15 @@ async function run(record: RolloutRecord, edit: Edit, isFirst: boolean, options:
   if (record.action === "reboot") {
     const { error } = isDryRun(options) ? { error: null } : await rebootTenant(wanted.spec.slug, common);
     return { failure: error?.message ?? null };
+  }
+  if (record.secrets) {
+    if (isDryRun(options))
+      return { failure: null, rotation: { ...planRotation(wanted.spec, record.secrets), vpn: [] } };
+    // A second try makes new values again, which is safe: each is in the stack before any server has it.
+    const result = await rotateSecret(wanted.spec.slug, record.secrets, common);
+    return result.error
+      ? { failure: failureOfRotation(result, result.error.message) }
+      : { failure: null, rotation: result };
   }
   // An earlier try may or may not have got as far as storing its spec.
   const own = isFirst ? [before] : [before, asStored(wanted)];

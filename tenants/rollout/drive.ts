@@ -5,12 +5,16 @@ import { pause } from "../../core/retry";
 import { runHolder } from "../../state/tenant-lock";
 import { progressOf } from "../shared/session";
 import { changeTenant } from "./change-tenant";
+import { describeChanges } from "./changes";
 import { allEnded, inTurns } from "./in-turns";
 import { inspectTenant } from "./inspect";
 import { type SteerOptions, isDryRun } from "./options";
 import { SUSPENDED, begin, finishIfDone, leave, looked, runEnded, skip, stop, tryAgain } from "./outcomes";
 import { afterStart, waitBeforeStart } from "./pace";
+import { asStored } from "./plan";
 import type { CommandMember, Edit, Records, RolloutRecord } from "./records";
+import { noteRotation } from "./rotation";
+import { appliesSpecs } from "./types";
 import { LOOK_EVERY_MS, isLookDue, lookAt, sitesOf } from "./watch";
 import { currentWave, planWaves } from "./waves";
 
@@ -85,7 +89,13 @@ export class Driver {
     if (record.reverting && !edit.before) return skip(member, "The rollout created it, and a revert destroys nothing.");
     await this.pace(edit);
     if (!(await this.mayGoOn())) return;
-    const { condition, reasonToSkip } = await inspectTenant(this.records.storage, member.slug, edit.before, options);
+    const { condition, reasonToSkip } = await inspectTenant(
+      this.records.storage,
+      member.slug,
+      edit.before,
+      options,
+      record.action,
+    );
     if (!(await this.mayGoOn())) return;
     if (reasonToSkip) return skip(member, reasonToSkip);
     const isFirst = !member.isTouched;
@@ -94,6 +104,7 @@ export class Driver {
       // Another may now be the better canary.
       if (member.wave === 0) return;
     }
+    if (record.reverting && edit.before) member.changes = describeChanges(asStored(edit.wanted), edit.before);
     begin(member);
     await this.save();
     const ending = await changeTenant(record, edit, isFirst, options);
@@ -102,6 +113,7 @@ export class Driver {
       skip(member, "It has been edited or destroyed since the rollout was planned.");
     } else {
       member.leftovers = ending.leftovers ?? member.leftovers;
+      if (ending.rotation) noteRotation(member, ending.rotation);
       if (ending.failure !== null && options.signal?.aborted) tryAgain(member);
       else runEnded(record, member, ending.failure);
     }
@@ -112,7 +124,7 @@ export class Driver {
     const { record, options } = this;
     const { slug } = member;
     const { before, wanted } = this.editOf(member);
-    const spec = (record.reverting || record.action === "reboot") && before ? before : wanted.spec;
+    const spec = (record.reverting || !appliesSpecs(record.action)) && before ? before : wanted.spec;
     if (member.watch?.leftMs) this.note(`Watching ${slug} for ${Math.ceil(member.watch.leftMs / 1000)} s.`, slug);
     // The time for which no process ran the rollout was not watched.
     if (member.watch) member.watch.at = Date.now();

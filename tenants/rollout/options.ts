@@ -1,5 +1,6 @@
 import type { TenantInput } from "../../spec/parse";
 import type { FakeExecutor } from "../dry-run/fake-executor";
+import type { SecretChoice } from "../rotation/names";
 import type { CommonOptions } from "../types";
 import type { RolloutAction, RolloutTenant } from "./types";
 
@@ -23,8 +24,10 @@ export interface SteerOptions extends CommonOptions {
 }
 
 export interface RolloutOptions extends SteerOptions {
-  /** `reboot` applies no spec. @default "up" */
+  /** `reboot` and `rotate` apply no new spec. @default "up" */
   action?: RolloutAction;
+  /** What `rotate` replaces. */
+  secrets?: readonly SecretChoice[];
   /** @default 5 */
   waveSize?: number;
   /** For how long each tenant's sites are fetched after its change. @default 60, and 0 in a dry run */

@@ -84,12 +84,15 @@ export function finishIfDone(course: Course, members: readonly Member[]): void {
   course.state = course.reverting ? "reverted" : "done";
   const left = members.filter(({ isTouched, outcome }) => course.reverting && isTouched && outcome === "skipped");
   if (left.length > 0) course.error = `It was not taken back on ${someOf(left.map(({ slug }) => slug))}.`;
+  const exposed = members.filter(({ oldSecrets }) => oldSecrets?.length);
+  if (exposed.length > 0) course.error = `Old secrets still work on ${someOf(exposed.map(({ slug }) => slug))}.`;
 }
 
 export const tryAgain = (member: Member): void => set(member, "pending");
 
 /** Why a rollout cannot be resumed, cancelled or reverted now. */
-export function objectionTo(verb: "resume" | "cancel" | "revert", { state }: Course): string | undefined {
+export function objectionTo(verb: "resume" | "cancel" | "revert", { state, secrets }: Course): string | undefined {
+  if (verb === "revert" && secrets) return "A rotation cannot be reverted, since someone may know the old secrets.";
   const isAllowed = { resume: state === "stopped", cancel: state !== "done" && state !== "reverted", revert: true };
   return isAllowed[verb] ? undefined : `It is ${state}, so there is nothing to ${verb}.`;
 }
@@ -117,6 +120,7 @@ export function revert(course: Course, members: readonly Member[]): void {
   changed.sort((one, other) => urgency(other) - urgency(one));
   for (const member of members) {
     if (member.outcome === "pending" && !member.isTouched) skip(member, "The rollout was reverted before its turn.");
+    if (!member.isTouched) member.changes = [];
   }
   changed.forEach(tryAgain);
   assignWaves(changed, 1, course.waveSize);

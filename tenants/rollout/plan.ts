@@ -18,9 +18,10 @@ import { type RolloutOptions, type RolloutSelection, isDryRun } from "./options"
 import { skip } from "./outcomes";
 import { afterStart, waitBeforeStart } from "./pace";
 import type { Edit } from "./records";
+import { expectRotation, secretsFor } from "./rotation";
 import { readSelection } from "./selection";
 import type { Storage } from "./storage";
-import { ROLLOUT_ACTIONS } from "./types";
+import { ROLLOUT_ACTIONS, appliesSpecs } from "./types";
 import { type Course, type Member, planWaves } from "./waves";
 
 export interface Plan {
@@ -46,7 +47,8 @@ function courseOf(options: RolloutOptions): Course {
   if (options.action && !ROLLOUT_ACTIONS.includes(options.action)) {
     throw InputError.at("action", `must be one of ${ROLLOUT_ACTIONS.join(", ")}.`);
   }
-  return { state: "running", error: null, reverting: false, isProven: false, waveSize, watchSeconds };
+  const secrets = secretsFor(options.action, options.secrets);
+  return { state: "running", error: null, secrets, reverting: false, isProven: false, waveSize, watchSeconds };
 }
 
 function effectsOf({ status, dangers, resources, phases, cost }: TenantPreview): string[] {
@@ -73,19 +75,25 @@ export async function planRollout(
 
   const examine = async ({ member, wanted }: { member: Member; wanted: SpecRequest }): Promise<void> => {
     const { slug } = member;
-    if (selection.except?.includes(slug)) return skip(member, "It was left out of this rollout.");
+    const { secrets } = plan.course;
+    if (selection.except?.includes(slug)) {
+      if (secrets) expectRotation(member, wanted.spec, secrets);
+      return skip(member, "It was left out of this rollout.");
+    }
     const state = isDryRun(options)
       ? undefined
       : await withSession({ env, signal }, ({ stacks }) => stacks.state(slug));
     // A dry run has no stacks, and plays each tenant as one that has its spec already.
     const before = isDryRun(options) ? asStored(wanted) : storedInput(state);
-    const { condition, reasonToSkip } = await inspectTenant(storage, slug, before, options);
+    const nothingToRotate = secrets && before && expectRotation(member, before, secrets);
+    if (nothingToRotate) return skip(member, nothingToRotate);
+    const { condition, reasonToSkip } = await inspectTenant(storage, slug, before, options, action);
     member.condition = condition;
     if (reasonToSkip) return skip(member, reasonToSkip);
     if (state?.isShared) return skip(member, "Its stack holds other resources too, so its own program changes it.");
-    if (!before && action === "reboot") return skip(member, "It does not exist.");
+    if (!before && !appliesSpecs(action)) return skip(member, "It does not exist.");
     if (isDryRun(options)) checkSpec(wanted, {});
-    else if (action !== "reboot") {
+    else if (appliesSpecs(action)) {
       const wait = waitBeforeStart(plan.pacedUntil);
       plan.pacedUntil = afterStart(plan.pacedUntil, wanted.spec, action);
       await pause(wait, signal);

@@ -14,7 +14,7 @@ import { Vault } from "../../state/vault";
 import { prepareStorage } from "../shared/database-keys";
 import { cancel, leave, stop, tryAgain } from "./outcomes";
 import type { Storage } from "./storage";
-import type { Rollout } from "./types";
+import type { Rollout, RolloutTenant } from "./types";
 import { type Course, type Member, inOrderOfWaves } from "./waves";
 
 /** Older ones are deleted, with the specs that they hold. */
@@ -41,12 +41,27 @@ export function newId(): string {
     .replace(/[T.]/g, "-")}${randomBytes(1).toString("hex")}`;
 }
 
+export function tenantOf({
+  slug,
+  wave,
+  outcome,
+  message,
+  changes,
+  oldSecrets,
+  givenSecrets,
+  vpn,
+}: Member): RolloutTenant {
+  return { slug, wave, outcome, message, changes, oldSecrets, givenSecrets, vpn };
+}
+
 export function viewOf(record: RolloutRecord): Rollout {
   const { id, state, action, reverting, waveSize, watchSeconds, actor, error, createdAt, updatedAt } = record;
-  const tenants = inOrderOfWaves(record.members).map(({ slug, wave, outcome, message, changes, leftovers = [] }) => {
-    return { slug, wave, outcome, message, changes, leftovers };
-  });
-  return { id, state, action, reverting, waveSize, watchSeconds, actor, error, createdAt, updatedAt, tenants };
+  const tenants = inOrderOfWaves(record.members).map((each) => ({
+    ...tenantOf(each),
+    leftovers: each.leftovers ?? [],
+  }));
+  const { secrets } = record;
+  return { id, state, action, secrets, reverting, waveSize, watchSeconds, actor, error, createdAt, updatedAt, tenants };
 }
 
 export class Records {

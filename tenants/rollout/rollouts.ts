@@ -3,9 +3,9 @@ import { linkSignals } from "../../core/abort";
 import { InputError } from "../../core/errors";
 import { Driver } from "./drive";
 import { type RolloutOptions, type RolloutPlan, type RolloutSelection, type SteerOptions, isDryRun } from "./options";
-import { objectionTo, resume, revert } from "./outcomes";
+import { finishIfDone, objectionTo, resume, revert } from "./outcomes";
 import { type Plan, planRollout } from "./plan";
-import { Records, type RolloutRecord, newId, viewOf } from "./records";
+import { Records, type RolloutRecord, newId, tenantOf, viewOf } from "./records";
 import { withStorage } from "./storage";
 import type { Rollout } from "./types";
 import { inOrderOfWaves } from "./waves";
@@ -33,10 +33,7 @@ async function underLock<Options extends SteerOptions>(
 }
 
 function shown({ course: { waveSize, watchSeconds }, members }: Plan): RolloutPlan {
-  const tenants = inOrderOfWaves(members).map(({ slug, wave, outcome, message, changes }) => {
-    return { slug, wave, outcome, message, changes };
-  });
-  return { waveSize, watchSeconds, tenants };
+  return { waveSize, watchSeconds, tenants: inOrderOfWaves(members).map(tenantOf) };
 }
 
 /** What `rollOut` would do. @throws InputError as it does. */
@@ -61,8 +58,9 @@ export function rollOut(selection: RolloutSelection, given: RolloutOptions = {})
         ...{ ...course, id, action: options.action ?? "up", actor, members, pacedUntil },
         ...{ createdAt: now, updatedAt: now },
       };
+      finishIfDone(record, members);
       // One that has nothing to do must not hide the one that can still be reverted.
-      if (edits.length === 0) return { ...record, state: "done" };
+      if (edits.length === 0) return record;
       await records.create(record, edits);
       await new Driver(records, record, edits, options).run();
       return record;

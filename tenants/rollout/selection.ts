@@ -11,6 +11,7 @@ import { storedInput } from "../shared/stored-spec";
 import type { CommonOptions } from "../types";
 import { MAX_TENANTS } from "./limits";
 import { type RolloutOptions, type RolloutSelection, isDryRun } from "./options";
+import { appliesSpecs } from "./types";
 
 /** A spec that a stack holds was checked when it came, perhaps by an earlier release, and names no file. */
 export function requestFrom(stored: TenantSpec, { env }: CommonOptions): SpecRequest {
@@ -18,8 +19,8 @@ export function requestFrom(stored: TenantSpec, { env }: CommonOptions): SpecReq
 }
 
 function readGiven({ files = [], specs = [] }: RolloutSelection, options: RolloutOptions): SpecRequest[] {
-  const { env = process.env, action } = options;
-  const onlyNames = action === "reboot" && { keyOptional: true, onUnreadSecret: () => undefined };
+  const { env = process.env, action = "up" } = options;
+  const onlyNames = !appliesSpecs(action) && { keyOptional: true, onUnreadSecret: () => undefined };
   const parsing = { env, keyOptional: isDryRun(options), ...onlyNames };
   const paths = [...new Map(files.map((path) => [resolve(path), { path }])).values()];
   const sources = [

@@ -1,12 +1,16 @@
 import type { Leftover } from "../../state/results";
+import type { RotatableSecret } from "../rotation/names";
+import type { NewVpnKey } from "../rotation/result";
 
 export const ROLLOUT_STATES = ["running", "stopped", "done", "cancelled", "reverted"] as const;
-export const ROLLOUT_ACTIONS = ["up", "repair", "reboot"] as const;
+export const ROLLOUT_ACTIONS = ["up", "repair", "reboot", "rotate"] as const;
 export const ROLLOUT_OUTCOMES = ["pending", "running", "watching", "ok", "failed", "skipped", "reverted"] as const;
 
 export type RolloutState = (typeof ROLLOUT_STATES)[number];
 export type RolloutAction = (typeof ROLLOUT_ACTIONS)[number];
 export type RolloutOutcome = (typeof ROLLOUT_OUTCOMES)[number];
+
+export const appliesSpecs = (action: RolloutAction): boolean => action === "up" || action === "repair";
 
 export interface RolloutTenant {
   slug: string;
@@ -16,18 +20,26 @@ export interface RolloutTenant {
   message: string | null;
   /** Each key that changes, with its secrets masked. */
   changes: string[];
+  /** In a rotation: those that it is to replace, and that may still be in force. */
+  oldSecrets?: RotatableSecret[];
+  /** In a rotation: those that stay, since the tenant's spec gives them. */
+  givenSecrets?: RotatableSecret[];
+  /** After a rotation: what the VPN's peers must be told. */
+  vpn?: NewVpnKey[];
 }
 
 export interface Rollout {
   id: string;
   state: RolloutState;
   action: RolloutAction;
+  /** What a rotation replaces. */
+  secrets?: RotatableSecret[];
   /** Whether it is taking its change back, or has. */
   reverting: boolean;
   waveSize: number;
   watchSeconds: number;
   actor: string;
-  /** Why it stopped. */
+  /** Why it stopped, or which tenants it had to leave. */
   error: string | null;
   createdAt: string;
   updatedAt: string;

@@ -20,7 +20,10 @@ export interface Member extends RolloutTenant {
 }
 
 /** What decides how a rollout goes on. */
-export interface Course extends Pick<Rollout, "state" | "error" | "reverting" | "waveSize" | "watchSeconds"> {
+export interface Course extends Pick<
+  Rollout,
+  "state" | "error" | "secrets" | "reverting" | "waveSize" | "watchSeconds"
+> {
   /** Whether a canary has passed. */
   isProven: boolean;
 }

@@ -24,3 +24,12 @@ export function peerInstruction({ server, publicKey, peers }: NewVpnKey): string
   if (peers.length === 0) return `The VPN on ${server} has the new key ${publicKey}, and no peer to tell.`;
   return `To reach the VPN on ${server}, set PublicKey = ${publicKey} under [Peer] on ${peers.join(", ")}.`;
 }
+
+/** Why a rotation failed, and how far it had got. */
+export function failureOfRotation({ rotated, vpn }: Rotation, error: string): string {
+  const state =
+    rotated.length > 0
+      ? "The new secrets are stored, but the old ones may work until a run has passed."
+      : "An earlier rotation could not be finished, so nothing more was replaced.";
+  return [error, state, ...vpn.map(peerInstruction)].join(" ");
+}

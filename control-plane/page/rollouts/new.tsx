@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { DEFAULT_WATCH_SECONDS, DEFAULT_WAVE_SIZE } from "../../../tenants/rollout/limits";
+import { ROTATABLE } from "../../../tenants/rotation/names";
 import type { Rollout, RolloutPreview, RolloutRequest } from "../../rollouts/views";
 import type { FieldSpec } from "../../views";
 import { ApiError, WORKER_MS, post } from "../data/api";
@@ -31,6 +32,12 @@ const FIELDS = {
     placeholder: '{ "app": { "env": { "THEME": "dark" } } }',
     hint: "A JSON merge patch, in which null removes a key. With no change at all, each tenant is brought up to this version of hiveforge.",
   },
+  "server-secret": { label: "Server secret", kind: "checkbox", hint: "Every team's flags change." },
+  "registry-password": { label: "Registry password", kind: "checkbox" },
+  "app-secret-key": { label: "Session key", kind: "checkbox", hint: "Everyone is logged out of the app." },
+  "admin-password": { label: "Admin password", kind: "checkbox" },
+  "ssh-key": { label: "SSH key", kind: "checkbox" },
+  "vpn-key": { label: "VPN key", kind: "checkbox", hint: "Each peer must be given the new public key." },
   waveSize: { label: "Tenants in a wave", kind: "number", placeholder: `${DEFAULT_WAVE_SIZE}` },
   watchSeconds: { label: "Seconds to watch each wave", kind: "number", placeholder: `${DEFAULT_WATCH_SECONDS}` },
 } satisfies Record<string, Omit<FieldSpec, "group" | "path">>;
@@ -47,6 +54,11 @@ function requestOf(values: Values): RolloutRequest {
   const tier = values.tier ?? TIERS[0];
   const select = values.select === NAMED ? { slugs } : values.select === BY_TIER ? { tier } : { all: true };
   const pace = { waveSize: numberIn(values, "waveSize"), watchSeconds: numberIn(values, "watchSeconds") };
+  if (action === "rotate") {
+    const secrets = ROTATABLE.filter((secret) => values[secret]);
+    if (secrets.length === 0) throw new ApiError(422, "Tick at least one secret to replace.");
+    return { select, action, secrets, ...pace };
+  }
   if (action !== "up") return { select, action, ...pace };
   const patch = values.patch?.trim() ? objectIn(values.patch, "The patch") : {};
   const image = values.image?.trim();
@@ -66,6 +78,7 @@ function Fields({ values, onChange }: { values: Values; onChange: (values: Value
   const groups: Record<string, (keyof Values | false)[]> = {
     Who: ["select", values.select === BY_TIER && "tier", values.select === NAMED && "slugs"],
     What: (values.action ?? ACTIONS.up) === ACTIONS.up ? ["action", "image", "patch"] : ["action"],
+    ...(values.action === ACTIONS.rotate && { "Secrets to replace": [...ROTATABLE] }),
     Pace: ["waveSize", "watchSeconds"],
   };
   return (

@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
+import { peerInstruction } from "../../../tenants/rotation/result";
 import type { Rollout, RolloutSummary } from "../../rollouts/views";
 import { inPageTerms } from "../data/page-terms";
 import { tenantLink } from "../data/route";
@@ -10,7 +11,12 @@ type Member = Rollout["tenants"][number];
 
 const PAGE_SIZE = 100;
 
-export const ACTIONS: Record<Rollout["action"], string> = { up: "Update", repair: "Repair", reboot: "Reboot" };
+export const ACTIONS: Record<Rollout["action"], string> = {
+  up: "Update",
+  repair: "Repair",
+  reboot: "Reboot",
+  rotate: "Rotation",
+};
 
 const LOOKS: Record<Rollout["state"] | Member["outcome"] | "reverting", [string, Tone]> = {
   running: ["Running", "busy"],
@@ -38,10 +44,20 @@ export const countsText = ({ counts }: Pick<Rollout, "counts">): string =>
     .flatMap(([outcome, [label]]) => (counts[outcome] ? `${count(counts[outcome])} ${label.toLowerCase()}` : []))
     .join(", ");
 
-/** Failures come first, so that one is not lost among a thousand tenants. */
+function rotationNotes({ outcome, oldSecrets = [], givenSecrets = [], vpn = [] }: Member): string[] {
+  const isLeft = (outcome === "skipped" || outcome === "failed") && oldSecrets.length > 0;
+  return [
+    ...(isLeft ? [`It still has its old ${oldSecrets.join(", ")}.`] : []),
+    ...(givenSecrets.length > 0 ? [`Not replaced, as its spec gives the value: ${givenSecrets.join(", ")}.`] : []),
+    ...vpn.map(peerInstruction),
+  ];
+}
+
+/** Failures come first, so that one is not lost among a thousand tenants. So do those left with old secrets. */
 export function Members({ tenants }: { tenants: Member[] }): VNode {
   const [limit, setLimit] = useState(PAGE_SIZE);
-  const rank = ({ outcome, wave }: Member): number => (outcome === "failed" ? -1 : (wave ?? tenants.length));
+  const rank = ({ outcome, wave, oldSecrets }: Member): number =>
+    outcome === "failed" || (outcome === "skipped" && oldSecrets?.length) ? -1 : (wave ?? tenants.length);
   return (
     <>
       <Table
@@ -55,10 +71,13 @@ export function Members({ tenants }: { tenants: Member[] }): VNode {
             </a>
           ),
           Wave: ({ wave }) => (wave === 0 ? "Canary" : (wave ?? <span class="muted">None</span>)),
-          Outcome: ({ outcome, message }) => (
+          Outcome: (member) => (
             <>
-              <Badge of={outcome} />
-              {message && <small>{inPageTerms(message)}</small>}
+              <Badge of={member.outcome} />
+              {member.message && <small>{inPageTerms(member.message)}</small>}
+              {rotationNotes(member).map((note) => (
+                <small key={note}>{note}</small>
+              ))}
             </>
           ),
           Changes: ({ changes }) =>

@@ -34,13 +34,15 @@ function questionsFor({ state, reverting, keys, tenants }: RolloutView): Questio
 }
 
 function Details({ rollout, reload }: { rollout: RolloutView; reload: () => void }): VNode {
-  const { id, action, keys, waveSize, watchSeconds, actor, error, createdAt, updatedAt, tenants } = rollout;
+  const { id, action, keys, secrets, waveSize, watchSeconds, actor, error, createdAt, updatedAt, tenants } = rollout;
   const [asked, setAsked] = useState<Question>();
   const questions = questionsFor(rollout);
   useChange(questions.join(), () => asked && !questions.includes(asked) && setAsked(undefined));
   const facts = {
     Tenants: countsText(rollout),
-    Keys: keys.length > 0 ? <code>{keys.join(", ")}</code> : <span class="muted">None</span>,
+    ...(secrets
+      ? { Secrets: <code>{secrets.join(", ")}</code> }
+      : { Keys: keys.length > 0 ? <code>{keys.join(", ")}</code> : <span class="muted">None</span> }),
     Waves: `Of ${waveSize}, watched for ${watchSeconds} s`,
     By: actor,
     Updated: <Ago time={updatedAt} />,
@@ -70,7 +72,7 @@ function Details({ rollout, reload }: { rollout: RolloutView; reload: () => void
       </div>
       <Listed
         tone="bad"
-        title={rollout.state === "reverted" ? "What is left" : "Why it stopped"}
+        title={rollout.state === "reverted" || rollout.state === "done" ? "What is left" : "Why it stopped"}
         items={error ? [error] : []}
       />
       <Facts facts={facts} />
