@@ -38,7 +38,9 @@ export interface TenantResult {
   /** Since when it is suspended, in ISO 8601. It is there for as long as that lasts, also while `RUNNING`. */
   suspendedAt?: string;
   servers: ServerResult[];
-  /** With `dns: manual`, the records that the operator has to make. */
+  /** Its DNS records. A name that its wildcard answers has none. */
+  records?: DnsRecord[];
+  /** With `dns: manual`, the same: those that the operator has to make. */
   manualRecords?: DnsRecord[];
   /** Who is running it, while `RUNNING`. */
   owner?: string;

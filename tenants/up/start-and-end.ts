@@ -75,6 +75,7 @@ export async function recordEnd(run: Run, failed: FailedEnding | undefined): Pro
   return withSuspension({
     status,
     ...describeRun(run.spec, after, history ?? (await historyOfRun(run))),
+    ...(status === "ROLLED_BACK" && { records: [] }),
     stack: stack.exists ? stack.shortName : undefined,
     error: redactor.value(error),
     leftovers,
