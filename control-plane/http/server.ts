@@ -7,6 +7,7 @@ import { inspectRoutes } from "../inspect/routes";
 import { operationRoutes } from "../operations/routes";
 import type { Plane } from "../plane";
 import { rolloutRoutes } from "../rollouts/routes";
+import { rotationRoutes } from "../rotation/routes";
 import type { Callers } from "../tokens/callers";
 import { guardRoutes } from "../tokens/guard";
 import { tokenRoutes } from "../tokens/routes";
@@ -75,6 +76,7 @@ export async function createServer(
   backupRoutes(app, plane);
   healthRoutes(app, plane);
   rolloutRoutes(app, plane);
+  rotationRoutes(app, plane);
   await billingRoutes(app, plane, webhook);
   return app;
 }

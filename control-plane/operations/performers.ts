@@ -4,6 +4,7 @@ import { COST_PERFORMERS } from "../cost/perform";
 import { HEALTH_PERFORMERS } from "../health/perform";
 import { INSPECT_PERFORMERS } from "../inspect/perform";
 import { ROLLOUT_PERFORMERS } from "../rollouts/perform";
+import { ROTATION_PERFORMERS } from "../rotation/perform";
 import type { Performer } from "./types";
 
 export const PERFORMERS = {
@@ -12,6 +13,7 @@ export const PERFORMERS = {
   ...HEALTH_PERFORMERS,
   ...INSPECT_PERFORMERS,
   ...ROLLOUT_PERFORMERS,
+  ...ROTATION_PERFORMERS,
 } satisfies Record<string, Performer>;
 
 export type Kind = keyof typeof PERFORMERS;

@@ -3,6 +3,7 @@ import { COST_RULES } from "../cost/operations";
 import { HEALTH_RULES } from "../health/operations";
 import { INSPECT_RULES } from "../inspect/operations";
 import { ROLLOUT_RULES } from "../rollouts/operations";
+import { ROTATION_RULES } from "../rotation/operations";
 import type { Rules } from "./types";
 
 export const RULES: Partial<Record<string, Rules>> = {
@@ -11,6 +12,7 @@ export const RULES: Partial<Record<string, Rules>> = {
   ...HEALTH_RULES,
   ...INSPECT_RULES,
   ...ROLLOUT_RULES,
+  ...ROTATION_RULES,
 };
 
 export const KEPT_KINDS = Object.keys(RULES).filter((kind) => RULES[kind]?.isKept);
