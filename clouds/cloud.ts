@@ -21,6 +21,12 @@ export interface FirewallRule {
 
 export type Placement = Pick<CloudServerSpec, "region" | "plan" | "image">;
 
+export interface Hardware {
+  diskBytes: number;
+  /** As `uname -m` prints it. */
+  architecture: string;
+}
+
 /** A cloud's API, as far as hiveforge calls it itself. docs/clouds.md shows how to add one. */
 export interface Cloud {
   title: string;
@@ -35,6 +41,8 @@ export interface Cloud {
   checkServer(client: ApiClient, server: CloudServerSpec): Promise<Problem[]>;
   /** Whether an instance can change to this plan. Undefined if there is no such instance. */
   checkResize(client: ApiClient, id: string, plan: string): Promise<Problem[] | undefined>;
+  /** What a new server of this plan has, or undefined if there is no such plan. */
+  hardwareOf(client: ApiClient, plan: string): Promise<Hardware | undefined>;
   /** Whether an instance is still changing its plan. Only for a cloud whose plugin cannot be given `RESIZE_HOURS`. */
   isResizing?(client: ApiClient, id: string): Promise<boolean>;
   /** Whether the cloud's own protection keeps an instance from being deleted. */

@@ -132,6 +132,7 @@ export function declareAcceptedSpec(
       outline: placementOf(publicSpec),
       expiresAt: publicSpec.expiresAt ?? "",
       suspendedAt: undefined,
+      move: undefined,
       tenantId: id,
       spec: specJson,
       defaulted,

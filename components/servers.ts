@@ -4,11 +4,13 @@ import { cloudsOf, createdServers } from "../clouds";
 import type { DnsRecord } from "../clouds/dns/name-servers";
 import { renderCloudInit } from "../host/cloud-init";
 import { defaultedKeys, keepDefaults } from "../spec/defaults";
+import { newLabel } from "../spec/move";
 import type { CloudServerSpec, ExistingServerSpec, ServerSpec } from "../spec/types";
 import { CLOUD_RESOURCES } from "./clouds";
 import type { CloudServer, ServerRequest } from "./clouds/types";
 import { declareDynamic } from "./dynamic/declare";
 import { firewallRules } from "./firewall-rules";
+import type { MoveBuild } from "./move";
 import { serverName } from "./resource-names";
 import { type FirstContact, declareServerEnrollment } from "./server-enrollment";
 import { type TenantContext, refuse } from "./tenant-context";
@@ -16,6 +18,8 @@ import { type TenantContext, refuse } from "./tenant-context";
 /** A server that can be reached, whoever made it. */
 export interface DeclaredServer {
   server: ServerSpec;
+  /** What its resources and the audit log call it. Only a move's new server has another than the label of `server`. */
+  label: string;
   /** Changes exactly when the server is another machine, on which every phase has to run again. */
   identity: pulumi.Output<string>;
   providerId: pulumi.Output<string | undefined>;
@@ -37,10 +41,10 @@ interface Address {
   content: pulumi.Output<string>;
 }
 
-function declareSshPorts(context: TenantContext, server: ServerSpec): pulumi.Output<number[]> {
+function declareSshPorts(context: TenantContext, server: ServerSpec, label = server.label): pulumi.Output<number[]> {
   const { slug, sshPort } = context.publicSpec;
-  const inputs = { slug, server: server.label, port: sshPort, firewalled: server.ssh === undefined };
-  return declareDynamic("SshPorts", serverName(context.name, server.label), inputs, context.options).ports;
+  const inputs = { slug, server: label, port: sshPort, firewalled: server.ssh === undefined };
+  return declareDynamic("SshPorts", serverName(context.name, label), inputs, context.options).ports;
 }
 
 function existingServer(context: TenantContext, server: ExistingServerSpec): DeclaredServer {
@@ -59,6 +63,7 @@ function existingServer(context: TenantContext, server: ExistingServerSpec): Dec
   const host = inputs.host ?? contact.host;
   return {
     server,
+    label,
     identity: pulumi.interpolate`${host} ${contact.pinnedKey}`,
     providerId: pulumi.output(server.providerId),
     host: pulumi.output(host),
@@ -77,8 +82,9 @@ function createdServer(
   server: CloudServerSpec,
   declare: (request: ServerRequest) => CloudServer,
   siblings: pulumi.Output<string[] | undefined>,
+  label = server.label,
 ): DeclaredServer {
-  const sshPorts = declareSshPorts(context, server);
+  const sshPorts = declareSshPorts(context, server, label);
   const enrolling = context.publicSpec.enrollment === "required" ? declareServerEnrollment(context, server) : undefined;
   const userData = pulumi.all([context.secretSpec, enrolling?.joinScript]).apply(([{ spec, keyring }, joinScript]) => {
     try {
@@ -89,8 +95,9 @@ function createdServer(
     }
   });
   const { id, addresses } = declare({
-    name: serverName(context.name, server.label),
+    name: serverName(context.name, label),
     server,
+    label,
     placement: context.placement.apply(
       ({ servers }) => keepDefaults({ servers: [server] }, context.defaulted, servers).servers[0] ?? server,
     ),
@@ -111,6 +118,7 @@ function createdServer(
   });
   return {
     server,
+    label,
     identity: pulumi.interpolate`${server.cloud} ${id}`,
     providerId: id,
     host: addresses.ipv4,
@@ -129,12 +137,17 @@ export function siblingsOf(server: ServerSpec, machines: readonly DeclaredServer
   return pulumi.all(others.map(({ addresses }) => addresses[0].content)).apply((addresses) => addresses.sort());
 }
 
-/** The tenant's machines, in role order. */
-export function declareServers(context: TenantContext, park: Park): DeclaredServer[] {
+/** The tenant's machines in role order, and apart from them the new servers of a move. */
+export function declareServers(
+  context: TenantContext,
+  park: Park,
+  move: MoveBuild | undefined,
+): { machines: DeclaredServer[]; incoming: DeclaredServer[] } {
   const { name, publicSpec, id, installation, options } = context;
   const machines = publicSpec.servers.flatMap((server) => (server.ssh ? [existingServer(context, server)] : []));
   const tenant = { name, spec: publicSpec, id, installation, options };
-  const declarers = new Map(cloudsOf(publicSpec).map((cloud) => [cloud, CLOUD_RESOURCES[cloud].declare(tenant)]));
+  const clouds = cloudsOf({ servers: [...publicSpec.servers, ...(move?.servers ?? [])] });
+  const declarers = new Map(clouds.map((cloud) => [cloud, CLOUD_RESOURCES[cloud].declare(tenant)]));
 
   // A database server's firewall names the others, so it comes after them. Of several, only the last can know them all.
   const isDatabase = (server: ServerSpec): number => Number(server.cloudInit.firewall === "db");
@@ -144,5 +157,10 @@ export function declareServers(context: TenantContext, park: Park): DeclaredServ
     const declare = declarers.get(server.cloud);
     if (declare) machines.push(createdServer(context, park, server, declare, siblings));
   }
-  return machines.sort((a, b) => publicSpec.servers.indexOf(a.server) - publicSpec.servers.indexOf(b.server));
+  machines.sort((a, b) => publicSpec.servers.indexOf(a.server) - publicSpec.servers.indexOf(b.server));
+  const incoming = move?.servers.flatMap((server) => {
+    const declare = declarers.get(server.cloud);
+    return declare ? createdServer(move.context, park, server, declare, pulumi.output([]), newLabel(server.label)) : [];
+  });
+  return { machines, incoming: incoming ?? [] };
 }

@@ -11,6 +11,7 @@ import { type CheckedSpec, declareAcceptedSpec, readArguments } from "./accepted
 import { declareRecords, findZone, parkRecords } from "./dns/records";
 import { declareDynamic } from "./dynamic/declare";
 import { imagesIn } from "./dynamic/releases";
+import { declareBuildPhases, moveBuildOf } from "./move";
 import { type DeclaredPhase, declarePhases } from "./phases/commands";
 import { TimeLimit } from "./phases/time-limit";
 import { UnloggedResults } from "./phases/unlogged-results";
@@ -68,9 +69,11 @@ export class Tenant extends pulumi.ComponentResource {
     const accepted = context.options.dependsOn;
     context.options.dependsOn = pulumi.output(zone).apply(() => accepted ?? []) as pulumi.Output<pulumi.Resource[]>;
 
-    const machines = declareServers(context, (addresses) => parkRecords(zone, addresses));
-    const cap = new TimeLimit(publicSpec.wallClockCapSeconds, machines.length);
+    const move = moveBuildOf(context);
+    const { machines, incoming } = declareServers(context, (addresses) => parkRecords(zone, addresses), move);
+    const cap = new TimeLimit(publicSpec.wallClockCapSeconds, machines.length + incoming.length);
     const unlogged = new UnloggedResults(context.log);
+    if (move) for (const machine of incoming) declareBuildPhases(move, { machine, cap, unlogged });
     const serving: pulumi.Resource[] = [];
     const chains = machines.map((machine) => {
       const records = declareRecords(context, zone, machine);

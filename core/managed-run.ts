@@ -14,6 +14,8 @@ export interface ManagedRun {
   zone?: string;
   /** The ids of the backend's installations, which saves the program a launch of the engine. */
   installations?: readonly string[];
+  /** Only in the run that builds a move's new servers: a `ServerMove` for each. */
+  moves?: readonly object[];
 }
 
 export function managedRunOf(env: Environment): ManagedRun | undefined {

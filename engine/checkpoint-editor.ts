@@ -30,6 +30,27 @@ export class CheckpointEditor {
     wrapper.plaintext = JSON.stringify(value);
   }
 
+  /** `setProperty` for a secret. */
+  setSecretProperty(urn: string, key: string, value: unknown): void {
+    this.setSecretOutput(urn, key, value);
+    this.setProperty(urn, key, this.require(urn).outputs?.[key]);
+  }
+
+  /** Gives resources other names, all at once, so that one can take another's. None of them may be a parent or a provider. */
+  rename(names: ReadonlyMap<string, string>): void {
+    const renamed = (urn: string): string => {
+      const name = names.get(urn);
+      return name === undefined ? urn : `${urn.slice(0, -nameOf(urn).length)}${name}`;
+    };
+    for (const resource of this.all) {
+      resource.urn = renamed(resource.urn);
+      resource.dependencies = resource.dependencies?.map(renamed);
+      const { propertyDependencies = {} } = resource;
+      for (const [key, list] of Object.entries(propertyDependencies))
+        propertyDependencies[key] = list?.map(renamed) ?? null;
+    }
+  }
+
   /** Changes each object that matches, wherever a program has put a copy of it in outputs that are not secret. */
   updateCopies(matches: (value: Record<string, unknown>) => boolean, changes: object): void {
     const visit = (value: unknown): void => {

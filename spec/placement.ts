@@ -92,8 +92,9 @@ export function objectionsTo(
       return [{ path, message }];
     }
     if (allowReplace.includes(label)) return [];
-    const verb = after.servers.some((server) => server.label === label) ? "replace" : "delete";
-    const message = `${how} would ${verb} the server and destroy its disk. Undo that, or back it up and pass --allow-replace ${label} (over HTTP, allowReplace; under plain Pulumi, hiveforge:allowReplace).`;
+    const successor = after.servers.find((server) => server.label === label);
+    const move = successor && successor.cloud !== EXISTING ? " `hiveforge move FILE` does it and keeps the data." : "";
+    const message = `${how} would ${successor ? "replace" : "delete"} the server and destroy its disk. Undo that, or back it up and pass --allow-replace ${label} (over HTTP, allowReplace; under plain Pulumi, hiveforge:allowReplace).${move}`;
     return [{ path, message }];
   });
 }

@@ -10,7 +10,7 @@ import { stepFailure } from "../state/journal";
 import { chooseServer, loginTo } from "./logins";
 import { Operation } from "./shared/audited-operation";
 import { probesIn } from "./shared/describe-tenant";
-import { withTenantLock } from "./shared/session";
+import { refuseIfMoving, withTenantLock } from "./shared/session";
 import type { CommonOptions, Failure, ProbeResult } from "./types";
 
 export interface RebootOptions extends CommonOptions {
@@ -102,6 +102,7 @@ async function rebootServer(reboot: Reboot, result: RebootedServer): Promise<Fai
 export function rebootTenant(slug: string, options: RebootOptions = {}): Promise<RebootResult> {
   return withTenantLock(slug, "reboot", options, async (session) => {
     const operation = await Operation.open("reboot", session, slug);
+    refuseIfMoving(slug, operation.state);
     const [{ spec }, seconds] = [operation, options.waitSeconds ?? 600];
     const chosen = options.server === undefined ? spec.servers : [chooseServer(spec, options.server)];
     await operation.record({ event: "started", servers: chosen.map(({ label }) => label) });

@@ -1,3 +1,4 @@
+import { isCommitted } from "../../spec/move";
 import type { TenantResult } from "../../tenants/types";
 import { type Line, type Span, bold, cyan, section } from "../output/text";
 
@@ -21,6 +22,14 @@ export function nextSteps(result: TenantResult, place: Place): Line[] {
 }
 
 function stepsFor(result: TenantResult, place: Place, command: (verb: string) => Span, readLog: Span[]): Span[][] {
+  if (result.move && result.status !== "RUNNING") {
+    const end = (flag: string): Span => cyan(suggest(place, "move", `${result.slug} --${flag}`));
+    return [
+      ...(result.move.stage === "abandoning" ? [] : [["Finish the move", end("finish")]]),
+      ...(isCommitted(result.move) ? [] : [["Stay on the old server", end("abandon")]]),
+      readLog,
+    ];
+  }
   if (result.leftovers.length > 0) {
     return [["Try the deletes again", command("destroy")], ["Or by hand", "in the cloud's console"], readLog];
   }

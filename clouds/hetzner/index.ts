@@ -4,7 +4,7 @@ import type { CloudServerSpec, TenantSpec } from "../../spec/types";
 import type { Cloud } from "../cloud";
 import { ApiClient } from "../http";
 import type { Owned } from "../owned";
-import { INSTALLATION_LABEL, TENANT_LABEL, findServer, listLabelled } from "./api";
+import { INSTALLATION_LABEL, TENANT_LABEL, findServer, listLabelled, named } from "./api";
 import { checkResize, checkServer } from "./checks";
 import { hetznerImages } from "./images";
 
@@ -55,6 +55,10 @@ export const hetznerCloud: Cloud = {
 
   checkServer,
   checkResize,
+  async hardwareOf(client, plan) {
+    const type = await named<{ disk: number; architecture: string }>(client, "server_types", plan);
+    return type && { diskBytes: type.disk * 1e9, architecture: type.architecture === "arm" ? "aarch64" : "x86_64" };
+  },
   // The plugin ignores `customTimeouts` for an update, and stops waiting after 20 minutes.
   async isResizing(client, id) {
     type Actions = { actions: { command: string }[] };

@@ -50,6 +50,10 @@ export const linodeCloud: Cloud = {
   checkToken: (client) => lackingScopes(client, SCOPES),
   checkServer,
   checkResize,
+  async hardwareOf(client, plan) {
+    const type = await client.find<{ disk: number }>(`/linode/types/${plan}`);
+    return type && { diskBytes: type.disk * 2 ** 20, architecture: "x86_64" };
+  },
   adviceOn: (message) => (message.includes("interface_generation") ? ALLOW_LEGACY_INTERFACES : undefined),
   rateLimit: { pattern: /\[429\]/, waitMs: 60_000 },
 

@@ -18,6 +18,8 @@ export interface CloudTenant {
 export interface ServerRequest {
   name: string;
   server: CloudServerSpec;
+  /** What its names in the cloud are made from. Only a move's new server has another than the label of `server`. */
+  label: string;
   /** Where the server is and what it is. A key that the spec leaves out keeps the value that the server was created with. */
   placement: pulumi.Output<Placement>;
   /** Whether the spec names no plan, so that one chosen in the cloud's console stays. */

@@ -4,8 +4,9 @@ import { anchorAt, openAnchoredLog } from "../../audit/anchored-log";
 import { rememberLogPath } from "../../audit/locate";
 import type { Anchor, AuditFields } from "../../audit/records";
 import type { DomainNeeds } from "../../clouds/dns/domain-checks";
-import { runIdOf } from "../../core/managed-run";
+import { managedRunOf, runIdOf } from "../../core/managed-run";
 import { type Defaulted, keepDefaults } from "../../spec/defaults";
+import { type StoredMove, unfinishedMove } from "../../spec/move";
 import type { TenantPlacement } from "../../spec/placement";
 import type { TenantSpec } from "../../spec/types";
 import type { Handler } from "./handler";
@@ -18,6 +19,8 @@ export interface AcceptedSpecInputs extends Permissions {
   expiresAt?: string;
   /** Since when it is suspended. Only a suspend and a resume write it, and every run carries it over. */
   suspendedAt?: string;
+  /** A move that is not over. Only the library writes it. */
+  move?: StoredMove;
   tenantId: string;
   /** The whole spec as JSON, secret. */
   spec: string;
@@ -56,7 +59,13 @@ export function withStoredDefaults(accepted: AcceptedSpecInputs, proposed: Accep
     spec: spec ? JSON.stringify(keepDefaults(spec, defaulted, existing)) : proposed.spec,
     exposedKey: accepted.exposedKey ?? true,
     ...(accepted.suspendedAt && { suspendedAt: accepted.suspendedAt }),
+    ...(accepted.move && { move: accepted.move }),
   };
+}
+
+/** Any run but the move's own declares one server of the two, and would delete the other. */
+export function objectionsOfMove({ move, outline }: AcceptedSpecInputs): string[] {
+  return move && !managedRunOf(process.env)?.moves ? [`tenant: ${unfinishedMove(outline.slug, move)}`] : [];
 }
 
 /** Refuses an audit log that is not the tenant's, appends `entries` to one that is, and stores its head. */
@@ -79,6 +88,7 @@ export async function accept(
 /** A tenant's first resource, stored as a `Charter`. Nothing else is made or changed until it has accepted the spec. */
 export const acceptedSpec: Handler<AcceptedSpecInputs, AcceptedSpecDerived> = {
   carryOver: withStoredDefaults,
+  objections: objectionsOfMove,
   isStale: (stored, inputs) =>
     stored.spec !== inputs.spec ||
     stored.exposedKey !== inputs.exposedKey ||

@@ -15,7 +15,14 @@ import { identityOf, windowNeeds } from "../../spec/enrollment-window";
 import { expiryProblems } from "../../spec/expiry";
 import { lostDisks, objectionsTo, placementOf } from "../../spec/placement";
 import type { TenantSpec } from "../../spec/types";
-import { type AcceptedSpecInputs, accept, acceptedSpec, knownSpec, withStoredDefaults } from "./accepted-spec";
+import {
+  type AcceptedSpecInputs,
+  accept,
+  acceptedSpec,
+  knownSpec,
+  objectionsOfMove,
+  withStoredDefaults,
+} from "./accepted-spec";
 import { existingServer, isPinned } from "./existing-server";
 import { appendToLastRun, healthy } from "./healthy";
 import { carryPermissions, spentProblems } from "./spent-allow-replace";
@@ -55,6 +62,7 @@ const checkedSpec: typeof acceptedSpec = {
   },
 
   objections(accepted, proposed) {
+    if (accepted.move) return objectionsOfMove(accepted);
     const [before, spec] = [knownSpec(accepted), knownSpec(proposed)];
     return [
       ...objectionsTo(accepted.outline, proposed.outline, proposed.allowReplace),

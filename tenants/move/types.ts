@@ -1,16 +1,17 @@
-import type { ServerPlacement } from "../../spec/placement";
+import type { Move, MoveStage, ServerMove } from "../../spec/move";
 import type { BackupSummary, RepositoryOptions } from "../backup/types";
-import type { MonthlyCost } from "../cost";
+import type { CostChange } from "../preview/types";
 import type { TenantResult } from "../types";
+
+export type { Move, MoveStage, ServerMove };
 
 /** A move's steps, in order. Each is a phase of the progress, and has a record in the audit log as it starts. */
 export const MOVE_STEPS = [
   "build",
   "seed",
   "copy",
-  "hand-over",
-  "start",
   "switch",
+  "commit",
   "point-dns",
   "drain",
   "prove",
@@ -25,7 +26,9 @@ export interface FinishMoveOptions extends RepositoryOptions {
   drainSeconds?: number;
   /** Deletes the old server even though a name may still point at it, or the new one fails its probes. */
   force?: boolean;
-  /** Whether a move that fails before its switch is abandoned, which deletes the new server. @default true */
+  /** Moves even though the app has data that a move does not carry, which is lost with the old server. */
+  partial?: boolean;
+  /** Whether a move that fails before its commit is abandoned, which deletes the new server. @default true */
   rollback?: boolean;
 }
 
@@ -34,20 +37,14 @@ export interface MoveOptions extends FinishMoveOptions {
   folder?: string;
 }
 
-export interface ServerMove {
-  label: string;
-  from: ServerPlacement;
-  to: ServerPlacement;
-}
-
 export interface MovePlan {
   slug: string;
   /** None if every server is where the spec has it. */
   servers: (ServerMove & { oldServerId?: string; dataBytes?: number })[];
   /** Whether this move has begun already. */
   isUnderWay: boolean;
-  /** Of the servers that move. Both are billed until the old ones are deleted. */
-  cost: { before: MonthlyCost; after: MonthlyCost };
+  /** Until the old servers are deleted, the new ones are billed beside them. */
+  cost: CostChange;
   /** Where the backup goes. */
   repository: string;
 }

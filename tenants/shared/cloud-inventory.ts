@@ -14,7 +14,7 @@ export function servicesInUse(spec: TenantSpec | undefined, state: TenantState):
   const wanted: Service[] = spec
     ? [...(spec.dns === "cloudflare" ? ["cloudflare" as const] : []), ...cloudsOf(spec)]
     : [];
-  return [...new Set([...wanted, ...state.tracked.map(({ cloud }) => cloud as Service)])];
+  return [...new Set([...wanted, ...[...state.incoming, ...state.tracked].map(({ cloud }) => cloud as Service)])];
 }
 
 export function missingTokens(services: readonly Service[], env: Environment): Problem[] {
@@ -56,7 +56,9 @@ export async function takeInventory(state: TenantState, env: Environment, signal
   });
   const marked = (await Promise.all(listings)).flat();
   throwIfAborted(signal);
-  const labels = createdServers(spec).flatMap((server) => CLOUDS[server.cloud].labels(spec, server));
+  const labels = [...createdServers(spec), ...state.incoming].flatMap((server) =>
+    CLOUDS[server.cloud].labels(spec, server),
+  );
   inventory.copies = without(marked, state.tracked).filter(
     ({ kind, label }) => kind !== "record" && !labels.includes(label),
   );

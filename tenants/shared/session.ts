@@ -6,6 +6,7 @@ import { inManagedRun, runIdOf, tellRun } from "../../core/managed-run";
 import { Database } from "../../database/database";
 import { Backend } from "../../engine/backend";
 import { stackIsBusy } from "../../engine/stack-locks";
+import { unfinishedMove } from "../../spec/move";
 import { LockLostError, type TenantLock, describeRunHolder, lockTenant, runHolder } from "../../state/tenant-lock";
 import { CurrentRecords } from "../stack/current-tenant-records";
 import type { TenantState } from "../stack/state";
@@ -172,10 +173,17 @@ export async function tenantState({ stacks }: Session, slug: string): Promise<Te
   return state;
 }
 
+/** For work that changes a tenant's stack, which a move that is not over rules out. */
 export async function openTenant(session: Session, slug: string): Promise<{ stack: TenantStack; state: TenantState }> {
   const stack = await session.stacks.find(slug);
   if (!stack) throw noSuchTenant(slug);
-  return { stack, state: (await stack.read()).of(slug) };
+  const state = (await stack.read()).of(slug);
+  refuseIfMoving(slug, state);
+  return { stack, state };
+}
+
+export function refuseIfMoving(slug: string, { move }: TenantState): void {
+  if (move) throw InputError.at("tenant", unfinishedMove(slug, move));
 }
 
 /** An edit of a stack is an export and then an import, which would undo whatever plain Pulumi does in between. */

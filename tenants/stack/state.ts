@@ -13,8 +13,9 @@ import { type Keyring, type SecretValues, keyringOf } from "../../host/keyring";
 import { type StepResult, parseReport } from "../../host/report";
 import type { Defaulted } from "../../spec/defaults";
 import { namesOf } from "../../spec/hostnames";
+import { type StoredMove, isCommitted, isPassingLabel, newLabel, withPlacements } from "../../spec/move";
 import { EXISTING, type ServerPlacement, type TenantPlacement } from "../../spec/placement";
-import type { CloudName, TenantSpec } from "../../spec/types";
+import type { CloudName, CloudServerSpec, TenantSpec } from "../../spec/types";
 import type { SshTarget } from "../../ssh/logins";
 import { factsOf } from "../../ssh/run-phase";
 import type { Leftover } from "../types";
@@ -115,7 +116,8 @@ export class TenantState {
       return { label, role: described.find((server) => server.label === label)?.role ?? "all-in-one", ...rest };
     };
     const planned = [this.healthySpec, this.spec].flatMap((spec) => (spec ? createdServers(spec) : []));
-    const created = this.instances.map(({ urn, cloud, server }) => {
+    const own = this.instances.filter(({ server }) => !isPassingLabel(server));
+    const created = own.map(({ urn, cloud, server }) => {
       const { inputs = {} } = this.resources.find((resource) => resource.urn === urn) ?? {};
       const { placement } = CLOUD_RESOURCES[cloud as CloudName];
       const plan = planned.find((each) => each.label === server && each.cloud === cloud)?.plan;
@@ -133,7 +135,7 @@ export class TenantState {
   /** What a run that passed its health checks should then have deleted, and did not. */
   get unwanted(): Tracked[] {
     const { placement } = this;
-    if (!placement || !this.dynamic("Healthy") || this.isMidEdit) return [];
+    if (!placement || !this.dynamic("Healthy") || this.isMidEdit || this.move) return [];
     const dnsNames =
       placement.dns === "cloudflare" ? placement.servers.flatMap((each) => namesOf(placement, each)) : [];
     return this.tracked.filter(({ kind, cloud, label, server }) => {
@@ -162,6 +164,20 @@ export class TenantState {
     return this.dynamic("Charter")?.suspendedAt || undefined;
   }
 
+  /** A move that is not over. It is no secret. */
+  get move(): StoredMove | undefined {
+    return this.dynamic("Charter")?.move;
+  }
+
+  /** The new servers of a move that is not committed, under their passing labels. They may not exist yet. */
+  get incoming(): CloudServerSpec[] {
+    const { move, spec } = this;
+    if (!move || !spec || isCommitted(move)) return [];
+    return createdServers(withPlacements(spec, move.servers))
+      .filter((server) => move.servers.some(({ label }) => label === server.label))
+      .map((server) => ({ ...server, label: newLabel(server.label) }));
+  }
+
   /** The spec that was tried last. */
   get spec(): TenantSpec | undefined {
     return JSON.parse(this.dynamic("Charter")?.spec ?? "null") ?? undefined;
@@ -185,6 +201,7 @@ export class TenantState {
       healthy !== undefined &&
       healthy.revision === this.dynamic("Charter")?.revision &&
       !this.wasInterrupted &&
+      !this.move &&
       this.unwanted.length === 0 &&
       !this.resources.some(({ pendingReplacement }) => pendingReplacement) &&
       healthy.executions.every((execution) => commands.some(({ id }) => id === execution))

@@ -33,12 +33,14 @@ export function summaryOf(state: TenantState, history: History, spec?: TenantSpe
       sshPort: state.sshPorts(label)?.at(-1) ?? placement.sshPort,
     };
   });
+  const { move } = state;
   return {
     isHealthy: state.isHealthy,
     name: placement.name,
     url: urlOf(placement),
     expiresAt: spec ? (spec.expiresAt ?? "") : state.expiresAt,
     suspendedAt: state.suspendedAt,
+    move: move && { stage: move.stage, startedAt: move.startedAt, servers: move.servers },
     hasManualDns: placement.dns === "manual",
     servers,
   };

@@ -35,7 +35,7 @@ async function stepsOnServer({ log, after: state }: Run, server: ServerSpec, pha
 /** An interrupt ends the program and its hooks first, so the phases then running have their results elsewhere. */
 async function recordUnfinished(run: Run, history: History, failure: EngineFailure): Promise<void> {
   const { log, after: state } = run;
-  for (const server of state.spec?.servers ?? []) {
+  for (const server of [...(state.spec?.servers ?? []), ...state.incoming]) {
     for (const phase of phasesOf(server)) {
       if (phaseOfLastRun(history, server.label, phase)?.status !== "pending") continue;
       const passed = state.steps(server.label, phase);

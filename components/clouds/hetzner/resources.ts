@@ -74,7 +74,7 @@ export const hetznerResources: CloudResources = {
 
     return (request) => {
       const { name, server } = request;
-      const cloudName = serverNameOf(spec, server);
+      const cloudName = serverNameOf(spec, { ...server, label: request.label });
       const firewallMarks = {
         name: cloudName,
         labels: labels.apply((shared) => ({ ...shared, [SERVER_LABEL]: server.label })),

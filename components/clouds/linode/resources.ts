@@ -93,7 +93,7 @@ export const linodeResources: CloudResources = {
 
     return (request) => {
       const { name, server } = request;
-      const [instanceLabel, firewallLabel] = labelsOf(spec, server);
+      const [instanceLabel, firewallLabel] = labelsOf(spec, { ...server, label: request.label });
       const firewallMarks = {
         label: firewallLabel,
         tags: tags.apply((shared) => [...shared, serverTag(server.label)]),

@@ -1,0 +1,66 @@
+/* The steps during which the stack has the old spec, and the move can be abandoned. */
+import { poll } from "../../core/retry";
+import { withoutDefaults } from "../../spec/defaults";
+import type { Session } from "../shared/session";
+import { explainFailure } from "../up/explain-failure";
+import { findVanished, reconcile } from "../up/reconcile";
+import { runUp } from "../up/run-engine";
+import { type Pair, type Serving, copyData, seed, switchOver, whoServes } from "./data";
+import { longestTtl } from "./dns";
+import { MoveError, type MoveRun } from "./run";
+import { commit } from "./stack";
+
+/** The engine declares the old servers too, and finds nothing to do there. */
+async function build(run: MoveRun): Promise<void> {
+  const { session, stack, state, move } = run;
+  const up = run.asUp;
+  const { spec } = up;
+  await reconcile({ ...up, vanished: await findVanished(session, spec, state, []) });
+  await stack.configure(withoutDefaults(up, spec.servers), { moves: move.servers });
+  const quieter: Session = {
+    ...session,
+    emit: (event) => void (!(event.type === "phase" && event.state === "unchanged") && session.emit(event)),
+  };
+  const withBoth = { ...spec, servers: [...spec.servers, ...state.incoming] };
+  const failure = await runUp(quieter, { stack, spec: withBoth, tenantName: state.name });
+  await run.reload();
+  if (failure) throw new MoveError(await explainFailure(run.asUp, failure));
+}
+
+/** With the old server's certificates, `tls` asks no CA, which would look for the tenant at the old address. */
+async function seedAndServe(run: MoveRun, pair: Pair): Promise<void> {
+  await seed(pair);
+  await run.runPhases({ ...pair.to, plan: { ...pair.to.plan, isSuspended: true } }, ["tls", "healthcheck"]);
+}
+
+/** A switch that an earlier call began ends by itself, one way or the other. */
+function settledServing({ operation, from }: Pair): Promise<Serving> {
+  const settled = async (): Promise<Serving | false> => {
+    const serving = await whoServes(operation, from);
+    return serving !== "switching" && serving;
+  };
+  return poll(settled, { delayMs: 1000, signal: operation.session.signal });
+}
+
+export async function runToCommit(run: MoveRun): Promise<void> {
+  const isBuilt = run.move.stage === "switching";
+  if (!isBuilt) {
+    await run.step("build", () => build(run));
+    await run.step("seed", () => run.onEachPair((pair) => seedAndServe(run, pair)));
+  }
+  await run.step("copy", () =>
+    run.onEachPair(async (pair) => (!isBuilt || (await settledServing(pair)) === "old") && copyData(pair)),
+  );
+  await run.step("switch", async () => {
+    if (!isBuilt) await run.store({ stage: "switching" });
+    await run.onEachPair(async (pair) => {
+      const { heldSeconds } = await switchOver(pair);
+      run.found.heldMs = Math.max(run.found.heldMs ?? 0, Math.round(heldSeconds * 1000));
+    });
+  });
+  await run.step("commit", async () => {
+    const { state, move } = run;
+    const ttlSeconds = await longestTtl(run);
+    await run.store({ stage: "committed", ttlSeconds }, (editor) => commit(editor, state, move));
+  });
+}
