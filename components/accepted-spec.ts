@@ -116,9 +116,11 @@ export function declareAcceptedSpec(
 ): TenantContext & { specJson: pulumi.Output<string> } {
   const declaredAt = Date.now();
   declareDynamicProvider(name, parent);
-  const { added } = declareDynamic("Peers", name, { listed: publicSpec.vpn.peers }, { parent });
+  const { added, retired } = declareDynamic("Peers", name, { listed: publicSpec.vpn.peers }, { parent });
   const withPeers = (spec: pulumi.Output<TenantSpec>): pulumi.Output<TenantSpec> =>
     pulumi.all([spec, added]).apply(([known, peers]) => withAddedPeers(known, peers));
+  // A preview takes an output that the stack lacks for unknown.
+  const retiredVpnKeys = valueOf(retired);
   const kept = { parent, protect: publicSpec.protect || undefined };
   const id = new RandomId(name, { byteLength: 8 }, kept).hex;
   const specJson = withPeers(given).apply((known) => JSON.stringify(known));
@@ -171,8 +173,16 @@ export function declareAcceptedSpec(
     revision: accepted.revision,
     isSuspended: isRealUpdate() ? accepted.suspendedAt.apply(Boolean) : pulumi.output(false),
     secretSpec: pulumi
-      .all([withPeers(plannedSpec), declareSecrets(name, publicSpec, { parent }), declareSeed(name, parent)])
-      .apply(([known, generated, seed]) => ({ spec: known, keyring: keyringOf(known, generated, seed) })),
+      .all([
+        withPeers(plannedSpec),
+        declareSecrets(name, publicSpec, { parent }),
+        declareSeed(name, parent),
+        retiredVpnKeys,
+      ])
+      .apply(([known, generated, seed, vpnKeys]) => ({
+        spec: known,
+        keyring: keyringOf(known, generated, seed, vpnKeys),
+      })),
     options: { parent, dependsOn: isRealUpdate() ? logIsOpen : [accepted] },
     log: () => log ?? refuse("The audit log is not open."),
   };

@@ -34,9 +34,6 @@ export const GENERATED = {
 } as const;
 export type GeneratedSecret = keyof typeof GENERATED;
 
-/** What `rotate` replaces. */
-export const ROTATABLE = [...Object.values(GENERATED), "ssh-key" as const];
-
 export const secretName = (tenant: string, secret: GeneratedSecret): string => `${tenant}-${GENERATED[secret]}`;
 export const sshKeyName = (tenant: string): string => `${tenant}-ssh-key`;
 export const serverName = (tenant: string, label: string): string => `${tenant}-${label}`;

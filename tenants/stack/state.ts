@@ -222,7 +222,7 @@ export class TenantState {
     const generated = mapValues(names.GENERATED, (secret) => this.password(`${this.name}-${secret}`));
     const seed = this.seed ?? this.exposedSeed;
     if (!spec || !seed || Object.values(generated).includes(undefined)) return undefined;
-    return keyringOf(spec, generated as SecretValues, seed);
+    return keyringOf(spec, generated as SecretValues, seed, this.dynamic("Peers")?.retired);
   }
 
   private password(name: string): string | undefined {
