@@ -1,7 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { isIPv6 } from "node:net";
 import { cloudsOf, createdServers } from "../clouds";
-import type { DnsRecord } from "../clouds/dns/name-servers";
+import type { AddressType } from "../clouds/dns/record-plan";
 import { renderCloudInit } from "../host/cloud-init";
 import { defaultedKeys, keepDefaults } from "../spec/defaults";
 import { newLabel } from "../spec/move";
@@ -37,7 +37,7 @@ export interface DeclaredServer {
 }
 
 interface Address {
-  type: DnsRecord["type"];
+  type: AddressType;
   content: pulumi.Output<string>;
 }
 

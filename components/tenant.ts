@@ -8,7 +8,8 @@ import { serviceHost, urlOf } from "../spec/hostnames";
 import { noticesOf } from "../spec/notices";
 import { runs } from "../spec/roles";
 import { type CheckedSpec, declareAcceptedSpec, readArguments } from "./accepted-spec";
-import { declareRecords, findZone, parkRecords } from "./dns/records";
+import { declareRecords, madeRecords } from "./dns/records";
+import { findZone, parkRecords } from "./dns/zone";
 import { declareDynamic } from "./dynamic/declare";
 import { imagesIn } from "./dynamic/releases";
 import { declareBuildPhases, moveBuildOf } from "./move";
@@ -91,7 +92,7 @@ export class Tenant extends pulumi.ComponentResource {
       return { machine, records, phases, healthcheck };
     });
 
-    const records = pulumi.all(chains.map((chain) => chain.records)).apply((lists) => lists.flat());
+    const records = pulumi.all(chains.map((chain) => chain.records)).apply((lists) => madeRecords(lists.flat()));
     const appChain = chains.find(({ machine }) => runs(machine.server.role, "app"));
     const services = chains.flatMap(({ phases }) => phases.get("services")?.steps ?? []);
     const executions = pulumi.all(chains.map(({ healthcheck }) => healthcheck.command.id));

@@ -136,8 +136,9 @@ export class TenantState {
   get unwanted(): Tracked[] {
     const { placement } = this;
     if (!placement || !this.dynamic("Healthy") || this.isMidEdit || this.move) return [];
-    const dnsNames =
-      placement.dns === "cloudflare" ? placement.servers.flatMap((each) => namesOf(placement, each)) : [];
+    const { name, target } = this.dynamic("Charter")?.domain?.delegation ?? {};
+    const served = [name, target, ...placement.servers.flatMap((each) => namesOf(placement, each))];
+    const dnsNames = placement.dns === "cloudflare" ? served : [];
     return this.tracked.filter(({ kind, cloud, label, server }) => {
       if (kind === "record") return !dnsNames.includes(`${label.split(" ")[1]}`);
       return !placement.servers.some((each) => each.cloud === cloud && (kind === "key" || each.label === server));

@@ -1,11 +1,12 @@
 import { redact } from "../../audit/redact";
 import { phasesOf } from "../../host/phases";
-import { namesOf, urlOf } from "../../spec/hostnames";
+import { urlOf } from "../../spec/hostnames";
 import { secretsOf } from "../../spec/mask";
 import { EXISTING, type TenantPlacement, placementOf } from "../../spec/placement";
 import type { TenantSpec } from "../../spec/types";
 import { type History, serverIn } from "../../state/history";
 import type { ServerSummary, StackSummary } from "../../state/record";
+import { dnsRecordsOf } from "./dns-records";
 import type { TenantState } from "./state";
 
 /**
@@ -29,7 +30,6 @@ export function summaryOf(state: TenantState, history: History, spec?: TenantSpe
       ...{ label, role, cloud, phases },
       providerId: cloud === EXISTING ? server.providerId : instance?.id,
       addresses: [state.address(label), instance?.ipv6].filter((address) => address !== undefined),
-      dnsNames: namesOf(placement, server),
       sshPort: state.sshPorts(label)?.at(-1) ?? placement.sshPort,
     };
   });
@@ -42,6 +42,7 @@ export function summaryOf(state: TenantState, history: History, spec?: TenantSpe
     suspendedAt: state.suspendedAt,
     move: move && { stage: move.stage, startedAt: move.startedAt, servers: move.servers },
     hasManualDns: placement.dns === "manual",
+    records: dnsRecordsOf(state, placement, servers, spec),
     servers,
   };
 }
