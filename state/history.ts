@@ -2,6 +2,7 @@
 import { ORIGIN, follows, headOf } from "../audit/chain";
 import type { AuditLog, AuditRecord, CommandFields, Head, PhaseFields } from "../audit/log";
 import type { StepResult } from "../host/report";
+import { newLabel } from "../spec/move";
 import type { Failure, Leftover, PhaseResult } from "./results";
 
 /** The start or the end of a run or of a destroy. */
@@ -108,6 +109,7 @@ function add(history: History, record: AuditRecord): void {
   if (kind === "run" || kind === "destroy") addRunEvent(history, kind, record);
   if (kind === "run" || kind === "destroy") addEdits(history, record);
   if (kind === "operation") addOperation(history, record);
+  if (kind === "operation" && record.operation === "move") addMove(history, record);
   if (kind === "intent") addIntent(history, record);
   if (kind === "command") addStep(history, record as AuditRecord & CommandFields);
   if (kind === "phase") addPhaseEnd(history, record as AuditRecord & PhaseFields);
@@ -137,6 +139,20 @@ function addEdits(history: History, { source, status, edited, actor, ts: at }: A
 function addOperation(history: History, { operation, status, error }: AuditRecord): void {
   if (operation !== "suspend" && operation !== "resume") return;
   history.unfinished = status === "ok" ? undefined : { operation, error: error as string | undefined };
+}
+
+/** At a move's commit, what is known of each new server takes the place of what was known of the old one. */
+function addMove(history: History, { event, servers }: AuditRecord): void {
+  if (event !== "committed" && event !== "abandoned") return;
+  for (const label of servers as string[]) {
+    const incoming = serverIn(history, newLabel(label));
+    if (!incoming) continue;
+    const gone = event === "committed" ? label : incoming.label;
+    history.servers = history.servers.filter((server) => server.label !== gone);
+    history.phases = history.phases.filter(({ server }) => server !== gone);
+    for (const phase of history.phases) if (phase.server === incoming.label) phase.server = label;
+    incoming.label = label;
+  }
 }
 
 function serverOf(history: History, label: string): ServerHistory {

@@ -2,6 +2,7 @@ import type { AuditSummary } from "../audit/summary";
 import type { DnsRecord } from "../clouds/dns/name-servers";
 import type { Environment } from "../core/home";
 import type { Credentials } from "../host/credentials";
+import type { Move } from "../spec/move";
 import type { ServerBasics } from "../spec/placement";
 import type { Failure, Leftover, PhaseResult } from "../state/results";
 
@@ -37,6 +38,8 @@ export interface TenantResult {
   expiresAt?: string;
   /** Since when it is suspended, in ISO 8601. It is there for as long as that lasts, also while `RUNNING`. */
   suspendedAt?: string;
+  /** A move that is not over. */
+  move?: Move;
   servers: ServerResult[];
   /** Its DNS records. A name that its wildcard answers has none. */
   records?: DnsRecord[];

@@ -24,6 +24,7 @@ export const COMMANDS: readonly Entry[] = [
   { name: "releases", summary: "list the last releases of a tenant's app", load: () => import("./releases.js") },
   { name: "rollback", summary: "return the app to the release before", load: () => import("./rollback.js") },
   { name: "rollout", summary: "change many tenants: a canary, then waves", load: () => import("./rollout.js") },
+  { name: "move", summary: "take a tenant to another cloud, region or image", load: () => import("./move.js") },
   { name: "suspend", summary: "stop the app and show a notice; the data stays", load: () => import("./suspend.js") },
   { name: "resume", summary: "start a suspended tenant's app again", load: () => import("./resume.js") },
   { name: "reboot", summary: "restart a tenant's servers in turn", load: () => import("./reboot.js") },

@@ -8,6 +8,7 @@ import type { NodeIdentity } from "../../enrollment/client";
 import { registryObjections } from "../../host/app/registry-replacement";
 import { composeObjections } from "../../spec/compose/objections";
 import { expiryProblems } from "../../spec/expiry";
+import { unfinishedMove } from "../../spec/move";
 import { objectionsTo, placementOf } from "../../spec/placement";
 import type { ExistingServerSpec, TenantSpec } from "../../spec/types";
 import { SshError, firstAnswering, firstWorking } from "../../ssh/client";
@@ -30,6 +31,7 @@ const NODE_LOGIN =
 
 export function editProblems(spec: TenantSpec, state: TenantState, flags: EditFlags): Problem[] {
   const { allowReplace, rename, checkExpiry = true } = flags;
+  if (state.move) return [{ path: "tenant", message: unfinishedMove(spec.slug, state.move) }];
   const outline = state.builtPlacement;
   const labels = [...new Set([...spec.servers, ...(outline?.servers ?? [])].map(({ label }) => label))];
   const unknown = allowReplace.filter((label) => !labels.includes(label));
