@@ -7,7 +7,7 @@ import type { TenantSpec } from "./types";
 export function noticesOf(spec: TenantSpec): string[] {
   const notices: string[] = composeNotices(spec);
   if (!spec.tls.wildcard && holderOf(spec, "app")) {
-    notices.push(`Names under *.${domainOf(spec)} have no certificate. Set tls.cloudflareToken to get one for them.`);
+    notices.push(`Names under *.${domainOf(spec)} have no certificate. Set tls.wildcard to true to get one for them.`);
   }
   if (spec.tls.acmeDirectory === LETS_ENCRYPT.staging && !spec.tls.trustedCa) {
     notices.push(

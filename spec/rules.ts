@@ -3,6 +3,7 @@ import { MAX_FILE_BYTES } from "../core/text";
 import { checkCompose } from "./compose/check";
 import { hasCompose } from "./compose/variables";
 import { BRIDGE_NAME, bridgeNameOf, hasVariableName, networksOf } from "./compose-networks";
+import { DNS_PORT, isDelegating, NAME_SERVER_LABEL } from "./delegation";
 import { MAX_NAME_LENGTH } from "./fields";
 import { domainOf, holderOf, namesOf } from "./hostnames";
 import { coversTcp, DB_PORT, formatPort, parsePort } from "./ports";
@@ -31,6 +32,7 @@ export function checkTenant(tenant: TenantDraft, reader: Reader): void {
   checkServicesExist(tenant, reader);
   checkVpnAccess(tenant, reader);
   checkNames(tenant, reader);
+  checkDelegation(tenant, reader);
   checkMasks(tenant, reader);
   checkRepeatedNames(tenant, reader);
 }
@@ -98,6 +100,19 @@ function checkVpnAccess({ servers, app: { vpnAccess, compose } }: TenantDraft, r
     if (hasVariableName(network))
       reader.report(`${path}.name`, "can have no variable with app.vpnAccess. Write it out.");
   }
+}
+
+function checkDelegation({ servers, tls }: TenantDraft, reader: Reader): void {
+  if (!isDelegating(tls)) return;
+  const why = "tls.wildcard without a token";
+  for (const { path, label } of servers) {
+    if (label === NAME_SERVER_LABEL) reader.report(`${path}.label`, `is a DNS name that ${why} takes. Choose another.`);
+  }
+  const holder = servers.find(({ role }) => role && runs(role, "app"));
+  const clash = holder?.openPorts.map(parsePort).find(({ from, to }) => from <= DNS_PORT && DNS_PORT <= to);
+  if (!holder || !clash) return;
+  const advice = "Leave that port out, or set tls.cloudflareToken.";
+  reader.report(`${holder.path}.openPorts`, `has ${formatPort(clash)}, but ${why} takes port ${DNS_PORT}. ${advice}`);
 }
 
 function checkNames({ slug, baseDomain, servers, tls }: TenantDraft, reader: Reader): void {

@@ -7,7 +7,7 @@
  * tables in one file, or the compiler drops their comments from the package's types.
  */
 import { z } from "zod";
-import { LETS_ENCRYPT, acmeDirectory, certificates } from "./certificates";
+import { LETS_ENCRYPT, ZEROSSL, acmeDirectory, certificates, fallbackDirectory, hmacKey } from "./certificates";
 import { CLOUD_NAMES } from "./clouds";
 import { quoteForComposeV1, refuseUnprintable } from "./compose";
 import { boolean, dnsLabel, document, domain, email, exactText, host, matching, moment } from "./fields";
@@ -282,15 +282,32 @@ export const APP = {
   ctfd: { schema: boolean, http: true },
 } satisfies Keys;
 
+/** A second CA. Give `keyId` and `hmacKey` together, unless it needs no external account binding. */
+export const FALLBACK = {
+  /** The `https://` URL of its ACME directory, or `zerossl`. */
+  acmeDirectory: {
+    schema: fallbackDirectory,
+    required: "Give the URL of the second CA's ACME directory, or zerossl.",
+    http: { mustBe: "zerossl", also: [ZEROSSL] },
+  },
+  /** The key identifier of the external account binding, which CAs also call the KID. */
+  keyId: {
+    schema: matching(text, /^[\w.:+/=@-]{1,256}$/, "the binding's key identifier alone, with no spaces or quotes"),
+    http: true,
+  },
+  /** The binding's HMAC key, in base64. Each server makes its accounts with it, so it must be reusable. */
+  hmacKey: { schema: hmacKey, secret: true, http: true },
+} satisfies Keys;
+
 /** A change to any of these reruns tls. */
 export const TLS = {
   /**
-   * Also get a certificate for `*.SLUG.BASE`, by DNS-01. `false` drops the token.
+   * Also serve HTTPS under `*.SLUG.BASE`. It needs no token. `false` drops the token.
    * @default whether there is a `cloudflareToken`
    */
   wildcard: { schema: boolean, filled: true, http: true },
   /**
-   * The token for DNS-01. It is stored on the server and can edit its whole zone, so it cannot be `$CLOUDFLARE_API_TOKEN`.
+   * Proves the wildcard in place of an NS record. It is stored on the server and can edit its whole zone, so it cannot be `$CLOUDFLARE_API_TOKEN`.
    * @default $CF_API_TOKEN
    */
   cloudflareToken: {
@@ -312,6 +329,8 @@ export const TLS = {
    * @default $HIVEFORGE_TRUSTED_CA
    */
   trustedCa: { schema: certificates, http: { mustBe: "left out" } },
+  /** The CA that takes over when the first refuses an order, as it does at its rate limit. */
+  fallback: { keys: FALLBACK, http: true },
 } satisfies Keys;
 
 export const PEER = {
