@@ -1,10 +1,12 @@
 /* A cloud gives a deleted server's address to its next customer, so no name may still lead there. */
 import { BlockList, isIPv6 } from "node:net";
-import { CloudflareApi } from "../../clouds/dns/cloudflare";
-import { type Answer, type DnsRecord, describeRecords, servedAddresses } from "../../clouds/dns/name-servers";
+import { CloudflareApi, type RecordReply } from "../../clouds/dns/cloudflare";
+import { type Answer, describeRecords, servedAddresses } from "../../clouds/dns/name-servers";
+import { type AddressType, planRecords } from "../../clouds/dns/record-plan";
 import { RECORD_TYPE } from "../../components/resource-names";
 import { poll } from "../../core/retry";
-import { namesOf } from "../../spec/hostnames";
+import { delegationOf } from "../../spec/delegation";
+import { holderOf, namesOf } from "../../spec/hostnames";
 import { oldLabel } from "../../spec/move";
 import { chooseServer } from "../logins";
 import { takeInventory } from "../shared/cloud-inventory";
@@ -13,19 +15,51 @@ import type { MoveRun } from "./run";
 const LEAST_TTL_SECONDS = 60;
 const POLL_MS = 1000;
 
-/** A name that leads to a server that moves. */
+/** A name that may lead to a server that moves. */
 interface Name {
   name: string;
   /** The domain whose name servers know it. */
   domain: string;
-  /** Whether somebody else than hiveforge has to change its records. */
-  isManual: boolean;
   label: string;
+  /** Who changes its records: hiveforge, the operator under `dns: manual`, or whoever made one outside the spec. */
+  keeper: "hiveforge" | "operator" | "other";
+  /** The wildcard that answers it, unless it has a record of its own. */
+  coveredBy?: string;
+  types: AddressType[];
 }
 
-function namesInMove({ operation: { spec }, labels }: MoveRun): Name[] {
-  const own = { domain: spec.baseDomain, isManual: spec.dns === "manual" };
-  return labels.flatMap((label) => namesOf(spec, chooseServer(spec, label)).map((name) => ({ ...own, name, label })));
+const BOTH: AddressType[] = ["A", "AAAA"];
+
+function namesInSpec({ operation: { spec }, labels }: MoveRun): Name[] {
+  const keeper = spec.dns === "manual" ? "operator" : "hiveforge";
+  return labels.flatMap((label) => {
+    const planned = planRecords(namesOf(spec, chooseServer(spec, label)), BOTH, delegationOf(spec));
+    const own = planned
+      .filter(({ type }) => type === "A")
+      .map(({ name, coveredBy }): Name => {
+        const types = BOTH.filter((type) => planned.some((each) => each.name === name && each.type === type));
+        return { name, domain: spec.baseDomain, label, keeper, coveredBy, types };
+      });
+    const customers = holderOf(spec, "app")?.label === label ? (spec.domains ?? []) : [];
+    return [...own, ...customers.map((name): Name => ({ name, domain: name, label, keeper: "other", types: BOTH }))];
+  });
+}
+
+/** What the zone holds under the tenant's domain. */
+async function listedRecords({ session: { env, signal }, operation: { spec } }: MoveRun): Promise<RecordReply[]> {
+  const api = spec.dns === "cloudflare" ? CloudflareApi.from(env, signal) : undefined;
+  const zone = await api?.zoneOf(spec.baseDomain);
+  return api && zone ? api.recordsUnder(zone.id, spec) : [];
+}
+
+/** The records that were added in Cloudflare's console, and still have an old server's address. */
+async function namesAddedByHand(run: MoveRun): Promise<Name[]> {
+  const [listed, { baseDomain: domain }] = [await listedRecords(run), run.operation.spec];
+  return run.labels.flatMap((label) =>
+    listed
+      .filter(({ content }) => addressesOf(run, oldLabel(label)).includes(content))
+      .map(({ name, type }): Name => ({ name, domain, label, keeper: "other", types: [type as AddressType] })),
+  );
 }
 
 function addressesOf({ state }: MoveRun, label: string): string[] {
@@ -43,12 +77,10 @@ function among(answers: readonly Answer[], addresses: readonly string[]): Answer
 
 /** For how long a resolver may keep an old address. It can be asked only before the commit, while the records have one. */
 export async function longestTtl(run: MoveRun): Promise<number> {
-  const [{ env, signal }, { spec }] = [run.session, run.operation];
+  const { env } = run.session;
   const old = run.labels.flatMap((label) => addressesOf(run, label));
-  const served = await Promise.all(namesInMove(run).map(({ domain, name }) => servedAddresses(domain, name, env)));
-  const api = spec.dns === "cloudflare" ? CloudflareApi.from(env, signal) : undefined;
-  const zone = await api?.zoneOf(spec.baseDomain);
-  const listed = (zone && (await api?.recordsUnder(zone.id, spec))) ?? [];
+  const served = await Promise.all(namesInSpec(run).map(({ domain, name }) => servedAddresses(domain, name, env)));
+  const listed = await listedRecords(run);
   const records = [
     ...among(
       served.flatMap((each) => each ?? []),
@@ -75,38 +107,39 @@ export async function pointRecords(run: MoveRun): Promise<void> {
   }
 }
 
-/** Whether its name servers still give an old address, or for a manual record, are not known to give the new one. */
-async function isBehind(run: MoveRun, { domain, name, label, isManual }: Name): Promise<boolean> {
+/** Whether its name servers still give an old address, or under `dns: manual` are not known to give any. */
+async function isBehind(run: MoveRun, { domain, name, label, keeper }: Name): Promise<boolean> {
   const answers = await servedAddresses(domain, name, run.session.env);
-  if (!answers && !isManual)
-    run.session.warn(`No name server of ${domain} can be asked from here, so its records are not checked.`);
-  const fresh = addressesOf(run, label);
-  const old = addressesOf(run, oldLabel(label)).filter((address) => !fresh.includes(address));
-  return among(answers ?? [], old).length > 0 || (isManual && !answers?.length);
+  if (keeper === "operator" && !answers?.length) return true;
+  if (!answers) run.session.warn(`No name server of ${domain} can be asked from here, so its records are not checked.`);
+  return among(answers ?? [], addressesOf(run, oldLabel(label))).length > 0;
+}
+
+function recordsFor(run: MoveRun, names: readonly Name[]): string {
+  const needed = names.filter(({ coveredBy }) => !names.some(({ name }) => name === coveredBy));
+  const records = needed.flatMap(({ name, label, types }) =>
+    types.map((type) => ({ name, type, content: `${addressesOf(run, label)[BOTH.indexOf(type)]}` })),
+  );
+  return describeRecords(records);
 }
 
 /** Waits, for as long as a run may take, until no name server gives an old address. */
 export async function awaitNameServers(run: MoveRun): Promise<void> {
   const { session, operation } = run;
-  const recordsFor = (names: readonly Name[]): string =>
-    describeRecords(
-      names.flatMap(({ name, label }) =>
-        addressesOf(run, label).map((content): DnsRecord => ({ name, type: isIPv6(content) ? "AAAA" : "A", content })),
-      ),
-    );
-  let behind = namesInMove(run);
+  let behind = [...namesInSpec(run), ...(await namesAddedByHand(run))];
   const hasCaughtUp = async (attempt: number): Promise<boolean> => {
     const verdicts = await Promise.all(behind.map((name) => isBehind(run, name)));
     behind = behind.filter((_, index) => verdicts[index]);
-    const manual = behind.filter(({ isManual }) => isManual);
-    if (attempt === 1 && manual.length > 0) {
-      session.note(`Change these DNS records now. The old server forwards meanwhile.\n${recordsFor(manual)}`);
+    const byHand = behind.filter(({ keeper }) => keeper !== "hiveforge");
+    if (attempt === 1 && byHand.length > 0) {
+      session.note(
+        `Have these DNS records changed now. The old server forwards meanwhile.\n${recordsFor(run, byHand)}`,
+      );
     }
     return behind.length === 0;
   };
   const timeoutMs = run.options.force ? 0 : operation.spec.wallClockCapSeconds * 1000;
   if (await poll(hasCaughtUp, { delayMs: POLL_MS, timeoutMs, signal: session.signal })) return;
-  throw new Error(
-    `The name servers do not yet give these records in the place of the old ones:\n${recordsFor(behind)}`,
-  );
+  const wanted = recordsFor(run, behind);
+  throw new Error(`The name servers do not yet give these records in the place of the old ones:\n${wanted}`);
 }
