@@ -4,6 +4,7 @@ import { cloudsOf, createdServers } from "../clouds";
 import type { AddressType } from "../clouds/dns/record-plan";
 import { renderCloudInit } from "../host/cloud-init";
 import { defaultedKeys, keepDefaults } from "../spec/defaults";
+import { delegationOf } from "../spec/delegation";
 import { newLabel } from "../spec/move";
 import type { CloudServerSpec, ExistingServerSpec, ServerSpec } from "../spec/types";
 import { CLOUD_RESOURCES } from "./clouds";
@@ -94,6 +95,7 @@ function createdServer(
       refuse(error);
     }
   });
+  const answersDns = delegationOf(context.publicSpec)?.server === server.label;
   const { id, addresses } = declare({
     name: serverName(context.name, label),
     server,
@@ -104,7 +106,7 @@ function createdServer(
     keepsPlan: defaultedKeys(context.defaulted, server.label).includes("plan"),
     rules: pulumi
       .output({ sshPorts, siblings })
-      .apply((known) => firewallRules(server, known.sshPorts, known.siblings)),
+      .apply((known) => firewallRules(server, known.sshPorts, known.siblings, answersDns)),
     userData: enrolling ? pulumi.secret(userData) : pulumi.unsecret(userData),
     hasSecretUserData: enrolling !== undefined,
     async beforeReplace(addresses) {
