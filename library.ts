@@ -28,6 +28,8 @@ export {
   rollBackTenant,
 } from "./tenants/releases";
 export * from "./tenants/rollout";
+export { abandonMove, finishMove, moveTenant, planMove } from "./tenants/move";
+export type * from "./tenants/move/types";
 export { resumeTenant, suspendTenant } from "./tenants/suspend";
 export { type RotatableSecret, type RotationResult, rotateSecret } from "./tenants/rotate";
 export { type AddPeerOptions, addVpnPeer, listVpnPeers, removeVpnPeer } from "./tenants/vpn";

@@ -28,7 +28,18 @@ export const cost = z.object({ totals: z.array(price), complete: z.boolean() });
 
 export const job = z.object({
   action: z
-    .enum(["up", "destroy", "expire", "rollback", "rollback-release", "reboot", "suspend", "resume"])
+    .enum([
+      "up",
+      "destroy",
+      "expire",
+      "rollback",
+      "rollback-release",
+      "reboot",
+      "suspend",
+      "resume",
+      "move",
+      "abandon-move",
+    ])
     .describe("`rollback` deletes what a failed run left"),
   state: z
     .enum(["queued", "running", "waiting", "retrying"])

@@ -12,6 +12,7 @@ const PATHS: Record<string, string> = {
   "--old-secrets": "oldSecrets",
   "--snapshot": "backup",
   "--from": "from",
+  "--abandon": "move",
   "--registry-only": "registryOnly",
   "--repo": "HIVEFORGE_BACKUP_REPOSITORY",
   "--audit-log": "audit log",
@@ -57,6 +58,12 @@ const PHRASES: [RegExp, string][] = [
   [/`hiveforge status [^`]+` shows/g, "Its status shows"],
   [/ `hiveforge status` lists those that there are\./g, ""],
   [/`hiveforge check` says/g, "A check says"],
+
+  // Moves.
+  [/`hiveforge move ([\w-]+) --finish`/g, "POST /tenants/$1/move with {}"],
+  [/`hiveforge move ([\w-]+) --abandon`/g, "DELETE /tenants/$1/move"],
+  [/`hiveforge move(?: FILE)?`(?: \(over HTTP[^)]*\))?/g, "POST /tenants/SLUG/move"],
+  [/Run (?=(?:POST|DELETE) \/tenants)/g, "Send "],
 
   // Releases and backups.
   [/pass --old-secrets/g, "set `oldSecrets`"],

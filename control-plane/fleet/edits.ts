@@ -13,7 +13,7 @@ import type { Plane } from "../plane";
 import { problemsInApiTerms } from "./api-terms";
 import { readPatch, readRemoteRequest } from "./intake";
 import { TAKEN, columnsOf, refuseIfDestroyed, refuseIfUnmanaged, scheduleJob } from "./requests";
-import { type Changes, type TenantRow, editBy, isManaged, storedSpec } from "./rows";
+import { type Changes, type TenantRow, editBy, isManaged, isMoving, storedSpec } from "./rows";
 
 export interface EditOptions {
   actor: string;
@@ -102,6 +102,7 @@ export async function editTenant(
   if (row.action === "rollback-release") {
     throw new HttpError(409, `${row.slug} is returning to an earlier release. Send this again after that.`);
   }
+  if (isMoving(row)) throw new HttpError(409, `${row.slug} is moving. Send this again after that.`);
   const stored = storedSpec(plane, row);
   const spec = keepDefaults(request.spec, request.defaulted, knownServers(row, stored));
   const isSame = stored !== undefined && row.spec_digest === plane.vault.digest(spec);

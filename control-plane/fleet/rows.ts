@@ -9,6 +9,7 @@ import type { BackupState } from "../backups/views";
 import { firstRow, storable } from "../db/queries";
 import type { Health } from "../health/views";
 import { unknownTenant } from "../http-error";
+import type { Destination } from "../moves/views";
 import type { Plane } from "../plane";
 import type { Hold } from "../rollouts/views";
 import type { Job } from "../views";
@@ -29,6 +30,8 @@ export interface RunOptions {
   /** For `rollback-release`: the number of the release to return to. */
   release?: number;
   oldSecrets?: boolean;
+  /** For `move`. Without it, the move that has begun is finished. */
+  destination?: Destination;
 }
 
 /** A tenant's wanted spec, the result of its last run, and its one job. */
@@ -172,6 +175,8 @@ export function editBy({ spec_version, edited_by, has_two_editors }: TenantRow, 
   const isAnother = edited_by !== null && edited_by !== editor;
   return { spec_version: spec_version + 1, edited_by: editor, has_two_editors: has_two_editors || isAnother };
 }
+
+export const isMoving = ({ action }: TenantRow): boolean => action === "move" || action === "abandon-move";
 
 export const isManaged = ({ manager }: Pick<TenantRow, "manager">): boolean => manager === "control-plane";
 

@@ -4,6 +4,7 @@ import { backupRoutes } from "../backups/routes";
 import type { FleetSync } from "../fleet/sync";
 import { healthRoutes } from "../health/routes";
 import { inspectRoutes } from "../inspect/routes";
+import { moveRoutes } from "../moves/routes";
 import { operationRoutes } from "../operations/routes";
 import type { Plane } from "../plane";
 import { rolloutRoutes } from "../rollouts/routes";
@@ -73,6 +74,7 @@ export async function createServer(
   streamRoute(app, plane);
   operationRoutes(app, plane);
   inspectRoutes(app, plane);
+  moveRoutes(app, plane);
   backupRoutes(app, plane);
   healthRoutes(app, plane);
   rolloutRoutes(app, plane);

@@ -16,6 +16,7 @@ import { rollBackTenant } from "../../tenants/releases";
 import { tenantStatus } from "../../tenants/status";
 import { resumeTenant, suspendTenant } from "../../tenants/suspend";
 import type { CommonOptions, Failure } from "../../tenants/types";
+import { performMove } from "../moves/perform";
 import { PERFORMERS } from "../operations/performers";
 import type { Performer } from "../operations/types";
 import { backUp } from "./backup";
@@ -112,6 +113,7 @@ async function destroy(
 /** A dry run has nothing to look at, back up or delete, and a live tenant may well have its slug. */
 async function dryRun({ kind, spec }: Task, { env }: CommonOptions): Promise<Answer> {
   if (kind === "look" || kind === "backup") return {};
+  if (kind === "move" || kind === "abandon-move") throw InputError.at("move", "A dry run has no servers to move.");
   if (kind === "rollback-release") throw InputError.at("release", "A dry run keeps no releases to return to.");
   await tenantAuditLog(spec.slug, { env, dryRun: true }).append(
     { kind, event: "started" },
@@ -147,6 +149,9 @@ async function perform(task: Task | Query, common: CommonOptions): Promise<Answe
       return answerOf(await suspendTenant(slug, common));
     case "resume":
       return resume(slug, common);
+    case "move":
+    case "abandon-move":
+      return performMove(task, common);
     case "rollback-release":
       return rollBackRelease(task, common);
   }

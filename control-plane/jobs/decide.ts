@@ -6,6 +6,7 @@ import { inApiTerms } from "../fleet/api-terms";
 import { GONE, REBUILT, TAKEN } from "../fleet/requests";
 import { type Changes, type TenantRow, editBy, isDue } from "../fleet/rows";
 import { OUTSIDE_EDITOR, costAfter, outcomeOf, specChanges, suspensionChanges } from "../fleet/stack-changes";
+import type { Moved } from "../moves/perform";
 import type { Plane } from "../plane";
 import type { Ending } from "./run";
 import { type Answer, type Thrown, isBlocked } from "./tasks";
@@ -118,6 +119,38 @@ function afterRollback(plane: Plane, ran: TenantRow, row: TenantRow, { thrown, r
   };
 }
 
+const MOVE_ENDINGS = {
+  moved: "It has moved.",
+  abandoned: "Its move is abandoned, and it is on its old servers.",
+  unchanged: "There was nothing to move.",
+};
+
+/** Two sets of servers are billed until a move ends, so one that is unfinished is carried on. */
+function afterMove(plane: Plane, ran: TenantRow, row: TenantRow, answer: Answer): Decision {
+  const { thrown, result, stack, cost, value } = answer;
+  if (!result || !stack) {
+    const isTooLate = ran.action === "abandon-move" && thrown?.problems?.some(({ path }) => path === "--abandon");
+    if (isTooLate) return retry(row, inApiTerms(`${thrown?.message}`), { action: "move", options: {} });
+    return withoutResult(ran, row, thrown);
+  }
+  const { outcome } = value as Moved;
+  const error = result.error && inApiTerms(result.error.message);
+  const changes: Changes = {
+    ...(stack.digest !== row.stack_digest && { ...specChanges(plane, stack), ...editBy(row, `${ran.actor}`) }),
+    ...(stack.healthySpec && { outline: placementOf(stack.healthySpec) }),
+    outcome: outcomeOf(result),
+    cost: costAfter(row, cost),
+    error,
+  };
+  // Without its destination, a move that is being abandoned does not begin again.
+  if (outcome === "unfinished")
+    return retry(row, `${error}`, {
+      ...changes,
+      ...(row.revision === ran.revision && { options: { force: ran.options.force } }),
+    });
+  return { changes, message: error ?? MOVE_ENDINGS[outcome] };
+}
+
 /** These jobs do not mend a run that failed, so its error stays. */
 const errorAtRest = ({ outcome }: TenantRow): string | null =>
   outcome === "FAILED" ? "Its last run failed. Its events say why." : null;
@@ -150,6 +183,9 @@ function afterAnswer(plane: Plane, ran: TenantRow, row: TenantRow, answer: Answe
       return afterUp(plane, ran, row, answer);
     case "rollback-release":
       return afterRollback(plane, ran, row, answer);
+    case "move":
+    case "abandon-move":
+      return afterMove(plane, ran, row, answer);
     case "reboot":
       return afterReboot(row, answer);
     case "suspend":

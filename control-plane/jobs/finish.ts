@@ -4,7 +4,7 @@ import type { Sql } from "../../database/sql";
 import { announceReady, lockBilling, moveOrders } from "../billing/orders";
 import { problemsInApiTerms } from "../fleet/api-terms";
 import { isolated } from "../fleet/isolate";
-import { type Changes, NO_JOB, type TenantRow, changeTenant, lockTenant } from "../fleet/rows";
+import { type Changes, NO_JOB, type TenantRow, changeTenant, isMoving, lockTenant } from "../fleet/rows";
 import { type Report, reportOf, saveReport } from "../fleet/status";
 import { dueAction } from "../fleet/suspension";
 import type { Plane } from "../plane";
@@ -14,7 +14,7 @@ import { type Answer, MAX_DEATHS, SILENT_SECONDS } from "./tasks";
 
 async function reportOn(tx: Sql, ran: TenantRow, { result, thrown }: Answer, isGone: boolean): Promise<Report> {
   const { servers = [], leftovers = [], warnings = [], error = null } = result ?? {};
-  const isRun = ran.action === "up" || ran.action === "rollback-release";
+  const isRun = ran.action === "up" || ran.action === "rollback-release" || isMoving(ran);
   if (isGone || (isRun && result)) return { servers, leftovers, warnings, error };
   const before = await reportOf(tx, ran.slug);
   if (ran.action === "rollback" && !thrown) return { ...before, leftovers };

@@ -3,6 +3,7 @@ import type { TenantSpec } from "../../spec/types";
 import { noteBackup, noteFailure } from "../backups/state";
 import { readRemoteRequest } from "../fleet/intake";
 import { type Changes, type TenantRow, changeTenant, isDue, lockTenant, storedSpec, withTenant } from "../fleet/rows";
+import type { Moved } from "../moves/perform";
 import type { Plane } from "../plane";
 import { missingRepository } from "./repository";
 import { type Answer, type Task, isBlocked } from "./tasks";
@@ -109,11 +110,22 @@ async function tearDown(job: Job, action: "destroy" | "expire" | "rollback"): Pr
   return row.owned ? runTask(job, { kind: "destroy", spec, isRollback: action === "rollback" }) : { kind: "answered" };
 }
 
+async function move(job: Job, kind: "move" | "abandon-move"): Promise<Ending> {
+  const { plane, row } = job;
+  const missing = kind === "move" && (await missingRepository(plane));
+  if (missing) return { kind: "answered", thrown: { message: missing } };
+  const ending = await runTask(job, { kind, spec: specOrSlug(plane, row), defaulted: row.defaulted ?? {} });
+  const backup = (ending.value as Moved | undefined)?.backup;
+  if (backup) await noteBackup(plane.db, row.slug, backup.id);
+  return ending;
+}
+
 async function steps(job: Job): Promise<Ending> {
   const { action } = job.row;
   if (action === "up") return bringUp(job);
   // A damaged row may hold any other action, which must never be taken for a teardown.
   if (action === "destroy" || action === "expire" || action === "rollback") return tearDown(job, action);
+  if (action === "move" || action === "abandon-move") return move(job, action);
   if (action === "reboot" || action === "suspend" || action === "resume" || action === "rollback-release") {
     return runTask(job, { kind: action, spec: specOrSlug(job.plane, job.row) });
   }

@@ -15,7 +15,18 @@ export const MAX_DEATHS = 5;
 
 export interface Task {
   /** `look` reads what the library has under the slug. */
-  kind: "look" | "up" | "backup" | "destroy" | "reboot" | "suspend" | "resume" | "rollback-release" | "operation";
+  kind:
+    | "look"
+    | "up"
+    | "backup"
+    | "destroy"
+    | "reboot"
+    | "suspend"
+    | "resume"
+    | "rollback-release"
+    | "move"
+    | "abandon-move"
+    | "operation";
   spec: TenantSpec;
   defaulted?: Defaulted;
   options: RunOptions;

@@ -3,6 +3,7 @@ import { BACKUP_PERFORMERS } from "../backups/perform";
 import { COST_PERFORMERS } from "../cost/perform";
 import { HEALTH_PERFORMERS } from "../health/perform";
 import { INSPECT_PERFORMERS } from "../inspect/perform";
+import { MOVE_PERFORMERS } from "../moves/perform";
 import { ROLLOUT_PERFORMERS } from "../rollouts/perform";
 import { ROTATION_PERFORMERS } from "../rotation/perform";
 import type { Performer } from "./types";
@@ -12,6 +13,7 @@ export const PERFORMERS = {
   ...COST_PERFORMERS,
   ...HEALTH_PERFORMERS,
   ...INSPECT_PERFORMERS,
+  ...MOVE_PERFORMERS,
   ...ROLLOUT_PERFORMERS,
   ...ROTATION_PERFORMERS,
 } satisfies Record<string, Performer>;

@@ -30,6 +30,8 @@ const WORK: Record<Job["action"], string> = {
   reboot: "Reboot",
   suspend: "Suspension",
   resume: "Resuming",
+  move: "The move",
+  "abandon-move": "Abandoning the move",
 };
 const STAGES: Record<Job["state"], string> = {
   queued: "is queued",

@@ -1,6 +1,9 @@
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
-import type { Answer } from "../../control-plane/jobs/tasks";
+import type { Answer, Task } from "../../control-plane/jobs/tasks";
+import { movedRequest } from "../../control-plane/moves/destination";
+import type { Destination } from "../../control-plane/moves/views";
 import { waitFor } from "../../core/retry";
+import type { TenantSpec } from "../../spec/types";
 import { type TestDatabase, describePostgres } from "../support/postgres";
 import { Script, later, resultOf } from "./scripted";
 import { type Client, SHARED_KEYS, checkout, dryRunService, secondsAgo, specOf, stripeEvent } from "./support";
@@ -46,6 +49,72 @@ describePostgres("jobs and billing, on PostgreSQL", (newDatabase) => {
       secondsAgo(ago),
     );
   };
+
+  describe.concurrent("a move", () => {
+    const HETZNER = { cloud: "hetzner", region: "nbg1" };
+    const moved = (outcome: string, spec: TenantSpec, message?: string): Answer => ({
+      ...resultOf(message ? "FAILED" : "ACTIVE", { error: message ? { message } : null }),
+      stack: { spec, defaulted: {}, healthySpec: spec, isShared: false, digest: outcome },
+      value: { outcome },
+    });
+    async function built(name: string) {
+      const slug = name.toLowerCase();
+      await post(name);
+      await api.settled(slug);
+      const [{ spec, defaulted = {} }] = script.tasksOf(slug) as [Task];
+      return { there: movedRequest({ spec, defaulted }, HETZNER as Destination, {}).spec };
+    }
+
+    it("keeps edits out while it runs, and leaves the new place in the spec", async () => {
+      const [{ there }, running] = [await built("Mover"), later()];
+      const refused = [{ servers: ["db"] }, { cloud: "aws" }].map((body) =>
+        api.send("POST", "/tenants/mover/move", body),
+      );
+      expect((await Promise.all(refused)).map(({ status }) => status)).toEqual([422, 400]);
+      script.on("mover", "move", running.line);
+      expect((await api.send("POST", "/tenants/mover/move", HETZNER)).status).toBe(202);
+      await reached("mover", "move");
+      const others = [api.send("PATCH", "/tenants/mover", { tier: "pro" }), api.send("DELETE", "/tenants/mover/move")];
+      expect((await Promise.all(others)).map(({ status }) => status)).toEqual([409, 409]);
+      running.give(moved("moved", there));
+      expect(await api.settled("mover")).toMatchObject({ status: "ACTIVE", error: null });
+      expect((await api.get("/tenants/mover")).servers).toMatchObject([
+        { ...HETZNER, plan: "cx23", image: "debian-13" },
+      ]);
+      expect((await api.send("PATCH", "/tenants/mover", { tier: "pro" })).status).toBe(202);
+    });
+
+    it("is carried on until it ends, also when it is too late to abandon it", async () => {
+      const { there } = await built("Stuck");
+      const isPaused = (action: string) =>
+        api.until("stuck", ({ job }) => job?.state === "retrying" && job.action === action);
+      script.on(
+        "stuck",
+        "move",
+        moved("unfinished", there, "Run `hiveforge move stuck --finish`."),
+        moved("moved", there),
+      );
+      const tooLate = {
+        code: "input" as const,
+        message: "Too late.",
+        problems: [{ path: "--abandon", message: "Too late." }],
+      };
+      script.on("stuck", "abandon-move", { thrown: tooLate });
+      await api.send("POST", "/tenants/stuck/move", HETZNER);
+      expect((await isPaused("move")).error?.message).toBe("Send POST /tenants/stuck/move with {}.");
+      await api.send("DELETE", "/tenants/stuck/move");
+      await reached("stuck", "abandon-move");
+      await isPaused("move");
+      await api.send("POST", "/tenants/stuck/move", {});
+      expect(await api.settled("stuck")).toMatchObject({ status: "ACTIVE", error: null });
+      expect(script.tasksOf("stuck").map(({ kind, options }) => [kind, options.destination])).toEqual([
+        ["up", undefined],
+        ["move", HETZNER],
+        ["abandon-move", undefined],
+        ["move", undefined],
+      ]);
+    });
+  });
 
   describe.concurrent("a job", () => {
     it("is followed by one more, with the last of the specs that came meanwhile", async () => {
