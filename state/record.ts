@@ -10,6 +10,7 @@ import type { DnsRecord } from "../clouds/dns/name-servers";
 import type { Environment } from "../core/home";
 import { Database } from "../database/database";
 import type { StepResult } from "../host/report";
+import type { Move } from "../spec/move";
 import type { ServerBasics } from "../spec/placement";
 import { type History, catchUp, emptyHistory } from "./history";
 import { type RecordStorage, recordFiles, recordRows } from "./record-storage";
@@ -37,6 +38,7 @@ export interface StackSummary {
   /** Empty for a tenant that does not expire, and absent if that is not known. */
   expiresAt?: string;
   suspendedAt?: string;
+  move?: Move;
   hasManualDns: boolean;
   records: DnsRecord[];
   servers: ServerSummary[];

@@ -165,6 +165,30 @@ export async function waitForRecords(
   return poll(round, { delayMs: POLL_MS });
 }
 
+export interface Answer {
+  address: string;
+  ttl: number;
+}
+
+/** Undefined if the resolver gives no answer. */
+async function addressesAt(resolver: Resolver, name: string): Promise<Answer[] | undefined> {
+  const asking = [resolver.resolve4(name, { ttl: true }), resolver.resolve6(name, { ttl: true })];
+  const none = (error: unknown): [] | undefined => (hasCode(error, "ENOTFOUND", "ENODATA") ? [] : undefined);
+  const [ipv4, ipv6] = await Promise.all(asking.map((each) => each.catch(none)));
+  return ipv4 && ipv6 && [...ipv4, ...ipv6];
+}
+
+/**
+ * Every address that a name server of `domain` gives for a name at or under it. The recursive resolver is asked only if
+ * none of them answers. Undefined if it does not either.
+ */
+export async function servedAddresses(domain: string, name: string, env: Environment): Promise<Answer[] | undefined> {
+  const asked = name.replace("*", "hiveforge-wildcard");
+  const authorities = await authoritiesOf(await delegationOf(domain, env), env);
+  const answers = await Promise.all(authorities.map((each) => addressesAt(each, asked)));
+  return answers.some(Boolean) ? answers.flatMap((each) => each ?? []) : addressesAt(recursiveResolver(env), asked);
+}
+
 export function describeRecords(records: readonly DnsRecord[]): string {
   return records.map(({ name, type, content }) => `  ${name}  ${type}  ${content}`).join("\n");
 }
