@@ -15,8 +15,6 @@ import { type TenantContext, refuse } from "../tenant-context";
 import { ignoringSettingsIf, settingsOf } from "./record-settings";
 import type { TenantZone } from "./zone";
 
-export { findZone, parkRecords } from "./zone";
-
 interface WantedRecord extends PlannedRecord {
   content: pulumi.Input<string>;
   /** It is never proxied. */
