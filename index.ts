@@ -11,4 +11,5 @@ const tenant = new Tenant(
   file ? readLargeConfig<TenantArgs>(file) : config.requireObject<TenantArgs>("tenant"),
 );
 
-export const { slug, url, registry, sshPort, servers, records, audit, credentials, sshPrivateKey } = tenant.outputs;
+export const { slug, url, registry, sshPort, servers, records, domains, audit, credentials, sshPrivateKey } =
+  tenant.outputs;

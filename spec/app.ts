@@ -13,7 +13,7 @@ import { MAX_VARIABLE_BYTES } from "./variable-limits";
 
 /** The variables that hiveforge gives every app, each with what to do instead of setting it. */
 const OWN_VARIABLES = new Map([
-  ["SITE_URL", "It follows from slug and baseDomain."],
+  ["SITE_URL", "It follows from slug and baseDomain, or with siteUrlFromDomain from domains."],
   ["SECRET_KEY", "It is generated."],
   ["SERVER_SECRET", "Set serverSecret instead."],
   ["REGISTRY_HOST", "It follows from slug and baseDomain."],

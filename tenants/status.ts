@@ -8,6 +8,7 @@ import { BAKE_LOG, SWEEP_LOG } from "../spec/slug";
 import { type History, type RunEvent, failureOfLastRun } from "../state/history";
 import type { StackSummary, TenantRecord } from "../state/record";
 import { describeRunHolder, requireSlug, runHolders } from "../state/tenant-lock";
+import { withDomainStates } from "./domains";
 import { describeTenant, withSuspension } from "./shared/describe-tenant";
 import { type Session, withSession } from "./shared/session";
 import { type CurrentRecord, CurrentRecords, historyIn } from "./stack/current-tenant-records";
@@ -77,13 +78,16 @@ async function owners({ env, database, backend }: Session): Promise<(record: Ten
   };
 }
 
-/** Reads a tenant's stack and verifies its audit log; it asks no server and no cloud. An unknown tenant is `PENDING`. */
+/**
+ * Reads a tenant's stack and verifies its audit log. It asks no cloud, and a server only about the customer's domains.
+ * An unknown tenant is `PENDING`.
+ */
 export function tenantStatus(slug: string, options: CommonOptions = {}): Promise<TenantResult> {
   return withSession({ ...options, slug }, async (session) => {
     // Asked first, since a run that ends in between must not look like one that died.
     const ownerOf = await owners(session);
     const record = await CurrentRecords.reread(session, requireSlug(slug));
-    return statusOf(record, ownerOf(record));
+    return withDomainStates(statusOf(record, ownerOf(record)));
   });
 }
 
@@ -104,7 +108,7 @@ export interface StampedTenant {
  * with the cause.
  */
 export async function listTenants(options: CommonOptions = {}): Promise<TenantResult[]> {
-  return (await listStamped(options)).map(({ result }) => result);
+  return Promise.all((await listStamped(options)).map(({ result }) => withDomainStates(result)));
 }
 
 /** @param only The slug of the one tenant to list. */

@@ -7,6 +7,7 @@ import { EXIT, type Invocation } from "../invocation";
 import { aboutTenant } from "../options";
 import { type Line, type Span, bold, listing, red } from "../output/text";
 import { nextSteps } from "../report/advice";
+import { domainLines, waitingLines } from "../report/domains";
 import { factLines, failureLines, leftoverLines, recordLines, hasServers, statusWord } from "../report/tenant";
 
 export function define(command: Command, invocation: Invocation): void {
@@ -36,6 +37,7 @@ async function showOne(invocation: Invocation, slug: string): Promise<TenantResu
     ...leftoverLines(tenant),
     ...factLines(tenant, { real: hasServers(tenant) }),
     ...recordLines(tenant),
+    ...domainLines(tenant),
     ...nextSteps(tenant, invocation),
   ]);
   return tenant;
@@ -78,6 +80,7 @@ function overview(tenants: readonly TenantResult[], none: string): Line[] {
   ]);
   return [
     ...listing(["TENANT", "STATUS", "SERVERS", "AUDIT", "URL"], rows, none),
+    ...tenants.flatMap(({ slug, domains }) => waitingLines(slug, domains)),
     ...leftoverLines({ leftovers: tenants.flatMap(({ leftovers }) => leftovers) }),
   ];
 }

@@ -4,6 +4,7 @@ import type { Finding } from "../../tenants/check/findings";
 import type { ProbeResult } from "../../tenants/types";
 import { type Line, bold, count, cyan, dim, green, indented, mark, red, spansOf } from "../output/text";
 import type { Place } from "./advice";
+import { domainLines, waitingLines } from "./domains";
 
 export function probeLine(probes: readonly ProbeResult[]): Line[] {
   const marks = probes.map(({ name, ok }) => (ok ? green(`  ✓ ${name}`) : red(`  ✗ ${name}`)));
@@ -28,12 +29,13 @@ function findingLines({ kind, server, step, detail, fix }: Finding, { lab }: Pla
   ];
 }
 
-export function checkLines({ slug, servers, findings }: CheckResult, place: Place): Line[] {
+export function checkLines({ slug, servers, findings, domains }: CheckResult, place: Place): Line[] {
   const verdict = findings.length
     ? ` has ${count(findings.length, "finding")}.`
     : " is healthy, and nothing has drifted.";
   return [
     ...servers.flatMap(serverLines),
+    ...domainLines({ domains }),
     ...findings.flatMap((finding) => findingLines(finding, place)),
     "",
     [mark(findings.length === 0), bold(slug), verdict],
@@ -41,12 +43,13 @@ export function checkLines({ slug, servers, findings }: CheckResult, place: Plac
 }
 
 /** For one tenant among many: a line, and whatever is wrong with it. */
-export function tenantCheckLines({ slug, ok, findings, error }: TenantCheck, place: Place): Line[] {
-  if (ok) return [[mark(true), bold(slug)]];
+export function tenantCheckLines({ slug, ok, findings, error, domains }: TenantCheck, place: Place): Line[] {
+  if (ok) return [[mark(true), bold(slug)], ...waitingLines(slug, domains)];
   if (error !== null) return [[mark(false), bold(slug), " could not be checked."], ...indented(error, dim("  │ ")), ""];
   return [
     [mark(false), bold(slug), ` has ${count(findings.length, "finding")}.`],
     ...findings.flatMap((finding) => findingLines(finding, place).slice(1)).map((line) => ["  ", ...spansOf(line)]),
+    ...waitingLines(slug, domains),
     "",
   ];
 }

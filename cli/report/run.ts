@@ -3,6 +3,7 @@ import type { Status, TenantResult } from "../../tenants/types";
 import { EXIT, type Invocation } from "../invocation";
 import { type Line, type Span, bold, count, mark } from "../output/text";
 import { type Place, nextSteps, suggest } from "./advice";
+import { domainLines } from "./domains";
 import { factLines, failureLines, leftoverLines, recordLines, hasServers, statusWord } from "./tenant";
 
 /** Ends a command that changed a tenant: what came of it, what to do next, and the exit code. */
@@ -31,7 +32,7 @@ function report(invocation: Invocation, result: TenantResult, place: Place, exit
     ...failureLines(result.error),
     ...leftoverLines(result),
     ...factLines(result, { real }),
-    ...(real ? recordLines(result) : []),
+    ...(real ? [...recordLines(result), ...domainLines(result)] : []),
     ...nextSteps(result, place),
   ];
   invocation.reportEnd(result, lines, exitCode);

@@ -35,6 +35,7 @@ function readTemplate(file: string, tier: string, env: Environment, keyOptional:
       ["slug", "slug" in given, "follows from the customer's name. Remove it."],
       ["tier", spec.tier !== tier, `is not the file's name. Remove it, or make it ${tier}.`],
       ["expiresAt", spec.expiresAt !== undefined, "follows from the subscription. Remove it."],
+      ["domains", spec.domains !== undefined, "can be one tenant's alone. Remove it, and add them to that tenant."],
       ["serverSecret", spec.serverSecret !== undefined, SHARED_SECRET],
       ["registryPassword", spec.registryPassword !== undefined, SHARED_SECRET],
       ["servers", spec.servers.some(({ ssh }) => ssh), "has a server that exists, which every customer would share."],

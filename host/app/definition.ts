@@ -4,6 +4,7 @@ import { hasCompose } from "../../spec/compose/variables";
 import { hostOf, serviceHost } from "../../spec/hostnames";
 import { SERVICE_PORTS } from "../../spec/roles";
 import type { AppSpec } from "../../spec/types";
+import { domainsOn } from "../domain-records";
 import type { ServerPlan } from "../plan";
 import { type Compose, literal, withDefaults } from "./compose";
 import { CONFINED, CONFINED_UNKNOWN_IMAGE } from "./confinement";
@@ -38,8 +39,9 @@ export function appCompose(app: AppSpec): Compose {
 /** What hiveforge tells the app about its tenant. */
 export function standardVariables({ spec, server, secrets }: ServerPlan): Variables {
   const registry = serviceHost(spec, "registry");
+  const [domain] = spec.siteUrlFromDomain ? domainsOn(spec, server) : [];
   return {
-    SITE_URL: `https://${hostOf(spec, server, "app")}`,
+    SITE_URL: `https://${domain ?? hostOf(spec, server, "app")}`,
     SECRET_KEY: secrets.appSecretKey,
     SERVER_SECRET: secrets.serverSecret,
     ...(registry && {

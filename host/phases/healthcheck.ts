@@ -1,6 +1,7 @@
 import { hostOf } from "../../spec/hostnames";
-import { runs, servesHttps } from "../../spec/roles";
+import { SERVICE_PORTS, runs, servesHttps } from "../../spec/roles";
 import { isCtfd } from "../app/definition";
+import { domainsOn } from "../domain-records";
 import { COMPOSE_PROJECTS } from "../paths";
 import type { ServerPlan } from "../plan";
 import { type Argument, type Phase, run, type Step } from "../steps";
@@ -15,7 +16,20 @@ export function healthcheckPhase(plan: ServerPlan): Phase {
   if (runs(server.role, "app") && !plan.isSuspended) {
     const host = hostOf(spec, server, "app");
     const setupPage = isCtfd(spec.app) ? ["/setup"] : [];
-    phase.steps.push(probe("app_https", COMPOSE_PROJECTS.app, host, spec.app.healthPath, ...setupPage));
+    const [page, domains] = [[host, spec.app.healthPath, ...setupPage], domainsOn(spec, server).join(" ")];
+    phase.steps.push(
+      domains
+        ? run(
+            "app_https",
+            "domains",
+            "probe_app_with_domains",
+            COMPOSE_PROJECTS.app,
+            `${SERVICE_PORTS.app}`,
+            domains,
+            ...page,
+          )
+        : probe("app_https", COMPOSE_PROJECTS.app, ...page),
+    );
     phase.steps.push(probe("app_tls", host));
     phase.secrets.push(...appSecrets(plan));
   }

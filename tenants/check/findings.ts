@@ -60,6 +60,7 @@ function inspected(step: string, slug: string, { label, ssh }: ServerSpec): Pick
     : "`hiveforge up FILE --repair` removes a firewall rule; stop a container";
   const findings: Record<string, [FindingKind, string]> = {
     certificates: ["certificate", `${REPAIR} If that does not help, read the log of caddy or certbot on the server.`],
+    domains: ["certificate", `The domain points here, so the log of caddy on the server says why the CA refuses.`],
     "disk space": ["disk", "Delete what is not needed, or move to a larger `plan`."],
     "reboot due": ["reboot", `Run \`hiveforge reboot ${slug} ${label}\`.`],
     fingerprint: ["fingerprint", `${REPAIR} A changed \`cloudInit.overlay\` takes a new server.`],
@@ -84,7 +85,7 @@ export function checkPhase(plan: ServerPlan): Phase {
 
 /** The steps that may run on a second connection. The others call iptables, which two programs cannot always do at once. */
 export function sparesTheFirewall({ id }: Step): boolean {
-  return /^(system|packages|tls|healthcheck): |^inspection: certificates$/.test(id);
+  return /^(system|packages|tls|healthcheck): |^inspection: (certificates|domains)$/.test(id);
 }
 
 export function reportOf(slug: string, server: ServerSpec, phase: Phase, results: readonly StepResult[]): ServerReport {

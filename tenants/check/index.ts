@@ -2,8 +2,12 @@ import { AuditError } from "../../audit/errors";
 import { redact } from "../../audit/redact";
 import type { Role } from "../../spec/roles";
 import type { ServerSpec } from "../../spec/types";
+import { factsOf } from "../../ssh/run-phase";
+import { emptyHistory } from "../../state/history";
+import { type DomainResult, stateIn } from "../domains";
 import { loginTo } from "../logins";
 import { Operation } from "../shared/audited-operation";
+import { describeRun } from "../shared/describe-tenant";
 import { type Session, runOwner, updateRecord, withSession } from "../shared/session";
 import type { CommonOptions } from "../types";
 import {
@@ -27,14 +31,18 @@ export interface CheckResult {
   ok: boolean;
   servers: CheckedServer[];
   findings: Finding[];
+  /** The customer's own domains, as their server sees them now. One that is waiting is no finding. */
+  domains?: DomainResult[];
 }
 
-async function checkServer(operation: Operation, server: ServerSpec): Promise<ServerReport> {
+type Checked = ServerReport & { facts?: Record<string, string> };
+
+async function checkServer(operation: Operation, server: ServerSpec): Promise<Checked> {
   const { spec, state, session, keyring } = operation;
   const phase = checkPhase(operation.planOf(server));
   try {
     const steps = await operation.checkInTwo(server, await loginTo(state, server), phase, sparesTheFirewall);
-    return reportOf(spec.slug, server, phase, steps);
+    return { ...reportOf(spec.slug, server, phase, steps), facts: factsOf(steps) };
   } catch (error) {
     session.signal?.throwIfAborted();
     if (error instanceof AuditError) throw error;
@@ -42,7 +50,7 @@ async function checkServer(operation: Operation, server: ServerSpec): Promise<Se
   }
 }
 
-type CheckedServers = Pick<CheckResult, "servers" | "findings">;
+type CheckedServers = Pick<CheckResult, "servers" | "findings" | "domains">;
 
 const UNFINISHED: Finding = {
   kind: "unfinished",
@@ -70,7 +78,13 @@ async function checkServers(operation: Operation): Promise<CheckedServers> {
   const findings = [...(state.isHealthy ? [] : [UNFINISHED]), ...reports.flatMap((report) => report.findings)];
   // A check takes no lock, so a run may have begun since.
   const overtaken = findings.length > 0 ? await whileInUse(spec.slug, session) : undefined;
-  return overtaken ?? { servers: reports.map(({ findings, ...server }) => server), findings };
+  if (overtaken) return overtaken;
+  const facts = Object.fromEntries(reports.flatMap((report) => Object.entries(report.facts ?? {})));
+  const domains = describeRun(spec, state, emptyHistory()).domains?.map(({ name, records, server }) => ({
+    ...{ name, records, server },
+    ...stateIn(facts[`domain:${name}`]),
+  }));
+  return { servers: reports.map(({ findings, facts, ...server }) => server), findings, domains };
 }
 
 /** Holds each of a tenant's servers against its stored spec. It runs no update, and changes nothing on them. */
@@ -79,14 +93,15 @@ export function checkTenant(slug: string, options: CommonOptions = {}): Promise<
     const inUse = await whileInUse(slug, session);
     const operation = await Operation.open("check", session, slug);
     await operation.record({ event: "started" });
-    const { servers, findings } = inUse ?? (await checkServers(operation));
+    const { servers, findings, domains } = inUse ?? (await checkServers(operation));
     const ok = findings.length === 0;
     await operation.record({
       event: "finished",
       status: ok ? "ok" : "failed",
       findings: findings.map(({ kind, server, step }) => ({ kind, server, step })),
+      ...(domains && { domains: domains.map(({ name, state }) => ({ name, state })) }),
     });
     await updateRecord(session, slug);
-    return { slug, ok, servers, findings };
+    return { slug, ok, servers, findings, ...(domains && { domains }) };
   });
 }

@@ -1,0 +1,42 @@
+/** Which tenant a name belongs to. A tenant has its `domains`, its `SLUG.BASE` and every name under that. */
+import type { Problem } from "../core/errors";
+import { shownDomain } from "./domains";
+import { domainOf } from "./hostnames";
+
+export interface Claim {
+  slug: string;
+  baseDomain: string;
+  domains?: string[];
+}
+
+const covers = (tenant: Claim, name: string): boolean => `.${name}`.endsWith(`.${domainOf(tenant)}`);
+
+export function addedDomains(wanted: Claim, held: Claim | undefined): string[] {
+  return (wanted.domains ?? []).filter((name) => !held?.domains?.includes(name));
+}
+
+export function claimsMore(wanted: Claim, held: Claim | undefined): boolean {
+  return held?.baseDomain !== wanted.baseDomain || addedDomains(wanted, held).length > 0;
+}
+
+/** Only what is new is refused, so that a clash never keeps a running tenant from another edit. */
+export function claimProblems(wanted: Claim, held: Claim | undefined, tenants: readonly Claim[]): Problem[] {
+  const others = tenants.filter(({ slug }) => slug !== wanted.slug);
+  const taken = addedDomains(wanted, held).flatMap((name): Problem[] => {
+    const other = others.find((each) => each.domains?.includes(name) || covers(each, name));
+    if (!other) return [];
+    const message = covers(other, name)
+      ? `is at or under ${domainOf(other)}, which is the tenant ${other.slug}'s. Use another name.`
+      : `is a domain of the tenant ${other.slug}. Remove it from that tenant first, and let that run end.`;
+    return [{ path: `domains[${wanted.domains?.indexOf(name)}]`, message: `${shownDomain(name)} ${message}` }];
+  });
+  const covered = (held?.baseDomain === wanted.baseDomain ? [] : others).flatMap(({ slug, domains = [] }) =>
+    domains
+      .filter((name) => covers(wanted, name))
+      .map((name) => ({
+        path: "slug",
+        message: `${domainOf(wanted)} would take ${shownDomain(name)} from the tenant ${slug}. Set another slug, or remove that domain.`,
+      })),
+  );
+  return [...taken, ...covered];
+}
