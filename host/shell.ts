@@ -49,6 +49,7 @@ const NEEDS = {
   caddy: ["files", "systemd", "https", "retry", "acme"],
   "stock-caddy": ["files"],
   wildcard: ["files", "https", "retry", "acme"],
+  domains: ["probes"],
   probes: ["https", "retry"],
   suspension: ["files", "systemd", "probes"],
   inspect: ["https", "ufw-rules", "listeners", "reboot"],

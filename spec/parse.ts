@@ -4,6 +4,7 @@ import type { Environment } from "../core/home";
 import { readApp } from "./app";
 import { readAuthorizedKeys } from "./authorized";
 import { requireWithin } from "./confine";
+import { readDomains } from "./domains";
 import { mergeBases } from "./extends";
 import type { SecretReference } from "./key";
 import { FIRST_YEAR } from "./moment";
@@ -83,6 +84,7 @@ export function parseSpec(given: unknown, options: ParseOptions = {}): TenantSpe
     servers: readServers(values.servers, reader, options.onDefaults),
     app: readApp(values.app, reader),
     tls: readTls(values.tls, reader),
+    domains: readDomains(values.domains, reader),
     vpn: readVpn(values.vpn, reader),
   };
   checkTenant(draft, reader);

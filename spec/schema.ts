@@ -502,6 +502,17 @@ export const TENANT = {
    * @default "cloudflare"
    */
   dns: { schema: oneOf(["cloudflare", "manual"]).default("cloudflare"), http: { mustBe: "cloudflare" } },
+  /**
+   * Up to 20 of the customer's own domains, at which the app answers too. Each waits until its DNS points here, and no
+   * two tenants may have the same. A change reruns tls.
+   * @default none
+   */
+  domains: { input: z.union([z.string(), z.array(z.string())]), output: z.array(z.string()), http: true },
+  /**
+   * Makes the first of `domains` the app's `SITE_URL`, also while that domain is waiting. A change reruns services.
+   * @default false
+   */
+  siteUrlFromDomain: { schema: boolean, http: true },
   /** The WireGuard VPN. */
   vpn: { keys: VPN, filled: true, http: true },
   /**

@@ -5,6 +5,7 @@ import type { Credentials } from "../host/credentials";
 import type { Move } from "../spec/move";
 import type { ServerBasics } from "../spec/placement";
 import type { Failure, Leftover, PhaseResult } from "../state/results";
+import type { DomainResult } from "./domains";
 
 export type Status = "PENDING" | "RUNNING" | "ACTIVE" | "SUSPENDED" | "FAILED" | "ROLLED_BACK" | "DESTROYED";
 
@@ -24,7 +25,7 @@ export interface ServerResult extends ServerBasics {
   probes: ProbeResult[];
 }
 
-export type { Credentials, DnsRecord, Failure, Leftover, PhaseResult };
+export type { Credentials, DnsRecord, DomainResult, Failure, Leftover, PhaseResult };
 
 export interface TenantResult {
   status: Status;
@@ -45,6 +46,8 @@ export interface TenantResult {
   records?: DnsRecord[];
   /** With `dns: manual`, the same: those that the operator has to make. */
   manualRecords?: DnsRecord[];
+  /** The customer's own domains, each with its state and the records that it needs. Absent if there are none. */
+  domains?: DomainResult[];
   /** Who is running it, while `RUNNING`. */
   owner?: string;
   error: Failure | null;

@@ -1,5 +1,6 @@
 import type { Redactor } from "../../audit/redact";
 import { createdServers } from "../../clouds";
+import { takenNames } from "../../components/dynamic/domain-claims";
 import { clashesWithAdded } from "../../components/dynamic/vpn-peers";
 import { DEFAULT_TENANT_NAME } from "../../components/resource-names";
 import { InputError, messageOf, refuseAny, throwIfAborted } from "../../core/errors";
@@ -117,6 +118,7 @@ export function previewSpec(
     const review = { env, signal, allowReplace: named, isUntrusted: options.confineTo !== undefined };
     refuseAny([
       ...clashesWithAdded(spec.vpn.peers, state.dynamic("Peers")?.added ?? []),
+      ...(await takenNames(session.backend, spec, state.placement)),
       ...(await problemsForReview(spec, state, review)),
     ]);
     const vanished = await findVanished(session, spec, state, flags.allowReplace);

@@ -1,4 +1,6 @@
+import { takenNames } from "../../components/dynamic/domain-claims";
 import { pluginsFor } from "../../components/plugins";
+import { refuseAny } from "../../core/errors";
 import { refuseAny } from "../../core/errors";
 import { checkUserData } from "../../host/cloud-init";
 import { type SpecRequest, keepDefaults } from "../../spec/defaults";
@@ -50,6 +52,7 @@ export async function checkAgainstTenant(
   const spec = keepDefaults(request.spec, defaulted, before.builtPlacement?.servers ?? []);
   const { source } = request;
   if (source === "file" && !options.overwrite) refuseAny(await undoneApiEdits(session, before, spec));
+  refuseAny(await takenNames(session.backend, spec, before.placement));
   const { zone } = await preflight(spec, before, { allowReplace, rename, checkExpiry }, env, signal);
   await session.backend.requireEngine(pluginsFor(spec));
   const vanished = await findVanished(session, spec, before, allowReplace);

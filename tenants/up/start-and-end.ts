@@ -10,6 +10,7 @@ import { secretsOf } from "../../spec/mask";
 import { type History, emptyHistory } from "../../state/history";
 import { historyOf } from "../../state/record";
 import type { Failure } from "../../state/results";
+import { withDomainStates } from "../domains";
 import { describeRun, withSuspension } from "../shared/describe-tenant";
 import type { Session } from "../shared/session";
 import { advanceAnchor } from "../stack/edits";
@@ -72,7 +73,7 @@ export async function recordEnd(run: Run, failed: FailedEnding | undefined): Pro
     session.warn(messageOf(cause));
   }
   const redactor = new Redactor(secretsOfRun(run));
-  return withSuspension({
+  const result = withSuspension<TenantResult>({
     status,
     ...describeRun(run.spec, after, history ?? (await historyOfRun(run))),
     ...(status === "ROLLED_BACK" && { records: [] }),
@@ -82,4 +83,5 @@ export async function recordEnd(run: Run, failed: FailedEnding | undefined): Pro
     warnings: session.warnings.map((warning) => redactor.text(warning)),
     audit: await auditSummary(log),
   });
+  return withDomainStates(result);
 }
