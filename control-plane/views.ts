@@ -109,6 +109,19 @@ export const tenantStatus = tenantSummary.extend({
   lastEvent: z.int().describe("The id of the newest event that this status reflects"),
 });
 
+export const domainList = z.object({
+  domains: z.array(
+    z.object({
+      name: z.string().describe("In punycode"),
+      state: z.enum(["live", "waiting", "unknown"]),
+      reason: z.string().optional().describe("Why it is not live"),
+      records: z
+        .array(z.object({ name: z.string(), type: z.enum(["CNAME", "A", "AAAA"]), content: z.string() }))
+        .describe("For the customer to make"),
+    }),
+  ),
+});
+
 export const tenantPage = z.object({
   tenants: z.array(tenantSummary),
   next: z.string().nullable().describe("Pass it as `after` for the next page"),
@@ -194,6 +207,7 @@ export type Job = z.infer<typeof job>;
 export type ServerView = z.infer<typeof server>;
 export type TenantSummary = z.infer<typeof tenantSummary>;
 export type TenantStatus = z.infer<typeof tenantStatus>;
+export type DomainList = z.infer<typeof domainList>;
 export type TenantPage = z.infer<typeof tenantPage>;
 export type AuditPage = z.infer<typeof auditPage>;
 export type OrderView = z.infer<typeof order>;

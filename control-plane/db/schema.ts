@@ -227,4 +227,5 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
     )`,
     "CREATE INDEX ON plane_rollout_tenants (rollout, wave) WHERE outcome IN ('pending', 'running', 'watching')",
   ],
+  ["ALTER TABLE plane_tenants ADD COLUMN domains text[] NOT NULL DEFAULT '{}'"],
 ];

@@ -22,6 +22,7 @@ export class BatchedInserts {
   create(request: TenantOrder): Promise<TenantRow> {
     // An expiry in the past is accepted only in the repeat of an earlier order, which `createTenant` recognises.
     if (expiryProblems(undefined, request.spec.expiresAt).length > 0) return createTenant(this.plane, request);
+    if (request.spec.domains) return createTenant(this.plane, request);
     return new Promise((resolve) => {
       this.waiting.push({ request, resolve });
       if (!this.isStoring) void this.store();

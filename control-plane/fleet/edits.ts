@@ -11,6 +11,7 @@ import type { TenantSpec } from "../../spec/types";
 import { HttpError } from "../http-error";
 import type { Plane } from "../plane";
 import { problemsInApiTerms } from "./api-terms";
+import { refuseTakenDomains } from "./domains";
 import { readPatch, readRemoteRequest } from "./intake";
 import { TAKEN, columnsOf, refuseIfDestroyed, refuseIfUnmanaged, scheduleJob } from "./requests";
 import { type Changes, type TenantRow, editBy, isManaged, isMoving, storedSpec } from "./rows";
@@ -108,6 +109,7 @@ export async function editTenant(
   const isSame = stored !== undefined && row.spec_digest === plane.vault.digest(spec);
   if (isSame && !always && isManaged(row) && row.error === null && allowReplace.length === 0) return row;
   refuseObjections(row, stored, spec, allowReplace);
+  await refuseTakenDomains(tx, spec, stored);
   // Only someone who has been told that the slug's stack was made elsewhere takes it over.
   const adopt = !row.owned && (!isManaged(row) || row.error === TAKEN || row.options?.adopt === true);
   const wanted: Changes = {

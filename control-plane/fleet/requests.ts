@@ -7,6 +7,7 @@ import { expiryProblems } from "../../spec/expiry";
 import { urlOf } from "../../spec/hostnames";
 import { HttpError } from "../http-error";
 import type { Plane } from "../plane";
+import { refuseTakenDomains } from "./domains";
 import { isolated } from "./isolate";
 import { type Action, type Changes, type RunOptions, type TenantRow } from "./rows";
 import { changeTenant, insertTenants, isDue, isManaged, lockTenant, storedSpec, withTenant } from "./rows";
@@ -26,6 +27,7 @@ export function columnsOf({ vault }: Plane, { spec, defaulted }: SpecRequest): C
     name: spec.name,
     tier: spec.tier,
     url: urlOf(spec),
+    domains: spec.domains ?? [],
     protect: spec.protect,
     spec_expires_at: spec.expiresAt ? new Date(spec.expiresAt) : null,
     sealed_spec: vault.encrypt(spec, spec.slug),
@@ -139,6 +141,7 @@ function isRepeat(plane: Plane, row: TenantRow, { spec, defaulted }: SpecRequest
 export function createTenant(plane: Plane, request: TenantOrder): Promise<TenantRow> {
   const { slug, expiresAt } = request.spec;
   return plane.db.transaction(async (tx) => {
+    await refuseTakenDomains(tx, request.spec);
     const pastExpiry = expiryProblems(undefined, expiresAt);
     const [added] = pastExpiry.length > 0 ? [] : await addTenants(plane, tx, [request]);
     if (added) return added;

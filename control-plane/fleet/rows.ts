@@ -40,6 +40,8 @@ export interface TenantRow {
   name: string;
   tier: string;
   url: string | null;
+  /** The customer's own domains in the wanted spec. */
+  domains: string[];
   /** The wanted spec, encrypted by the vault. */
   sealed_spec: string;
   spec_digest: string;

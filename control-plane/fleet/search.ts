@@ -42,7 +42,7 @@ function patternOf(word: string): string {
 
 /** `$1` to `$3` are what `searchValues` gives. */
 export const MATCHES_SEARCH = `((name || ' ' || slug) ~ ALL($1::text[])
-  OR strpos(url, $2::text) > 0 OR url = ANY($3::text[]))`;
+  OR strpos(url, $2::text) > 0 OR url = ANY($3::text[]) OR $2::text = ANY(domains))`;
 
 /**
  * Each word must be in the name or the slug, whatever its case and accents. Text with a dot may also be a URL, part of

@@ -15,7 +15,7 @@ import { type TenantRow, requireTenant, storedSpec } from "./rows";
 import { summaryOf } from "./summary";
 
 /** What the last run had to say. */
-export interface Report extends Pick<TenantResult, "servers" | "leftovers" | "warnings"> {
+export interface Report extends Pick<TenantResult, "servers" | "leftovers" | "warnings" | "domains"> {
   error: Failure | null;
 }
 

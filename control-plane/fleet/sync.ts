@@ -86,11 +86,12 @@ async function takeOver(plane: Plane, tx: Sql, row: TenantRow | undefined, readi
 
 /** It stores nothing if the row has changed since `seen`, as the reading may then be behind it. */
 function store(plane: Plane, seen: Seen | undefined, stamp: string, reading: Reading): Promise<void> {
-  const { slug, servers, leftovers, warnings, error } = reading.result;
+  const { slug, servers, leftovers, warnings, error, domains } = reading.result;
   return plane.db.transaction(async (tx) => {
     const row = await lockTenant(tx, slug);
     if (row?.last_event !== seen?.last_event) return;
-    if (await takeOver(plane, tx, row, reading)) await saveReport(tx, slug, { servers, leftovers, warnings, error });
+    if (await takeOver(plane, tx, row, reading))
+      await saveReport(tx, slug, { servers, leftovers, warnings, error, domains });
     await tx.query("UPDATE plane_tenants SET stack_stamp = $2 WHERE slug = $1", [slug, stamp]);
   });
 }
