@@ -4,6 +4,7 @@ import { messageOf, throwIfAborted } from "../core/errors";
 import type { Environment } from "../core/home";
 import { describeHolder } from "../engine/stack-locks";
 import { partsOf } from "../engine/storage/storage";
+import { unfinishedMove } from "../spec/move";
 import { BAKE_LOG, SWEEP_LOG } from "../spec/slug";
 import { type History, type RunEvent, failureOfLastRun } from "../state/history";
 import type { StackSummary, TenantRecord } from "../state/record";
@@ -52,7 +53,8 @@ export function statusOf(record: CurrentRecord, owner?: string): TenantResult {
   const status = owner ? "RUNNING" : statusAtRest(stack, last);
   const hasFailed = status === "FAILED" || status === "ROLLED_BACK";
   const message = last?.error ?? "The last run did not finish.";
-  const failure = (last?.kind === "run" && failureOfLastRun(history)) || { message };
+  const moving = stack?.move && { message: unfinishedMove(slug, stack.move) };
+  const failure = moving || (last?.kind === "run" && failureOfLastRun(history)) || { message };
   const unfinished = stack?.suspendedAt && !owner ? unfinishedFailure(history) : null;
   return withSuspension({
     status,
@@ -61,6 +63,7 @@ export function statusOf(record: CurrentRecord, owner?: string): TenantResult {
     servers: [],
     ...(stack && describeTenant(stack, history)),
     stack: stack && partsOf(stack.stackName).stack,
+    ...(stack?.move && { move: stack.move }),
     owner,
     error: hasFailed ? { ...failure, ...(last?.retryAt && { retryAt: last.retryAt }) } : unfinished,
     leftovers: hasFailed ? (last?.leftovers ?? []) : [],

@@ -1,3 +1,4 @@
+import { describePlacement } from "../../spec/move";
 import type { Failure, ServerResult, Status, TenantResult } from "../../tenants/types";
 import { type Line, type Span, bold, cyan, dim, green, indented, red, section, table, yellow } from "../output/text";
 
@@ -23,6 +24,10 @@ export function factLines(result: TenantResult, { real }: { real: boolean }): Li
     ...(suspendedAt ? [["Suspended", `since ${suspendedAt}`]] : []),
     ...(real && expiresAt ? [["Expires", expiresAt]] : []),
     ...(owner ? [["Run by", owner]] : []),
+    ...(result.move?.servers ?? []).map(({ label, to }) => [
+      "Moving",
+      `${label} to ${describePlacement(to)} (${result.move?.stage})`,
+    ]),
     ...(real ? result.servers.flatMap(serverRows) : []),
     ["Audit chain", (audit.ok ? green : red)(`${audit.verdict}, ${audit.records} records`)],
     ["Audit log", audit.path],
