@@ -3,11 +3,8 @@ import { MAX_FILE_BYTES } from "../core/text";
 import { checkCompose } from "./compose/check";
 import { hasCompose } from "./compose/variables";
 import { BRIDGE_NAME, bridgeNameOf, hasVariableName, networksOf } from "./compose-networks";
-<<<<<<< Updated upstream
 import { DNS_PORT, isDelegating, NAME_SERVER_LABEL } from "./delegation";
-=======
 import { checkDomains } from "./domains";
->>>>>>> Stashed changes
 import { MAX_NAME_LENGTH } from "./fields";
 import { domainOf, holderOf, namesOf } from "./hostnames";
 import { coversTcp, DB_PORT, formatPort, parsePort } from "./ports";
@@ -36,11 +33,8 @@ export function checkTenant(tenant: TenantDraft, reader: Reader): void {
   checkServicesExist(tenant, reader);
   checkVpnAccess(tenant, reader);
   checkNames(tenant, reader);
-<<<<<<< Updated upstream
   checkDelegation(tenant, reader);
-=======
   checkDomains(tenant, reader);
->>>>>>> Stashed changes
   checkMasks(tenant, reader);
   checkRepeatedNames(tenant, reader);
 }
