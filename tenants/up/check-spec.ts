@@ -1,7 +1,6 @@
 import { takenNames } from "../../components/dynamic/domain-claims";
 import { pluginsFor } from "../../components/plugins";
 import { refuseAny } from "../../core/errors";
-import { refuseAny } from "../../core/errors";
 import { checkUserData } from "../../host/cloud-init";
 import { type SpecRequest, keepDefaults } from "../../spec/defaults";
 import { type Session, refuseIfShared } from "../shared/session";
