@@ -14,8 +14,13 @@ import { type Answer, MAX_DEATHS, SILENT_SECONDS } from "./tasks";
 
 async function reportOn(tx: Sql, ran: TenantRow, { result, thrown }: Answer, isGone: boolean): Promise<Report> {
   const { servers = [], leftovers = [], warnings = [], error = null } = result ?? {};
+  const isRun = ran.action === "up" || ran.action === "rollback-release" || isMoving(ran);
   if (isGone || (isRun && result)) return { servers, leftovers, warnings, error, domains: result?.domains };
+  const before = await reportOf(tx, ran.slug);
+  if (ran.action === "rollback" && !thrown) return { ...before, leftovers };
+  if (!thrown) return result ? { ...before, leftovers, warnings, error } : before;
   const problems = thrown.problems && problemsInApiTerms(thrown.problems);
+  return { ...before, error: { message: thrown.message, problems } };
 }
 
 /** A suspend or a resume that was asked for during another job comes after it. */
