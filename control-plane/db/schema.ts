@@ -228,4 +228,5 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
     "CREATE INDEX ON plane_rollout_tenants (rollout, wave) WHERE outcome IN ('pending', 'running', 'watching')",
   ],
   ["ALTER TABLE plane_tenants ADD COLUMN domains text[] NOT NULL DEFAULT '{}'"],
+  ["ALTER TABLE plane_installation ADD COLUMN digest_keys text"],
 ];
