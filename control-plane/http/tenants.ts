@@ -3,13 +3,14 @@ import { z } from "zod";
 import { withCheckpoint } from "../../audit/export";
 import { maskSpec } from "../../spec/mask";
 import { auditLogOf, auditPageOf } from "../fleet/audit";
+import { domainsOf } from "../fleet/domains";
 import { etagOf, requireSpec } from "../fleet/edits";
 import { listFleet } from "../fleet/list";
 import { requireTenant } from "../fleet/rows";
 import { statusOf } from "../fleet/status";
 import type { Plane } from "../plane";
 import { specForReader } from "../../spec/mask-by-name";
-import { HEALTH_FILTERS, STATUSES, auditPage, tenantPage, tenantStatus } from "../views";
+import { HEALTH_FILTERS, STATUSES, auditPage, domainList, tenantPage, tenantStatus } from "../views";
 import { type App, flag, pageSize, plainText } from "./schemas";
 
 export const params = z.object({ slug: plainText });
@@ -56,6 +57,15 @@ export function readRoutes(app: App, plane: Plane): void {
 
   const status = { summary: "Servers, phases, steps and probes", params, response: { 200: tenantStatus } };
   app.get("/tenants/:slug/status", { schema: status }, ({ params: { slug } }) => statusOf(plane, slug));
+
+  const domains = {
+    summary: "The customer's domains: the records to make, and which are waiting and why",
+    params,
+    response: { 200: domainList },
+  };
+  app.get("/tenants/:slug/domains", { schema: domains }, async ({ params: { slug } }) => ({
+    domains: await domainsOf(plane, slug),
+  }));
 
   const paging = z
     .strictObject({

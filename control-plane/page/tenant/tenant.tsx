@@ -13,6 +13,7 @@ import { Actions } from "./actions";
 import { Activity } from "./activity";
 import { Audit } from "./audit";
 import { Backups } from "./backups";
+import { Domains } from "./domains";
 import { Health } from "./health";
 import { Logins } from "./logins";
 import { Logs } from "./logs";
@@ -96,6 +97,7 @@ function Details({ tenant, tab, query, reload }: Props & { tenant: TenantStatus;
         <div class="columns">
           <div class="stack">
             <Troubles tenant={tenant} />
+            <Domains slug={slug} />
             <Servers tenant={tenant} />
           </div>
           <Activity events={events} />
