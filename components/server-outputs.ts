@@ -34,6 +34,7 @@ export function serverOutputs(
       role: server.role,
       cloud: server.ssh ? EXISTING : server.cloud,
       providerId: id,
+      ...(server.ssh && { region: server.region, plan: server.plan }),
       address: known[0] ?? "",
       addresses: known,
       sshUser: OPS_USER,

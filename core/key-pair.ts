@@ -17,7 +17,8 @@ function uint32(value: number): Buffer {
   return bytes;
 }
 
-function fields(...values: (Buffer | string)[]): Buffer {
+/** SSH's wire format: each value after its length in four bytes (RFC 4251). */
+export function fields(...values: (Buffer | string)[]): Buffer {
   return Buffer.concat(values.flatMap((value) => [uint32(Buffer.byteLength(value)), Buffer.from(value)]));
 }
 

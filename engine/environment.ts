@@ -26,6 +26,7 @@ export function engineEnvironment(env: Environment): Environment {
     PULUMI_CONFIG_PASSPHRASE: env.PULUMI_CONFIG_PASSPHRASE || undefined,
     // The command plugin dials the agent even when it has a key, and fails if the agent has gone.
     SSH_AUTH_SOCK: undefined,
+    HIVEFORGE_AGENT_SOCKET: env.SSH_AUTH_SOCK,
     PULUMI_ENABLE_STREAMING_JSON_PREVIEW: undefined,
     // Our settings file is new on every run, and must not bring a new salt with it.
     PULUMI_FALLBACK_TO_STATE_SECRETS_MANAGER: "true",

@@ -68,7 +68,7 @@ function serversWith(given: unknown, { cloud, region, plan, image, sshKey }: Spe
     if (isAbsent(ssh)) return override(server, placement);
     if (sshKey === undefined || !isMapping(ssh)) return server;
     return override(server, {
-      ssh: override(without(ssh, ["privateKey"]), { privateKeyPath: absoluteUnlessKey(sshKey) }),
+      ssh: override(without(ssh, ["privateKey", "agentKey"]), { privateKeyPath: absoluteUnlessKey(sshKey) }),
     });
   });
 }

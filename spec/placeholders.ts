@@ -7,7 +7,7 @@ export const PLACEHOLDER_KEY = keyPairFromSeed(Buffer.alloc(32));
 
 /** @param path Such as `servers[0].ssh.privateKey`. */
 export function secretPlaceholder(path: string): string {
-  return path.endsWith(".ssh.privateKey") ? PLACEHOLDER_KEY.privateKey : PLACEHOLDER;
+  return /\.ssh(\.jump)?\.privateKey$/.test(path) ? PLACEHOLDER_KEY.privateKey : PLACEHOLDER;
 }
 
 export function isPlaceholder(value: unknown): boolean {

@@ -1,6 +1,6 @@
-import { isAbsent, repeats, withoutUndefined } from "../core/data";
+import { isAbsent, isMapping, repeats, withoutUndefined } from "../core/data";
 import { CLOUD_FACTS, PLACEMENT_KEYS, type PlacementKey } from "./clouds";
-import { text } from "./fields";
+import { matching, text } from "./fields";
 import { formatPort, mergePorts, parsePort } from "./ports";
 import type { Reader } from "./reader";
 import { type Role, ROLES, servesHttps } from "./roles";
@@ -13,6 +13,9 @@ export const MAX_SERVERS = 50;
 /** With SSH's and the role's own, this many fit a Linode firewall (25 rules of 15 pieces) with room to spare. */
 export const MAX_OPEN_RANGES = 40;
 const MAX_OPEN_PORT_ENTRIES = 1000;
+
+/** The region or the plan of a server that exists, in the words of whoever rents it out. */
+const RECORDED = { schema: matching(text, /^\P{C}{1,64}$/u, "one line of up to 64 characters") };
 
 /** A server as far as it could be read, and where it was given. With no problem reported, it is a `ServerSpec`. */
 export interface ServerDraft {
@@ -44,7 +47,8 @@ export function readServers(input: unknown, reader: Reader, onDefaults?: OnDefau
     reader.report(`${path}.node`, `is the same node as ${first.path}. ${advice}`);
   }
   for (const [{ path }, first] of repeats(servers, ({ ssh }) =>
-    ssh?.host && ssh.port ? `${ssh.host} ${ssh.port}` : undefined,
+    // Two networks may have the same private address.
+    ssh?.host && ssh.port ? `${ssh.host} ${ssh.port} ${ssh.jump?.host} ${ssh.jump?.port}` : undefined,
   )) {
     reader.report(`${path}.ssh.host`, `is the same host and port as ${first.path}. ${advice}`);
   }
@@ -52,17 +56,28 @@ export function readServers(input: unknown, reader: Reader, onDefaults?: OnDefau
   return servers.sort((a, b) => rank(a) - rank(b) || ((a.label ?? "") < (b.label ?? "") ? -1 : 1));
 }
 
+/** Hardening would move such a jump host's sshd, and so cut off the servers behind it. */
+export function checkJumpHosts(servers: readonly ServerDraft[], sshPort: number | undefined, reader: Reader): void {
+  for (const { path, ssh: { jump } = {} } of servers) {
+    const same = jump && servers.find(({ ssh }) => ssh?.host === jump.host && ssh.port === jump.port);
+    if (!same || sshPort === undefined || sshPort === jump.port) continue;
+    const message = `is ${same.path}, whose sshd would move to port ${sshPort}. Set \`sshPort: ${jump.port}\`, or use another jump host.`;
+    reader.report(`${path}.ssh.jump.host`, message);
+  }
+}
+
 function readServer(input: unknown, path: string, reader: Reader, onDefaults?: OnDefaults): ServerDraft {
   // A stray "-" must not buy a server.
   if (isAbsent(input)) reader.report(path, "is empty. Give it a role, or remove it.");
-  const server = reader.section(SERVER, input, path);
+  const exists = isMapping(input) && !(isAbsent(input.ssh) && isAbsent(input.node));
+  const server = reader.section({ ...SERVER, ...(exists && { region: RECORDED, plan: RECORDED }) }, input, path);
   const { role, label: givenLabel, node, ssh, providerId, cloud, ...others } = server.values;
   const cloudInit = reader.section(CLOUD_INIT, server.values.cloudInit, `${path}.cloudInit`);
 
   const existsBy = (["node", "ssh"] as const).find(server.has);
   if (existsBy) {
     const message = `is for a server that hiveforge creates, and ${existsBy} names one that exists. Remove one of the two.`;
-    for (const key of ["cloud", "region", "plan", "image"] as const) if (server.has(key)) server.report(key, message);
+    for (const key of ["cloud", "image"] as const) if (server.has(key)) server.report(key, message);
     if (cloudInit.has("overlay")) cloudInit.report("overlay", message);
   } else if (server.has("providerId")) {
     server.report("providerId", "is reported for a created server, not set. Remove it, or add ssh to use that server.");

@@ -1,5 +1,6 @@
 // Public keys are parsed here by hand: ssh2 is slow to load, which every command would pay, and knows no FIDO (sk-) keys.
-import { createPublicKey } from "node:crypto";
+import { createHash, createPublicKey } from "node:crypto";
+import type { ParsedKey } from "ssh2";
 import { refuse } from "../core/data";
 import { unlessThrows } from "../core/errors";
 
@@ -9,6 +10,9 @@ const MIN_RSA_BITS = 2048;
 /** A key's type and then its data, wherever in a line they are. */
 const KEY_IN_LINE = /(?:^|\s)((?:ssh|ecdsa|sk)-[\w@.-]+)\s+(\S+)/;
 const ENCRYPTED_PEM = /ENCRYPTED PRIVATE KEY|Proc-Type: 4,ENCRYPTED/;
+const OPENSSH_FILE = /-----BEGIN OPENSSH PRIVATE KEY-----([^-]+)-----END/;
+const OPENSSH_MAGIC = "openssh-key-v1\0";
+const USE_AGENT = "Add it to your agent with ssh-add, and give its .pub file as agentKey.";
 const DAMAGED = "the key is damaged or cut short. Copy the whole line from the .pub file again.";
 
 /** For each type, whether the fields that follow the type's name in its data make a key. */
@@ -59,14 +63,18 @@ export function hostKeyIn(text: string): string {
 export function privateKeyIn(text: string): string {
   const key = `${significantLines(text).join("\n")}\n`;
   if (key.startsWith("PuTTY")) refuse("is in PuTTY's format. Export it from PuTTYgen as an OpenSSH key.");
-  if (!holdsPrivateKey(key)) refuse("is not a private key. Give the file without .pub, such as ~/.ssh/id_ed25519.");
-  // eslint-disable-next-line @typescript-eslint/no-require-imports -- slow to load, and few tenants need it
-  const parsed = (require("ssh2") as typeof import("ssh2")).utils.parseKey(key);
-  if (ENCRYPTED_PEM.test(key) || (parsed instanceof Error && /passphrase/i.test(parsed.message))) {
+  if (!holdsPrivateKey(key)) {
     refuse(
-      'is protected by a passphrase, which hiveforge cannot ask for. Use a copy without: ssh-keygen -p -N "" -f COPY',
+      "is not a private key. Give the file without .pub, such as ~/.ssh/id_ed25519, or give this as ssh.agentKey.",
     );
   }
+  const header = headerOf(key);
+  if (header && isSecurityKey(header.publicKey))
+    refuse(`is a security key, which signs through an agent. ${USE_AGENT}`);
+  if (ENCRYPTED_PEM.test(key) || header?.isEncrypted) {
+    refuse(`is protected by a passphrase, which hiveforge cannot ask for. ${USE_AGENT}`);
+  }
+  const parsed = parseKey(key);
   if (!parsed || parsed instanceof Error) {
     refuse(
       "is damaged, or not an ed25519, RSA or ECDSA key in OpenSSH's format. To convert one: ssh-keygen -p -f FILE",
@@ -74,6 +82,66 @@ export function privateKeyIn(text: string): string {
   }
   if (parsed.type === "ssh-dss") refuseWeak("a DSA key");
   return key;
+}
+
+/** A private key's file as it can log in: itself, or its public half if only an agent can use it. */
+export function loginKeyIn(text: string): string {
+  const header = headerOf(text);
+  const needsAgent = header && (header.isEncrypted || isSecurityKey(header.publicKey));
+  return needsAgent ? splitKeyLine(header.publicKey).key : privateKeyIn(text);
+}
+
+/** What `loginKeyIn` gave, under the name that a spec and a login have for it. */
+export function asLoginKey(key: string): { privateKey: string } | { agentKey: string } {
+  return holdsPrivateKey(key) ? { privateKey: key } : { agentKey: key };
+}
+
+/** The one public key in a `.pub` file, as `TYPE DATA`. */
+export function onePublicKeyIn(text: string): string {
+  const [key = "", other] = publicKeysIn(text);
+  return other ? refuse("holds several keys. Give the one that logs in.") : splitKeyLine(key).key;
+}
+
+/** `TYPE DATA`, of a public key or of a private one. */
+export function publicHalfOf(text: string): string {
+  if (!holdsPrivateKey(text)) return onePublicKeyIn(text);
+  const key = loginKeyIn(text);
+  if (!holdsPrivateKey(key)) return key;
+  const parsed = parseKey(key) as ParsedKey;
+  return `${parsed.type} ${parsed.getPublicSSH().toString("base64")}`;
+}
+
+export function isSecurityKey(publicKey: string): boolean {
+  return publicKey.startsWith("sk-");
+}
+
+export function blobOf(publicKey: string): Buffer {
+  return Buffer.from(publicKey.split(" ")[1] ?? "", "base64");
+}
+
+/** As `ssh-add -l` prints it. */
+export function fingerprintOf(publicKey: string): string {
+  return `SHA256:${createHash("sha256").update(blobOf(publicKey)).digest("base64").replace(/=+$/, "")}`;
+}
+
+function parseKey(key: string): ParsedKey | Error {
+  // eslint-disable-next-line @typescript-eslint/no-require-imports -- slow to load, and few tenants need it
+  return (require("ssh2") as typeof import("ssh2")).utils.parseKey(key);
+}
+
+/** What a whole private key in OpenSSH's format shows without its passphrase (OpenSSH's PROTOCOL.key). */
+function headerOf(text: string): { publicKey: string; isEncrypted: boolean } | undefined {
+  const file = Buffer.from(OPENSSH_FILE.exec(text)?.[1] ?? "", "base64");
+  if (file.toString("latin1", 0, OPENSSH_MAGIC.length) !== OPENSSH_MAGIC) return undefined;
+  return unlessThrows(() => {
+    const after = (start: number): number => start + 4 + file.readUInt32BE(start);
+    // The cipher, the key derivation and its options are followed by the number of keys.
+    const start = after(after(after(OPENSSH_MAGIC.length))) + 4;
+    const [cipher] = fieldsOf(file.subarray(OPENSSH_MAGIC.length, start - 4));
+    const blob = file.subarray(start + 4, after(start));
+    const publicKey = `${fieldsOf(blob)[0]?.toString()} ${blob.toString("base64")}`;
+    return { publicKey, isEncrypted: cipher?.toString() !== "none" };
+  });
 }
 
 function significantLines(text: string): string[] {

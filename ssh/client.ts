@@ -1,20 +1,11 @@
-import type { Client, PublicKeyAuthMethod } from "ssh2";
-import { HiveforgeError } from "../core/errors";
+import type { Client, ClientChannel } from "ssh2";
 import { retry } from "../core/retry";
+import { type Jump, type Login, authenticate, keptConnection } from "./connect";
+import { SshError } from "./errors";
 
-export interface Login {
-  host: string;
-  port: number;
-  user: string;
-  privateKey?: string;
-  /** Tried after `privateKey` on the same connection, so that sshd and fail2ban count no failed login. */
-  otherKeys?: readonly string[];
-  password?: string;
-  /** `ssh-ed25519 AAAA...`. Absent only before the first contact. */
-  hostKey?: string;
-}
+export { type Jump, type Login, SshError };
 
-export type PinnedLogin = Required<Omit<Login, "otherKeys" | "password">>;
+export type PinnedLogin = Omit<Login, "otherKeys" | "password"> & { hostKey: string };
 
 export interface Execution {
   exitCode: number;
@@ -22,76 +13,44 @@ export interface Execution {
   output: string;
 }
 
-export class SshError extends HiveforgeError {
-  override name = "SshError";
-  readonly code = "ssh";
-
-  constructor(
-    readonly reason: "unreachable" | "login" | "host-key",
-    message: string,
-    /** The host key that the server showed, if it got that far. */
-    readonly offeredKey?: string,
-  ) {
-    super(message);
-  }
-}
-
-const CONNECT_TIMEOUT_MS = 8000;
 const MAX_OUTPUT_CHARACTERS = 1 << 20;
 
-function failure(login: Login, error: Error & { level?: string }, offeredKey: string | undefined): SshError {
-  const where = `${login.host} port ${login.port}`;
-  if (login.hostKey && offeredKey && offeredKey !== login.hostKey) {
-    const message =
-      `The host key of ${where} is not the pinned one, so nothing was sent to it. It offers "${offeredKey}". ` +
-      "Either this is another machine, or the server was reinstalled: check on its console before you trust it.";
-    return new SshError("host-key", message, offeredKey);
-  }
-  if (error.level === "client-authentication") {
-    const means = login.privateKey ? "key" : "password";
-    return new SshError("login", `${where} refused the ${means} of ${login.user}.`, offeredKey);
-  }
-  return new SshError("unreachable", `Cannot reach SSH on ${where}: ${error.message}.`, offeredKey);
+export async function connect(login: Login, timeoutMs?: number): Promise<Client> {
+  return (await authenticate(login, { timeoutMs })).client;
 }
 
-/** Connects, and tells which of the login's keys the server took. */
-async function authenticate(login: Login, timeoutMs: number): Promise<{ client: Client; privateKey?: string }> {
-  const client = new (await import("ssh2")).default.Client();
-  let offeredKey: string | undefined;
-  let { privateKey } = login;
-  const untried = login.otherKeys?.length ? [privateKey, ...login.otherKeys] : undefined;
-  const nextKey = (): PublicKeyAuthMethod | false => {
-    privateKey = untried?.shift();
-    return privateKey !== undefined && { type: "publickey", username: login.user, key: privateKey };
-  };
-  return new Promise((resolve, reject) => {
-    client
-      .on("ready", () => resolve({ client, privateKey }))
-      .on("error", (error) => reject(failure(login, error, offeredKey)))
-      .on("close", () => reject(failure(login, new Error("the connection was closed"), offeredKey)))
-      .connect({
-        host: login.host,
-        port: login.port,
-        username: login.user,
-        privateKey: login.privateKey,
-        password: login.privateKey ? undefined : login.password,
-        authHandler: untried && nextKey,
-        readyTimeout: timeoutMs,
-        // A ban in mid-connection drops packets silently.
-        keepaliveInterval: 5000,
-        keepaliveCountMax: 6,
-        algorithms: { serverHostKey: ["ssh-ed25519"] },
-        hostVerifier: (key: Buffer) => {
-          offeredKey = `ssh-ed25519 ${key.toString("base64")}`;
-          return login.hostKey === undefined || offeredKey === login.hostKey;
-        },
-      })
-      .setNoDelay(true);
-  });
+function lost({ host }: Login): SshError {
+  return new SshError("unreachable", `The connection to ${host} was lost.`);
 }
 
-export async function connect(login: Login, timeoutMs = CONNECT_TIMEOUT_MS): Promise<Client> {
-  return (await authenticate(login, timeoutMs)).client;
+/** Starts a command. A login by the agent's key runs all of its commands on one connection. */
+async function start(login: Login, command: string): Promise<{ channel: ClientChannel; hangUp: () => void }> {
+  const exec = (client: Client): Promise<ClientChannel> =>
+    new Promise<ClientChannel>((resolve, reject) => {
+      client.exec(command, (error, channel) => (error ? reject(error) : resolve(channel)));
+    }).catch(() => Promise.reject(lost(login)));
+  if (!login.agentKey) {
+    const client = await connect(login);
+    const hangUp = (): void => void client.end();
+    const starting = exec(client);
+    starting.catch(hangUp);
+    return { channel: await starting, hangUp };
+  }
+  // A kept connection does not keep the process alive.
+  const alive = setInterval(() => undefined, 60_000);
+  try {
+    const client = await keptConnection(login);
+    // As when sshd's MaxSessions is reached.
+    const channel = await exec(client).catch(async () => exec(await keptConnection(login, client)));
+    const hangUp = (): void => {
+      clearInterval(alive);
+      channel.close();
+    };
+    return { channel, hangUp };
+  } catch (error) {
+    clearInterval(alive);
+    throw error;
+  }
 }
 
 export interface ExecuteOptions {
@@ -105,41 +64,37 @@ export async function execute(
   login: Login,
   command: string,
   input: string,
-  options: ExecuteOptions = {},
+  { patienceMs = 0, signal }: ExecuteOptions = {},
 ): Promise<Execution> {
-  const client = await retry(() => connect(login), {
+  signal?.throwIfAborted();
+  const { channel, hangUp } = await retry(() => start(login, command), {
     retryIf: (error) => error instanceof SshError && error.reason === "unreachable",
-    timeoutMs: options.patienceMs ?? 0,
+    timeoutMs: patienceMs,
     delayMs: 1000,
   });
-  const hangUp = (): void => void client.end();
-  options.signal?.addEventListener("abort", hangUp);
+  let fail = (): void => undefined;
   try {
-    options.signal?.throwIfAborted();
+    let output = "";
+    const collect = (text: string): void => void (output = (output + text).slice(-MAX_OUTPUT_CHARACTERS));
+    channel.setEncoding("utf8").on("data", collect);
+    channel.stderr.setEncoding("utf8").on("data", collect);
+    signal?.throwIfAborted();
     return await new Promise((resolve, reject) => {
-      const lost = (): void => reject(new SshError("unreachable", `The connection to ${login.host} was lost.`));
-      client.exec(command, (error, channel) => {
-        if (error) return lost();
-        let output = "";
-        const collect = (text: string): void => void (output = (output + text).slice(-MAX_OUTPUT_CHARACTERS));
-        channel.setEncoding("utf8").on("data", collect);
-        channel.stderr.setEncoding("utf8").on("data", collect);
-        channel.on("close", (code?: number) =>
-          typeof code === "number" ? resolve({ exitCode: code, output }) : lost(),
-        );
-        channel.end(input);
-      });
+      fail = () => reject(lost(login));
+      signal?.addEventListener("abort", fail);
+      channel.on("close", (code?: number) => (typeof code === "number" ? resolve({ exitCode: code, output }) : fail()));
+      channel.end(input);
     });
   } finally {
-    options.signal?.removeEventListener("abort", hangUp);
+    signal?.removeEventListener("abort", fail);
     hangUp();
   }
 }
 
 /** Reads a server's host key and hangs up before any login is tried. */
-async function readHostKey(host: string, port: number): Promise<string> {
+async function readHostKey(host: string, port: number, jump?: Jump): Promise<string> {
   try {
-    (await connect({ host, port, user: "none", hostKey: "matches no key" })).end();
+    (await connect({ host, port, user: "none", hostKey: "matches no key", jump })).end();
   } catch (error) {
     if (error instanceof SshError && error.offeredKey) return error.offeredKey;
     throw error;
@@ -148,24 +103,29 @@ async function readHostKey(host: string, port: number): Promise<string> {
 }
 
 /** Whichever of these ports is first to show a host key. Fails as the first of them did. */
-export function firstAnswering(host: string, ports: readonly number[]): Promise<{ port: number; hostKey: string }> {
-  const asking = [...new Set(ports)].map(async (port) => ({ port, hostKey: await readHostKey(host, port) }));
+export function firstAnswering(
+  host: string,
+  ports: readonly number[],
+  jump?: Jump,
+): Promise<{ port: number; hostKey: string }> {
+  const asking = [...new Set(ports)].map(async (port) => ({ port, hostKey: await readHostKey(host, port, jump) }));
   return Promise.any(asking).catch((error: AggregateError) => Promise.reject(error.errors[0]));
 }
 
-/** The first of these logins that works, with the one key that did. A wrong host key fails it at once. Otherwise a refused login is reported before a silent port. */
+/** The first of these logins that works, with the one key that did. A wrong host key, the agent or the jump host fails it at once. Otherwise a refused login is reported before a silent port. */
 export async function firstWorking(logins: readonly Login[]): Promise<Login> {
   const silentPorts = new Set<number>();
   let clearest: SshError | undefined;
   for (const login of logins) {
     if (silentPorts.has(login.port)) continue;
     try {
-      const { client, privateKey } = await authenticate(login, CONNECT_TIMEOUT_MS);
+      if (login.agentKey) return await keptConnection(login).then(() => login);
+      const { client, privateKey } = await authenticate(login);
       client.end();
       const { otherKeys, ...single } = login;
       return otherKeys ? { ...single, privateKey } : login;
     } catch (error) {
-      if (!(error instanceof SshError) || error.reason === "host-key") throw error;
+      if (!(error instanceof SshError) || !["unreachable", "login"].includes(error.reason)) throw error;
       if (error.reason === "unreachable") silentPorts.add(login.port);
       if (error.reason === "login" || clearest?.reason !== "login") clearest = error;
     }

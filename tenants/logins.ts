@@ -4,6 +4,7 @@ import { InputError, messageOf } from "../core/errors";
 import { credentialsOf } from "../host/credentials";
 import { holderOf } from "../spec/hostnames";
 import type { ServerSpec, TenantSpec } from "../spec/types";
+import { requireInAgent } from "../ssh/agent";
 import { type Login, type PinnedLogin, firstWorking } from "../ssh/client";
 import { opsLogin, possibleLogins } from "../ssh/logins";
 import { serverIn } from "../state/history";
@@ -87,8 +88,10 @@ export function tenantLogin(
     const isDropped = label !== undefined && !state.spec.servers.some((each) => each.label === label);
     const server = chooseServer((isDropped && state.healthySpec) || state.spec, label);
     const login = await loginTo(state, server, await unpinnedHostKey(session, state, server.label));
-    const { privateKey, hostKey } = login;
-    if (!privateKey || !hostKey) throw notBuilt(slug);
-    return { ...login, privateKey, hostKey, label: server.label, secrets: state.keyring.values, anchor: state.anchor };
+    const { privateKey, agentKey, hostKey, jump } = login;
+    if (!(privateKey ?? agentKey) || !hostKey) throw notBuilt(slug);
+    // OpenSSH would say only that the key's format is invalid.
+    if (jump?.agentKey) await requireInAgent(jump.agentKey);
+    return { ...login, hostKey, label: server.label, secrets: state.keyring.values, anchor: state.anchor };
   });
 }

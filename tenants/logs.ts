@@ -9,9 +9,11 @@ import { LAUNCHER } from "../host/render";
 import { secretsOf } from "../spec/mask";
 import type { ServerSpec } from "../spec/types";
 import { withChannel } from "../ssh/channel";
+import type { Login } from "../ssh/client";
+import { withLoginScope } from "../ssh/scope";
 import { loginTo, notBuilt } from "./logins";
 import { type TenantService, findServices } from "./shared/services";
-import { tenantState, withSession } from "./shared/session";
+import { type Session, tenantState, withSession } from "./shared/session";
 import type { TenantState } from "./stack/state";
 import type { CommonOptions } from "./types";
 
@@ -70,21 +72,22 @@ async function* entriesOf(
   state: TenantState,
   server: ServerSpec,
   request: Request,
-  signal: AbortSignal,
+  { signal, ...scope }: Pick<Session, "env" | "note"> & { signal: AbortSignal },
 ): AsyncGenerator<Entry> {
-  const login = await loginTo(state, server);
   const output = new PassThrough({ encoding: "utf8" });
-  const reading = withChannel(login, LAUNCHER, { signal }, async ({ channel, ended }) => {
-    const errors = readAll(channel.stderr);
-    channel.write(`${login.password ?? ""}\n${logsScript(request)}`);
-    channel.pipe(output, { end: false });
-    if ((await ended) !== 0)
-      throw new Error(
-        printable(await errors)
-          .trim()
-          .slice(-500),
-      );
-  }).finally(() => output.end());
+  const read = async (login: Login): Promise<void> =>
+    withChannel(login, LAUNCHER, { signal }, async ({ channel, ended }) => {
+      const errors = readAll(channel.stderr);
+      channel.write(`${login.password ?? ""}\n${logsScript(request)}`);
+      channel.pipe(output, { end: false });
+      if ((await ended) !== 0)
+        throw new Error(
+          printable(await errors)
+            .trim()
+            .slice(-500),
+        );
+    });
+  const reading = withLoginScope(scope, () => loginTo(state, server).then(read)).finally(() => output.end());
   reading.catch(() => undefined);
   let rest = "";
   for await (const chunk of output) {
@@ -129,9 +132,9 @@ async function* merge(streams: AsyncGenerator<LogLine>[], isLive: boolean): Asyn
  */
 export async function* tenantLogs(slug: string, options: LogsOptions = {}): AsyncGenerator<LogLine> {
   const range = rangeOf(options);
-  const { state, warn } = await withSession({ ...options, slug, signal: undefined }, async (session) => ({
+  const { state, warn, env, note } = await withSession({ ...options, slug, signal: undefined }, async (session) => ({
+    ...session,
     state: await tenantState(session, slug),
-    warn: session.warn,
   }));
   const { spec, keyring } = state;
   if (!spec || !keyring) throw notBuilt(slug);
@@ -148,7 +151,7 @@ export async function* tenantLogs(slug: string, options: LogsOptions = {}): Asyn
   async function* linesOf(server: ServerSpec): AsyncGenerator<LogLine> {
     const request = { ...range, ...sourcesOf(services.filter((each) => each.server === server)) };
     try {
-      for await (const { time, source: service, text } of entriesOf(state, server, request, signal)) {
+      for await (const { time, source: service, text } of entriesOf(state, server, request, { env, note, signal })) {
         const heading = { time, ...(hasSeveral && { server: server.label }), service };
         for (const line of clean(text).split("\n")) yield { ...heading, text: line };
       }

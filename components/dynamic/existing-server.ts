@@ -2,7 +2,7 @@ import { lookup } from "node:dns/promises";
 import { isIP } from "node:net";
 import { retry } from "../../core/retry";
 import { enrollment, type NodeIdentity } from "../../enrollment/client";
-import { firstAnswering } from "../../ssh/client";
+import { type Jump, firstAnswering } from "../../ssh/client";
 import type { Handler } from "./handler";
 
 export interface ExistingServerInputs {
@@ -13,6 +13,9 @@ export interface ExistingServerInputs {
   /** Where to ask for the host key. They do not matter once it is pinned. */
   ports: number[];
   hostKey?: string;
+  /** For a server behind a jump host, which only the program logs in to: the host key that it shows, or why it shows none. */
+  seen?: { hostKey?: string; error?: string };
+  publicAddress?: string;
   /** Only for a node, or under `enrollment: required`. */
   enrolled?: { label: string; node?: string; needsWindow: boolean };
 }
@@ -28,10 +31,19 @@ type Stored = ExistingServerInputs & ExistingServerDerived;
 
 const START_WAIT_MS = 5 * 60_000;
 
-async function addressOf(host: string): Promise<string> {
+export async function readHostKey(
+  { ports, mayBeStarting }: Pick<ExistingServerInputs, "ports" | "mayBeStarting">,
+  host: string,
+  jump?: Jump,
+): Promise<string> {
+  const timeoutMs = mayBeStarting ? START_WAIT_MS : 0;
+  return (await retry(() => firstAnswering(host, ports, jump), { delayMs: 2000, timeoutMs })).hostKey;
+}
+
+export async function addressOf(host: string): Promise<string> {
   if (isIP(host)) return host;
   const found = await lookup(host, { family: 4 }).catch(() => undefined);
-  if (!found) throw new Error(`${host} has no IPv4 address. Check ssh.host, or give the address itself.`);
+  if (!found) throw new Error(`${host} has no IPv4 address. Check ssh.host, or set ssh.publicAddress.`);
   return found.address;
 }
 
@@ -62,19 +74,22 @@ export async function isPinned(inputs: ExistingServerInputs, stored: Stored | un
 /** Stored as a `Contact`. Pins the host key of a server that already exists, before any password is sent to it. */
 export const existingServer: Handler<ExistingServerInputs, ExistingServerDerived> = {
   isStale: async (stored, inputs) =>
-    stored.enrolled?.node !== inputs.enrolled?.node || !(await isPinned(inputs, stored)),
+    stored.enrolled?.node !== inputs.enrolled?.node ||
+    stored.publicAddress !== inputs.publicAddress ||
+    !(await isPinned(inputs, stored)),
 
   async derive(inputs, stored) {
     const identity = await wanted(inputs, stored);
     const kept = stored && !isAnother(stored, identity) ? stored.pinnedKey : undefined;
     const host = `${identity.host}`;
-    if (inputs.mayBeStarting && !kept) {
-      await retry(() => firstAnswering(host, inputs.ports), { delayMs: 2000, timeoutMs: START_WAIT_MS });
-    }
+    const { seen } = inputs;
+    const mustAsk = !kept && (inputs.mayBeStarting || !identity.hostKey);
+    if (mustAsk && seen?.error) throw new Error(seen.error);
+    const shown = mustAsk ? (seen?.hostKey ?? (await readHostKey(inputs, host))) : kept;
     return {
       host,
-      address: await addressOf(host),
-      pinnedKey: identity.hostKey ?? kept ?? (await firstAnswering(host, inputs.ports)).hostKey,
+      address: inputs.publicAddress ?? (await addressOf(host)),
+      pinnedKey: identity.hostKey ?? `${shown}`,
       nodePort: identity.nodePort,
     };
   },

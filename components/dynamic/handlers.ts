@@ -8,6 +8,7 @@ import { existingServer } from "./existing-server";
 import type { Handler } from "./handler";
 import { healthy } from "./healthy";
 import { installation } from "./installation-id";
+import { jumpHost } from "./jump-host";
 import { membership } from "./membership";
 import { PLAIN_PULUMI_HANDLERS } from "./plain-pulumi";
 import { retiredKeys } from "./retired-keys";
@@ -20,6 +21,7 @@ export const HANDLERS = {
   Charter: acceptedSpec,
   Installation: installation,
   Contact: existingServer,
+  JumpHost: jumpHost,
   Membership: membership,
   SshPorts: sshPorts,
   AuditEntry: auditEntry,

@@ -16,10 +16,12 @@ import type { ServerSpec, TenantSpec } from "../../spec/types";
 import { type Login, firstAnswering, firstWorking } from "../../ssh/client";
 import { type SshTarget, opsLogin, possibleLogins } from "../../ssh/logins";
 import { factsOf, inputFor } from "../../ssh/run-phase";
+import { processScope } from "../../ssh/scope";
 import { declareDynamic } from "../dynamic/declare";
 import { phaseName } from "../resource-names";
 import type { DeclaredServer } from "../servers";
 import { type TenantContext, isRealUpdate, refuse } from "../tenant-context";
+import { connectionOf } from "./connection";
 import { PhaseHooks, type PhaseRun } from "./hooks";
 import type { TimeLimit } from "./time-limit";
 import type { UnloggedResults } from "./unlogged-results";
@@ -56,7 +58,7 @@ async function workingLogin(server: ServerSpec, where: SshTarget): Promise<Pick<
   const logins = possibleLogins(server, where);
   const wanted = opsLogin(where, where.ports[0] as number);
   const isRotating = Boolean(where.retiredKeys?.length);
-  if ((logins.length === 1 && !isRotating) || !isRealUpdate()) return { login: wanted };
+  if ((logins.length === 1 && !isRotating && !where.jump) || !isRealUpdate()) return { login: wanted };
   if (server.ssh) {
     return firstWorking(logins).then(
       (login) => ({ login }),
@@ -82,6 +84,7 @@ export function declarePhases(context: TenantContext, request: ChainRequest): Ma
   const { machine, cap } = request;
   const { label } = machine.server;
   const hooks = new PhaseHooks(context, label, cap, request.unlogged);
+  processScope.note = (message) => void pulumi.log.info(message, context.options.parent);
   const declared = new Map<PhaseName, DeclaredPhase>();
   const where = (hostKey: pulumi.Input<string | undefined>): pulumi.Output<SshTarget> =>
     pulumi.output({
@@ -89,6 +92,7 @@ export function declarePhases(context: TenantContext, request: ChainRequest): Ma
       ports: machine.sshPorts,
       nodePort: machine.nodePort,
       hostKey,
+      jump: machine.jump,
       tenantPrivateKey: context.secretSpec.keyring.sshKey.privateKey,
       retiredKeys: context.retiredKeys,
     });
@@ -155,12 +159,7 @@ export function declarePhases(context: TenantContext, request: ChainRequest): Ma
     const command = new remote.Command(
       resourceName,
       {
-        connection: prepared.apply(({ login }) => ({
-          ...login,
-          password: login.privateKey ? undefined : login.password,
-          dialErrorLimit,
-          perDialTimeout: 10,
-        })),
+        connection: prepared.apply(({ login }) => connectionOf(login, dialErrorLimit)),
         create: LAUNCHER,
         stdin: pulumi.secret(prepared.stdin),
         triggers,

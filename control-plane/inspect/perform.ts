@@ -11,6 +11,7 @@ import { previewSpec } from "../../tenants/preview/one-tenant";
 import type { TenantPreview } from "../../tenants/preview/types";
 import { type Release, listReleases, rollbackTarget } from "../../tenants/releases";
 import { findServices } from "../../tenants/shared/services";
+import { type SshConfig, tenantSshConfig } from "../../tenants/ssh-config";
 import { TenantState } from "../../tenants/stack/state";
 import { prices } from "../jobs/read-stacks";
 import type { OperationContext } from "../operations/types";
@@ -73,6 +74,10 @@ async function releases(_: null, { slug, spec, common }: OperationContext): Prom
 
 export const INSPECT_PERFORMERS = {
   credentials,
+  "ssh-config": (
+    request: { server?: string; identityFile?: string },
+    { slug, common }: OperationContext,
+  ): Promise<SshConfig> => tenantSshConfig(slug, { ...common, ...request, isForElsewhere: true }),
   preview,
   logs,
   releases,

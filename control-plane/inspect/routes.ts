@@ -19,6 +19,7 @@ import {
   previewRequest,
   releaseList,
   rollbackRequest,
+  sshConfig,
 } from "./views";
 
 const UNIT_SECONDS: Record<string, number> = { s: 1, m: 60, h: 3_600, d: 86_400 };
@@ -71,6 +72,23 @@ export function inspectRoutes(app: App, plane: Plane): void {
   app.get("/tenants/:slug/credentials", { schema: logins }, async ({ params: { slug }, actor }) => {
     await requireStack(plane, slug);
     return askOperation(plane, { slug, kind: "credentials", input: null, actor });
+  });
+
+  const settings = {
+    summary: "Settings for your own ssh, with the host keys pinned",
+    params,
+    querystring: z.strictObject({
+      server: plainText.optional().describe("A server's label"),
+      identityFile: plainText
+        .optional()
+        .describe("Your key's path on your machine, in place of those of authorizedKey"),
+    }),
+    response: { 200: sshConfig },
+  };
+  app.get("/tenants/:slug/ssh-config", { schema: settings }, async ({ params: { slug }, query, actor }) => {
+    await requireStack(plane, slug);
+    if (plane.target.mode === "dry-run") throw new HttpError(409, "A dry run has no servers to log in to.");
+    return askOperation(plane, { slug, kind: "ssh-config", input: query, actor });
   });
 
   const edit = { summary: "What an edit would change", params, body: previewRequest, response: { 200: preview } };

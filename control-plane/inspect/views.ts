@@ -13,6 +13,11 @@ export const credentials = z.object({
   registry: z.object({ host: z.string(), ...login }).optional(),
 });
 
+export const sshConfig = z.object({
+  config: z.string().describe("For ~/.ssh/config. Each server is the host LABEL.SLUG"),
+  files: z.record(z.string(), z.string()).describe("Public keys, by the paths to save them at"),
+});
+
 export const previewRequest = z.strictObject({
   spec: z.record(z.string(), z.unknown()).optional().describe("As for PUT"),
   patch: z.record(z.string(), z.unknown()).optional().describe("As for PATCH"),

@@ -2,7 +2,9 @@ import { type ScalarTag, stringify } from "yaml";
 import { escapeInJson, isMapping } from "../../core/data";
 import { quote } from "../../host/quote";
 import type { Role } from "../../spec/roles";
+import type { Jump } from "../../ssh/client";
 import { OPS_USER } from "../../ssh/logins";
+import { asArguments, onlyKeys, pinnedIn, proxyCommand } from "../../ssh/openssh";
 
 export interface InventoryServer {
   slug: string;
@@ -13,6 +15,9 @@ export interface InventoryServer {
   port: number;
   /** The file that pins its host key, under the name that `aliasOf` gives. */
   knownHosts: string;
+  /** The keys to offer, so that an agent with many does not use up sshd's tries. */
+  keyFiles?: string[];
+  jump?: Jump & { keyFiles: string[] };
 }
 
 /** How Ansible's JSON marks text that is not a template. */
@@ -35,14 +40,11 @@ function literal(text: string): string | Unsafe {
 }
 
 function variablesOf(server: InventoryServer): Hosts[string] {
-  const settings = [
-    // ssh splits this setting at spaces, and expands `%` in it.
-    `UserKnownHostsFile=${JSON.stringify(server.knownHosts).replaceAll("%", "%%")}`,
-    "GlobalKnownHostsFile=none",
-    `HostKeyAlias=${aliasOf(server)}`,
-    "StrictHostKeyChecking=yes",
-    "UpdateHostKeys=no",
-  ];
+  const { knownHosts, keyFiles, jump } = server;
+  const settings = [...pinnedIn(knownHosts, aliasOf(server)), ...(keyFiles ? onlyKeys(keyFiles) : [])];
+  if (jump) {
+    settings.push(proxyCommand(jump, [...pinnedIn(knownHosts, `jump.${aliasOf(server)}`), ...onlyKeys(jump.keyFiles)]));
+  }
   return {
     ansible_host: literal(server.host),
     ansible_port: server.port,
@@ -50,7 +52,7 @@ function variablesOf(server: InventoryServer): Hosts[string] {
     ansible_python_interpreter: "/usr/bin/python3",
     // ssh takes the first value of an option, which could otherwise be an ansible.cfg's that turns the check off.
     ansible_ssh_host_key_checking: true,
-    ansible_ssh_common_args: literal(settings.map((setting) => `-o ${quote(setting)}`).join(" ")),
+    ansible_ssh_common_args: literal(asArguments(settings).map(quote).join(" ")),
     hiveforge_tenant: server.slug,
     hiveforge_tenant_name: literal(server.tenantName),
     hiveforge_label: server.label,

@@ -1,9 +1,8 @@
 import { join } from "node:path";
 import { replaceFile } from "../../core/files";
 import { homeOf, privateFolder } from "../../core/home";
-import { emptyHistory } from "../../state/history";
+import { identityFiles, onboardedServers } from "../operator-logins";
 import { Operation } from "../shared/audited-operation";
-import { describeRun } from "../shared/describe-tenant";
 import { type Session, tenantState, withSession } from "../shared/session";
 import type { CommonOptions } from "../types";
 import { type AnsibleInventory, type InventoryServer, aliasOf, inventoryOf } from "./format";
@@ -14,20 +13,22 @@ export interface InventoryOptions extends CommonOptions {
 }
 
 /** Also pins their host keys, in a file for each tenant, so that one tenant's inventory does not spoil another's. */
-async function onboardedServers(session: Session, slug: string): Promise<InventoryServer[]> {
+async function serversOf(session: Session, slug: string): Promise<InventoryServer[]> {
   const state = await tenantState(session, slug);
   if (!state.spec || !state.keyring) return [];
   const operation = await Operation.open("inventory", session, slug, state);
   const { spec } = operation;
   const knownHosts = join(privateFolder(homeOf(session.env), "ansible"), `${slug}.known_hosts`);
-  const servers = describeRun(spec, state, emptyHistory()).servers.flatMap(({ label, role, sshPort }) => {
-    const where = state.sshTarget(label);
-    const wasHealthy = state.healthySpec?.servers.some((each) => each.label === label);
-    if (!where || !(wasHealthy || state.command(label, "hardening"))) return [];
-    const { host, hostKey } = where;
-    return [{ slug, tenantName: spec.name, label, role, host, port: sshPort, knownHosts, hostKey }];
-  });
-  replaceFile(knownHosts, servers.map((server) => `${aliasOf(server)} ${server.hostKey}\n`).join(""));
+  const keyFiles = identityFiles(spec.authorizedKey, session.env);
+  const servers = onboardedServers(spec, state).map(({ jump, ...server }) => ({
+    ...{ ...server, slug, tenantName: spec.name, knownHosts, keyFiles },
+    jump: jump && { ...jump, keyFiles: identityFiles([jump.agentKey], session.env) },
+  }));
+  const pins = servers.flatMap(({ jump, ...server }) => [
+    `${aliasOf(server)} ${server.hostKey}\n`,
+    jump ? `jump.${aliasOf(server)} ${jump.hostKey}\n` : "",
+  ]);
+  replaceFile(knownHosts, pins.join(""));
   await operation.record({ servers: servers.map(({ label }) => label) });
   return servers;
 }
@@ -39,7 +40,7 @@ export function ansibleInventory({ tenant, ...options }: InventoryOptions = {}):
   return withSession({ ...options, env }, async (session) => {
     const servers: InventoryServer[] = [];
     for (const slug of tenant === undefined ? (await session.stacks.slugs()).sort() : [tenant]) {
-      servers.push(...(await onboardedServers(session, slug)));
+      servers.push(...(await serversOf(session, slug)));
     }
     return inventoryOf(servers);
   });

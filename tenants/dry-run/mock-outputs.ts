@@ -29,10 +29,12 @@ export function mockOutputs({ type, inputs }: MockedResource, serial: number): R
       return { anchor };
     case dynamicType("SshPorts"):
       return { ports: [inputs.port] };
+    case dynamicType("JumpHost"):
+      return { pinnedKey: inputs.hostKey ?? MOCK_HOST_KEY };
     case dynamicType("Contact"):
       return {
         host: inputs.host ?? addresses(serial).ipv4,
-        address: isIP(inputs.host ?? "") ? inputs.host : addresses(serial).ipv4,
+        address: inputs.publicAddress ?? (isIP(inputs.host ?? "") ? inputs.host : addresses(serial).ipv4),
         pinnedKey: inputs.hostKey ?? MOCK_HOST_KEY,
       };
     default:

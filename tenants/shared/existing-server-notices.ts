@@ -1,4 +1,5 @@
 /* What hiveforge leaves on a server that it did not create, and so never deletes. */
+import { isIPv6 } from "node:net";
 import type { ExistingServerSpec } from "../../spec/types";
 import { OPS_USER } from "../../ssh/logins";
 import { factsOf } from "../../ssh/run-phase";
@@ -8,7 +9,7 @@ import type { TenantState } from "../stack/state";
 function noticeOf({ label }: ExistingServerSpec, state: TenantState, history: History): string | undefined {
   const began = (phase: string): boolean =>
     Boolean(state.auditEntry(label, phase) ?? phaseOfLastRun(history, label, phase));
-  const host = state.sshTarget(label)?.host;
+  const { host, jump } = state.sshTarget(label) ?? {};
   if (!host || !began("system")) return undefined;
   const hardening = [
     ...(state.steps(label, "hardening") ?? []),
@@ -21,8 +22,9 @@ function noticeOf({ label }: ExistingServerSpec, state: TenantState, history: Hi
     ...(sshPort ? [`sshd on port ${sshPort} with passwords turned off`, "the firewall and fail2ban"] : []),
     ...(began("services") ? ["the role's services, still running, with their data"] : []),
   ];
+  const through = jump ? `-J ${jump.user}@${isIPv6(jump.host) ? `[${jump.host}]` : jump.host}:${jump.port} ` : "";
   const login = sshPort
-    ? `Log in with a key of authorizedKey: ssh -p ${sshPort} ${OPS_USER}@${host}`
+    ? `Log in with a key of authorizedKey: ssh ${through}-p ${sshPort} ${OPS_USER}@${host}`
     : "sshd is as it was, so log in as before.";
   return `${label} (${host}) existed before, and was neither deleted nor put back as it was. These stay: ${stays.join("; ")}. ${login}`;
 }

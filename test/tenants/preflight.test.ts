@@ -4,7 +4,8 @@ import { InputError } from "../../core/errors";
 import { keyPairFromSeed } from "../../core/key-pair";
 import { parseSpec } from "../../spec/parse";
 import { TenantState } from "../../tenants/stack/state";
-import { checkOperatorKey, preflight } from "../../tenants/up/preflight";
+import { checkOperatorKey } from "../../tenants/up/login-checks";
+import { preflight } from "../../tenants/up/preflight";
 import { type MemoryClouds, startMemoryClouds } from "../support/memory-world";
 
 const key = keyPairFromSeed(Buffer.alloc(32, 1));
@@ -68,6 +69,6 @@ describe("the checks before anything billable", () => {
     expect(() => checkOperatorKey(specWith(), keyPairFromSeed(Buffer.alloc(32, 2)).privateKey)).toThrow(
       "not in authorizedKey",
     );
-    expect(() => checkOperatorKey(specWith(), key.publicKey)).toThrow("not a private key");
+    expect(() => checkOperatorKey(specWith(), "hunter2")).toThrow("not a key");
   });
 });

@@ -24,8 +24,15 @@ function Probes({ probes }: Pick<ServerView, "probes">): VNode {
 }
 
 function Server({ server, span, isGone }: { server: ServerView; span: Span; isGone: boolean }): VNode {
-  const { label, role, cloud, providerId, address, sshPort } = server;
-  const facts = [role !== label && role, providerId ? `${cloud} ${providerId}` : cloud, address, `SSH port ${sshPort}`];
+  const { label, role, cloud, providerId, region, plan, address, sshPort } = server;
+  const facts = [
+    role !== label && role,
+    providerId ? `${cloud} ${providerId}` : cloud,
+    region,
+    plan,
+    address,
+    `SSH port ${sshPort}`,
+  ];
   return (
     <section class="card" aria-label={`Server ${label}`}>
       <header>

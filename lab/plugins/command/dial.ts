@@ -1,12 +1,13 @@
 import { once } from "node:events";
 import { connect, type Socket } from "node:net";
+import type { Duplex } from "node:stream";
 import { Client, utils, type AnyAuthMethod, type ConnectConfig, type ServerHostKeyAlgorithm } from "ssh2";
 import { z } from "zod";
 import { messageOf } from "../../../core/errors";
 import { poll } from "../../../core/retry";
 import type { Context } from "../protocol/types";
 
-export const connectionSchema = z.strictObject({
+const hopSchema = z.strictObject({
   host: z.string(),
   port: z.number(),
   user: z.string(),
@@ -19,7 +20,9 @@ export const connectionSchema = z.strictObject({
   hostKey: z.string().optional(),
 });
 
-export type Connection = z.infer<typeof connectionSchema>;
+export const connectionSchema = hopSchema.extend({ proxy: hopSchema.optional() });
+
+type Connection = z.infer<typeof hopSchema>;
 
 export const CONNECTION_DEFAULTS = { user: "root", port: 22, dialErrorLimit: 10, perDialTimeout: 15 };
 
@@ -93,12 +96,35 @@ function handshakeFailure(error: Error & { level?: string }, tried: string[]): s
   return `ssh: unable to authenticate, attempted methods [${[...new Set(tried)].join(" ")}], no supported methods remain`;
 }
 
-async function attempt(connection: Connection, pin: ConnectConfig, logins: AnyAuthMethod[]): Promise<Client> {
-  const { host, port, user: username, perDialTimeout } = connection;
+interface Config {
+  username: string;
+  pin: ConnectConfig;
+  logins: AnyAuthMethod[];
+}
+
+async function configOf(connection: Connection): Promise<Config> {
+  return { username: connection.user, pin: pinning(connection.hostKey), logins: await loginsOf(connection) };
+}
+
+async function dialDirectly({ host, port, perDialTimeout }: Connection, config: Config): Promise<Client> {
   const address = `${host.includes(":") ? `[${host}]` : host}:${port}`;
   const sock = await opened(connect({ host, port, noDelay: true }), `tcp ${address}`, perDialTimeout);
-  sock.setKeepAlive(true, 15_000);
+  return handshake(sock.setKeepAlive(true, 15_000), config);
+}
 
+/** The original sets no limit of time on this. */
+function forward(proxy: Client, { host, port }: Connection): Promise<Duplex> {
+  return new Promise((resolve, reject) => {
+    proxy.forwardOut("0.0.0.0", 0, host, port, (error: (Error & { reason?: number }) | undefined, channel) => {
+      if (!error) return resolve(channel);
+      const why = error.reason === 1 ? "administratively prohibited" : "connect failed";
+      reject(new Error(`ssh: rejected: ${why} (${error.message.replace(/^.*open failure: /, "")})`));
+    });
+  });
+}
+
+async function handshake(sock: Duplex, { username, pin, logins }: Config): Promise<Client> {
+  if (!sock.writable) throw new Error("ssh: handshake failed: EOF");
   const untried = [...logins];
   const tried: string[] = [];
   const authHandler = (offered: string[] | null): AnyAuthMethod | false => {
@@ -124,18 +150,30 @@ async function attempt(connection: Connection, pin: ConnectConfig, logins: AnyAu
 }
 
 /** Every failure is tried again, a wrong host key and a refused login too, and there is one try more than the limit. */
-export async function dial(connection: Connection, context: Context): Promise<Client> {
-  const pin = pinning(connection.hostKey);
-  const logins = await loginsOf(connection);
-  const limit = connection.dialErrorLimit;
-  const tryOnce = async (failures: number): Promise<Client | undefined> => {
+function withRetry<T>(what: string, limit: number, context: Context, attempt: () => Promise<T>): Promise<T> {
+  const tryOnce = async (failures: number): Promise<T | undefined> => {
     if (failures > 0 && context.cancelled.aborted) throw new Error("context canceled");
     if (failures > 0 && context.timeout.aborted) throw new Error("context deadline exceeded");
-    return attempt(connection, pin, logins).catch(async (error: unknown) => {
+    return attempt().catch(async (error: unknown) => {
       if (limit >= 0 && failures >= limit) throw new Error(`after ${failures} failed attempts: ${messageOf(error)}`);
-      await context.log("status", `Dial ${failures + 1}/${limit === -1 ? "inf" : limit} failed: retrying`);
+      await context.log("status", `${what} ${failures + 1}/${limit === -1 ? "inf" : limit} failed: retrying`);
       return undefined;
     });
   };
   return poll((tries) => tryOnce(tries - 1), { delayMs: (tries) => Math.min(100 * 1.5 ** (tries - 1), 5000) });
+}
+
+export async function dial({ proxy, ...server }: z.infer<typeof connectionSchema>, context: Context): Promise<Client> {
+  const config = await configOf(server);
+  const limit = server.dialErrorLimit;
+  if (!proxy) return withRetry("Dial", limit, context, () => dialDirectly(server, config));
+  try {
+    const proxyConfig = await configOf(proxy);
+    const client = await withRetry("Dial proxy", proxy.dialErrorLimit, context, () => dialDirectly(proxy, proxyConfig));
+    const sock = await withRetry("Dial from proxy", limit, context, () => forward(client, server));
+    // The original tries again on the channel that the failure has closed, so the cause is lost.
+    return await withRetry("Dial", limit, context, () => handshake(sock, config));
+  } catch (error) {
+    throw new Error(`proxy: ${messageOf(error)}`);
+  }
 }

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import { mapValues } from "../../../core/data";
 import { serveProvider } from "../protocol/provider";
 import { resourceType } from "../protocol/types";
-import { holdsUnknown, isObject, isSecret, secret, withoutNulls } from "../protocol/values";
+import { type Props, holdsUnknown, isObject, isSecret, secret, withoutNulls } from "../protocol/values";
 import { CONNECTION_DEFAULTS } from "./dial";
 import { commandSchema, run } from "./run";
 
@@ -13,16 +13,20 @@ const CREDENTIALS = ["password", "privateKey", "privateKeyPassword"];
 
 const newId = (name: string): string => name + randomBytes(4).toString("hex");
 
+/** Exactly as the original stores it, or that one would rerun every command of a stack that this one made. */
+function filled(connection: Props): Props {
+  const marked = mapValues(withoutNulls(connection), (value, key) => {
+    if (key === "proxy" && isObject(value)) return filled(value);
+    return CREDENTIALS.includes(key) ? secret(value) : value;
+  });
+  return { ...CONNECTION_DEFAULTS, ...marked };
+}
+
 const command = resourceType({
   inputs: commandSchema,
   fill(news) {
     const connection = isSecret(news.connection) ? news.connection.value : news.connection;
-    if (!isObject(connection)) return news;
-    // Stored exactly as the original stores it, or that one would rerun every command of a stack that this one made.
-    const marked = mapValues(withoutNulls(connection), (value, key) =>
-      CREDENTIALS.includes(key) ? secret(value) : value,
-    );
-    return { ...news, connection: { ...CONNECTION_DEFAULTS, ...marked } };
+    return isObject(connection) ? { ...news, connection: filled(connection) } : news;
   },
   // A change inside `triggers` replaces too, but that is the SDK's doing, through `replaceOnChanges`.
   replaces: (_, path) => path === "triggers",

@@ -14,6 +14,7 @@ import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { installPulumi } from "../../../lab/plugins/install";
 import { type Props, secret, UNKNOWN } from "../../../lab/plugins/protocol/values";
 import { dependencies } from "../../../package.json";
+import { relayed } from "../../../ssh/relay";
 import { startEngineWorld } from "../../support/engine-world";
 import { keyPair, startSshServer } from "./ssh-server";
 
@@ -196,6 +197,32 @@ describe.skipIf(isMissing)("the stand-in for remote.Command, beside the original
     ["no key", { login: { privateKey: undefined } }],
     ["an agent that is gone", { login: { agentSocketPath: join(folder, "agent") } }],
   ])("creates with %s", (_, given) => bothAgree(async (plugin) => plugin.create(await checked(plugin, given), false)));
+
+  it.each<[string, Props, Props]>([
+    ["right keys", {}, {}],
+    ["a wrong host key of its own", { hostKey: keyPair().public, dialErrorLimit: 1 }, {}],
+    ["a wrong key of its own", { privateKey: keyPair().private, dialErrorLimit: 0 }, {}],
+    ["a wrong host key behind it", {}, { hostKey: keyPair().public }],
+    ["a wrong key behind it", {}, { privateKey: keyPair().private, dialErrorLimit: 1 }],
+    ["a closed port behind it", {}, { port: 1, dialErrorLimit: 1 }],
+  ])("goes through a jump host with %s", (_, proxy, server) =>
+    bothAgree(async (plugin) => {
+      const inputs = await checked(plugin, { login: { ...server, proxy: { ...ssh.connection, ...proxy } } });
+      return [inputs, await plugin.create(inputs, false)];
+    }),
+  );
+
+  it("runs a command by the relay", () =>
+    bothAgree(async (plugin) => {
+      const login = {
+        ...(await relayed({ ...ssh.connection, user: "root", hostKey: undefined })),
+        privateKey: undefined,
+      };
+      const inputs = await checked(plugin, { login, create: "cat; exit 3", stdin: "in", logging: "none" });
+      const { error } = await plugin.create(inputs, false);
+      expect(error).toMatch(/status 3.*\nin$/s);
+      return error;
+    }));
 
   it.each<[string, Props, Props]>([
     ["nothing", { triggers: ["a"] }, { triggers: ["a"] }],

@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import type { AddressInfo } from "node:net";
+import { type AddressInfo, connect } from "node:net";
 import { Server, utils, type Connection } from "ssh2";
 
 export function keyPair() {
@@ -11,19 +11,35 @@ export function keyPair() {
   }
 }
 
-/** An SSH server on loopback that runs commands with the local shell, and accepts variables named `LC_*`. */
+/** An SSH server on loopback that runs commands with the local shell, accepts variables named `LC_*`, and forwards within loopback. */
 export async function startSshServer() {
   const [host, user] = [keyPair(), keyPair()];
   const password = "correct horse battery";
   const clients: Connection[] = [];
   const commands: string[] = [];
+  /** The data of the public keys that log in besides its own, and of each key that was offered. */
+  const [authorized, offered]: [string[], string[]] = [[], []];
   const server = new Server({ hostKeys: [host.private] }, (client) => {
     clients.push(client);
+    (client as unknown as { setNoDelay(on: boolean): void }).setNoDelay(true);
     client.on("error", () => undefined);
     client.on("authentication", (login) => {
-      const byKey = login.method === "publickey" && user.public.includes(login.key.data.toString("base64"));
+      const key = login.method === "publickey" ? login.key.data.toString("base64") : undefined;
+      if (key && login.method === "publickey" && !login.signature) offered.push(key);
+      const byKey = key && [user.public, ...authorized].some((line) => line.includes(key));
       if (byKey || (login.method === "password" && login.password === password)) login.accept();
       else login.reject(["publickey", "password"]);
+    });
+    client.on("tcpip", (accept, reject, { destIP, destPort }) => {
+      if (destIP !== "127.0.0.1") return reject();
+      const socket = connect({ port: destPort, host: destIP, noDelay: true }, () => {
+        const channel = accept();
+        channel
+          .on("close", () => socket.destroy())
+          .pipe(socket)
+          .pipe(channel);
+        socket.on("close", () => channel.close());
+      }).on("error", () => socket.bytesWritten || reject());
     });
     client.on("session", (accept) => {
       const env: Record<string, string | undefined> = { PATH: process.env.PATH };
@@ -56,6 +72,8 @@ export async function startSshServer() {
     password,
     clients,
     commands,
+    authorized,
+    offered,
     close() {
       for (const client of clients) client.end();
       server.close();
