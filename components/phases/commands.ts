@@ -35,6 +35,8 @@ export interface DeclaredPhase {
 
 export interface ChainRequest {
   machine: DeclaredServer;
+  /** @default all that the server's role has */
+  phases?: readonly PhaseName[];
   siblings: pulumi.Output<string[]>;
   records: pulumi.Output<DnsRecord[]>;
   cap: TimeLimit;
@@ -82,7 +84,7 @@ function usesTenantKey({ privateKey }: Login, where: SshTarget): boolean {
 /** Declares one Command for each of a server's phases, each followed by its audit entry. */
 export function declarePhases(context: TenantContext, request: ChainRequest): Map<PhaseName, DeclaredPhase> {
   const { machine, cap } = request;
-  const { label } = machine.server;
+  const { label } = machine;
   const hooks = new PhaseHooks(context, label, cap, request.unlogged);
   processScope.note = (message) => void pulumi.log.info(message, context.options.parent);
   const declared = new Map<PhaseName, DeclaredPhase>();
@@ -98,18 +100,18 @@ export function declarePhases(context: TenantContext, request: ChainRequest): Ma
     });
   const working = pulumi
     .all([context.secretSpec, where(machine.hostKey)])
-    .apply(([{ spec }, known]) => workingLogin(serverIn(spec, label), known));
+    .apply(([{ spec }, known]) => workingLogin(serverIn(spec, machine.server.label), known));
   const { publicKey } = context.secretSpec.keyring.sshKey;
   let hostKey = machine.hostKey;
 
-  for (const name of phasesOf(machine.server)) {
+  for (const name of request.phases ?? phasesOf(machine.server)) {
     const resourceName = phaseName(context.name, label, name);
     const earlier = [...declared.values()];
     const siblings = name === "services" ? request.siblings : pulumi.output<string[]>([]);
     const planned = pulumi
       .all([context.secretSpec, siblings, context.isSuspended])
       .apply(([{ spec, keyring }, addresses, isSuspended]) => {
-        const plan = planOf(spec, serverIn(spec, label), keyring, addresses);
+        const plan = planOf(spec, serverIn(spec, machine.server.label), keyring, addresses);
         // The triggers are those of a tenant that is not suspended, so neither a suspend nor a resume reruns a phase.
         const usual = planPhase(name, plan);
         const phase = isSuspended ? planPhase(name, { ...plan, isSuspended }) : usual;
