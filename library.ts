@@ -3,6 +3,7 @@
 export { AuditError, AuditLog } from "./audit/log";
 export type { AuditFields, AuditLogOptions, AuditRecord, Verdict } from "./audit/log";
 export { tenantCredentials } from "./tenants/logins";
+export { type SshConfig, type SshConfigOptions, tenantSshConfig } from "./tenants/ssh-config";
 export { bakeImages, deleteImage, listImages } from "./tenants/bake";
 export type * from "./tenants/bake/types";
 export { type CostOptions, type MonthlyCost, type Price, PriceList, monthlyCost } from "./tenants/cost";

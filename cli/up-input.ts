@@ -6,7 +6,7 @@ import { type SpecRequest, parseRequest } from "../spec/defaults";
 import { text } from "../spec/fields";
 import { type SpecFlags, applyFlagsToStored } from "../spec/flags";
 import { Reader } from "../spec/reader";
-import { privateKeyIn } from "../spec/ssh-keys";
+import { loginKeyIn } from "../spec/ssh-keys";
 import type { TenantSpec } from "../spec/types";
 import { readSpecInput } from "./spec-input";
 
@@ -50,7 +50,7 @@ export function checkUpInput(
     reader.problems.push(...error.problems);
   }
 
-  const privateKey = text.transform((path) => reader.readFile(path, privateKeyIn));
+  const privateKey = text.transform((path) => reader.readFile(path, loginKeyIn));
   const operatorKey = flags.sshKey === undefined ? undefined : reader.read(privateKey, flags.sshKey, "--ssh-key");
   if (flags.lab) reader.problems.push(...domainProblems(input, reader.problems));
   if (entering && file !== undefined && !statSync(file).isFile()) {

@@ -94,6 +94,8 @@ const server = z.object({
   role: z.string(),
   cloud: z.string(),
   providerId: z.string().optional(),
+  region: z.string().optional(),
+  plan: z.string().optional(),
   address: z.string().optional(),
   sshPort: z.int(),
   hostKey: z.string().optional(),

@@ -11,7 +11,7 @@ import { coversTcp, DB_PORT, formatPort, parsePort } from "./ports";
 import type { Reader } from "./reader";
 import { ROLES, runs, type Service, SERVICE_PORTS } from "./roles";
 import { SERVER } from "./schema";
-import type { ServerDraft } from "./servers";
+import { type ServerDraft, checkJumpHosts } from "./servers";
 import type { AppSpec, ServerSpec, TenantSpec, TlsSpec } from "./types";
 import { valuesIn } from "./walk";
 
@@ -30,6 +30,7 @@ export interface TenantDraft extends Partial<Pick<TenantSpec, "slug" | "baseDoma
 export function checkTenant(tenant: TenantDraft, reader: Reader): void {
   if (hasCompose(tenant.app) && !reader.isAccepted) checkCompose(tenant.app, tenant, reader);
   checkSshPort(tenant, reader);
+  checkJumpHosts(tenant.servers, tenant.sshPort, reader);
   checkServicesExist(tenant, reader);
   checkVpnAccess(tenant, reader);
   checkNames(tenant, reader);

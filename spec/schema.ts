@@ -6,6 +6,7 @@
  * Do not reorder the keys: their order carries over to a parsed spec, and stored specs are compared as text. Keep the
  * tables in one file, or the compiler drops their comments from the package's types.
  */
+import { isIP } from "node:net";
 import { z } from "zod";
 import { LETS_ENCRYPT, ZEROSSL, acmeDirectory, certificates, fallbackDirectory, hmacKey } from "./certificates";
 import { CLOUD_NAMES } from "./clouds";
@@ -15,7 +16,7 @@ import { IMAGE_NAME, oneOf, password, port, text, wholeNumber, word } from "./fi
 import type { FileReader, Keys } from "./key";
 import { registryHost } from "./registry-host";
 import { ROLES } from "./roles";
-import { hostKeyIn, isKeyText, privateKeyIn } from "./ssh-keys";
+import { hostKeyIn, isKeyText, loginKeyIn, onePublicKeyIn, privateKeyIn, publicHalfOf } from "./ssh-keys";
 import { peerAddressField } from "./vpn";
 
 /** bcrypt ignores whatever comes after. */
@@ -32,6 +33,43 @@ const variables = {
   freeForm: true,
 } as const;
 
+const loginName = matching(
+  text,
+  /^[A-Za-z_][\w.-]{0,31}$/,
+  'a login name such as root: up to 32 letters, digits, "_", "." or "-"',
+);
+const privateKeyPath = (files: FileReader): z.ZodType<string> =>
+  text.transform((value) => (isKeyText(value) ? privateKeyIn(value) : files.readFile(value, loginKeyIn)));
+const agentKey = (files: FileReader): z.ZodType<string> =>
+  text.transform((value) => (isKeyText(value) ? onePublicKeyIn(value) : files.readFile(value, publicHalfOf)));
+
+/** A host through which every login to a server goes. It only forwards: nothing is run or stored on it. */
+export const JUMP = {
+  /** An IP address or a host name. */
+  host: { schema: host, required: "Give the jump host's IP address or host name." },
+  /**
+   * Where its sshd listens.
+   * @default 22
+   */
+  port: { schema: port.default(22) },
+  /**
+   * A user who may forward to the server's `ssh.port` and to `sshPort`.
+   * @default the server's `ssh.user`
+   */
+  user: { schema: loginName },
+  /** As for the server. With none of the three keys, the server's own is used. */
+  privateKey: { schema: text.transform(privateKeyIn), secret: true },
+  /** As for the server. */
+  privateKeyPath: { schema: privateKeyPath },
+  /** As for the server. */
+  agentKey: { schema: agentKey },
+  /**
+   * The jump host's ed25519 host key, as a line of `known_hosts` or of its `.pub` file.
+   * @default learned at first contact
+   */
+  hostKey: { schema: text.transform(hostKeyIn) },
+} satisfies Keys;
+
 /** How hiveforge first gets into a server that exists. It needs a key or a password. No change here deletes a server. */
 export const SSH = {
   /** An IP address or a host name. Required, except for a `node`. */
@@ -45,20 +83,11 @@ export const SSH = {
    * Root, or a user who may use sudo.
    * @default "root"
    */
-  user: {
-    schema: matching(
-      text,
-      /^[A-Za-z_][\w.-]{0,31}$/,
-      'a login name such as root: up to 32 letters, digits, "_", "." or "-"',
-    ).default("root"),
-  },
+  user: { schema: loginName.default("root") },
   /** A private key's text, in place of `privateKeyPath`. */
   privateKey: { schema: text.transform(privateKeyIn), secret: true },
-  /** The file of a private key that has no passphrase, in OpenSSH's format or traditional PEM. */
-  privateKeyPath: {
-    schema: (files: FileReader) =>
-      text.transform((value) => (isKeyText(value) ? privateKeyIn(value) : files.readFile(value, privateKeyIn))),
-  },
+  /** A private key's file, in OpenSSH's format or traditional PEM. One with a passphrase, or a security key, becomes `agentKey`. */
+  privateKeyPath: { schema: privateKeyPath },
   /** The user's password. */
   password: { schema: password, secret: true },
   /**
@@ -71,6 +100,15 @@ export const SSH = {
    * @default false
    */
   upgrade: { schema: boolean.default(false) },
+  /** The key in your SSH agent to log in with, as its `.pub` file or that file's line. No other key is offered. */
+  agentKey: { schema: agentKey },
+  /** The jump host to go through. A change reruns only the health check. */
+  jump: { keys: JUMP },
+  /**
+   * The IP address that the tenant's names point at, if visitors do not reach the server at `host`.
+   * @default the address of `host`
+   */
+  publicAddress: { schema: host.refine((value) => isIP(value) !== 0, "must be an IP address.") },
 } satisfies Keys;
 
 export const CLOUD_INIT = {
@@ -149,7 +187,7 @@ export const SERVER = {
     filled: true,
     http: true,
   },
-  /** Use a server that exists, which is never replaced or deleted. Excludes `cloud`, `region`, `plan` and `image`. */
+  /** Use a server that exists, which is never replaced or deleted. Excludes `cloud` and `image`. `region` and `plan` are then only for your records. */
   ssh: { keys: SSH },
   /**
    * The name of an enrolled machine to use, which is never replaced or deleted. Its record gives the address, the

@@ -29,7 +29,10 @@ export interface CloudServerSpec extends Omit<Server, "ssh" | "node" | "provider
 
 /** A server that somebody else made. It is never deleted. */
 export interface ExistingServerSpec extends Omit<Server, "ssh" | "cloud" | PlacementKey> {
-  /** `privateKeyPath` has been read into `privateKey`. Only a node may lack `host` and `port`, which its record gives. */
+  /** Only for the records, as `plan` is. */
+  region?: string;
+  plan?: string;
+  /** `privateKeyPath` has been read into `privateKey` or `agentKey`. Only a node may lack `host` and `port`, which its record gives. */
   ssh: Omit<Ssh, "port" | "privateKeyPath"> & Partial<Pick<Ssh, "port">>;
 }
 

@@ -9,11 +9,12 @@ import { type SpecRequest, parseRequest } from "../../spec/defaults";
 import type { Key, Keys } from "../../spec/key";
 import { maskSpec } from "../../spec/mask";
 import { Reader, suggestion } from "../../spec/reader";
-import { TENANT } from "../../spec/schema";
+import { SERVER, TENANT } from "../../spec/schema";
 import { readTls } from "../../spec/tls";
 import type { TenantSpec } from "../../spec/types";
 import { exposedSecrets, unmask } from "../../spec/unmask";
 import { jsonSchemaOf, schemaOf, valuesIn } from "../../spec/walk";
+import { borrowedKeys, sshOverHttp } from "./existing-servers";
 
 const MAX_PROBLEMS = 100;
 
@@ -35,15 +36,22 @@ export function remoteSpecSchema(table: Keys = TENANT): object {
   return { type: "object", properties, required, additionalProperties: false };
 }
 
+interface Intake {
+  problems: Problem[];
+  /** Keys without `http` that the service's operator has allowed, with all that is in them. */
+  alsoAllowed: Key[];
+}
+
 /**
  * A copy without the keys that HTTP may not give. Whether the values are good is for `parseSpec` to say.
  * @param had What the tenant has at this place. One that was taken over may keep its existing servers as they are.
  */
-function allowed({ keys, items }: Key, value: unknown, had: unknown, path: string, problems: Problem[]): unknown {
+function allowed({ keys, items }: Key, value: unknown, had: unknown, path: string, found: Intake): unknown {
+  const { problems, alsoAllowed } = found;
   if (items && Array.isArray(value)) {
     const twinOf = (item: unknown): unknown =>
       isMapping(item) && Array.isArray(had) ? had.find((old: Mapping) => old.label === item.label) : undefined;
-    return value.map((item, index) => allowed({ keys: items }, item, twinOf(item), `${path}[${index}]`, problems));
+    return value.map((item, index) => allowed({ keys: items }, item, twinOf(item), `${path}[${index}]`, found));
   }
   if (!keys || !isMapping(value)) return value;
   const known = new Map(httpKeys(keys));
@@ -51,7 +59,8 @@ function allowed({ keys, items }: Key, value: unknown, had: unknown, path: strin
     const name = camelCase(spelling);
     const key = known.get(name);
     const old = isMapping(had) && Object.hasOwn(had, name) ? had[name] : undefined;
-    if (key) return [[spelling, allowed(key, item, old, pathTo(path, name), problems)]];
+    if (key) return [[spelling, allowed(key, item, old, pathTo(path, name), found)]];
+    if (alsoAllowed.some((each) => each === keys[name])) return [[spelling, item]];
     if (old !== undefined && isDeepStrictEqual(item, old)) return [[spelling, item]];
     if (problems.length >= MAX_PROBLEMS) return [];
     const message = `is not a key of a spec that comes over HTTP. ${suggestion(name, [...known.keys()])}`;
@@ -112,13 +121,15 @@ export function readRemoteRequest(
   stored?: TenantSpec,
 ): SpecRequest {
   const problems: Problem[] = [];
-  const sent = allowed({ keys: TENANT }, body, stored && maskSpec(stored), "", problems);
+  const alsoAllowed = sshOverHttp(env) ? [SERVER.ssh, SERVER.providerId] : [];
+  const sent = allowed({ keys: TENANT }, body, stored && maskSpec(stored), "", { problems, alsoAllowed });
   try {
     // The operator's DNS token would be stored on a server that the caller controls.
     const options = { env: { ...env, CF_API_TOKEN: undefined }, keyOptional, files: false };
     const request = parseRequest(stored ? unmask(sent, stored) : sent, options);
     const { spec } = request;
     problems.push(...restrictedValues(spec, env, stored), ...(stored ? exposedSecrets(sent, stored, spec) : []));
+    problems.push(...borrowedKeys(spec, env, stored));
     // Rendering takes time that a request should spend only where a mistake is likely. The run checks the rest.
     if (spec.servers.some(({ cloudInit }) => cloudInit.overlay)) checkUserData(spec);
     if (problems.length === 0) return request;

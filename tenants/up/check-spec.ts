@@ -8,8 +8,9 @@ import { storedInput } from "../shared/stored-spec";
 import type { TenantState, Tracked } from "../stack/state";
 import type { TenantStack } from "../stack/tenant-stack";
 import { type SpecSource, undoneApiEdits } from "./api-edits";
+import { checkOperatorAgent, checkOperatorKey } from "./login-checks";
 import type { UpOptions } from "./options";
-import { checkOperatorKey, preflight } from "./preflight";
+import { preflight } from "./preflight";
 import { findVanished } from "./reconcile";
 
 /** A spec to apply. `defaulted` names the server keys that it leaves to their defaults, and defaults to the stack's list. */
@@ -53,6 +54,7 @@ export async function checkAgainstTenant(
   if (source === "file" && !options.overwrite) refuseAny(await undoneApiEdits(session, before, spec));
   refuseAny(await takenNames(session.backend, spec, before.placement));
   const { zone } = await preflight(spec, before, { allowReplace, rename, checkExpiry }, env, signal);
+  await checkOperatorAgent(spec, options.operatorKey);
   await session.backend.requireEngine(pluginsFor(spec));
   const vanished = await findVanished(session, spec, before, allowReplace);
   return { spec, defaulted, options, source, stack, before, zone, vanished };

@@ -17,7 +17,7 @@ export interface UpOptions {
   overwrite?: boolean;
   /** Runs every phase again, to put right what has drifted. */
   repair?: boolean;
-  /** The operator's private key, as text. The run proves that it logs in to each created server. */
+  /** The operator's private key as text, or the public half of one in the agent. The run proves that it logs in to each created server. */
   operatorKey?: string;
   /**
    * Whether a new or changed `expiresAt` in the past is refused. A caller that checked it when it took the order, and

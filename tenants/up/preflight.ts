@@ -1,22 +1,17 @@
-import { createHash } from "node:crypto";
-import { utils } from "ssh2";
-import { createdServers } from "../../clouds";
 import { cloudProblems } from "../../clouds/checks";
-import { InputError, type Problem, refuseAny } from "../../core/errors";
+import { type Problem, refuseAny } from "../../core/errors";
 import type { Environment } from "../../core/home";
-import type { NodeIdentity } from "../../enrollment/client";
 import { registryObjections } from "../../host/app/registry-replacement";
 import { composeObjections } from "../../spec/compose/objections";
 import { expiryProblems } from "../../spec/expiry";
 import { unfinishedMove } from "../../spec/move";
 import { objectionsTo, placementOf } from "../../spec/placement";
-import type { ExistingServerSpec, TenantSpec } from "../../spec/types";
-import { SshError, firstAnswering, firstWorking } from "../../ssh/client";
-import { possibleLogins } from "../../ssh/logins";
+import type { TenantSpec } from "../../spec/types";
 import { missingTokens, servicesInUse } from "../shared/cloud-inventory";
 import type { TenantState } from "../stack/state";
 import { type DnsCheck, checkDns } from "./dns-checks";
 import { checkEnrollment } from "./enrollment-checks";
+import { loginProblems } from "./login-checks";
 import { runningServers } from "./resizes";
 
 export interface EditFlags {
@@ -25,9 +20,6 @@ export interface EditFlags {
   /** @default true */
   checkExpiry?: boolean;
 }
-
-const NODE_LOGIN =
-  "A node needs a way to log in until it has the tenant's key. Pass --ssh-key, or set ssh.privateKeyPath or ssh.password.";
 
 export function editProblems(spec: TenantSpec, state: TenantState, flags: EditFlags): Problem[] {
   const { allowReplace, rename, checkExpiry = true } = flags;
@@ -52,49 +44,6 @@ export function editProblems(spec: TenantSpec, state: TenantState, flags: EditFl
     ...objectionsTo(outline, placementOf(spec), allowReplace),
     ...registryObjections(outline, state.healthySpec, spec),
   ];
-}
-
-/** Whether a server that already exists is the pinned one and lets us in. */
-async function loginProblems(
-  server: ExistingServerSpec,
-  spec: TenantSpec,
-  state: TenantState,
-  node: NodeIdentity | undefined,
-): Promise<Problem[]> {
-  const { host = `${node?.host}`, port = 22 } = server.ssh;
-  const path = `servers[${server.label}].ssh`;
-  const known = state.sshTarget(server.label);
-  try {
-    const pinned = node?.hostKey ?? server.ssh.hostKey ?? (known?.host === host ? known.hostKey : undefined);
-    const hostKey = pinned ?? (await firstAnswering(host, [port, spec.sshPort])).hostKey;
-    // A server whose run was rolled back is unknown to the stack again, yet may accept nothing but the tenant's key.
-    const tenantPrivateKey = state.keyring?.sshKey.privateKey;
-    const logins = possibleLogins(server, {
-      host,
-      hostKey,
-      ports: known?.ports ?? [spec.sshPort],
-      nodePort: node?.nodePort,
-      tenantPrivateKey: tenantPrivateKey ?? "",
-      retiredKeys: state.retiredKeys,
-    }).filter((login) => login.privateKey !== "");
-    if (logins.length === 0) return [{ path, message: NODE_LOGIN }];
-    await firstWorking(logins);
-    return [];
-  } catch (error) {
-    if (!(error instanceof SshError)) throw error;
-    if (error.reason !== "host-key" && !server.ssh.privateKey && !server.ssh.password) {
-      return [{ path, message: `${error.message} ${NODE_LOGIN}` }];
-    }
-    const fix = {
-      "host-key": node
-        ? "If it is right, revoke the node and enroll it again."
-        : "If it is right, put it in ssh.hostKey.",
-      login:
-        "Check ssh.user and its key or password. A server that hiveforge hardened before takes `user: ops` with the operator's key.",
-      unreachable: "Check ssh.host and ssh.port.",
-    }[error.reason];
-    return [{ path, message: `${error.message} ${fix}` }];
-  }
 }
 
 /** Refuses, before anything billable is created or anything is changed, all that can be known to fail. */
@@ -128,23 +77,4 @@ export async function problemsForReview(spec: TenantSpec, state: TenantState, re
   const clouds = cloudProblems(spec, runningServers(state), env, { signal, mustWrite: false });
   const dns = checkDns(spec, state, review).then((found) => found.problems);
   return (await Promise.all([clouds, dns])).flat();
-}
-
-/** Refuses an operator's key that no created server would accept. */
-export function checkOperatorKey(spec: TenantSpec, privateKey: string): void {
-  if (createdServers(spec).length === 0) return;
-  const key = utils.parseKey(privateKey);
-  if (key instanceof Error || !key.isPrivateKey()) {
-    throw InputError.at(
-      "--ssh-key",
-      "This is not a private key that can be read without a passphrase. Name one that is.",
-    );
-  }
-  const blob = key.getPublicSSH();
-  if (spec.authorizedKey.some((line) => line.split(" ")[1] === blob.toString("base64"))) return;
-  const fingerprint = createHash("sha256").update(blob).digest("base64").replace(/=+$/, "");
-  throw InputError.at(
-    "--ssh-key",
-    `Its public half (SHA256:${fingerprint}) is not in authorizedKey, so it could not log in. Add it with --authorized-key.`,
-  );
 }
