@@ -78,6 +78,14 @@ export function shownFile(files: AppFiles, key: string, references: readonly Ref
 const SHORTEST_GUESS = 8;
 const LONGEST_SECRET = 8 * 1024;
 
+/** The value of a setting that is named like a secret, and the password in a URL. */
+export function secretSettingsIn(line: string): string[] {
+  if (line.length > LONGEST_LINE) return [];
+  const [, start = "", value = ""] = SETTING.exec(line) ?? [];
+  const found = [...(SECRET_WORD.test(start) ? [withoutQuotes(value)] : []), LOGIN.exec(line)?.[1] ?? ""];
+  return found.filter((each) => each.length >= SHORTEST_GUESS && !/^\/|[\s(]/.test(each));
+}
+
 const known = new WeakMap<ComposeApp, string[]>();
 
 /** The values in the files that are masked wherever else they turn up, as in a log of the app's. */
@@ -116,17 +124,7 @@ function findSecrets(app: ComposeApp, files: AppFiles): string[] {
     const isOneWord = isSecretFile(key, references) && !/\s/.test(text.trim());
     const isWhole =
       (kinds.includes("secrets") || isOneWord || text.includes("PRIVATE KEY")) && text.length <= LONGEST_SECRET;
-    const settings = text
-      .split(/\r?\n/)
-      .filter(({ length }) => length <= LONGEST_LINE)
-      .flatMap((line) => {
-        const [, start = "", value = ""] = SETTING.exec(line) ?? [];
-        return [...(SECRET_WORD.test(start) ? [withoutQuotes(value)] : []), LOGIN.exec(line)?.[1] ?? ""];
-      });
-    return [
-      ...(isWhole ? [text.trim()] : []),
-      ...settings.filter((value) => value.length >= SHORTEST_GUESS && !/^\/|[\s(]/.test(value)),
-    ];
+    return [...(isWhole ? [text.trim()] : []), ...text.split(/\r?\n/).flatMap(secretSettingsIn)];
   });
   return [...new Set([...ofEnvFiles, ...ofOthers])].filter((value) => value !== "" && !isUnknown(value));
 }

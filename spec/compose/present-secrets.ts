@@ -4,7 +4,8 @@ import type { AppSpec } from "../types";
 import { type AppFiles, DOT_ENV, appFileOf, bytesOf, isExecutable, keyOf, linesOf } from "./app-files";
 import { isSecretName, valuesThatLookSecret } from "./file-secrets";
 import { isUnknown } from "./interpolation";
-import { envFilesOf, isRelative } from "./mounts";
+import { withPresentMountedSecrets } from "./mounted-secrets";
+import { envFilesOf, isRelative, referencesOf } from "./mounts";
 import { entriesOf } from "./places";
 import { envFilesIn } from "./service-variables";
 import { hasCompose, namesUsedBy, resolve, variablesOf } from "./variables";
@@ -125,5 +126,9 @@ export function withPresentSecrets(earlier: AppSpec, present: AppSpec): { app: A
     files[key] = file;
     kept.push(key);
   }
-  return { app: { ...earlier, secretEnv, files }, kept };
+  const seen = [...old.envFiles.keys(), ...old.secretFiles.values()];
+  const others = Object.fromEntries(Object.entries(files).filter(([key]) => !seen.includes(key)));
+  const references = hasCompose(earlier) ? referencesOf(resolve(earlier)) : [];
+  const mounted = withPresentMountedSecrets(others, present.files ?? {}, references);
+  return { app: { ...earlier, secretEnv, files: { ...files, ...mounted } }, kept: [...kept, ...Object.keys(mounted)] };
 }

@@ -28,6 +28,25 @@ it("keeps a replaced secret in .env, an env file and a Compose secret's file, an
   expect(back(old, now, true)).toMatchObject({ app: old, keptSecrets: [] });
 });
 
+it("keeps a replaced secret in any other mounted file, and takes that file's settings back", () => {
+  const filesOf = (secret: string, mode: string) => ({
+    "./app.env": "",
+    "./db.txt": "same",
+    "./conf/app.yaml": `mode: ${mode}\r\ndb:\r\n  password: "${secret}-one"\r\nmail:\r\n  password: ${secret}-two\r\n`,
+    "./conf/redis.conf": `requirepass ${secret}-$&-redis\nreplicaof redis://u:${secret}-url@${mode}\n`,
+    "./settings.py": `SECRET_KEY = '${secret}-quoted'\ntoken = request.${mode}_token\n`,
+    "./htpasswd": `admin:${secret}`,
+    "./tls/site.pem": `-----BEGIN PRIVATE KEY-----\n${secret}`,
+    "./tls/site.crt": `-----BEGIN CERTIFICATE-----\n${secret}`,
+    "./static/password.html": mode,
+  });
+  const [old, now] = [appOf(filesOf("leaked", "good")), appOf(filesOf("fresh", "bad"))];
+  const { app, keptSecrets } = back(old, now);
+  expect(app.files).toEqual(filesOf("fresh", "good"));
+  expect(keptSecrets).toEqual(Object.keys(filesOf("", "")).slice(2, -1));
+  expect(back(old, now, true).app).toEqual(old);
+});
+
 it("takes back an address whose password is the same, and a variable that only uses a secret", () => {
   const filesOf = (host: string, pass: string) => ({
     "./app.env": `PASS=${pass}\nA=pg://u:same-one@${host}\nB=pg://u:\${PASS}@${host}\n`,
