@@ -5,7 +5,9 @@ import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { waitFor } from "../../core/retry";
 import { FakeExecutor, type Rollout, rollOut } from "../../library";
+import { withSession } from "../../tenants/shared/session";
 import { readStoredInput } from "../../tenants/shared/stored-spec";
+import { newVpnKeys } from "../../tenants/vpn/client-config";
 import { type EngineWorld, startEngineWorld } from "../support/engine-world";
 import { describeLab, hostEnv } from "../support/lab";
 import { describePostgres } from "../support/postgres";
@@ -142,6 +144,45 @@ describe("a rollout on the engine", () => {
     const reverted = await rollout("revert");
     expect(outcomesOf(reverted.result), reverted.stderr).toEqual(["reverted", "a reverted", "b skipped"]);
     expect([await tierOf("a"), await tierOf("b")]).toEqual(["solo", "standard"]);
+    expect(reverted.result.tenants[0].changes).toEqual(expect.arrayContaining(['tier: "pro" -> "solo"']));
+  });
+
+  it("rotates, survives a kill, and names who still has old secrets", { timeout: 2_400_000 }, async () => {
+    const slugs = ["one", "asleep", "held"];
+    const files = slugs.map((slug) => file(slug, "solo"));
+    expect((await rollout(...files, "--yes", "--watch", "0")).code).toBe(0);
+    await rollout("hold", "held", "--reason", "Finals");
+    world.ssh.reportsEachStep = true;
+    expect((await world.hiveforge(["suspend", "asleep"])).code).toBe(0);
+    const stateOf = async (slug: string) =>
+      (await withSession({ env: world.env }, ({ stacks }) => stacks.state(slug)))!;
+    const before = await Promise.all(slugs.map(stateOf));
+
+    world.ssh.facts.vpnPublicKey = newVpnKeys().publicKey;
+    const first = await started(
+      [...files, "--rotate", "all", "--yes", "--watch", "0"],
+      world.env,
+      "one vpn: hardening started",
+    );
+    await first.signal("SIGKILL");
+    // The server may accept either key now.
+    expect((await stateOf("one")).retiredKeys).toEqual([before[0]!.keyring!.sshKey]);
+    expect((await rollout("revert")).stderr).toContain("cannot be reverted");
+
+    const { code, stdout } = await world.hiveforge(["rollout", "resume"]);
+    expect([code, stdout]).toEqual([
+      1,
+      expect.stringMatching(/Still have old secrets\n +held +hiveforge rotate held ssh-key vpn-key/),
+    ]);
+    const { result } = await rollout("status");
+    expect(outcomesOf(result)).toEqual(["done", "one ok", "asleep ok", "held skipped"]);
+    expect(result.error).toBe("Old secrets still work on held.");
+    const after = await Promise.all(slugs.map(stateOf));
+    expect(after.map(({ seed }, index) => seed === before[index]!.seed)).toEqual([false, false, true]);
+    expect(after[1]).toMatchObject({ retiredKeys: [], suspendedAt: expect.any(String) });
+    expect(after[1]!.keyring!.retiredVpnKeys).toEqual([world.ssh.facts.vpnPublicKey]);
+    // Nothing uses it yet, but a later role would.
+    expect(after[0]!.keyring!.secrets.registryPassword).not.toBe(before[0]!.keyring!.secrets.registryPassword);
   });
 });
 

@@ -1,4 +1,6 @@
 import { afterAll, beforeAll, expect, it } from "vitest";
+import { OperationWorker } from "../../control-plane/operations/worker";
+import { openPlane } from "../../control-plane/plane";
 import type { Rollout } from "../../control-plane/rollouts/views";
 import { keyPairFromSeed } from "../../core/key-pair";
 import { waitFor } from "../../core/retry";
@@ -83,6 +85,10 @@ describePostgres("rollouts through the API", (newDatabase) => {
       "skipped",
       "skipped",
     ]);
+    expect(reverted.tenants.flatMap(({ changes }) => changes)).toEqual([
+      'app.env.VERSION: "2" -> "1"',
+      "app.secretEnv.KEY: removed",
+    ]);
     expect(await versions(slugs)).toBe("111");
     expect(slugs.map((slug) => script.tasksOf(slug).length)).toEqual([4, 1, 1]);
   });
@@ -145,6 +151,41 @@ describePostgres("rollouts through the API", (newDatabase) => {
     expect((await send("POST", `/rollouts/${id}/revert`)).status).toBe(409);
   });
 
+  it.concurrent("rotate suspended tenants too, name those left with old secrets, and never revert", async () => {
+    const slugs = await fleet("key-a", "key-b", "key-held", "key-asleep");
+    await send("PUT", "/tenants/key-held/hold", { reason: "Finals" });
+    await send("POST", "/tenants/key-asleep/suspend");
+    await service.api.settled("key-asleep");
+    const vpn = [{ server: "all-in-one", publicKey: "the new key", peers: ["laptop"] }];
+    const rotated = { value: { rotated: ["ssh-key", "vpn-key"], kept: [], vpn, warnings: [] } };
+    script.on("key-a", "operation", rotated, rotated);
+    script.on("key-b", "operation", { thrown: { message: "It does not answer." } }, rotated);
+    script.on("key-asleep", "operation", rotated);
+    const settings = { HIVEFORGE_HOME: scratch(), ...SHARED_KEYS, DATABASE_URL: database.url };
+    const plane = await openPlane({ env: settings, target: { mode: "dry-run" } });
+    const operations = new OperationWorker(plane, "rotating", 2, script.runner);
+    try {
+      const secrets = ["ssh-key", "vpn-key"];
+      const id = await start(slugs, {}, { action: "rotate", secrets, waveSize: 1 });
+      const left = ({ tenants }: Rollout) => tenants.flatMap((each) => (each.oldSecrets?.length ? each.slug : []));
+      expect(left(await ended(id))).toEqual(["key-b", "key-asleep", "key-held"]);
+      expect((await send("POST", `/rollouts/${id}/revert`)).body.detail).toContain("cannot be reverted");
+      const done = await steer(id, "resume");
+      expect(done).toMatchObject({ state: "done", secrets, error: "Old secrets still work on key-held." });
+      expect(done.tenants).toMatchObject([...Array(3).fill({ outcome: "ok", vpn }), { oldSecrets: secrets }]);
+      expect(script.tasksOf("key-asleep").at(-1)!.operation).toEqual({ kind: "rotate", input: { secrets } });
+
+      const one = await send("POST", "/tenants/key-a/rotate", { secrets });
+      expect(one).toMatchObject({ status: 202, body: { kind: "rotate" } });
+      const operation = () => service.api.get(`/tenants/key-a/operations/${one.body.id}`);
+      await waitFor("the rotation", 60, async () => (await operation()).state === "done");
+      expect((await operation()).result.vpn).toEqual(vpn);
+      expect((await send("POST", "/tenants/key-a/rotate", { secrets: [] })).status).toBe(422);
+    } finally {
+      await operations.stop().then(() => plane.close());
+    }
+  });
+
   it.concurrent("refuse bad requests with nothing changed, and preview good ones", async () => {
     const slugs = await fleet("strict-a");
     await service.api.create("strict-b", { app: { image: "app:1", port: 80 } });
@@ -160,6 +201,8 @@ describePostgres("rollouts through the API", (newDatabase) => {
       [{ select: { slugs: ["nobody"] } }, /no tenant nobody/],
       [{ select: { tier: "banana" } }, /matches no tenant/],
       [{ select, patch: { tier: "pro" }, action: "reboot" }, /does not go with a reboot/],
+      [{ select, action: "rotate" }, /secrets: must be one of/],
+      [{ select, secrets: ["all"] }, /goes only with/],
       [{ select, waveSize: 0 }, /waveSize/],
     ];
     for (const [body, detail] of refusals) expect((await send("POST", "/rollouts", body)).body.detail).toMatch(detail);

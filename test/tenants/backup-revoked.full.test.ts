@@ -48,7 +48,7 @@ const peersOn = (address: string) => onGuest(address, "wg show wg0 peers | wc -l
 const score = (address: string, text?: string) =>
   onGuest(address, `docker exec ${APP} sh -c '${text ? `echo ${text} >` : "cat"} /var/uploads/score'`);
 
-describeLab("a password that was rotated and a peer that was removed after a backup", () => {
+describeLab("a password and a VPN key that were rotated and a peer that was removed after a backup", () => {
   let leaked: string;
   let before: Awaited<ReturnType<typeof identityOf>>;
 
@@ -58,7 +58,9 @@ describeLab("a password that was rotated and a peer that was removed after a bac
     await score(address, "kept");
     [leaked, before] = [await passwordOf("revoked"), await identityOf("revoked", address)];
     await succeed("backup", "revoked");
-    await succeed("rotate", "revoked", "registry-password");
+    await succeed("rotate", "revoked", "registry-password", "vpn-key");
+    const { vpnKey } = await identityOf("revoked", address);
+    expect(vpnKey).not.toBe(before.vpnKey);
     await succeed("vpn", "remove", "revoked", "stolen");
     const rotated = await passwordOf("revoked");
     await score(address, "damaged");
@@ -69,7 +71,7 @@ describeLab("a password that was rotated and a peer that was removed after a bac
       "401",
       "200",
     ]);
-    expect((await identityOf("revoked", address)).appCertificate).toBe(before.appCertificate);
+    expect(await identityOf("revoked", address)).toMatchObject({ appCertificate: before.appCertificate, vpnKey });
     expect((await destroy("revoked")).code).toBe(0);
   });
 
@@ -98,11 +100,12 @@ describeLab("a password that was rotated and a peer that was removed after a bac
     const { other, servers } = await outputs();
     const { address } = servers[0];
     const fresh = await passwordOf("revoked");
+    const vpnKey = await onGuest(address, "wg show wg0 public-key");
 
     const { tenant, withheld, peers } = await restore("revoked");
     expect([withheld, peers]).toEqual([["registry-password"], ["laptop"]]);
     expect(tenant.servers[0]!.probes.map(({ ok }) => ok)).toEqual([true, true, true, true, true]);
-    const expected = { ...before, secrets: before.secrets.with(2, fresh) };
+    const expected = { ...before, vpnKey, secrets: before.secrets.with(2, fresh) };
     const expectRestored = async () => {
       expect([await score(address), await peersOn(address), await leftBehind(address)]).toEqual(["kept", "1", ""]);
       expect(await identityOf("revoked", address)).toEqual(expected);

@@ -108,9 +108,15 @@ describeLab("the days after the first", () => {
     expect(await laptop.reachesServer()).toBe(true);
   });
 
-  it("rotates the registry's password, and the old one stops working", async () => {
+  it("rotates the registry's password and the VPN's key, and the old ones stop working", async () => {
     const old = (await credentials(slug)).registry;
-    await succeeds(["rotate", slug, "registry-password"]);
+    const { stderr } = await succeeds(["rotate", slug, "registry-password", "vpn-key"]);
+    const setting = /set (PublicKey = \S+) under \[Peer\] on laptop/.exec(stderr)![1]!;
+    const config = await onGuest(laptop.address, "cat /etc/wireguard/wg0.conf");
+    expect(config).not.toContain(setting);
+    expect(setting).toContain(await onGuest(address, "wg show wg0 public-key"));
+    await laptop.connect(`${config.replace(/PublicKey = \S+/, setting)}\n`);
+    expect(await laptop.reachesServer()).toBe(true);
     const renewed = (await credentials(slug)).registry;
     expect([await registryAnswers(old), await registryAnswers(renewed)]).toEqual(["401", "200"]);
     for (const { password } of [old, renewed]) expect(JSON.stringify(auditRecords(slug))).not.toContain(password);
