@@ -404,7 +404,23 @@ describePostgres("running a fleet from the page", (newDatabase) =>
       expect(await images()).toEqual(["shop:2", "shop:2", "shop:2"]);
       await press(page, "Revert…", "Revert rollout");
       await eventually(() => status(page)).toBe("Reverted");
+      await row(page, /one.*Reverted.*"shop:2" -> "shop:1"/).waitFor();
       expect(await images()).toEqual(["shop:1", "shop:1", "shop:1"]);
+    });
+
+    it("starts a rotation, and shows who keeps old secrets", async () => {
+      for (const slug of ["key-a", "key-b"]) await service.api.create(slug);
+      await service.api.send("PUT", "/tenants/key-b/hold", { reason: "Finals" });
+      const page = await open("#/rollouts/new");
+      await page.getByLabel("Action").selectOption("Rotation");
+      await press(page, "Preview rollout");
+      await sees(page, "Tick at least one secret");
+      for (const name of ["SSH key", "VPN key"]) await page.getByLabel(name).check();
+      await inspect(page, "new-rotation");
+      await press(page, "Preview rollout", "Start rollout");
+      await row(page, /key-a.*Running.*replaces ssh-key, vpn-key/).waitFor();
+      await row(page, /key-b.*Skipped.*still has its old ssh-key, vpn-key/).waitFor();
+      await inspect(page, "rotation");
     });
 
     it("cancels a rollout of reboots by tier, and lists the rollouts", async () => {
