@@ -35,8 +35,10 @@ export function factLines(result: TenantResult, { real }: { real: boolean }): Li
   return ["", ...table(rows), ...(audit.detail ? ["", ...indented(audit.detail, "  ")] : [])];
 }
 
-function serverRows({ label, cloud, providerId, address, sshPort, probes }: ServerResult): Span[][] {
-  const where = [[cloud, providerId].filter(Boolean).join(" "), address, `SSH port ${sshPort}`].filter(Boolean);
+function serverRows({ label, cloud, providerId, region, plan, address, sshPort, probes }: ServerResult): Span[][] {
+  const where = [[cloud, providerId].filter(Boolean).join(" "), region, plan, address, `SSH port ${sshPort}`].filter(
+    Boolean,
+  );
   const passed = probes.filter(({ ok }) => ok).map(({ name }) => name);
   return [
     ["Server", `${label}: ${where.join(", ")}`],

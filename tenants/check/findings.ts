@@ -122,6 +122,9 @@ export function obstacleFinding({ label, ssh, node }: ServerSpec, error: unknown
       : `Put the old host key back on its console. Or delete the instance, and ${rebuild} builds an empty one.`;
     return { kind: "host-key", ...seen, fix };
   }
+  if (error instanceof SshError && (error.reason === "agent" || error.reason === "jump")) {
+    return { kind: "unreachable", ...seen, fix: "The server itself was not asked. Mend that, and check again." };
+  }
   const fix = "See on its console that it runs, and that sshd, the firewalls and sudo let ops in.";
   return { kind: "unreachable", ...seen, fix: ssh ? fix : `${fix} If it was deleted, ${rebuild} builds an empty one.` };
 }
