@@ -1,4 +1,4 @@
-import { createHash, createPrivateKey, createPublicKey } from "node:crypto";
+import { type KeyObject, createHash, createPrivateKey, createPublicKey } from "node:crypto";
 
 export interface KeyPair {
   /** One line of authorized_keys. */
@@ -27,10 +27,13 @@ export function seedFromPassword(password: string): string {
   return createHash("sha256").update(password).digest("base64");
 }
 
+export function ed25519FromSeed(seed: Buffer): KeyObject {
+  return createPrivateKey({ key: Buffer.concat([PKCS8_ED25519_PREFIX, seed]), format: "der", type: "pkcs8" });
+}
+
 /** The same 32 bytes always give the same text, so the key can be derived anew on every run instead of stored. */
 export function keyPairFromSeed(seed: Buffer): KeyPair {
-  const key = createPrivateKey({ key: Buffer.concat([PKCS8_ED25519_PREFIX, seed]), format: "der", type: "pkcs8" });
-  const point = createPublicKey(key).export({ format: "der", type: "spki" }).subarray(-32);
+  const point = createPublicKey(ed25519FromSeed(seed)).export({ format: "der", type: "spki" }).subarray(-32);
   const publicBlob = fields(KEY_TYPE, point);
   // The two equal check numbers only serve to detect a wrong passphrase, and there is none.
   const body = Buffer.concat([uint32(0), uint32(0), fields(KEY_TYPE, point, Buffer.concat([seed, point]), COMMENT)]);
