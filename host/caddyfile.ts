@@ -1,8 +1,11 @@
-import { MASK } from "../core/secret";
+import { MASK, Secret } from "../core/secret";
 import { domainOf, holderOf, hostOf } from "../spec/hostnames";
 import { runs, SERVICE_PORTS } from "../spec/roles";
-import type { ServerSpec, TenantSpec } from "../spec/types";
+import type { ServerSpec, TenantSpec, TlsSpec } from "../spec/types";
 import { MANAGED, PATHS } from "./paths";
+
+/** The settings of the second CA's issuer. They hold the binding's key, so only Caddy may read them. */
+export const FALLBACK_ISSUER = "/etc/caddy/fallback.caddyfile";
 
 /** The bits of a client's address by which its wrong registry logins are counted. One IPv6 client has a whole /64. */
 export const CLIENT_PREFIX = { ipv4: 32, ipv6: 64 } as const;
@@ -86,11 +89,14 @@ export function renderCaddyfile(spec: TenantSpec, server: ServerSpec, isSuspende
   ];
   // Caddy trusts this file instead of the system's roots, so the bundle holds both.
   if (spec.tls.trustedCa) options.push(`acme_ca_root ${PATHS.caBundle}`);
+  // Caddy asks its issuers in turn, for a renewal too. Each takes from the options above what it does not set itself.
+  if (spec.tls.fallback) options.push("cert_issuer acme", ...nested("cert_issuer acme", [`import ${FALLBACK_ISSUER}`]));
   // HTTP/3 would be advertised on a UDP port that the firewall keeps closed.
   options.push(...nested("servers", ["protocols h1 h2"]));
   options.push(...LOGS, ...(runs(server.role, "registry") ? LOGIN_LOG : []));
   const sites = sitesOf(spec, server);
   const wildcard = wildcardOf(spec, server);
+  // Caddy serves this file for every name that it covers, and orders nothing for those.
   if (wildcard) sites.set(wildcard, [`tls ${PATHS.wildcard} ${PATHS.wildcard}`, ...appRoute(server)]);
   // Caddy picks a site's logger by the Host header as it is spelled, so the registry's name in capitals or with a port
   // gets the wildcard's. Only a site that cannot stand for the registry may have a logger that fail2ban does not read.
@@ -102,6 +108,14 @@ export function renderCaddyfile(spec: TenantSpec, server: ServerSpec, isSuspende
     ...[...sites].map(([name, routes]) => nested(name, [...first, ...logOf(name), ...routes])),
   ];
   return `${MANAGED}\n${blocks.map((lines) => `${lines.join("\n")}\n`).join("\n")}`;
+}
+
+export function renderFallbackIssuer({ acmeDirectory, keyId, hmacKey }: NonNullable<TlsSpec["fallback"]>): Secret {
+  const textWith = (key: string | undefined): string => {
+    const binding = keyId && key ? [`eab ${token(keyId)} ${key}`] : [];
+    return [MANAGED, `dir ${token(acmeDirectory)}`, ...binding, ""].join("\n");
+  };
+  return new Secret(textWith(hmacKey), textWith(MASK));
 }
 
 /** The names, other than the wildcard, at which Caddy answers on this server. */

@@ -4,7 +4,7 @@ import { baselineOf } from "../cloud-init/baseline";
 import { shellText } from "../shell";
 import { type Phase, file, packages, run, service, sidePhase } from "../steps";
 import { type ContainerImages, imagesOf } from "./images";
-import { WILDCARD_PACKAGES } from "./tls";
+import { wildcardPackages } from "./wildcard";
 
 const BAKE_SECONDS = 1800;
 const SEAL_SECONDS = 300;
@@ -28,7 +28,7 @@ export interface Recipe extends ContainerImages {
 export function recipeOf(spec: TenantSpec, servers: readonly ServerSpec[]): Recipe {
   const names = servers.flatMap((server) => [
     ...baselineOf({ spec, server }).packages,
-    ...(wildcardOf(spec, server) ? WILDCARD_PACKAGES : []),
+    ...(wildcardOf(spec, server) ? wildcardPackages(spec) : []),
   ]);
   return { packages: [...new Set(names)], ...imagesOf(spec, servers) };
 }

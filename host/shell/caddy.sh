@@ -11,6 +11,14 @@ ensure_bundle() {
   put_file "$1" 0644 secret caddy
 }
 
+# ensure_caddy_secret FILE: a file that Caddy reads, and no other user.
+ensure_caddy_secret() {
+  ensure_file "$@" caddy
+  [[ $(stat -c %G "$1") != caddy ]] || return 0
+  will_change "Caddy may not read $1."
+  chgrp caddy "$1"
+}
+
 ensure_caddyfile() {
   local candidate=${1%/*}/.Caddyfile.candidate verdict code=0
   claim "$1" caddy
@@ -24,6 +32,32 @@ ensure_caddyfile() {
   ((code == 0)) || fail "$verdict" "Caddy refuses the new Caddyfile, so the old one stays."
   notify caddy
   replace_file "$1" "$2"
+}
+
+# replace_wildcard FILE NAME...: the wildcard that is being turned off goes on serving until these have their own.
+replace_wildcard() {
+  [[ $mode == apply && -f $1 ]] && systemctl is-active -q caddy && ! all_are_stored "${@:2}" >/dev/null || return 0
+  will_change "Caddy needs certificates in place of the wildcard."
+  fall_back_on_failure
+  caddy adapt --adapter caddyfile --config "$CADDYFILE" 2>/dev/null | jq --arg file "$1" '
+    .apps.tls.certificates.load_files = [{certificate: $file, key: $file}] |
+    .apps.http.servers[].automatic_https.ignore_loaded_certificates = true' >"$work/interim.json"
+  order_afresh
+  await_orders all_are_stored "${@:2}"
+  rm "$work/interim.json"
+  notify caddy
+  trap - EXIT
+}
+
+all_are_stored() {
+  local name path
+  for name; do
+    for path in /var/lib/caddy/.local/share/caddy/certificates/*/"$name/$name.crt"; do
+      if [[ -f $path ]] && openssl x509 -in "$path" -noout -checkend 0 >/dev/null; then continue 2; fi
+    done
+    echo "$name has no certificate of its own."
+    return 1
+  done
 }
 
 # ensure_caddy ADMIN_SOCKET
@@ -62,12 +96,7 @@ await_certificates() {
     will_change "$(cut -d : -f 1 "$work/unserved")."
     # After failures Caddy waits for up to a day, unless it is started afresh.
     [[ -e $work/caddy-loaded ]] || systemctl restart caddy
-    if ! keep_trying certificates_arrived "$@"; then
-      caddy_log | jq -Rr 'fromjson? | select(.level == "error" and .logger != "http.log.access") | "Caddy: \(.msg): \(.error // .problem.detail // "")"' |
-        uniq | tail -n 6 | fold -sw 380
-      if [[ -e $work/retry-at ]] && ! grep -q rateLimited "$work/attempt"; then echo "$CA_BUSY_VERDICT"; fi
-      exit 1
-    fi
+    await_orders all_are_served "$@"
   fi
   trap - EXIT
   [[ $mode == check ]] || cp "$CADDYFILE" "$GOOD_CADDYFILE"
@@ -78,10 +107,26 @@ all_are_served() {
   for name; do serves_trusted_certificate "$name" || return 1; done
 }
 
+# await_orders COMMAND...: the command passes once the certificates are there.
+await_orders() {
+  keep_trying certificates_arrived "$@" && return
+  caddy_log | jq -Rr 'fromjson? | select(.level == "error" and .logger != "http.log.access") | "Caddy: \(.msg): \(.error // .problem.detail // "")"' |
+    uniq | tail -n 6 | fold -sw 380
+  if [[ -e $work/retry-at ]] && ! grep -q rateLimited "$work/attempt"; then echo "$CA_BUSY_VERDICT"; fi
+  exit 1
+}
+
 certificates_arrived() {
-  local refusal
-  ! all_are_served "$@" || return 0
-  if refusal=$(caddy_log | grep rateLimited | grep -vE "$CA_BUSY"); then fail_no_retry "$(quota_verdict <<<"$refusal")"; fi
+  local refusal last_answers=''
+  ! "$@" || return 0
+  # With a second CA, a refusal counts only once Caddy has given up on both. That line has the second's answer.
+  if grep -qs '^\s*cert_issuer ' "$CADDYFILE"; then
+    last_answers=$(caddy_log | grep -E '"(will retry|job failed)"') || return 1
+    echo "The CA in tls.fallback gave no certificate either."
+  fi
+  if [[ ! $last_answers =~ $CA_BUSY ]] && refusal=$(caddy_log | grep rateLimited | grep -vE "$CA_BUSY"); then
+    fail_no_retry "$(quota_verdict <<<"$refusal")"
+  fi
   [[ -e $work/retry-at ]] || caddy_log | grep -E "$CA_BUSY" >/dev/null || return 1
   retry_after_busy
   return 1
@@ -97,9 +142,13 @@ retry_after_busy() {
     echo "$((now + pause))" >"$work/retry-at"
   elif ((now >= $(<"$work/retry-at") && left > ORDER_SECONDS)); then
     rm "$work/retry-at"
-    echo "$EPOCHREALTIME" >"$work/caddy-since"
-    systemctl reload caddy
+    order_afresh
   fi
+}
+
+order_afresh() {
+  echo "$EPOCHREALTIME" >"$work/caddy-since"
+  if [[ -e $work/interim.json ]]; then caddy reload --force --config "$work/interim.json"; else systemctl reload caddy; fi
 }
 
 caddy_log() { journalctl -u caddy --since "@$(<"$work/caddy-since")" --no-pager -o cat; }

@@ -1,7 +1,9 @@
 /** Refuses all that a server's Compose would refuse or misread, by its key, before there is a server. */
 import { isAbsent, type Mapping, pathTo } from "../../core/data";
+import { isDelegating } from "../delegation";
 import type { Reader } from "../reader";
 import { type Role, runs, SERVICE_PORTS } from "../roles";
+import type { TlsSpec } from "../types";
 import { checkConsistency, hasProfile, replicasOf } from "./consistency";
 import { checkHostPorts } from "./host-ports";
 import { entriesOf, listOf, mappingOf, mapScalars, pathOf, type Report, valueAt } from "./places";
@@ -15,6 +17,7 @@ import { findWeb, type Web } from "./web";
 interface Tenant {
   sshPort?: number;
   servers: readonly { role?: Role; label?: string; image?: string }[];
+  tls?: Partial<TlsSpec>;
 }
 
 /** Several checks compare each item of a list, or each service, with every other. */
@@ -26,7 +29,7 @@ const NOT_SUPPORTED = {
   label_file: "Copy its labels into labels.",
 };
 
-export function checkCompose(given: ComposeApp, { sshPort, servers }: Tenant, reader: Reader): void {
+export function checkCompose(given: ComposeApp, { sshPort, servers, tls = {} }: Tenant, reader: Reader): void {
   const start = reader.problems.length;
   const said = new Set<string>();
   const report: Report = (place, message) => {
@@ -57,7 +60,7 @@ export function checkCompose(given: ComposeApp, { sshPort, servers }: Tenant, re
   if ("path" in found && !hasBadPorts) reader.report(found.path, found.message);
   if (web) checkWeb(web, resolved, report);
   const hosts = servers.filter(({ role }) => role && runs(role, "app"));
-  checkHostPorts(resolved, web, { sshPort, servers: hosts }, report);
+  checkHostPorts(resolved, web, { sshPort, servers: hosts, answersDns: isDelegating(tls) }, report);
   for (const { path, message } of problemsOnV1(given, hosts).slice(0, MAX_PROBLEMS)) {
     if (!said.has(path) && (web || !/\.ports\[/.test(path))) reader.report(path, message);
   }

@@ -1,5 +1,6 @@
 /** The ports of the server that a compose file takes. */
 import { type Mapping, pathTo } from "../../core/data";
+import { DNS_PORT } from "../delegation";
 import { formatPort, type PortRange, publicPorts } from "../ports";
 import { type Role, runs, SERVICE_PORTS } from "../roles";
 import type { ServerSpec } from "../types";
@@ -12,13 +13,15 @@ export interface Hosts {
   sshPort?: number;
   /** Those that run the app. */
   servers: readonly { role?: Role }[];
+  answersDns: boolean;
 }
 
 const placeOf = ({ service, index }: ServicePort): Place => ["services", service, "ports", index];
 
-function takenPorts({ sshPort, servers }: Hosts): [port: number, protocol: string, why: string][] {
+function takenPorts({ sshPort, servers, answersDns }: Hosts): [port: number, protocol: string, why: string][] {
   const has = (service: "vpn" | "registry"): boolean => servers.some(({ role }) => role && runs(role, service));
   const caddy = "is Caddy's, which passes the site on to the service in app.service";
+  const dns = "is where the server proves tls.wildcard, unless it has tls.cloudflareToken";
   const all: [number | undefined | false, string, string][] = [
     [SERVICE_PORTS.http, "tcp", caddy],
     [SERVICE_PORTS.https, "tcp", caddy],
@@ -27,6 +30,8 @@ function takenPorts({ sshPort, servers }: Hosts): [port: number, protocol: strin
     [sshPort, "tcp", "is the tenant's sshPort"],
     [has("registry") && SERVICE_PORTS.registry, "tcp", "is the registry's on this server"],
     [has("vpn") && SERVICE_PORTS.vpn, "udp", "is the VPN's on this server"],
+    [answersDns && DNS_PORT, "udp", dns],
+    [answersDns && DNS_PORT, "tcp", dns],
   ];
   return all.flatMap(([port, protocol, why]) => (port ? [[port, protocol, why]] : []));
 }

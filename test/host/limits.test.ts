@@ -29,7 +29,7 @@ describe.skipIf(process.platform !== "linux").concurrent("a certificate authorit
       programs: `systemctl() { order; }; journalctl() { answer; }; timeout() { [[ $(answer) == ok ]]; }; cp() { :; }`,
     },
     certbot: {
-      steps: [run("order", "wildcard", "keep_trying", "order_wildcard", "*.a", "url", "a@b", "token", "hook")],
+      steps: [run("order", "wildcard", "keep_trying", "order_wildcard", "*.a", "manual", "certbot")],
       programs: `certbot() { order; answer >>/var/log/letsencrypt/letsencrypt.log; [[ $(answer) == ok ]]; }`,
     },
   };

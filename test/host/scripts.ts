@@ -12,6 +12,7 @@ import { CLOUDFLARE_TOKEN, EXISTING, planOf } from "./plans";
 
 const plans = [
   ...ROLES.flatMap((role) => [planOf({ servers: [{ role }] }), planOf({ servers: [{ role, ssh: EXISTING }] })]),
+  planOf({ tls: { wildcard: true, fallback: { acmeDirectory: "zerossl", keyId: "id", hmacKey: "k".repeat(43) } } }),
   planOf({}, undefined, { isSuspended: true }),
   planOf({
     tls: { trustedCa: CA, cloudflareToken: CLOUDFLARE_TOKEN },

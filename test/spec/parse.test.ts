@@ -172,7 +172,6 @@ describe("a tenant", () => {
       "sshPort",
       "tier",
       "tls.acmeDirectory",
-      "tls.wildcard",
       "vpn.peers",
       "vpn.peers[0].publicKey",
     ]);

@@ -19,6 +19,7 @@ const SPECS: Record<string, (secret: unknown) => object> = {
   "servers[].ssh.password": (password) => ({ servers: [ssh({ password })] }),
   "app.secretEnv": (KEY) => ({ app: { secretEnv: { KEY } } }),
   "tls.cloudflareToken": (cloudflareToken) => ({ tls: { cloudflareToken } }),
+  "tls.fallback.hmacKey": (hmacKey) => ({ tls: { fallback: { acmeDirectory: "zerossl", keyId: "id", hmacKey } } }),
 };
 
 describe.each(Object.entries(SPECS))("%s", (path, specWith) => {

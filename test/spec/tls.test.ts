@@ -2,6 +2,9 @@ import { describe, expect, it } from "vitest";
 import { noticesOf } from "../../spec/notices";
 import { CA, parse, PRIVATE_KEY, problems, write } from "./helpers";
 
+const OTHER = "https://other.test/dir";
+const BINDING = { keyId: "id", hmacKey: "k".repeat(43) };
+
 describe("tls", () => {
   const env = {
     CF_API_TOKEN: "from-env",
@@ -49,8 +52,35 @@ describe("tls", () => {
     expect(problems({ tls: { wildcard: false } }, shared)).toEqual([]);
   });
 
+  it("takes a binding as the CA shows it, and knows that ZeroSSL needs one", () => {
+    const fallback = { acme_directory: "ZeroSSL", key_id: " id ", hmac_key: "ab+/abcdabcdabcdabc=\r\n" };
+    expect(parse({ tls: { fallback } }).tls.fallback).toEqual({
+      acmeDirectory: "https://acme.zerossl.com/v2/DV90",
+      keyId: "id",
+      hmacKey: "ab-_abcdabcdabcdabc",
+    });
+    expect(problems({ tls: { fallback: { acmeDirectory: "zerossl" } } })).toHaveLength(2);
+    expect(problems({ tls: { fallback: { acmeDirectory: OTHER } } })).toEqual([]);
+  });
+
   it.each([
-    [/^tls.wildcard: needs a Cloudflare token/, { wildcard: true }],
+    [/^servers\[0\].openPorts: has 50-60\/udp/, { servers: [{ openPorts: ["50-60/udp"] }] }],
+    [/^servers\[0\].label: is a DNS name/, { servers: [{ label: "acme-ns" }] }],
+    [/host port 53 /, { app: { port: 80, compose: { services: { web: { image: "web", ports: ["53:53/udp"] } } } } }],
+  ])("keeps the port and the name that a wildcard takes only without a token: %s", (problem, keys) => {
+    expect(problems({ ...keys, tls: { wildcard: true } })).toEqual([expect.stringMatching(problem)]);
+    expect(problems({ ...keys, tls: { cloudflareToken: "own" } })).toEqual([]);
+  });
+
+  it.each([
+    [/^tls.fallback.acmeDirectory: is required/, { fallback: BINDING }],
+    [
+      /^tls.fallback.acmeDirectory: is the first CA's too/,
+      { acmeDirectory: OTHER, fallback: { acmeDirectory: OTHER } },
+    ],
+    [/^tls.fallback.hmacKey: is required/, { fallback: { acmeDirectory: OTHER, keyId: "id" } }],
+    [/^tls.fallback.keyId: must be/, { fallback: { ...BINDING, acmeDirectory: OTHER, keyId: "{$HOME}" } }],
+    [/^tls.fallback.hmacKey: must be/, { fallback: { ...BINDING, acmeDirectory: OTHER, hmacKey: "k".repeat(41) } }],
     [/^tls.acmeDirectory: /, { acmeDirectory: "http://ca.test/dir" }],
     [/^tls.acmeDirectory: /, { acmeDirectory: "https://ca.test/{$HOME}" }],
     [/^tls.trustedCa: certificate 2 is damaged/, { trustedCa: CA + CA.slice(0, 200) }],

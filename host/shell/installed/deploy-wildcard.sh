@@ -1,5 +1,5 @@
 #!/bin/sh
-# certbot runs this after each renewal. Key and chain share one file, so that Caddy never reads half a pair.
+# certbot runs this after each order. Key and chain share one file, so that Caddy never reads half a pair.
 set -e
 umask 027
 live=/etc/letsencrypt/live/forge-wildcard
