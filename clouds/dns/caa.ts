@@ -17,6 +17,8 @@ export type CaaLookup = (name: string) => Promise<CaaRecord[] | undefined>;
 
 export interface CertificateOrder {
   name: string;
+  /** Proved by DNS-01, as the names of the wildcard's certificate are. */
+  isByDns: boolean;
   /** A server that is yet to be created makes an ACME account of its own, which no record can name already. */
   hasNewAccount: boolean;
 }
@@ -39,11 +41,11 @@ export async function relevantRecords(
   return undefined;
 }
 
-function allows(value: string, identities: readonly string[], { name, hasNewAccount }: CertificateOrder): boolean {
+function allows(value: string, identities: readonly string[], { isByDns, hasNewAccount }: CertificateOrder): boolean {
   const [issuer = "", ...rest] = value.split(";").map((part) => part.trim().toLowerCase());
   const parameters = new Map(rest.map((part) => part.split(/\s*=\s*/, 2) as [string, string | undefined]));
   const methods = parameters.get("validationmethods")?.split(",");
-  const ours = name.startsWith("*.") ? ["dns-01"] : ["http-01", "tls-alpn-01"];
+  const ours = isByDns ? ["dns-01"] : ["http-01", "tls-alpn-01"];
   return (
     identities.includes(issuer) &&
     !(hasNewAccount && parameters.has("accounturi")) &&
@@ -63,6 +65,18 @@ export function forbidding(
   const forWildcards = order.name.startsWith("*.") ? tagged("issuewild") : [];
   const deciding = forWildcards.length > 0 ? forWildcards : tagged("issue");
   return deciding.some(({ value }) => allows(value, identities, order)) ? [] : deciding;
+}
+
+/** The orders that give a server's `names` their certificates, if it is to have `wildcard`. */
+export function ordersFor(
+  names: readonly string[],
+  wildcard: string | undefined,
+  hasNewAccount: boolean,
+): CertificateOrder[] {
+  const domain = wildcard?.slice("*.".length);
+  const own = names.filter((name) => name !== domain && name.replace(/^[^.]+/, "*") !== wildcard);
+  const together = wildcard && domain && own.length < names.length ? [wildcard, domain] : [];
+  return [...together, ...own].map((name) => ({ name, isByDns: together.includes(name), hasNewAccount }));
 }
 
 export function isLetsEncrypt(acmeDirectory: string): boolean {
