@@ -40,7 +40,7 @@ const TOKENS = [
     use: `servers at ${title}`,
   })),
   { name: "Cloudflare token", variables: ["CLOUDFLARE_API_TOKEN"], use: "DNS, unless that is manual" },
-  { name: "Wildcard token", variables: ["CF_API_TOKEN"], use: "a wildcard certificate" },
+  { name: "Wildcard token", variables: ["CF_API_TOKEN"], use: "a wildcard without an NS record" },
 ];
 
 export async function checkMachine(env: Environment): Promise<Check[]> {
