@@ -59,3 +59,4 @@ export { type TenantInput, parseSpec } from "./spec/parse";
 export type { SecretReference } from "./spec/key";
 export { slugify } from "./spec/slug";
 export type { TenantSpec } from "./spec/types";
+export { type RekeyOptions, type RekeyResult, rekey } from "./control-plane/rekey";

@@ -29,6 +29,7 @@ export const COMMANDS: readonly Entry[] = [
   { name: "resume", summary: "start a suspended tenant's app again", load: () => import("./resume.js") },
   { name: "reboot", summary: "restart a tenant's servers in turn", load: () => import("./reboot.js") },
   { name: "rotate", summary: "replace a generated secret", load: () => import("./rotate.js") },
+  { name: "rekey", summary: "change the stacks' passphrase", load: () => import("./rekey.js") },
   { name: "vpn", summary: "add, remove or list a tenant's VPN peers", load: () => import("./vpn.js") },
   { name: "bake", summary: "make a private image that new servers boot from", load: () => import("./bake.js") },
   { name: "validate", summary: "check a spec and print it with its defaults", load: () => import("./validate.js") },

@@ -84,12 +84,12 @@ async function takeOver(plane: Plane, tx: Sql, row: TenantRow | undefined, readi
   return found !== undefined;
 }
 
-/** It stores nothing if the row has changed since `seen`, as the reading may then be behind it. */
-function store(plane: Plane, seen: Seen | undefined, stamp: string, reading: Reading): Promise<void> {
+/** It stores nothing if the row or the passphrase has changed since `seen`, as the reading may then be behind it. */
+function store(plane: Plane, seen: Seen | undefined, stamp: string, key: string, reading: Reading): Promise<void> {
   const { slug, servers, leftovers, warnings, error, domains } = reading.result;
   return plane.db.transaction(async (tx) => {
     const row = await lockTenant(tx, slug);
-    if (row?.last_event !== seen?.last_event) return;
+    if (row?.last_event !== seen?.last_event || key !== stackKey(plane)) return;
     if (await takeOver(plane, tx, row, reading))
       await saveReport(tx, slug, { servers, leftovers, warnings, error, domains });
     await tx.query("UPDATE plane_tenants SET stack_stamp = $2 WHERE slug = $1", [slug, stamp]);
@@ -152,8 +152,10 @@ export class FleetSync {
       const isCurrent = seen ? seen.job_id !== null || seen.stack_stamp === stamp : !hasStack;
       if (isCurrent || this.unreadable.get(slug) === stamp || this.isStopped) continue;
       try {
-        const reading = await this.ask<Reading>({ kind: "read", slug, key: stackKey(plane) });
-        if (reading.result.status !== "RUNNING") await store(plane, seen, stamp, reading);
+        await plane.keys.refresh(plane.db);
+        const key = stackKey(plane);
+        const reading = await this.ask<Reading>({ kind: "read", slug, key });
+        if (reading.result.status !== "RUNNING") await store(plane, seen, stamp, key, reading);
       } catch (error) {
         if (error instanceof DatabaseError) throw error;
         this.unreadable.set(slug, stamp);

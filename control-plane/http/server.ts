@@ -7,6 +7,7 @@ import { inspectRoutes } from "../inspect/routes";
 import { moveRoutes } from "../moves/routes";
 import { operationRoutes } from "../operations/routes";
 import type { Plane } from "../plane";
+import { rekeyRoutes } from "../rekey/routes";
 import { rolloutRoutes } from "../rollouts/routes";
 import { rotationRoutes } from "../rotation/routes";
 import type { Callers } from "../tokens/callers";
@@ -54,6 +55,7 @@ export async function createServer(
     reply.headers({ "cache-control": "no-store", "x-content-type-options": "nosniff" });
   });
   guardRoutes(app, plane, callers);
+  rekeyRoutes(app, plane);
   // The command may have changed the tenant a moment ago, and a change must start from what is so.
   app.addHook("preHandler", async ({ method, routeOptions, params }) => {
     const { slug } = params as { slug?: string };

@@ -16,6 +16,7 @@ const NICER_BY = 10;
 /** Runs tasks in a process of their own, which it starts when there is one to run. */
 export class JobProcess implements Runner {
   private child?: Child;
+  private env?: Plane["env"];
   private tasks = 0;
   private idle?: NodeJS.Timeout;
 
@@ -23,6 +24,8 @@ export class JobProcess implements Runner {
 
   async run(task: Task | Query, onProgress: (event: Progress) => void): Promise<Answer> {
     clearTimeout(this.idle);
+    // A rekey may have given this process another passphrase.
+    if (this.env !== this.plane.env) this.kill();
     const child = this.child?.process.connected ? this.child : this.start();
     const answer = await new Promise<Answer>((resolve) => {
       const fail = (how: string): void => resolve({ thrown: { message: `The job's process ${how}` } });
@@ -75,6 +78,7 @@ export class JobProcess implements Runner {
       // It has ended already, which its task will report, or this kernel has no such groups.
     }
     this.tasks = 0;
+    this.env = env;
     return (this.child = child);
   }
 }

@@ -1,7 +1,6 @@
 /** Reads what the backend has. It runs in a job's process. */
-import { createHmac } from "node:crypto";
-import { canonicalJson } from "../../audit/canonical";
 import type { TenantSpec } from "../../spec/types";
+import { keyedDigest } from "../../state/vault";
 import { PriceList, monthlyCost } from "../../tenants/cost";
 import { withSession } from "../../tenants/shared/session";
 import { storedInput } from "../../tenants/shared/stored-spec";
@@ -19,9 +18,7 @@ export function stateOf(slug: string, common: CommonOptions): Promise<TenantStat
 
 /** It is keyed, since a spec holds secrets that may be guessed. */
 export function digestOf(stored: TenantSpec | undefined, key: string): string {
-  return createHmac("sha256", key)
-    .update(canonicalJson(stored ?? null))
-    .digest("hex");
+  return keyedDigest(stored ?? null, key.split(" "));
 }
 
 export async function readStackSpec(slug: string, key: string, common: CommonOptions): Promise<StackSpec | undefined> {

@@ -5,6 +5,7 @@ import { readRemoteRequest } from "../fleet/intake";
 import { type Changes, type TenantRow, changeTenant, isDue, lockTenant, storedSpec, withTenant } from "../fleet/rows";
 import type { Moved } from "../moves/perform";
 import type { Plane } from "../plane";
+import { STACK_DIGESTS } from "../rekey/stored-vault";
 import { missingRepository } from "./repository";
 import { type Answer, type Task, isBlocked } from "./tasks";
 
@@ -35,7 +36,7 @@ export function specOrSlug(plane: Plane, row: TenantRow): TenantSpec {
   return storedSpec(plane, row) ?? { ...readRemoteRequest(ANY_TENANT, {}, true).spec, slug: row.slug };
 }
 
-export const stackKey = ({ vault }: Plane): string => vault.digest("the key of stacks' digests");
+export const stackKey = ({ vault }: Plane): string => vault.digestKeys(STACK_DIGESTS).join(" ");
 
 export function taskFor(plane: Plane, task: Omit<Task, "key" | "failOn">): Task {
   const { mode, failOn } = plane.target;

@@ -67,7 +67,8 @@ export class OperationWorker {
   private async take(stopping: AbortSignal): Promise<void> {
     while (!stopping.aborted && this.free.length > 0) {
       const scheduled = [...this.running].filter(({ row }) => row.scheduled).length;
-      const row = await claimOperation(this.plane.db, this.name, scheduled < this.maxScheduled);
+      // A transaction fails in a worker that has only a former passphrase.
+      const row = await this.plane.db.transaction((tx) => claimOperation(tx, this.name, scheduled < this.maxScheduled));
       if (!row) return;
       const running: Running = { row, runner: this.free.pop() as Runner, isKilled: false };
       this.running.add(running);
