@@ -1,20 +1,19 @@
-import { randomBytes } from "node:crypto";
 import { auditKey } from "../audit/key";
 import { InputError, messageOf } from "../core/errors";
 import type { Environment } from "../core/home";
 import { Database } from "../database/database";
 import { migrate } from "../database/migrate";
 import { DATABASE_VARIABLE, databaseSettings } from "../database/settings";
-import type { Sql } from "../database/sql";
-import { hasPassphrase, passphrasePath, pulumiSettings, readPassphrase } from "../engine/settings";
-import { Vault } from "../state/vault";
+import { pulumiSettings } from "../engine/settings";
+import type { Vault } from "../state/vault";
 import { hasRepository } from "../tenants/backup/repository-settings";
 import { prepareStorage } from "../tenants/shared/database-keys";
 import { databasePlace } from "./db/place";
-import { type PlaneDatabase, firstRow } from "./db/queries";
+import type { PlaneDatabase } from "./db/queries";
 import { MIGRATIONS } from "./db/schema";
 import { type Webhook, webhookOf } from "./health/webhook";
 import { Queue } from "./jobs/queue";
+import { PlaneKeys } from "./rekey/plane-keys";
 import type { PlaneOptions, Target } from "./settings";
 
 /** What the service and its workers share. */
@@ -22,11 +21,15 @@ export interface Plane {
   db: PlaneDatabase;
   /** Whether other processes may be using the database too. */
   isShared: boolean;
+  /** The embedded database's. */
+  folder: string;
   queue: Queue;
-  vault: Vault;
+  keys: PlaneKeys;
+  /** A rekey replaces it, and `env`, though never during a transaction. */
+  readonly vault: Vault;
   target: Target;
   /** For the library. It holds none of the service's own secrets. */
-  env: Environment;
+  readonly env: Environment;
   /** Where announcements go, if this process was told. */
   webhook?: Webhook;
   log(line: string): void;
@@ -49,34 +52,6 @@ export function libraryEnvironment(env: Environment): Environment {
   return settings;
 }
 
-/** The vault uses the stacks' passphrase: whoever has that can already read every tenant's secrets. */
-async function openVault(db: Sql, env: Environment): Promise<Vault> {
-  const source = env.PULUMI_CONFIG_PASSPHRASE ? "PULUMI_CONFIG_PASSPHRASE" : passphrasePath(env);
-  if (!hasPassphrase(env)) {
-    throw InputError.at(
-      "PULUMI_CONFIG_PASSPHRASE",
-      `is not set, and there is no ${source}. Give the stacks' passphrase.`,
-    );
-  }
-  const passphrase = readPassphrase(env);
-  const read = (): Promise<{ salt: string; key_check: string } | undefined> =>
-    firstRow(db, "SELECT salt, key_check FROM plane_installation");
-  let stored = await read();
-  if (!stored) {
-    const salt = randomBytes(16).toString("hex");
-    const values = [salt, new Vault(passphrase, salt).digest("key check")];
-    await db.query("INSERT INTO plane_installation (salt, key_check) VALUES ($1, $2) ON CONFLICT DO NOTHING", values);
-    stored = await read();
-  }
-  const vault = new Vault(passphrase, `${stored?.salt}`);
-  if (vault.digest("key check") === stored?.key_check) return vault;
-  throw InputError.at(
-    source,
-    "is not the passphrase that this database's secrets are encrypted with. " +
-      "Set PULUMI_CONFIG_PASSPHRASE to the one that the first `hiveforge serve` had.",
-  );
-}
-
 export async function openPlane(options: PlaneOptions): Promise<Plane> {
   const { target = { mode: "live" }, log = () => undefined } = options;
   const env = libraryEnvironment(options.env ?? process.env);
@@ -92,7 +67,7 @@ export async function openPlane(options: PlaneOptions): Promise<Plane> {
     : await (await import("./db/embedded.js")).openEmbedded(folder, schema, log);
   try {
     await migrate(db, { schema, owner: "control-plane", migrations: MIGRATIONS });
-    const vault = await openVault(db, env);
+    const keys = await PlaneKeys.open(db, env, log);
     if (hasRepository(env)) await db.query("UPDATE plane_installation SET backs_up = true");
     const openQueue = (): Promise<Queue> =>
       Queue.open(db, `${schema}_jobs`, (error) => log(`The queue failed: ${messageOf(error)}`));
@@ -101,7 +76,15 @@ export async function openPlane(options: PlaneOptions): Promise<Plane> {
       ? db.transaction((tx) => tx.query("SELECT FROM plane_installation FOR UPDATE").then(openQueue))
       : openQueue());
     const close = (): Promise<void> => queue.close().finally(() => db.close());
-    return { db, isShared: settings !== undefined, queue, vault, target, env, webhook, log, close };
+    return {
+      ...{ db: keys.guarded, isShared: settings !== undefined, folder, queue, keys, target, webhook, log, close },
+      get vault() {
+        return keys.vault;
+      },
+      get env() {
+        return keys.env;
+      },
+    };
   } catch (error) {
     await db.close();
     throw error;

@@ -1,5 +1,7 @@
 import { randomUUID } from "node:crypto";
 import {
+  chmodSync,
+  chownSync,
   closeSync,
   fsyncSync,
   linkSync,
@@ -12,7 +14,7 @@ import {
 } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { hasCode } from "./errors";
+import { hasCode, unlessThrows } from "./errors";
 
 /** What `read` gives, or undefined if there is no such file. */
 export function ifPresent<T>(read: () => T): T | undefined {
@@ -29,9 +31,24 @@ export function readIfPresent(path: string): string | undefined {
   return ifPresent(() => readFileSync(path, "utf8"));
 }
 
-/** Replaces a private file. A reader, or a crash, finds the old text or the new and never a part. */
-export function replaceFile(path: string, text: string, draft = `${path}.${randomUUID()}.tmp`): void {
-  publish(draft, text, () => renameOver(draft, path));
+/**
+ * Replaces a file. A reader, or a crash, finds the old text or the new and never a part.
+ * @param access Without it, the file is private.
+ */
+export function replaceFile(
+  path: string,
+  text: string | Buffer,
+  draft = `${path}.${randomUUID()}.tmp`,
+  access?: { uid: number; gid: number; mode: number },
+): void {
+  publish(draft, text, () => {
+    if (access) {
+      chmodSync(draft, access.mode);
+      // Only root may give a file away, but its owner may choose the group.
+      for (const uid of [-1, access.uid]) unlessThrows(() => chownSync(draft, uid, access.gid));
+    }
+    renameOver(draft, path);
+  });
 }
 
 /** Makes a private file, whole, unless it is there. Of several processes that try at once, one wins. */
@@ -69,7 +86,7 @@ export function syncFolder(folder: string): void {
   }
 }
 
-function publish(draft: string, text: string, giveName: () => void): void {
+function publish(draft: string, text: string | Buffer, giveName: () => void): void {
   try {
     rmSync(draft, { force: true });
     writeFileSync(draft, text, { mode: 0o600, flag: "wx", flush: true });

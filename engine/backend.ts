@@ -12,10 +12,14 @@ import { engineEnvironment } from "./environment";
 import { engineForRuns } from "./install/find";
 import { type Plugin, installPlugins } from "./install/plugins";
 import { installationsAmong } from "./installation-id";
-import { passphraseError } from "./settings";
+import { hasPassphrase, passphraseError, readPassphrase } from "./settings";
 import type { EngineHolder } from "./stack-locks";
+import { keyOf } from "./storage/cipher";
+import { saltOf } from "./storage/decode";
 import { StackFiles } from "./storage/files";
 import { FullDiskGuard } from "./storage/full-disk";
+import { type BackendObjects, objectsOf } from "./storage/objects";
+import { readChange, refuseFormerPassphrase } from "./storage/passphrase-change";
 import { StackRows } from "./storage/rows";
 import type { ListedStack, StackStorage } from "./storage/storage";
 
@@ -34,6 +38,8 @@ export interface BackendOptions {
 export class Backend {
   /** Only with PostgreSQL. */
   readonly rows?: StackRows;
+  /** Only with files or PostgreSQL. */
+  readonly objects?: BackendObjects;
   private readonly storage: StackStorage;
   private cli?: Promise<PulumiCli>;
   private scratch?: string;
@@ -45,8 +51,9 @@ export class Backend {
     private readonly options: BackendOptions = {},
   ) {
     const database = options.database ?? Database.of(env);
-    this.rows = database && new StackRows(database, env);
-    this.storage = this.rows ?? new StackFiles(env);
+    this.objects = objectsOf(env, database);
+    this.rows = database && new StackRows(database, env, this.objects);
+    this.storage = this.rows ?? new StackFiles(env, this.objects);
   }
 
   /** Whether its stacks and their locks can be read without the engine, as files and PostgreSQL can. */
@@ -69,6 +76,7 @@ export class Backend {
     const direct = await this.storage.read(name, withSecrets);
     this.options.lost?.throwIfAborted();
     if (direct) return direct;
+    if (withSecrets) await refuseFormerPassphrase(await readChange(this.objects), this.env);
     try {
       const args = ["stack", "export", "--stack", name, ...(withSecrets ? ["--show-secrets"] : [])];
       return JSON.parse(await this.launch(args, { cwd })) as Checkpoint;
@@ -93,6 +101,18 @@ export class Backend {
   /** Starts stretching a stack's passphrase, which takes half a second, so that a later read need not wait for it. */
   prepareRead(name: string): void {
     if (this.isReadDirectly) void this.storage.read(name, true).catch(() => undefined);
+  }
+
+  /** The salt for a new stack. Stacks that share one share a key, so the passphrase is stretched once for them all. */
+  async commonSalt(): Promise<string | undefined> {
+    if (!hasPassphrase(this.env)) return undefined;
+    const ofFirstStack = async (): Promise<string | undefined> => {
+      const [first] = (await this.storage.list()) ?? [];
+      const stored = first && (await this.storage.read(first.name, false));
+      return stored && saltOf(stored);
+    };
+    const salt = (await readChange(this.objects))?.salt ?? (await ofFirstStack());
+    return salt && (await keyOf(salt, readPassphrase(this.env))) ? salt : undefined;
   }
 
   /** By stack, who is running plain Pulumi on it, where the backend shows that. */

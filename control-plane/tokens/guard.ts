@@ -15,6 +15,8 @@ declare module "fastify" {
 }
 
 const POLL_MS = 250;
+/** Those that `hiveforge token` and `hiveforge rekey` use on this machine. */
+const LOCAL_ROUTES = /^\/(tokens|passphrase)/;
 
 function unauthorized(reply: FastifyReply): HttpError {
   reply.header("www-authenticate", "Bearer");
@@ -46,7 +48,7 @@ export function guardRoutes(app: App, plane: Plane, callers: Callers): void {
     const { url: route, config } = routeOptions;
     if (config.open) return;
     const caller = await callers.find(plane.db, request.headers.authorization);
-    if (!caller || (caller.isLocal && !route?.startsWith("/tokens"))) throw unauthorized(reply);
+    if (!caller || (caller.isLocal && !LOCAL_ROUTES.test(`${route}`))) throw unauthorized(reply);
     const refusal = caller.access === "read" && route !== undefined && refusalToRead(method, route);
     if (refusal) throw new HttpError(403, refusal);
     request.caller = caller;

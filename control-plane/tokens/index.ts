@@ -2,18 +2,17 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { actorOf } from "../../audit/author";
-import { InputError, type Problem, messageOf } from "../../core/errors";
-import { retry } from "../../core/retry";
+import { InputError } from "../../core/errors";
 import { Database } from "../../database/database";
 import { versionOf } from "../../database/migrate";
 import { databaseSettings, describeDatabase } from "../../database/settings";
 import { databasePlace } from "../db/place";
 import type { PlaneDatabase } from "../db/queries";
+import { type LocalRequest, reachEmbedded } from "../db/reach-embedded";
 import { MIGRATIONS } from "../db/schema";
 import { HttpError } from "../http-error";
 import { libraryEnvironment } from "../plane";
 import type { PlaneOptions } from "../settings";
-import { ACTOR_HEADER, type LocalAccess, localAccessIn } from "./local-access";
 import { addToken, markRevoked, storedTokens } from "./store";
 import { type NewToken, type TokenList, type TokenRequest, type TokenView, tokenRequest } from "./views";
 
@@ -25,29 +24,7 @@ export type TokenOptions = Pick<PlaneOptions, "env" | "target" | "folder">;
 /** One request in its two forms. */
 interface Work<T> {
   direct(db: PlaneDatabase, actor: string): Promise<T>;
-  http: { method: string; path: string; body?: object };
-}
-
-/** For a service that has the embedded database and is starting or stopping. */
-const WAIT_MS = 30_000;
-
-async function askService<T>({ url, key }: LocalAccess, actor: string, { http }: Work<T>): Promise<T> {
-  const response = await fetch(url + http.path, {
-    method: http.method,
-    headers: {
-      authorization: `Bearer ${key}`,
-      "content-type": "application/json",
-      [ACTOR_HEADER]: new URLSearchParams({ name: actor }).toString(),
-    },
-    body: http.body && JSON.stringify(http.body),
-    signal: AbortSignal.timeout(WAIT_MS),
-  }).catch((error: unknown) => {
-    throw new Error(`The service at ${url} has the database, and does not answer. Stop it first. ${messageOf(error)}`);
-  });
-  const answer: unknown = await response.json();
-  if (response.ok) return answer as T;
-  const { detail, problems } = answer as { detail: string; problems?: Problem[] };
-  throw problems ? new InputError(problems) : new HttpError(response.status, detail);
+  http: LocalRequest;
 }
 
 function notStarted(place: string): InputError {
@@ -72,18 +49,7 @@ async function doWork<T>(options: TokenOptions, work: Work<T>): Promise<T> {
   };
   if (settings) return use(new Database({ ...settings, schema }), describeDatabase({ ...settings, schema }));
   if (!existsSync(join(folder, "database"))) throw notStarted(folder);
-
-  const { FolderInUseError, openEmbedded } = await import("../db/embedded.js");
-  const attempt = (): Promise<T> =>
-    openEmbedded(folder, schema, () => undefined).then(
-      (db) => use(db, folder),
-      (error: unknown) => {
-        const access = error instanceof FolderInUseError && localAccessIn(folder);
-        if (access) return askService(access, actorOf(env), work);
-        throw error;
-      },
-    );
-  return retry(attempt, { delayMs: 250, timeoutMs: WAIT_MS, retryIf: (error) => error instanceof FolderInUseError });
+  return reachEmbedded({ folder, schema }, actorOf(env), (db) => use(db, folder), work.http);
 }
 
 function withTokens<T>(options: TokenOptions, work: Work<T>): Promise<T> {

@@ -1,6 +1,6 @@
 /*
  * The embedded database serves one process. So a service that has it leaves its address and a key beside it, where only
- * those who could edit the database can read them, and `hiveforge token` asks the service.
+ * those who could edit the database can read them, and `hiveforge token` and `rekey` ask the service.
  */
 import { rmSync } from "node:fs";
 import { join } from "node:path";

@@ -1,7 +1,6 @@
 import { existsSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { dirname, join, posix, sep } from "node:path";
-import { backendFolder } from "../../audit/backend-folder";
 import { parseObject } from "../../core/data";
 import { ifPresent, readIfPresent } from "../../core/files";
 import { type Environment, privateFolder } from "../../core/home";
@@ -9,6 +8,7 @@ import type { Checkpoint } from "../checkpoint";
 import { type EngineHolder, mayBeAlive } from "../stack-locks";
 import { StackDecoder, asExport } from "./decode";
 import { lastWholeCopy } from "./full-disk";
+import { type BackendObjects, stacksFolder } from "./objects";
 import { LOCKS, type ListedStack, STACKS, type StackStorage, keyOfStack, stacksAmong } from "./storage";
 
 /** The stacks of a file backend. For any other backend it answers as one that cannot tell. */
@@ -16,10 +16,9 @@ export class StackFiles implements StackStorage {
   private readonly decoder: StackDecoder;
   private readonly root: string | undefined;
 
-  constructor(env: Environment) {
-    this.decoder = new StackDecoder(env);
-    // A query can move the stacks to another folder.
-    this.root = env.PULUMI_BACKEND_URL?.includes("prefix=") ? undefined : backendFolder(env);
+  constructor(env: Environment, objects?: BackendObjects) {
+    this.decoder = new StackDecoder(env, objects);
+    this.root = stacksFolder(env);
   }
 
   async list(): Promise<ListedStack[] | undefined> {
@@ -38,8 +37,9 @@ export class StackFiles implements StackStorage {
     return text === undefined ? undefined : this.decoder.decode(text, withSecrets);
   }
 
-  async plainHolders(): Promise<Map<string, EngineHolder>> {
-    const locks = this.pathsUnder(LOCKS).filter((path) => path.endsWith(".json"));
+  /** @param own The name of the caller's own locks. */
+  async plainHolders(own?: string): Promise<Map<string, EngineHolder>> {
+    const locks = this.pathsUnder(LOCKS).filter((path) => path.endsWith(".json") && posix.basename(path) !== own);
     return new Map(
       locks.flatMap((path) => {
         const holder = parseObject(this.textAt(LOCKS + path)) as EngineHolder | undefined;

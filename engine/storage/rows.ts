@@ -5,6 +5,7 @@ import type { Sql } from "../../database/sql";
 import type { Checkpoint } from "../checkpoint";
 import type { EngineHolder } from "../stack-locks";
 import { StackDecoder, asExport } from "./decode";
+import type { BackendObjects } from "./objects";
 import { LOCKS, type ListedStack, STACKS, type StackStorage, keyOfStack, stacksAmong } from "./storage";
 
 /** The stacks of the engine's PostgreSQL backend, which keeps each of its files as a row. */
@@ -14,8 +15,9 @@ export class StackRows implements StackStorage {
   constructor(
     private readonly sql: Sql,
     private readonly env: Environment,
+    objects?: BackendObjects,
   ) {
-    this.decoder = new StackDecoder(env);
+    this.decoder = new StackDecoder(env, objects);
   }
 
   async list(): Promise<ListedStack[] | undefined> {

@@ -10,6 +10,8 @@ import { libraryTables } from "../../database/schema";
 import { describeDatabase } from "../../database/settings";
 import type { Sql } from "../../database/sql";
 import { generatePassphrase, hasPassphrase, readPassphrase } from "../../engine/settings";
+import { objectsOf } from "../../engine/storage/objects";
+import { readChange, refuseFormerPassphrase } from "../../engine/storage/passphrase-change";
 import { holdsStacks } from "../../engine/storage/rows";
 
 const PASSPHRASE_CHECK = "passphrase";
@@ -48,6 +50,7 @@ async function ownPassphraseCheck(database: Database, sql: Sql, env: Environment
  * made.
  */
 export async function settleKeys(database: Database, env: Environment): Promise<void> {
+  await refuseFormerPassphrase(await readChange(objectsOf(env, database)), env);
   const checks = await settleChecks(database, {
     [PASSPHRASE_CHECK]: (sql) => ownPassphraseCheck(database, sql, env),
     [AUDIT_KEY_CHECK]: () => ownKeyId(env),
@@ -61,6 +64,12 @@ export async function settleKeys(database: Database, env: Environment): Promise<
   // A new machine lacks both, and should hear of both at once.
   const isInput = errors.every((error) => error instanceof InputError);
   throw isInput ? new InputError(errors.flatMap(({ problems }) => problems)) : errors[0];
+}
+
+/** Makes a new passphrase the one that every machine must have. */
+export async function replacePassphraseCheck(database: Database, passphrase: string): Promise<void> {
+  const check = await checkOf(passphrase, randomBytes(16).toString("hex"));
+  await database.query("UPDATE key_checks SET value = $2 WHERE name = $1", [PASSPHRASE_CHECK, check]);
 }
 
 /** Makes this machine's audit key the database's, for someone who has the stacks' passphrase. */
@@ -77,6 +86,7 @@ export async function adoptAuditKey(database: Database, env: Environment): Promi
 export async function prepareStorage(env: Environment = process.env): Promise<void> {
   const database = Database.of(env);
   if (database) await settleKeys(database, env).finally(() => database.close());
+  else await refuseFormerPassphrase(await readChange(objectsOf(env)), env);
 }
 
 /** Makes the same checks and changes nothing. Answers with a description of the database. */
