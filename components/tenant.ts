@@ -2,12 +2,14 @@ import * as pulumi from "@pulumi/pulumi";
 import type { Anchor } from "../audit/records";
 import { type DnsRecord, describeRecords } from "../clouds/dns/name-servers";
 import { type Credentials, credentialsOf } from "../host/credentials";
+import type { DomainRecords } from "../host/domain-records";
 import { hasDeferred } from "../host/phases/suspension";
 import type { Phase } from "../host/steps";
 import { serviceHost, urlOf } from "../spec/hostnames";
 import { noticesOf } from "../spec/notices";
 import { runs } from "../spec/roles";
 import { type CheckedSpec, declareAcceptedSpec, readArguments } from "./accepted-spec";
+import { customerDomains } from "./customer-domains";
 import { declareRecords, madeRecords } from "./dns/records";
 import { findZone, parkRecords } from "./dns/zone";
 import { declareDynamic } from "./dynamic/declare";
@@ -33,6 +35,8 @@ export interface TenantOutputs {
   servers: pulumi.Output<ServerOutputs[]>;
   /** The records that were made, or with `dns: manual` those to make. */
   records: pulumi.Output<DnsRecord[]>;
+  /** The customer's own domains, each with the records that the customer has to make. */
+  domains: pulumi.Output<DomainRecords[]>;
   /** The audit key's id, and the log's head after the last phase. */
   audit: pulumi.Output<Anchor>;
   /** Secret. */
@@ -48,6 +52,7 @@ export class Tenant extends pulumi.ComponentResource {
   readonly registry: pulumi.Output<string | null>;
   readonly servers: TenantOutputs["servers"];
   readonly records: TenantOutputs["records"];
+  readonly domains: TenantOutputs["domains"];
   readonly audit: TenantOutputs["audit"];
   readonly credentials: TenantOutputs["credentials"];
   /** All of the outputs, ready to be exported from a stack. */
@@ -129,6 +134,7 @@ export class Tenant extends pulumi.ComponentResource {
       sshPort: publicSpec.sshPort,
       servers: pulumi.all(chains.map(({ machine, phases }) => serverOutputs(machine, phases, publicSpec.sshPort))),
       records,
+      domains: customerDomains(publicSpec, appChain, this),
       audit: newestAnchor(chains.flatMap(({ phases }) => [...phases.values()])),
       credentials: context.secretSpec.apply(({ spec, keyring }) => credentialsOf(spec, keyring)),
       sshPrivateKey: context.secretSpec.keyring.sshKey.privateKey,
@@ -138,6 +144,7 @@ export class Tenant extends pulumi.ComponentResource {
     this.registry = pulumi.output(this.outputs.registry);
     this.servers = this.outputs.servers;
     this.records = records;
+    this.domains = this.outputs.domains;
     this.audit = this.outputs.audit;
     this.credentials = this.outputs.credentials;
     this.registerOutputs({ ...this.outputs });

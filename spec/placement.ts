@@ -6,7 +6,7 @@ import type { TenantSpec } from "./types";
 /** The part of a spec that decides whether an edit loses a disk. It holds no secret. */
 export interface TenantPlacement extends Pick<
   TenantSpec,
-  "name" | "slug" | "baseDomain" | "protect" | "sshPort" | "dns"
+  "name" | "slug" | "baseDomain" | "protect" | "sshPort" | "dns" | "domains"
 > {
   servers: ServerPlacement[];
 }
@@ -23,13 +23,14 @@ export type ServerPlacement = ServerBasics & Partial<Record<PlacementKey, string
 
 export const EXISTING = "existing";
 
-export function placementOf({ name, slug, baseDomain, protect, sshPort, dns, servers }: TenantSpec): TenantPlacement {
+export function placementOf(spec: TenantSpec): TenantPlacement {
+  const { name, slug, baseDomain, protect, sshPort, dns, domains, servers } = spec;
   const placements = servers.map(({ label, role, ...server }): ServerPlacement => {
     if (server.ssh)
       return { label, role, cloud: EXISTING, ...(server.providerId && { providerId: server.providerId }) };
     return { label, role, cloud: server.cloud, region: server.region, plan: server.plan, image: server.image };
   });
-  return { name, slug, baseDomain, protect, sshPort, dns, servers: placements };
+  return { name, slug, baseDomain, protect, sshPort, dns, ...(domains && { domains }), servers: placements };
 }
 
 /** A created server whose disk an edit destroys. */

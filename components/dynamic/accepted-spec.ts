@@ -9,6 +9,7 @@ import { type Defaulted, keepDefaults } from "../../spec/defaults";
 import { type StoredMove, unfinishedMove } from "../../spec/move";
 import type { TenantPlacement } from "../../spec/placement";
 import type { TenantSpec } from "../../spec/types";
+import { claimDomains } from "./domain-claims";
 import type { Handler } from "./handler";
 import type { Permissions } from "./spent-allow-replace";
 
@@ -77,7 +78,7 @@ export async function accept(
   const [{ env }, { slug }] = [process, inputs.outline];
   const run = runIdOf(env) ?? randomUUID();
   const log = await openAnchoredLog(slug, stored?.anchor, env, { run });
-  const head = await log.append(...entries);
+  const head = await claimDomains(env, inputs.outline, stored?.outline, () => log.append(...entries));
   if (env.HIVEFORGE_AUDIT_LOG) rememberLogPath(slug, log.path, env);
   // A new expiry must not run the health check, or a tenant that is down could not be given more time.
   const apartFromExpiry = (each: AcceptedSpecInputs): object => ({ ...knownSpec(each), expiresAt: undefined });

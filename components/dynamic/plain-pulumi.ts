@@ -23,6 +23,7 @@ import {
   objectionsOfMove,
   withStoredDefaults,
 } from "./accepted-spec";
+import { takenNamesFor } from "./domain-claims";
 import { existingServer, isPinned } from "./existing-server";
 import { appendToLastRun, healthy } from "./healthy";
 import { carryPermissions, spentProblems } from "./spent-allow-replace";
@@ -80,6 +81,7 @@ const checkedSpec: typeof acceptedSpec = {
     return [
       ...(spec && !accepted ? composeObjections(undefined, spec) : []),
       ...(before && spec ? await replacementProblems(before, spec, { ...env, ...cloudTokens }) : []),
+      ...(await takenNamesFor(env, proposed.outline, accepted?.outline)),
       ...(await domainProblems({ wanted, held, allowReplace, api: cloudflareOf(proposed), env })),
     ].map(asReason);
   },

@@ -34,6 +34,7 @@ export function summaryOf(state: TenantState, history: History, spec?: TenantSpe
     };
   });
   const { move } = state;
+  const { slug, baseDomain, domains } = placement;
   return {
     isHealthy: state.isHealthy,
     name: placement.name,
@@ -42,6 +43,7 @@ export function summaryOf(state: TenantState, history: History, spec?: TenantSpe
     suspendedAt: state.suspendedAt,
     move: move && { stage: move.stage, startedAt: move.startedAt, servers: move.servers },
     hasManualDns: placement.dns === "manual",
+    ...(domains && { claim: { slug, baseDomain, domains } }),
     records: dnsRecordsOf(state, placement, servers, spec),
     servers,
   };
