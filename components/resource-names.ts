@@ -17,6 +17,7 @@ export type DynamicKind =
   | "Charter"
   | "Installation"
   | "Contact"
+  | "JumpHost"
   | "Membership"
   | "SshPorts"
   | "AuditEntry"

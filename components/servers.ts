@@ -7,11 +7,13 @@ import { defaultedKeys, keepDefaults } from "../spec/defaults";
 import { delegationOf } from "../spec/delegation";
 import { newLabel } from "../spec/move";
 import type { CloudServerSpec, ExistingServerSpec, ServerSpec } from "../spec/types";
+import type { Jump } from "../ssh/client";
 import { CLOUD_RESOURCES } from "./clouds";
 import type { CloudServer, ServerRequest } from "./clouds/types";
 import { declareDynamic } from "./dynamic/declare";
 import { firewallRules } from "./firewall-rules";
 import type { MoveBuild } from "./move";
+import { declareJumpHost, seenThrough } from "./jump-host";
 import { serverName } from "./resource-names";
 import { type FirstContact, declareServerEnrollment } from "./server-enrollment";
 import { type TenantContext, refuse } from "./tenant-context";
@@ -31,6 +33,7 @@ export interface DeclaredServer {
   sshPorts: pulumi.Output<number[]>;
   /** Known ahead of the first login only for a server that already exists. */
   hostKey?: pulumi.Output<string>;
+  jump?: pulumi.Output<Jump | undefined>;
   /** Where a node's sshd listened when it enrolled. */
   nodePort?: pulumi.Output<number | undefined>;
   /** Only for a created server under `enrollment: required`. */
@@ -60,7 +63,9 @@ function existingServer(context: TenantContext, server: ExistingServerSpec): Dec
     ports: [...new Set([ssh.port ?? sshPort, sshPort])],
     enrolled: node || needsWindow ? { label, node, needsWindow } : undefined,
   };
-  const contact = declareDynamic("Contact", serverName(context.name, server.label), inputs, context.options);
+  const jump = declareJumpHost(context, server);
+  const reach = { publicAddress: ssh.publicAddress, seen: jump && !node ? seenThrough(jump, inputs) : undefined };
+  const contact = declareDynamic("Contact", serverName(context.name, label), { ...inputs, ...reach }, context.options);
   const host = inputs.host ?? contact.host;
   return {
     server,
@@ -68,9 +73,10 @@ function existingServer(context: TenantContext, server: ExistingServerSpec): Dec
     identity: pulumi.interpolate`${host} ${contact.pinnedKey}`,
     providerId: pulumi.output(server.providerId),
     host: pulumi.output(host),
-    addresses: [{ type: isIPv6(ssh.host ?? "") ? "AAAA" : "A", content: contact.address }],
+    addresses: [{ type: isIPv6(ssh.publicAddress ?? ssh.host ?? "") ? "AAAA" : "A", content: contact.address }],
     sshPorts: declareSshPorts(context, server),
     hostKey: contact.pinnedKey,
+    jump,
     nodePort: node ? contact.nodePort : undefined,
   };
 }

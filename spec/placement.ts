@@ -1,3 +1,4 @@
+import { withoutUndefined } from "../core/data";
 import type { Problem } from "../core/errors";
 import type { PlacementKey } from "./clouds";
 import { type Role, servicesOf } from "./roles";
@@ -17,6 +18,9 @@ export interface ServerBasics {
   /** `existing` for a server that hiveforge did not create. */
   cloud: string;
   providerId?: string;
+  /** In a result, these two are only given for an existing server whose spec records them. */
+  region?: string;
+  plan?: string;
 }
 
 export type ServerPlacement = ServerBasics & Partial<Record<PlacementKey, string>>;
@@ -26,8 +30,10 @@ export const EXISTING = "existing";
 export function placementOf(spec: TenantSpec): TenantPlacement {
   const { name, slug, baseDomain, protect, sshPort, dns, domains, servers } = spec;
   const placements = servers.map(({ label, role, ...server }): ServerPlacement => {
-    if (server.ssh)
-      return { label, role, cloud: EXISTING, ...(server.providerId && { providerId: server.providerId }) };
+    if (server.ssh) {
+      const { providerId, region, plan } = server;
+      return withoutUndefined({ label, role, cloud: EXISTING, providerId, region, plan });
+    }
     return { label, role, cloud: server.cloud, region: server.region, plan: server.plan, image: server.image };
   });
   return { name, slug, baseDomain, protect, sshPort, dns, ...(domains && { domains }), servers: placements };

@@ -7,6 +7,7 @@ import { Database } from "../../database/database";
 import { Backend } from "../../engine/backend";
 import { stackIsBusy } from "../../engine/stack-locks";
 import { unfinishedMove } from "../../spec/move";
+import { withLoginScope } from "../../ssh/scope";
 import { LockLostError, type TenantLock, describeRunHolder, lockTenant, runHolder } from "../../state/tenant-lock";
 import { CurrentRecords } from "../stack/current-tenant-records";
 import type { TenantState } from "../stack/state";
@@ -155,7 +156,8 @@ async function inSession<T>(
   const backend = new Backend(env, progress.note, { database, signal, isLocked: lock !== undefined, lost: lock?.lost });
   try {
     if (lock?.predecessor) progress.note(`Taking over from ${describeRunHolder(lock.predecessor)}, which has died.`);
-    return await work({ ...parts, backend, stacks: new TenantStacks(backend), signal, ...progress });
+    const session = { ...parts, backend, stacks: new TenantStacks(backend), signal, ...progress };
+    return await withLoginScope(session, () => work(session));
   } finally {
     unlink();
     backend.close();

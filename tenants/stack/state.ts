@@ -16,7 +16,7 @@ import { namesOf } from "../../spec/hostnames";
 import { type StoredMove, isCommitted, isPassingLabel, newLabel, withPlacements } from "../../spec/move";
 import { EXISTING, type ServerPlacement, type TenantPlacement } from "../../spec/placement";
 import type { CloudName, CloudServerSpec, TenantSpec } from "../../spec/types";
-import type { SshTarget } from "../../ssh/logins";
+import { type SshTarget, pinnedJump } from "../../ssh/logins";
 import { factsOf } from "../../ssh/run-phase";
 import type { Leftover } from "../types";
 
@@ -319,6 +319,8 @@ export class TenantState {
     const ports = this.sshPorts(label);
     const tenantPrivateKey = this.keyring?.sshKey.privateKey;
     if (!host || !hostKey || !ports || !tenantPrivateKey) return undefined;
-    return { host, hostKey, ports, nodePort: contact?.nodePort, tenantPrivateKey, retiredKeys: this.retiredKeys };
+    const pin = this.dynamic("JumpHost", label);
+    const jump = pin && pinnedJump(label, [this.spec, this.healthySpec], pin);
+    return { host, hostKey, ports, jump, nodePort: contact?.nodePort, tenantPrivateKey, retiredKeys: this.retiredKeys };
   }
 }

@@ -29,6 +29,7 @@ export function summaryOf(state: TenantState, history: History, spec?: TenantSpe
     return {
       ...{ label, role, cloud, phases },
       providerId: cloud === EXISTING ? server.providerId : instance?.id,
+      ...(cloud === EXISTING && { region: server.region, plan: server.plan }),
       addresses: [state.address(label), instance?.ipv6].filter((address) => address !== undefined),
       sshPort: state.sshPorts(label)?.at(-1) ?? placement.sshPort,
     };
