@@ -115,8 +115,11 @@ export class Stack {
 
   private async makeIfMissing(): Promise<void> {
     this.backend.fullDiskGuard(this.name)?.repair();
+    if (this.exists) return;
+    const encryptionsalt = await this.backend.commonSalt();
+    writeFileSync(join(this.folder, `Pulumi.${this.shortName}.yaml`), JSON.stringify({ encryptionsalt }));
     // Selecting the stack would leave a file in the user's Pulumi home.
-    if (!this.exists) await this.pulumi(["stack", "init", "--no-select"]);
+    await this.pulumi(["stack", "init", "--no-select"]);
     this.exists = true;
   }
 

@@ -8,6 +8,8 @@ import { CloudflareApi } from "../../clouds/dns/cloudflare";
 import { domainNeedsOf, domainProblems } from "../../clouds/dns/domain-checks";
 import { type Problem, refuseAny } from "../../core/errors";
 import type { Environment } from "../../core/home";
+import { objectsOf } from "../../engine/storage/objects";
+import { readChange, refuseFormerPassphrase } from "../../engine/storage/passphrase-change";
 import { enrollment, requireWindow } from "../../enrollment/client";
 import { registryObjections } from "../../host/app/registry-replacement";
 import { composeObjections } from "../../spec/compose/objections";
@@ -88,6 +90,8 @@ const checkedSpec: typeof acceptedSpec = {
 
   async derive(inputs, stored) {
     const spec = JSON.parse(inputs.spec) as TenantSpec;
+    // The engine refuses a former passphrase for a stack that exists, but would make a new stack under it.
+    if (!stored) await refuseFormerPassphrase(await readChange(objectsOf(process.env)), process.env);
     if (!stored) refuseAny(expiryProblems(undefined, spec.expiresAt));
     await requireEnrollment(spec, stored && knownSpec(stored), inputs.allowReplace);
     refuseAny((await cloudflareOf(inputs)?.clashes(spec, inputs.tenantId)) ?? []);

@@ -15,6 +15,7 @@ import type { TenantStack } from "../stack/tenant-stack";
 import { TenantStacks } from "../stack/tenant-stacks";
 import type { CommonOptions, Progress } from "../types";
 import { settleKeys } from "./database-keys";
+import { refuseDuringRekey } from "./rekey-guard";
 
 /** One call of the library. */
 export interface Session {
@@ -94,9 +95,11 @@ export function withTenantLock<T>(
   work: (session: Session) => Promise<T>,
 ): Promise<T> {
   return withRun(options, async (env, database) => {
+    await refuseDuringRekey(env, database);
     if (database) await settleKeys(database, env);
     const lock = await lockTenant(slug, doing, env, database);
     try {
+      await refuseDuringRekey(env, database);
       const parts = { env: tellRun(env, { lock: lock.token }), database, lock };
       const working = inSession({ ...options, slug }, parts, async (session) => {
         await session.backend.rows?.clearDeadLocks();
