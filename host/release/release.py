@@ -77,9 +77,10 @@ class Release:
         """The service that Caddy sends visitors to, and its container's port."""
         for name, service in self.services.items():
             for port in service.get("ports", []):
-                short = (
-                    port if isinstance(port, str) else f"{port.get('published')}:{port['target']}/{port['protocol']}"
-                )
+                short = port
+                if not isinstance(port, str):
+                    # Compose v1 names the protocol only if the file does.
+                    short = f"{port.get('published')}:{port['target']}/{port.get('protocol', 'tcp')}"
                 if match := re.search(rf"(?:^|:){APP_PORT}:(\d+)(?:/tcp)?$", short):
                     return name, match[1]
         return "", ""
