@@ -20,4 +20,5 @@ renew_marker() {
 
 require_marker() {
   [[ -s $MARKER ]] || fail "$MARKER is missing, so this server is not known to be hardened. Run: hiveforge up --repair"
+  [[ ! -e $STATE/moved ]] || fail "This server's data has moved to another, so its services stay stopped. Finish or abandon that with: hiveforge move"
 }

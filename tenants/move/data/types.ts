@@ -3,14 +3,14 @@ import type { ServerPlan } from "../../../host/plan";
 import type { Login } from "../../../ssh/client";
 import type { Operation } from "../../shared/audited-operation";
 
-/** One of the two servers. `plan.isSuspended` says whether the tenant is, not how the new server was built. */
+/** One of the two servers. */
 export interface End {
   plan: ServerPlan;
   /** With its host key. The old server reaches the new one at the new one's `host` and `port`. */
   login: Login;
 }
 
-/** Both plans have the same role, app and secrets. */
+/** Both plans have the same role, app and secrets, and the tenant is not suspended. */
 export interface Pair {
   operation: Operation;
   from: End;
