@@ -108,8 +108,8 @@ export function seedPhase(): Phase {
 }
 
 /** On the new server, once it has the old one's key. */
-export function vpnPhase({ spec }: ServerPlan): Phase {
-  return sidePhase("vpn", BRIEF, vpnSteps(spec));
+export function vpnPhase(plan: ServerPlan): Phase {
+  return sidePhase("vpn", BRIEF, vpnSteps(plan));
 }
 
 /** On the old server. */
