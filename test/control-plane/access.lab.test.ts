@@ -146,7 +146,12 @@ describePostgres("two services on a database of the release before", (newDatabas
       }
     }
     expect(changing).toEqual(["/billing/webhook"]);
-    expect(closed.sort()).toEqual(["/tenants/{slug}/credentials", "/tenants/{slug}/logs", "/tokens"]);
+    expect(closed.sort()).toEqual([
+      "/tenants/{slug}/credentials",
+      "/tenants/{slug}/logs",
+      "/tenants/{slug}/ssh-config",
+      "/tokens",
+    ]);
   });
 
   it("stores a hash alone, and a revocation ends the token's stream in the other service", async () => {

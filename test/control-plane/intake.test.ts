@@ -4,6 +4,7 @@ import { describe, expect, it } from "vitest";
 import { Vault } from "../../state/vault";
 import { readRemoteRequest } from "../../control-plane/fleet/intake";
 import type { InputError } from "../../core/errors";
+import { maskSpec } from "../../spec/mask";
 import { parseSpec } from "../../spec/parse";
 import { newKey, scratch } from "../support/tenants";
 
@@ -37,6 +38,29 @@ describe("a spec that comes over HTTP", () => {
     parseSpec(spec, { env: {}, keyOptional: true });
     const refusal = { problems: [{ path, message: expect.any(String) }] } satisfies Partial<InputError>;
     expect(() => readRemoteSpec(spec, {}, true)).toThrow(expect.objectContaining(refusal));
+  });
+
+  it("has existing servers, and the service's agent, only as far as the operator allows, and never its files", () => {
+    const privateKey = readFileSync(key.path, "utf8");
+    const through = (jump: object, host = "10.0.0.2") => ({
+      ...basics,
+      servers: [{ ssh: { host, password: "p", jump: { host: "192.0.2.1", ...jump } } }],
+    });
+    const [keys, agent] = [{ HIVEFORGE_API_SSH: "keys" }, { HIVEFORGE_API_SSH: "agent" }];
+    const stored = readRemoteSpec(through({ privateKey }), keys, true);
+    expect(stored.servers[0]!.ssh!.jump!.privateKey).toBe(privateKey);
+    expect(JSON.stringify(maskSpec(stored))).not.toContain("PRIVATE");
+    expect(readRemoteSpec(maskSpec(stored), {}, true, stored)).toEqual(stored);
+    for (const jump of [{ privateKeyPath: key.path }, { agentKey: key.path }, { privateKey: { fromFile: key.path } }]) {
+      expect(() => readRemoteSpec(through(jump), agent, true)).toThrow("file here");
+    }
+
+    const borrowing = through({ agentKey: key.publicKey });
+    expect(() => readRemoteSpec(borrowing, keys, true)).toThrow("the service's own SSH agent");
+    const allowed = readRemoteSpec(borrowing, agent, true);
+    expect(readRemoteSpec(maskSpec(allowed), keys, true, allowed)).toEqual(allowed);
+    const elsewhere = through({ agentKey: key.publicKey }, "10.0.0.3");
+    expect(() => readRemoteSpec(elsewhere, keys, true, allowed)).toThrow("the service's own SSH agent");
   });
 
   it("is refused for an overlay that its run would refuse", () => {

@@ -1,9 +1,14 @@
 import { describe, expect, it } from "vitest";
-import { parse, problems, write } from "./helpers";
+import { KEY, parse, problems, write } from "./helpers";
 
 const ssh = { host: "192.0.2.7", password: "pw" };
 
 describe("servers", () => {
+  it("that exist keep a region and a plan as they were written, and get no default for either", () => {
+    const [server] = parse({ servers: [{ ssh, plan: "Standard_B2s" }] }).servers;
+    expect([server!.plan, server!.region]).toEqual(["Standard_B2s", undefined]);
+  });
+
   it("are sorted by role and label, and get their cloud's and role's defaults", () => {
     const servers = [{ role: "app", label: "b" }, { role: "app", label: "a", cloud: "hetzner" }, { role: "vpn" }];
     expect(parse({ servers }).servers).toMatchObject([
@@ -70,6 +75,15 @@ describe("servers", () => {
     [/^servers\[0\].ssh.host: is required/, [{ ssh: { password: "pw" } }]],
     [/ssh.host: must be an IP address/, [{ ssh: { ...ssh, host: "-oProxyCommand" } }]],
     [/ssh.host: must be an IP address/, [{ ssh: { ...ssh, host: "192.0.2.300" } }]],
+    [/ssh.publicAddress: must be an IP address/, [{ ssh: { ...ssh, publicAddress: "box" } }]],
+    [/^servers\[0\].region: must be one line/, [{ ssh, region: "a\nb" }]],
+    [
+      /^servers\[1\].ssh.jump.host: is servers\[0\], whose sshd would move/,
+      [
+        { ssh: { ...ssh, port: 2200 } },
+        { role: "app", ssh: { host: "10.0.0.2", agentKey: KEY, jump: { host: ssh.host, port: 2200 } } },
+      ],
+    ],
     [/ssh.user: /, [{ ssh: { ...ssh, user: "a;b" } }]],
     [
       /^servers\[1\].ssh.host: is the same host and port/,

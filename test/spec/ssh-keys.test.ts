@@ -1,5 +1,7 @@
+import { readFileSync } from "node:fs";
 import { utils } from "ssh2";
 import { describe, expect, it } from "vitest";
+import { securityKey } from "../support/agents";
 import { ecPair, ed25519, folder, KEY, keyLine, parse, PRIVATE_KEY, problems, write } from "./helpers";
 
 const rsa = (bits: number) =>
@@ -83,19 +85,31 @@ describe("an existing server's keys", () => {
   );
 
   const locked = { cipher: "aes-256-cbc", passphrase: "secret", format: "pem" } as const;
+  const encrypted = { bits: 256, passphrase: "secret", cipher: "aes256-ctr", rounds: 1 } as const;
+  const withPassphrase = utils.generateKeyPairSync("ecdsa", encrypted);
+  const token = securityKey();
 
   it.each([
-    [
-      /passphrase/,
-      {
-        privateKey: utils.generateKeyPairSync("ecdsa", {
-          bits: 256,
-          passphrase: "secret",
-          cipher: "aes256-ctr",
-          rounds: 1,
-        }).private,
-      },
-    ],
+    [{ privateKeyPath: write("id_locked", withPassphrase.private.replaceAll("\n", "\r\n")) }, withPassphrase.public],
+    [{ privateKeyPath: token.path }, token.publicKey],
+    [{ agentKey: token.path }, token.publicKey],
+    [{ agent_key: write("id_other.pub", `${OTHER} me@laptop\r\n`) }, OTHER],
+  ])("keep only the public half of a key for the agent (%#)", (keys, publicKey) => {
+    const spec = parse(server({ ...keys, jump: { host: "Bastion.Example.", ...keys } }));
+    const agentKey = publicKey.trim();
+    expect(spec.servers[0]!.ssh).toMatchObject({ agentKey, jump: { host: "bastion.example", port: 22, agentKey } });
+    expect(JSON.stringify(spec)).not.toContain("PRIVATE");
+    expect(parse(spec)).toEqual(spec);
+  });
+
+  it.each([
+    [/passphrase.*agentKey/, { privateKey: withPassphrase.private }],
+    [/is a security key.*agentKey/, { privateKey: readFileSync(token.path, "utf8") }],
+    [/agentKey: is a private key/, { agentKey: PRIVATE_KEY }],
+    [/agentKey: holds several/, { agentKey: `${KEY}\n${OTHER}` }],
+    [/agentKey: cannot be given with privateKey/, { privateKey: PRIVATE_KEY, agentKey: KEY }],
+    [/jump: needs a key/, { password: "p", jump: { host: "bastion" } }],
+    [/jump.host: must be an IP address/, { agentKey: KEY, jump: { host: "me@bastion:22" } }],
     [/passphrase/, { privateKey: ecPair.privateKey.export({ type: "sec1", ...locked }) }],
     [/passphrase/, { privateKey: ecPair.privateKey.export({ type: "pkcs8", ...locked }) }],
     [/without .pub/, { privateKeyPath: write("login.pub", KEY) }],

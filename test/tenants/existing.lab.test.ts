@@ -1,8 +1,12 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, it } from "vitest";
 import type { GuestInfo } from "../../lab";
+import { securityKey, startAgent, startSecurityKeyAgent } from "../support/agents";
 import { upWithoutTokens, withoutTokens } from "../support/existing";
-import { describeLab, lab } from "../support/lab";
+import { describeLab, lab, run } from "../support/lab";
 import { leaks, operatorKey } from "../support/outside";
+import { CHECKOUT, HIVEFORGE, scratch } from "../support/tenants";
 import { auditRecords, fromPeer, newKey, onGuest, openPorts, phasesRun, sshFromPeer } from "../support/tenants";
 
 const ZONE = "by-hand.test";
@@ -79,6 +83,31 @@ describeLab("a server that already exists, with a sudo user and a password on an
     expect(await onGuest(guest.id, "sshd -T | grep ^passwordauthentication; test -s /etc/forge/onboarded")).toBe(
       "passwordauthentication no",
     );
+  });
+
+  it("lets in the operator's own ssh by the printed block, where five keys in the agent are too many", async () => {
+    const env = await startAgent([newKey(), newKey(), newKey(), newKey(), { path: operatorKey() }]);
+    const config = join(scratch(), "config");
+    writeFileSync(config, (await run([...HIVEFORGE, "ssh", "own", "--config"])).stdout);
+    expect(await run(["ssh", "-F", config, "app.own", "whoami"], { env })).toMatchObject({ code: 0, stdout: "ops\n" });
+    const bare = ["ssh", "-Fnone", "-oStrictHostKeyChecking=no", "-oUserKnownHostsFile=/dev/null", "-p2222"];
+    expect((await run([...bare, `ops@${guest.ipv4}`, "true"], { env })).stderr).toContain("Too many authentication");
+  });
+
+  it("takes the signature of a security key, as a jump host and behind one", async () => {
+    const [first, second] = [securityKey(), securityKey("ecdsa")];
+    await onGuest(
+      guest.id,
+      `printf '%s\\n' '${first.publicKey}' '${second.publicKey}' >>/home/owner/.ssh/authorized_keys`,
+    );
+    const hostKey = await onGuest(guest.id, "cut -d ' ' -f 1,2 /etc/ssh/ssh_host_ed25519_key.pub");
+    const jump = { host: guest.ipv4, port: 2222, user: "owner", hostKey, agentKey: first.publicKey };
+    const login = { ...jump, host: "127.0.0.1", agentKey: second.publicKey, jump };
+    const script = `const { execute } = require("./dist/ssh/client"), login = ${JSON.stringify(login)};
+      execute(login, "true", "").then(() => execute(login, "whoami", "")).then(({ output }) => console.log(output));`;
+    const env = await startSecurityKeyAgent([securityKey(), securityKey(), securityKey(), first, second]);
+    const { stdout, stderr } = await run([process.execPath, "-e", script], { env, cwd: CHECKOUT });
+    expect([stdout.trim(), first.touches, second.touches], stderr).toEqual(["owner", 1, 1]);
   });
 
   it("is updated by the same file, though the password no longer logs in", async () => {
