@@ -88,8 +88,11 @@ describe("a spec that comes over HTTP", () => {
       tls: { trustedCa: expect.stringContaining("BEGIN") },
     });
     expect(JSON.stringify(spec)).not.toContain("dns-token");
-    expect(() => readRemoteSpec({ ...basics, tls: { wildcard: true } }, env, false)).toThrow(
-      /needs a Cloudflare token/,
+    const fallback = { acmeDirectory: "zerossl", keyId: "id", hmacKey: "k".repeat(43) };
+    const withTls = (tls: object) => readRemoteSpec({ ...basics, tls }, env, false).tls;
+    expect(withTls({ wildcard: true, fallback })).not.toHaveProperty("cloudflareToken");
+    expect(() => withTls({ fallback: { ...fallback, acmeDirectory: "https://ca.test/dir" } })).toThrow(
+      /must be zerossl/,
     );
   });
 });
