@@ -55,7 +55,7 @@ export async function mismatchOf(
   heads: readonly Anchor[],
 ): Promise<Mismatch | undefined> {
   const { tenant } = chain;
-  const foreign = heads.find(({ keyId }) => keyId !== chain.keyId);
+  const foreign = heads.find(({ keyId }) => !chain.hasHadKey(keyId));
   if (foreign) {
     const finding = `The audit log of ${tenant} is signed with the key ${foreign.keyId}, and the key here is ${chain.keyId}.`;
     return { verdict: "wrong-key", message: `${finding} ${BRING_THE_KEY} ${restartAdvice(tenant)}` };

@@ -17,6 +17,8 @@ export interface ChainStore {
   readonly name: string;
   /** Whether this is a real tenant's log, whose head is saved in the backend. */
   readonly savesHead: boolean;
+  /** The id of the key that a new chain must have, where all chains share one. */
+  keyId?(): Promise<string | undefined>;
   snapshot(): Promise<Snapshot>;
   /** A snapshot that shows no append half done. */
   settledSnapshot(): Promise<Snapshot>;

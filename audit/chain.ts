@@ -16,23 +16,39 @@ export interface Author {
   dryRun: boolean;
 }
 
-/** One tenant's chain under one key: how records and checkpoints are made and checked, wherever they are kept. */
+/** A key that a chain had before. It counts only for the records that it had signed when it was replaced. */
+export interface RetiredKey {
+  key: string;
+  /** The number of its last record. */
+  last: number;
+}
+
+/** One tenant's chain under its present key: how records and checkpoints are made and checked, wherever they are kept. */
 export class Chain {
   /** Names the operator's key, the same for every tenant, without giving it away. */
   readonly keyId: string;
   readonly #records: Signer;
   // A key of their own, so that an old record cannot pass for a checkpoint.
   readonly #checkpoints: Signer;
+  /** Oldest first. */
+  readonly #earlier: { chain: Chain; last: number }[];
 
   constructor(
     key: string,
     readonly tenant: string,
+    retired: readonly RetiredKey[] = [],
   ) {
     if (!key) throw InputError.at("key", "The audit key is empty. Give a long random text.");
     if (!isTenantName(tenant)) throw InputError.at("tenant", "Give the tenant's slug, of 1 to 200 characters.");
     this.keyId = keyIdOf(key);
     this.#records = new Signer(key, `hiveforge audit v1 ${tenant}`);
     this.#checkpoints = new Signer(key, `hiveforge audit checkpoint v1 ${tenant}`);
+    this.#earlier = retired.map(({ key: old, last }) => ({ chain: new Chain(old, tenant), last }));
+  }
+
+  /** Whether this key signs the chain, or once did. */
+  hasHadKey(keyId: string): boolean {
+    return keyId === this.keyId || this.#earlier.some(({ chain }) => chain.keyId === keyId);
   }
 
   /** Signs `entries`, which are plain JSON data, as the records that follow `head`. */
@@ -62,7 +78,10 @@ export class Chain {
 
   /** The record in `line`, if its signature holds. */
   open(line: Buffer): AuditRecord | undefined {
-    return this.#records.open(line) as AuditRecord | undefined;
+    const record = this.#records.open(line) as AuditRecord | undefined;
+    if (record || this.#earlier.length === 0) return record;
+    const seq = parseRecord(line)?.seq ?? Infinity;
+    return this.#earlier.find(({ last }) => seq <= last)?.chain.open(line);
   }
 
   checkpoint(head: Head): string {
@@ -72,6 +91,11 @@ export class Chain {
   /** The head that a checkpoint vouches for, if its signature holds. */
   openCheckpoint(checkpoint: Buffer | undefined): Head | undefined {
     return checkpoint && (this.#checkpoints.open(checkpoint)?.head as Head | undefined);
+  }
+
+  /** The same for a checkpoint from before the key was changed. Whoever kept that key can make one. */
+  openRetiredCheckpoint(checkpoint: Buffer | undefined): Head | undefined {
+    return this.#earlier.map(({ chain }) => chain.openCheckpoint(checkpoint)).find(Boolean);
   }
 }
 

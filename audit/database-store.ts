@@ -1,5 +1,5 @@
 import type { Database } from "../database/database";
-import { claimCheck } from "../database/key-checks";
+import { claimCheck, storedChecks } from "../database/key-checks";
 import { describeDatabase } from "../database/settings";
 import type { Sql } from "../database/sql";
 import { parseSavedHead, savedHeadKey } from "./anchor";
@@ -105,6 +105,10 @@ export class DatabaseStore implements ChainStore {
     this.savesHead = !chain[1];
   }
 
+  async keyId(): Promise<string | undefined> {
+    return (await storedChecks(this.database))[AUDIT_KEY_CHECK];
+  }
+
   snapshot(): Promise<Snapshot> {
     return RowSnapshot.take(this.database, this.chain, this.name);
   }
@@ -169,10 +173,11 @@ export class DatabaseStore implements ChainStore {
 }
 
 /** The slugs of the tenants that have a chain. One whose checkpoint or whose first record is gone still counts. */
-export async function chainedTenants(sql: Sql): Promise<string[]> {
+export async function chainedTenants(sql: Sql, dryRun = false): Promise<string[]> {
   const { rows } = await sql.query<{ tenant: string }>(
-    `SELECT tenant FROM audit_chains WHERE NOT dry_run
-     UNION SELECT tenant FROM audit_records WHERE NOT dry_run AND seq = 0`,
+    `SELECT tenant FROM audit_chains WHERE dry_run = $1
+     UNION SELECT tenant FROM audit_records WHERE dry_run = $1 AND seq = 0`,
+    [dryRun],
   );
   // No slug has a dot: those are the chains that a restart has set aside.
   return rows.flatMap(({ tenant }) => (tenant.includes(".") ? [] : [tenant])).sort();

@@ -1,6 +1,6 @@
 import { messageOf } from "../core/errors";
 import { AuditError } from "./errors";
-import type { AuditFields } from "./records";
+import { type AuditFields, KEY_CHANGE } from "./records";
 import type { Redactor } from "./redact";
 
 const OUTPUT_TAIL_CHARACTERS = 16 * 1024;
@@ -11,6 +11,8 @@ export function prepareEntry(fields: AuditFields, redactor: Redactor): AuditFiel
   if (!named || !fields.kind) {
     throw new AuditError("bad-entry", "An audit entry needs a kind, and its kind, run and actor must be text.");
   }
+  if (fields.kind === KEY_CHANGE)
+    throw new AuditError("bad-entry", `The kind "${KEY_CHANGE}" is the log's own. Use another.`);
   let entry: AuditFields;
   try {
     entry = redactor.value(fields);

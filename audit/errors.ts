@@ -27,7 +27,7 @@ export class AuditError extends HiveforgeError {
 
 export const BRING_THE_KEY =
   "Bring over the key that the log was made with: set HIVEFORGE_AUDIT_KEY or HIVEFORGE_AUDIT_KEY_FILE, " +
-  "or copy audit.key from the hiveforge home of the machine that made it.";
+  "or copy audit.key from the hiveforge home of the machine that made it. After `hiveforge audit rekey`, that is the new key.";
 
 export function restartAdvice(slug: string): string {
   return `If it is lost for good, \`hiveforge audit restart ${slug}\` starts a new chain that records the loss.`;

@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { InputError, unlessThrows } from "../core/errors";
-import { createFileOnce } from "../core/files";
+import { createFileOnce, ifPresent } from "../core/files";
 import { type Environment, homeOf, privateFolder } from "../core/home";
 import { readText } from "../core/text";
 import type { Database } from "../database/database";
@@ -10,6 +10,7 @@ import { settleChecks } from "../database/key-checks";
 import { describeDatabase, usesDatabase } from "../database/settings";
 import { keyIdOf } from "./chain";
 import { AuditError, BRING_THE_KEY, restartAdvice } from "./errors";
+import type { AuditKeys } from "./key-change";
 
 /** The file that holds the operator's key when `$HIVEFORGE_AUDIT_KEY` does not. */
 export function auditKeyPath(env: Environment): string {
@@ -24,12 +25,42 @@ export function auditKey(env: Environment, { create }: { create: boolean }): str
   return create && !usesDatabase(env) ? generateKey(path) : undefined;
 }
 
+/** The key's file itself, where `auditKeyPath` is a link to it. */
+export function realKeyPath(env: Environment): string {
+  return ifPresent(() => realpathSync(auditKeyPath(env))) ?? auditKeyPath(env);
+}
+
+/** Holds the new key from the start of `audit rekey` to its end. */
+export const nextKeyPath = (env: Environment): string => `${realKeyPath(env)}.next`;
+
+export function storedNextKey(env: Environment): string | undefined {
+  const path = nextKeyPath(env);
+  if (env.HIVEFORGE_AUDIT_KEY || !existsSync(path)) return undefined;
+  try {
+    return readKey(path);
+  } catch (error) {
+    // The change has ended just now.
+    if (existsSync(path)) throw error;
+    return undefined;
+  }
+}
+
+/** The key, and the next one while it is being changed. It makes none. */
+export function auditKeys(env: Environment): AuditKeys | undefined {
+  // In this order, since the change ends by moving the next key to the key's file.
+  const next = storedNextKey(env) ?? (env.HIVEFORGE_NEW_AUDIT_KEY || undefined);
+  const key = auditKey(env, { create: false });
+  return key === undefined ? undefined : { key, next: next === key ? undefined : next };
+}
+
+export const randomKey = (): string => randomBytes(32).toString("hex");
+
 /** 64 hex digits and a line feed. */
 const GENERATED_BYTES = 65;
 
 function generateKey(path: string): string {
   privateFolder(dirname(path));
-  createFileOnce(path, `${randomBytes(32).toString("hex")}\n`);
+  createFileOnce(path, `${randomKey()}\n`);
   return readKey(path);
 }
 
@@ -69,9 +100,10 @@ export async function replaceAuditKey(database: Database, env: Environment): Pro
 }
 
 export function refuseOtherAuditKey(database: Database, known: string, env: Environment): void {
-  const key = auditKey(env, { create: false });
+  const { key, next } = auditKeys(env) ?? {};
   const own = key && keyIdOf(key);
-  if (own !== known) throw InputError.at("HIVEFORGE_AUDIT_KEY", anotherKey(database, known, own).message);
+  if (own !== known && (next && keyIdOf(next)) !== known)
+    throw InputError.at("HIVEFORGE_AUDIT_KEY", anotherKey(database, known, own).message);
 }
 
 function readKey(path: string): string {

@@ -14,7 +14,8 @@ import type { ChainStore } from "./chain-store";
 import { DatabaseStore, chainedTenants } from "./database-store";
 import { FileSnapshot, checkpointPath } from "./file-snapshot";
 import { fileStore } from "./file-store";
-import { requireAuditKey } from "./key";
+import { auditKeys, requireAuditKey } from "./key";
+import type { AuditKeys } from "./key-change";
 import { AuditLog, type AuditLogOptions } from "./log";
 import type { Anchor } from "./records";
 import { type Snapshot, sampleOf, withSnapshot } from "./snapshot";
@@ -39,6 +40,8 @@ function tenantFile(slug: string, extension: "jsonl" | "path", env: Environment)
   return join(homeOf(env), "audit", `${checked(slug)}.${extension}`);
 }
 
+const dryRunHome = (env: Environment): Environment => ({ ...env, HIVEFORGE_HOME: join(homeOf(env), "dry-run") });
+
 /** Where a tenant's log is kept. A dry run's is apart from the real tenant's. */
 export function storeOf(slug: string, env: Environment, options: TenantLogOptions = {}): ChainStore {
   const { dryRun = false, database = Database.of(env) } = options;
@@ -48,7 +51,7 @@ export function storeOf(slug: string, env: Environment, options: TenantLogOption
     throw InputError.at(DATABASE_VARIABLE, `${finding} Export it, or unset both.`);
   }
   if (!database || (dryRun && env.HIVEFORGE_AUDIT_LOG)) {
-    if (dryRun) return fileStore(logPath(slug, { ...env, HIVEFORGE_HOME: join(homeOf(env), "dry-run") }));
+    if (dryRun) return fileStore(logPath(slug, dryRunHome(env)));
     return fileStore(logPath(slug, env), savedHeadPath(slug, env));
   }
   if (env.HIVEFORGE_AUDIT_LOG) {
@@ -95,6 +98,11 @@ export async function tenantsWithLogs(env: Environment, database = Database.of(e
   return database ? chainedTenants(database) : loggedTenants(env);
 }
 
+/** The same for the logs of dry runs. */
+export async function tenantsWithDryRunLogs(env: Environment, database: Database | undefined): Promise<string[]> {
+  return database ? chainedTenants(database, true) : loggedTenants(dryRunHome(env));
+}
+
 /** Opens a log and makes no key. It reads no stack: the library's function of this name passes `anchor` for that. */
 export function tenantAuditLog(
   slug: string,
@@ -109,6 +117,7 @@ export function openTenantLog(slug: string, env: Environment, options: TenantLog
   return new AuditLog({
     store: storeOf(slug, env, options),
     key: requireAuditKey(env, { create: createKey, tenant: dryRun ? undefined : slug }),
+    keys: () => auditKeys(env),
     tenant: slug,
     run: run || runIdOf(env),
     actor: actorOf(env),
@@ -125,19 +134,23 @@ export async function openLogFile(
   anchorOf?: (tenant: string) => Promise<Anchor | undefined>,
 ): Promise<AuditLog> {
   const key = requireAuditKey(env, { create: false });
-  const tenant = await withSnapshot(FileSnapshot.take(resolve(path)), (snapshot) => tenantOf(snapshot, key));
+  const keys = (): AuditKeys | undefined => auditKeys(env);
+  const both = [key, keys()?.next ?? []].flat();
+  const tenant = await withSnapshot(FileSnapshot.take(resolve(path)), (snapshot) => tenantOf(snapshot, both));
   const anchor = anchorOf && (() => anchorOf(tenant));
-  return new AuditLog({ path, key, tenant, anchor, run: runIdOf(env), actor: actorOf(env) });
+  return new AuditLog({ path, key, keys, tenant, anchor, run: runIdOf(env), actor: actorOf(env) });
 }
 
 /** Of the tenants that the files name, the one whose signature holds. An edit may have put a false name anywhere. */
-async function tenantOf(snapshot: Snapshot, key: string): Promise<string> {
+async function tenantOf(snapshot: Snapshot, keys: readonly string[]): Promise<string> {
   const sample = await sampleOf(snapshot);
   const claimed = [snapshot.checkpoint, ...sample].map((bytes) => claimsOf(bytes).tenant);
   const candidates = [...new Set([...claimed, basename(snapshot.name, extname(snapshot.name))])].filter(isTenantName);
-  const proven = candidates.find((tenant) => {
-    const chain = new Chain(key, tenant);
-    return chain.openCheckpoint(snapshot.checkpoint) ?? sample.some((line) => chain.open(line));
-  });
+  const proven = candidates.find((tenant) =>
+    keys.some((key) => {
+      const chain = new Chain(key, tenant);
+      return chain.openCheckpoint(snapshot.checkpoint) ?? sample.some((line) => chain.open(line));
+    }),
+  );
   return proven ?? candidates[0] ?? "unknown";
 }

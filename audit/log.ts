@@ -5,16 +5,17 @@ import { serialQueue } from "../core/lock";
 import { DatabaseError } from "../database/sql";
 import { firstRecord, holds } from "./anchor";
 import { actorOf } from "./author";
-import { type Author, Chain, ORIGIN, headOf, parseRecord } from "./chain";
+import { type Author, Chain, ORIGIN, type RetiredKey, headOf, parseRecord } from "./chain";
 import type { ChainStore, Extension } from "./chain-store";
 import { prepareEntry } from "./entry";
 import { AuditError, restartAdvice } from "./errors";
 import { fileStore } from "./file-store";
+import { type AuditKeys, keyChangeEntry, keyInUse, retiredKeysOf } from "./key-change";
 import { type Anchor, type AuditFields, type AuditRecord, type Head, RESTART } from "./records";
 import { DISTINCTIVE_LENGTH, Redactor } from "./redact";
 import { type Continuation, requireHeads, resume } from "./resume";
-import { tracesOf, withSnapshot } from "./snapshot";
-import { type Verdict, countOf, verify } from "./verify";
+import { type Snapshot, tracesOf, withSnapshot } from "./snapshot";
+import { type OnRecord, type Verdict, countOf, verify } from "./verify";
 
 export { AuditError, type AuditProblem } from "./errors";
 export type * from "./records";
@@ -25,6 +26,8 @@ export interface AuditLogOptions {
   path: string;
   /** The operator's audit key, from which the tenant's is derived. */
   key: string;
+  /** Gives the key as it is at each use, for a log that may stay open while the key is changed. */
+  keys?: () => AuditKeys | undefined;
   /** The tenant's slug. */
   tenant: string;
   /** @default a fresh id */
@@ -39,17 +42,25 @@ export interface AuditLogOptions {
   anchor?: () => Promise<Anchor | undefined>;
 }
 
+/** The key that a log is under, and those before it. */
+interface Found {
+  key: string;
+  /** Absent until the log has shown them. */
+  retired?: RetiredKey[];
+  chain: Chain;
+}
+
 /** One tenant's audit log, safe to append to from many processes at once. */
 export class AuditLog {
   /** Its file, or in words its place in a database. */
   readonly path: string;
   readonly tenant: string;
-  /** Names the operator's key without giving it away. */
-  readonly keyId: string;
   readonly isDryRun: boolean;
   readonly #anchor: () => Promise<Anchor | undefined>;
   readonly #store: ChainStore;
-  readonly #chain: Chain;
+  readonly #keys: () => AuditKeys;
+  /** As the log was last found. */
+  #found: Found;
   readonly #author: Author;
   readonly #redactor: Redactor;
   readonly #inTurn = serialQueue();
@@ -62,10 +73,16 @@ export class AuditLog {
     this.tenant = tenant;
     this.isDryRun = dryRun;
     this.#anchor = options.anchor ?? (async () => undefined);
-    this.#chain = new Chain(key, tenant);
-    this.keyId = this.#chain.keyId;
+    this.#keys = () => options.keys?.() ?? { key };
+    this.#found = { key, chain: new Chain(key, tenant) };
     this.#author = { run: run || randomUUID(), actor: actor || actorOf({}), dryRun };
-    this.#redactor = new Redactor(key.length >= DISTINCTIVE_LENGTH ? [key, ...secrets] : secrets);
+    const keys = [key, this.#keys().next ?? ""].filter(({ length }) => length >= DISTINCTIVE_LENGTH);
+    this.#redactor = new Redactor([...keys, ...secrets]);
+  }
+
+  /** Names the operator's key without giving it away. */
+  get keyId(): string {
+    return this.#found.chain.keyId;
   }
 
   addSecrets(values: Iterable<string>): void {
@@ -80,7 +97,28 @@ export class AuditLog {
   async append(...entries: AuditFields[]): Promise<Head> {
     const prepared = entries.map((fields) => prepareEntry(fields, this.#redactor));
     // Calls on one object land in the order in which they were made.
-    return this.#inTurn(() => this.#write(prepared));
+    return this.#inTurn(() => this.#write(({ chain }) => ({ chain, entries: prepared })));
+  }
+
+  /**
+   * Has the log go on under the key `next`, unless it does already. Its records stay as they are.
+   * @throws AuditError as `append` does.
+   */
+  async changeKey(next: string): Promise<void> {
+    await this.#inTurn(() =>
+      this.#write(({ chain, key, retired = [] }, { head, notes }) => {
+        // A crash may have come between the record and its checkpoint.
+        if (key === next)
+          return { chain, entries: notes.length > 0 ? [{ kind: "operation", operation: "audit rekey" }] : [] };
+        const entry = keyChangeEntry(this.tenant, { key, next }, retired, head);
+        return { chain: new Chain(next, this.tenant), entries: [entry] };
+      }),
+    );
+  }
+
+  /** Whether the key with this id signed the log before its present one. */
+  hasRetired(keyId: string): Promise<boolean> {
+    return this.#read(async (chain) => keyId !== chain.keyId && chain.hasHadKey(keyId));
   }
 
   /** The newest record whose signature holds. */
@@ -91,13 +129,13 @@ export class AuditLog {
 
   /** Whether the log holds that very record. It reads a few lines, however long the log. */
   contains(head: Head): Promise<boolean> {
-    return withSnapshot(this.#store.snapshot(), (snapshot) => holds(this.#chain, snapshot, head));
+    return this.#read((chain, snapshot) => holds(chain, snapshot, head));
   }
 
   /** @throws AuditError if the log is not the chain that its stack knows, or ends before the stack's head. */
   async requireAnchor(): Promise<void> {
     const anchor = await this.#anchor();
-    await withSnapshot(this.#store.snapshot(), (snapshot) => requireHeads(this.#chain, snapshot, anchor));
+    await this.#read((chain, snapshot) => requireHeads(chain, snapshot, anchor));
   }
 
   /**
@@ -105,10 +143,13 @@ export class AuditLog {
    * it until it is given the new head, as `restartAuditLog` does.
    */
   async restart(details: Record<string, unknown>): Promise<void> {
+    const { key, next = key } = this.#keys();
+    const chain = new Chain(next, this.tenant);
     await this.#store.replace(`.lost-${new Date().toISOString().replace(/[-:.]/g, "")}`, (kept) => {
       const entry = prepareEntry({ ...details, kind: RESTART, kept }, this.#redactor);
-      return this.#extend({ head: ORIGIN, notes: [] }, [entry], true);
+      return this.#extend(chain, { head: ORIGIN }, [entry], true);
     });
+    this.#found = { key: next, chain };
   }
 
   /** The newest record after `after` whose signature holds and that `predicate` accepts. */
@@ -116,9 +157,9 @@ export class AuditLog {
     predicate: (record: AuditRecord) => boolean,
     { after = ORIGIN.seq }: { after?: number } = {},
   ): Promise<AuditRecord | undefined> {
-    return withSnapshot(this.#store.snapshot(), async (snapshot) => {
+    return this.#read(async (chain, snapshot) => {
       for await (const line of snapshot.newestFirst()) {
-        const record = this.#chain.open(line);
+        const record = chain.open(line);
         if (record && record.seq <= after) break;
         if (record && predicate(record)) return record;
       }
@@ -128,7 +169,7 @@ export class AuditLog {
 
   /** The records as they stand, oldest first. Signatures are not checked, so that a damaged log can still be read. */
   async *records({ after }: { after?: number } = {}): AsyncIterable<AuditRecord> {
-    for await (const line of this.#linesFrom(after === undefined ? undefined : after + 1)) {
+    for await (const [line] of this.#linesFrom(after === undefined ? undefined : after + 1)) {
       const record = parseRecord(line);
       if (record && (after === undefined || record.seq > after)) yield record;
     }
@@ -136,8 +177,8 @@ export class AuditLog {
 
   /** The records after number `after` whose signatures hold, in order. One that is out of its place is left out. */
   async *signedRecords(after = ORIGIN.seq): AsyncIterable<AuditRecord> {
-    for await (const line of this.#linesFrom(after + 1)) {
-      const record = this.#chain.open(line);
+    for await (const [line, chain] of this.#linesFrom(after + 1)) {
+      const record = chain.open(line);
       if (!record || record.seq <= after) continue;
       after = record.seq;
       yield record;
@@ -165,10 +206,15 @@ export class AuditLog {
     }
   }
 
-  async verifyChain(): Promise<Verdict> {
+  async verifyChain(onRecord?: OnRecord): Promise<Verdict> {
     const [anchor] = await Promise.allSettled([this.#anchor()]);
-    const verdict = await withSnapshot(this.#store.settledSnapshot(), (snapshot) =>
-      verify(this.#chain, snapshot, anchor.status === "fulfilled" ? anchor.value : undefined),
+    const verdict = await withSnapshot(this.#store.settledSnapshot(), async (snapshot) =>
+      verify(
+        (await this.#find(snapshot, { isFresh: true })).chain,
+        snapshot,
+        anchor.status === "fulfilled" ? anchor.value : undefined,
+        onRecord,
+      ),
     );
     if (anchor.status === "fulfilled" || !verdict.ok) return verdict;
     const message =
@@ -177,41 +223,64 @@ export class AuditLog {
     return { ...verdict, ok: false, verdict: "unverified", stackHead: null, message };
   }
 
+  /** The keys are read after the snapshot was taken, so they are never behind it. */
+  async #find(snapshot: Snapshot, { isFresh = false } = {}): Promise<Found> {
+    const key = await keyInUse(this.#keys(), this.tenant, snapshot, this.#store.keyId?.bind(this.#store));
+    if (key === this.#found.key && this.#found.retired && !isFresh) return this.#found;
+    const retired = await retiredKeysOf(key, this.tenant, snapshot);
+    return (this.#found = { key, retired, chain: new Chain(key, this.tenant, retired) });
+  }
+
+  #read<T>(use: (chain: Chain, snapshot: Snapshot) => Promise<T>): Promise<T> {
+    return withSnapshot(this.#store.snapshot(), async (snapshot) => use((await this.#find(snapshot)).chain, snapshot));
+  }
+
   /** From record `seq` or a little before it, or else all of them. */
-  async *#linesFrom(seq: number | undefined): AsyncIterable<Buffer> {
+  async *#linesFrom(seq: number | undefined): AsyncIterable<[Buffer, Chain]> {
     const snapshot = await this.#store.snapshot();
     try {
-      yield* seq === undefined
-        ? snapshot.oldestFirst()
-        : snapshot.onwardFrom(seq, (line) => this.#chain.open(line)?.seq);
+      const { chain } = await this.#find(snapshot);
+      const lines =
+        seq === undefined ? snapshot.oldestFirst() : snapshot.onwardFrom(seq, (line) => chain.open(line)?.seq);
+      for await (const line of lines) yield [line, chain];
     } finally {
       await snapshot.close();
     }
   }
 
-  #extend(from: Continuation & { first?: string }, entries: AuditFields[], isNew: boolean): Extension & { head: Head } {
-    const { lines, head } = this.#chain.extend(from.head, [...from.notes, ...entries], this.#author);
+  #extend(
+    chain: Chain,
+    from: { head: Head; first?: string },
+    entries: AuditFields[],
+    isNew: boolean,
+  ): Extension & { head: Head } {
+    const { lines, head } = chain.extend(from.head, entries, this.#author);
     const first = from.head.seq === ORIGIN.seq ? parseRecord(Buffer.from(`${lines[0]}`))?.sig : from.first;
     return {
       lines,
       head,
-      checkpoint: this.#chain.checkpoint(head),
-      firstCheckpoint: isNew ? this.#chain.checkpoint(ORIGIN) : undefined,
-      savedHead: first === undefined ? undefined : { keyId: this.keyId, ...head, first },
+      checkpoint: chain.checkpoint(head),
+      firstCheckpoint: isNew ? chain.checkpoint(ORIGIN) : undefined,
+      savedHead: first === undefined ? undefined : { keyId: chain.keyId, ...head, first },
     };
   }
 
-  async #write(entries: AuditFields[]): Promise<Head> {
+  /** @param choose Gives what to add, and the chain that signs it. */
+  async #write(choose: (found: Found, from: Continuation) => { chain: Chain; entries: AuditFields[] }): Promise<Head> {
     const anchor = await this.#anchor();
     try {
       return await this.#store.exclusively(async (snapshot, write) => {
+        const found = await this.#find(snapshot);
         const startOver = this.#store.savesHead ? restartAdvice(this.tenant) : snapshot.advice.startOver;
-        const from = await resume(this.#chain, snapshot, startOver);
-        await requireHeads(this.#chain, snapshot, anchor);
-        if (entries.length === 0) return from.head;
-        const first = this.#store.savesHead ? await firstRecord(this.#chain, snapshot.oldestFirst()) : undefined;
-        const isNew = !snapshot.checkpoint && from.head.seq === ORIGIN.seq;
-        const extension = this.#extend({ ...from, first: first?.sig }, entries, isNew);
+        const { head, notes } = await resume(found.chain, snapshot, startOver);
+        await requireHeads(found.chain, snapshot, anchor);
+        const { chain, entries } = choose(found, { head, notes });
+        if (entries.length === 0) return head;
+        const first = this.#store.savesHead ? await firstRecord(found.chain, snapshot.oldestFirst()) : undefined;
+        const isNew = !snapshot.checkpoint && head.seq === ORIGIN.seq;
+        // A new key's first record is the one that says so.
+        const all = chain === found.chain ? [...notes, ...entries] : [...entries, ...notes];
+        const extension = this.#extend(chain, { head, first: first?.sig }, all, isNew);
         await write(extension);
         return extension.head;
       });

@@ -1,6 +1,12 @@
+import { firstRecord } from "./anchor";
 import { type Chain, claimsOf } from "./chain";
 import { AuditError, BRING_THE_KEY } from "./errors";
 import { type Snapshot, sampleOf } from "./snapshot";
+
+function keyWasChanged({ name }: Snapshot, chain: Chain, keyId: string): AuditError {
+  const finding = `The audit log ${name} has gone on under a new key (${keyId}; this one is ${chain.keyId}).`;
+  return new AuditError("wrong-key", `${finding} ${BRING_THE_KEY}`);
+}
 
 /**
  * Says why a log is not this chain's, if it is not. One signature that holds anywhere proves the key and the tenant,
@@ -9,9 +15,12 @@ import { type Snapshot, sampleOf } from "./snapshot";
 export async function ownershipError(chain: Chain, snapshot: Snapshot): Promise<AuditError | undefined> {
   if (chain.openCheckpoint(snapshot.checkpoint)) return undefined;
   const sample = await sampleOf(snapshot);
-  if (sample.some((line) => chain.open(line))) return undefined;
-
   const { keyId, tenant: checkpointTenant } = claimsOf(snapshot.checkpoint);
+  if (sample.some((line) => chain.open(line))) {
+    if (!keyId || chain.hasHadKey(keyId) || (await firstRecord(chain, snapshot.newestFirst()))) return undefined;
+    return keyWasChanged(snapshot, chain, keyId);
+  }
+
   const tenant = checkpointTenant ?? sample.map((line) => claimsOf(line).tenant).find(Boolean);
   if (tenant === undefined) return undefined;
   if (tenant !== chain.tenant) {

@@ -67,6 +67,8 @@ export const REVOCATION = "revocation";
 /** The kinds of the records that the log writes about itself. */
 export const TORN_LINE = "torn";
 export const CHECKPOINT_LOST = "checkpoint-lost";
+/** The first record under a new key. */
+export const KEY_CHANGE = "key-change";
 /** Record 0 of a chain that `audit restart` began. */
 export const RESTART = "restart";
 /** Record 0 of a tenant that was built again without the log of its earlier life. */

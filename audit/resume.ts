@@ -43,7 +43,7 @@ export async function resume(chain: Chain, snapshot: Snapshot, startOver: string
   const foreign = await ownershipError(chain, snapshot);
   if (foreign) throw new AuditError(foreign.problem, `${foreign.message} ${startOver}`);
   const checkpointed = chain.openCheckpoint(snapshot.checkpoint);
-  if (snapshot.checkpoint && !checkpointed) {
+  if (snapshot.checkpoint && !checkpointed && !chain.openRetiredCheckpoint(snapshot.checkpoint)) {
     throw refusal("bad-checkpoint", `has a damaged checkpoint. ${dropCheckpoint}`);
   }
 

@@ -32,8 +32,11 @@ export function countOf(records: number): string {
   return `${records} ${records === 1 ? "record" : "records"}`;
 }
 
+/** Is given each line that has passed, with its record. */
+export type OnRecord = (line: Buffer, record: AuditRecord) => Promise<void>;
+
 /** Checks every record in order, in constant memory, and then that the log reaches the stack's head. */
-export async function verify(chain: Chain, snapshot: Snapshot, anchor?: Anchor): Promise<Verdict> {
+export async function verify(chain: Chain, snapshot: Snapshot, anchor?: Anchor, onRecord?: OnRecord): Promise<Verdict> {
   const { restore, keepEvidence, restoreCheckpoint } = snapshot.advice;
   // Once the stack is gone, the saved head alone says which chain is the tenant's.
   const heads = await requiredHeads(chain, snapshot, anchor ?? snapshot.savedHead);
@@ -63,7 +66,8 @@ export async function verify(chain: Chain, snapshot: Snapshot, anchor?: Anchor):
   const foreign = await ownershipError(chain, snapshot);
   if (foreign) return { ...found("wrong-key", ""), message: foreign.message + lost };
 
-  const checkpointed = chain.openCheckpoint(snapshot.checkpoint);
+  const retired = chain.openRetiredCheckpoint(snapshot.checkpoint);
+  const checkpointed = retired ?? chain.openCheckpoint(snapshot.checkpoint);
   let incidents = "";
   let first: AuditRecord | undefined;
   for await (const line of snapshot.oldestFirst()) {
@@ -79,6 +83,7 @@ export async function verify(chain: Chain, snapshot: Snapshot, anchor?: Anchor):
     }
     first ??= record;
     head = record;
+    if (onRecord) await onRecord(line, record);
   }
 
   const records = countOf(head.seq + 1);
@@ -89,10 +94,11 @@ export async function verify(chain: Chain, snapshot: Snapshot, anchor?: Anchor):
     );
   }
   if (mismatch) return { ...found(mismatch.verdict, ""), message: mismatch.message };
-  if (!checkpointed) {
+  if (!checkpointed || retired) {
+    const which = retired ? "only a retired key's" : snapshot.checkpoint ? "a damaged" : "no";
     return found(
       "no-checkpoint",
-      `has ${records} in order but ${snapshot.checkpoint ? "a damaged" : "no"} checkpoint, ` +
+      `has ${records} in order but ${which} checkpoint, ` +
         `so records cut off its end would not show. ${restoreCheckpoint}`,
     );
   }

@@ -28,7 +28,8 @@ export async function findLog({ env }: Invocation, slug: string | undefined, fla
   throw InputError.at("usage", "Give either a TENANT or --log FILE.");
 }
 
-function inLab(env: Environment): Environment {
+/** The settings under which the lab's logs and key are found, whether or not it runs. */
+export function inLab(env: Environment): Environment {
   if (labHome(env) === env.HIVEFORGE_HOME) return env;
   // The lab's stacks and their passphrase are where its home has them by default.
   const own = Object.entries(env).filter(([name]) => !name.startsWith("PULUMI_"));

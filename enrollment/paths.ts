@@ -14,6 +14,10 @@ export function stateFolder(env: Environment, { id }: { id: string }): string {
   return join(enrollmentFolder(env), `state-${id.slice(0, 16)}`);
 }
 
+export function logPathIn(stateFolder: string): string {
+  return join(stateFolder, "audit.jsonl");
+}
+
 /** Held by the gateway that serves the nodes in this state's folder. */
 export function gatewayLock(stateFolder: string): string {
   return join(stateFolder, "gateway.lock");

@@ -8,7 +8,7 @@ const FORMS = "Write { fromEnv: NAME } or { fromFile: PATH }, or the secret itse
 
 /** Each of these opens every tenant, and a tenant's secrets are stored on its servers. */
 const OWN_CREDENTIALS =
-  /^(PULUMI_(CONFIG_PASSPHRASE|ACCESS_TOKEN)|HIVEFORGE_(AUDIT_KEY|API_TOKEN|DATABASE_URL)|LINODE_(API_)?TOKEN|HCLOUD_TOKEN|CLOUDFLARE_API_TOKEN|RESTIC_PASSWORD)$/;
+  /^(PULUMI_(CONFIG_PASSPHRASE|ACCESS_TOKEN)|HIVEFORGE_((NEW_)?AUDIT_KEY|API_TOKEN|DATABASE_URL)|LINODE_(API_)?TOKEN|HCLOUD_TOKEN|CLOUDFLARE_API_TOKEN|RESTIC_PASSWORD)$/;
 
 /** Whether a value is meant as a reference, be it a good one or not. */
 export function isReference(value: unknown): boolean {

@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
-import { AuditLog } from "../../audit/log";
+import { AuditLog, type AuditLogOptions } from "../../audit/log";
 import { withLock } from "../../core/file-lock";
 import { privateFolder } from "../../core/home";
 import { serialQueue } from "../../core/lock";
+import { logPathIn } from "../paths";
 import { type State, readState, writeState } from "./file";
 import { keepRevocations } from "./revocations";
 
@@ -11,6 +12,8 @@ export interface StateOptions {
   folder: string;
   /** The operator's audit key. */
   auditKey: string;
+  /** The key may be changed while a window is open. */
+  auditKeys?: AuditLogOptions["keys"];
   /** @default user@host */
   actor?: string;
 }
@@ -32,8 +35,8 @@ interface Waiting {
 const LOCK_WAIT_MS = 90_000;
 
 /** The chain that every event of enrollment goes into. */
-export function enrollmentLog({ folder, auditKey, actor }: StateOptions): AuditLog {
-  return new AuditLog({ path: join(folder, "audit.jsonl"), key: auditKey, tenant: "enrollment", actor });
+export function enrollmentLog({ folder, auditKey: key, auditKeys: keys, actor }: StateOptions): AuditLog {
+  return new AuditLog({ path: logPathIn(folder), key, keys, tenant: "enrollment", actor });
 }
 
 /**

@@ -1,5 +1,5 @@
 import { actorOf } from "../../audit/author";
-import { requireAuditKey } from "../../audit/key";
+import { auditKeys, requireAuditKey } from "../../audit/key";
 import type { Environment } from "../../core/home";
 import { deliver } from "../maintainer/deliver";
 import { loadOrganisation } from "../organisation/file";
@@ -9,7 +9,12 @@ import { NodeStore } from "../state/store";
 
 export function stateOf(env: Environment): StateOptions {
   const folder = stateFolder(env, loadOrganisation(env));
-  return { folder, auditKey: requireAuditKey(env, { create: true }), actor: actorOf(env) };
+  return {
+    folder,
+    auditKey: requireAuditKey(env, { create: true }),
+    auditKeys: () => auditKeys(env),
+    actor: actorOf(env),
+  };
 }
 
 /** It takes no token: cutting a node off must not wait for one. */

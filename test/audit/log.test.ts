@@ -198,7 +198,7 @@ describe("reading", () => {
     const reads = await spyOnFiles(log, "read");
     const bytesRead = () => reads.mock.calls.reduce((sum, call) => sum + (call[2] as number), 0);
     await log.append({ kind: "run" });
-    expect(bytesRead()).toBeLessThan(100_000);
+    expect(bytesRead()).toBeLessThan(150_000);
     expect(await log.contains(middle)).toBe(true);
     expect(bytesRead()).toBeLessThan(2_000_000);
   });

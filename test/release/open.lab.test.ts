@@ -80,6 +80,14 @@ describe.each(readdirSync(FIXTURES))("what release %s stored", (release) => {
     }
   });
 
+  it("has an audit log that goes on under a new key, with its stack as it is", async () => {
+    const next = "the key that takes the place of the release's";
+    await hiveforge(["audit", "rekey"], { HIVEFORGE_NEW_AUDIT_KEY: next });
+    const proof = await hiveforge(["audit", "prove", IN_FILES, "--to", scratch()], { HIVEFORGE_AUDIT_KEY: next });
+    expect(proof.statement).toMatchObject({ verdict: "intact", stack_head: proof.statement.head.seq });
+    expect(proof.statement.records).toBeGreaterThan(facts.records);
+  });
+
   it("has a backup whose every archive is whole", async () => {
     await installPackages(["restic"], process.env, console.log);
     const repository = join(scratch(), "backup");

@@ -121,6 +121,14 @@ describe("a tenant's DNS records, under plain Pulumi", { timeout: 600_000 }, () 
     expect(JSON.parse((await world.hiveforge(["status", "acme", "--json"])).stdout).status).toBe("ACTIVE");
   });
 
+  it("stay as they are under a new audit key, with which plain Pulumi goes on", async () => {
+    const before = await zone.records();
+    expect(await world.hiveforge(["audit", "rekey"])).toMatchObject({ code: 0 });
+    await up({ servers: [main, split[1]], tls: { wildcard: true }, tier: "pro" });
+    const verified = JSON.parse((await world.hiveforge(["audit", "verify", "acme", "--json"])).stdout);
+    expect([verified.verdict, await zone.records()]).toEqual(["intact", before]);
+  });
+
   it("are all deleted with the tenant", async () => {
     expect(await world.hiveforge(["destroy", "acme", "--yes"])).toMatchObject({ code: 0 });
     expect(await listed()).toEqual([]);
