@@ -1,5 +1,7 @@
+import { domainRecordsOf } from "../../host/domain-records";
 import { probeApplies } from "../../host/phases/healthcheck";
 import type { StepResult } from "../../host/report";
+import { runs } from "../../spec/roles";
 import type { TenantSpec } from "../../spec/types";
 import { factsOf } from "../../ssh/run-phase";
 import { type History, phaseOfLastRun, serverIn } from "../../state/history";
@@ -11,7 +13,7 @@ import type { ProbeResult, ServerResult, TenantResult } from "../types";
 
 type Description = Pick<
   TenantResult,
-  "name" | "url" | "expiresAt" | "suspendedAt" | "servers" | "records" | "manualRecords"
+  "name" | "url" | "expiresAt" | "suspendedAt" | "servers" | "records" | "manualRecords" | "domains"
 >;
 
 export function probesIn(steps: readonly StepResult[]): ProbeResult[] {
@@ -40,17 +42,23 @@ function describeServer(server: ServerSummary, history: History, isSuspended: bo
 
 /** The part of a result that describes the tenant. */
 export function describeTenant(
-  { name, url, expiresAt, suspendedAt, hasManualDns, records, servers }: StackSummary,
+  { name, url, expiresAt, suspendedAt, hasManualDns, records, servers, claim }: StackSummary,
   history: History,
 ): Description {
+  const described = servers.map((server) => describeServer(server, history, suspendedAt !== undefined));
+  const app = servers.findIndex(({ role }) => runs(role, "app"));
+  const { addresses = [] } = servers[app] ?? {};
+  const facts = factsOf(described[app]?.phases.flatMap(({ steps }) => steps) ?? []);
+  const domains = claim && domainRecordsOf(claim, addresses, facts);
   return {
     name,
     url,
     ...(expiresAt && { expiresAt }),
     ...(suspendedAt && { suspendedAt }),
-    servers: servers.map((server) => describeServer(server, history, suspendedAt !== undefined)),
+    servers: described,
     records,
     ...(hasManualDns && { manualRecords: records }),
+    ...(domains && { domains: domains.map((each) => ({ ...each, server: addresses[0], state: "unknown" })) }),
   };
 }
 
