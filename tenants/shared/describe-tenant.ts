@@ -21,7 +21,7 @@ export function probesIn(steps: readonly StepResult[]): ProbeResult[] {
 }
 
 function describeServer(server: ServerSummary, history: History, isSuspended: boolean): ServerResult {
-  const { label, role, cloud, providerId } = server;
+  const { label, role, cloud, providerId, region, plan } = server;
   const phases = server.phases.map(({ name, hasPassed, steps }): PhaseResult => {
     const last = hasPassed ? (steps ?? serverIn(history, label)?.passed[name] ?? []) : [];
     const status = hasPassed ? "unchanged" : "pending";
@@ -29,7 +29,7 @@ function describeServer(server: ServerSummary, history: History, isSuspended: bo
   });
   const facts = factsOf(phases.flatMap(({ steps }) => steps));
   return {
-    ...{ label, role, cloud, providerId },
+    ...{ label, role, cloud, providerId, region, plan },
     address: server.addresses[0],
     // Until a move is confirmed, sshd is still on the old port.
     sshPort: Number(facts.sshPort ?? server.sshPort),

@@ -34,6 +34,7 @@ function servesOldServer({ urn, type }: StoredResource, before: TenantState): bo
   const name = nameOf(urn);
   if (name === sshKeyName(`${before.name}`) && type.startsWith("random:")) return true;
   if (type === dynamicType("RetiredKeys")) return true;
+  if (type === dynamicType("JumpHost")) return before.address(name.slice(`${before.name}-`.length)) !== undefined;
   const isPhase = type === COMMAND_TYPE || type === dynamicType("AuditEntry");
   return isPhase && before.address(name.slice(`${before.name}-`.length, name.lastIndexOf("-"))) !== undefined;
 }
