@@ -4,10 +4,11 @@ import { isDeepStrictEqual } from "node:util";
 import type { Problem } from "../../core/errors";
 import type { Environment } from "../../core/home";
 import { siteNamesOf, wildcardOf } from "../../host/caddyfile";
+import { ZEROSSL } from "../../spec/certificates";
 import { type ChallengeDelegation, delegationOf } from "../../spec/delegation";
 import { namesOf } from "../../spec/hostnames";
 import type { ServerSpec, TenantSpec } from "../../spec/types";
-import { type CaaRecord, caaIdentities, forbidding, isLetsEncrypt, relevantRecords } from "./caa";
+import { type CaaRecord, caaIdentities, forbidding, isLetsEncrypt, ordersFor, relevantRecords } from "./caa";
 import type { CloudflareApi, ZoneReply } from "./cloudflare";
 import { caaLookup, isWithin, nameServersOf } from "./name-servers";
 import { type AddressType, planRecords, recordsToAdd } from "./record-plan";
@@ -17,6 +18,8 @@ import { isServed } from "./zones";
 export interface DomainNeeds extends Pick<TenantSpec, "slug" | "baseDomain" | "dns"> {
   delegation?: ChallengeDelegation;
   tls: Pick<TenantSpec["tls"], "acmeDirectory" | "trustedCa">;
+  /** The directory of `tls.fallback`. */
+  fallback?: string;
   servers: { label: string; cloud?: string; names: string[]; types: AddressType[]; certificates: string[] }[];
 }
 
@@ -44,6 +47,7 @@ export function domainNeedsOf(spec: TenantSpec): DomainNeeds {
     baseDomain: spec.baseDomain,
     dns: spec.dns,
     tls: { acmeDirectory: spec.tls.acmeDirectory, trustedCa: spec.tls.trustedCa },
+    fallback: spec.tls.fallback?.acmeDirectory,
     servers: spec.servers.map((server) => ({
       label: server.label,
       cloud: server.ssh ? undefined : server.cloud,
@@ -108,15 +112,34 @@ async function whyUnserved(
 const shown = ({ isCritical, tag, value }: CaaRecord): string =>
   `${isCritical ? 128 : 0} ${tag} ${JSON.stringify(value)}`;
 
-/** Asked of DNS, since Cloudflare serves CAA records of its own that its API does not list. */
+/** A second CA that the records forbid would fail just when it is needed. */
 async function caaProblems(check: DomainCheck, zone: ZoneReply | undefined): Promise<Problem[]> {
+  const atSecond = (needs: DomainNeeds): DomainNeeds => ({
+    ...needs,
+    tls: { ...needs.tls, acmeDirectory: needs.fallback ?? "" },
+  });
+  const second = { ...check, wanted: atSecond(check.wanted), held: check.held && atSecond(check.held) };
+  return [
+    ...(await caaProblemsAt("tls.acmeDirectory", check, zone)),
+    ...(check.wanted.fallback ? await caaProblemsAt("tls.fallback", second, zone) : []),
+  ];
+}
+
+/** Asked of DNS, since Cloudflare serves CAA records of its own that its API does not list. */
+async function caaProblemsAt(key: string, check: DomainCheck, zone: ZoneReply | undefined): Promise<Problem[]> {
   const { wanted, held, env, signal } = check;
   const { acmeDirectory } = wanted.tls;
-  const orders = newNeeds(check).flatMap(({ certificates, isNew }) =>
-    certificates.map((name) => ({ name, hasNewAccount: isNew })),
-  );
+  const orders = newNeeds(check).flatMap(({ label, certificates, isNew }) => {
+    const all = wanted.servers.find((server) => server.label === label)?.certificates;
+    return ordersFor(
+      certificates,
+      all?.find((name) => name.startsWith("*.")),
+      isNew,
+    );
+  });
   const isKnownCa =
-    isLetsEncrypt(acmeDirectory) || [held?.tls.acmeDirectory, env.HIVEFORGE_ACME_DIRECTORY].includes(acmeDirectory);
+    isLetsEncrypt(acmeDirectory) ||
+    [ZEROSSL, held?.tls.acmeDirectory, env.HIVEFORGE_ACME_DIRECTORY].includes(acmeDirectory);
   if (orders.length === 0 || (check.isUntrusted && !(zone && isKnownCa))) return [];
 
   const lookup = await caaLookup(wanted.baseDomain, env, zone && { zone: zone.name, hosts: nameServersFor(zone) });
@@ -131,7 +154,7 @@ async function caaProblems(check: DomainCheck, zone: ZoneReply | undefined): Pro
     const tag = against[0]?.tag;
     if (!tag || problems.has(`${found.at} ${tag}`)) continue;
     const fix = ["issue", "issuewild"].includes(tag)
-      ? `Add the CAA record \`0 ${tag} "${identity}"\` to ${found.at}, or set tls.acmeDirectory to a CA that they allow.`
+      ? `Add the CAA record \`0 ${tag} "${identity}"\` to ${found.at}, or set ${key} to a CA that they allow.`
       : "A CA must refuse a critical tag that it does not know: delete that record, or set its flags to 0.";
     const message = `The CAA records of ${found.at} (${against.map(shown).join(", ")}) forbid ${identity} to issue a certificate for ${order.name}. ${fix}`;
     problems.set(`${found.at} ${tag}`, { path: "baseDomain", message });
@@ -163,7 +186,7 @@ async function quotaProblems({ api, wanted, held }: DomainCheck): Promise<Proble
 async function nameProblems(check: DomainCheck): Promise<Problem[]> {
   const { api, wanted, env } = check;
   const names = newNeeds(check).flatMap((server) => [...server.names, ...server.certificates]);
-  if (names.length === 0) return [];
+  if (names.length === 0 && (!wanted.fallback || wanted.fallback === check.held?.fallback)) return [];
   const zone = await api?.zoneOf(wanted.baseDomain);
   const message = api && zone && (await whyUnserved(api, zone, names, env));
   return message ? [{ path: "baseDomain", message }] : caaProblems(check, zone);

@@ -167,6 +167,12 @@ describe("CAA records", () => {
     expect(await refusal(wildcard())).toMatch(/for \*\.acme\.ctf\.hive\.test\. Add the CAA record `0 issuewild "lets/);
   });
 
+  it("need allow only DNS-01, and nothing for the registry, where the wildcard's certificate covers it", async () => {
+    await caa("@", '0 issue "letsencrypt.org; validationmethods=dns-01"');
+    await caa("registry.acme.ctf", THEIRS);
+    expect(await refusal({ tls: { wildcard: true } })).toBe("");
+  });
+
   it("are held against the names that another CA's directory gives, which a pull request cannot have fetched", async () => {
     const cwd = newHome();
     const subject = ["-subj", "/CN=ca", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "key", "-out", "cert"];
@@ -187,6 +193,8 @@ describe("CAA records", () => {
     expect([await refusal(ca("/public"), undefined, { isUntrusted: true }), requests]).toEqual(["", 0]);
     expect(await refusal(ca("/public"))).toContain("forbid pki.goog");
     expect(await refusal(ca("/private"))).toBe("");
+    const second = { tls: { trustedCa: cert, fallback: { acmeDirectory: ca("/public").tls.acmeDirectory } } };
+    expect(await refusal(second, running())).toMatch(/forbid pki\.goog .* or set tls\.fallback to/);
     await caa("@", THEIRS);
     expect(await refusal(ca("/public"))).toBe("");
   });
