@@ -10,11 +10,8 @@ import type { DnsRecord } from "../clouds/dns/name-servers";
 import type { Environment } from "../core/home";
 import { Database } from "../database/database";
 import type { StepResult } from "../host/report";
-<<<<<<< Updated upstream
 import type { Move } from "../spec/move";
-=======
 import type { Claim } from "../spec/domain-claims";
->>>>>>> Stashed changes
 import type { ServerBasics } from "../spec/placement";
 import { type History, catchUp, emptyHistory } from "./history";
 import { type RecordStorage, recordFiles, recordRows } from "./record-storage";
