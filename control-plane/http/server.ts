@@ -1,5 +1,6 @@
 import fastify from "fastify";
 import { z } from "zod";
+import { auditRoutes } from "../audit/routes";
 import { backupRoutes } from "../backups/routes";
 import type { FleetSync } from "../fleet/sync";
 import { healthRoutes } from "../health/routes";
@@ -78,6 +79,7 @@ export async function createServer(
   inspectRoutes(app, plane);
   moveRoutes(app, plane);
   backupRoutes(app, plane);
+  auditRoutes(app, plane);
   healthRoutes(app, plane);
   rolloutRoutes(app, plane);
   rotationRoutes(app, plane);
