@@ -2,12 +2,13 @@ import { describePlacement } from "../../spec/move";
 import type { MovePlan, MoveResult } from "../../tenants/move/types";
 import { costSentence } from "../../tenants/preview/wording";
 import { EXIT, type Invocation } from "../invocation";
+import { warning } from "../output/printer";
 import { type Line, type Span, bold, duration, mark, red, table } from "../output/text";
 import { nextSteps } from "./advice";
 import { size } from "./backup";
 import { factLines, failureLines, leftoverLines, recordLines } from "./tenant";
 
-export function planLines({ slug, servers, isUnderWay, cost, repository }: MovePlan): Line[] {
+export function planLines({ slug, servers, isUnderWay, cost, repository, warnings }: MovePlan): Line[] {
   if (servers.length === 0) return [[bold(slug), " is where its spec has it: there is nothing to move."]];
   const rows = servers.flatMap(({ label, from, to, oldServerId, dataBytes }): Span[][] => [
     [bold(label), "From", describePlacement(from)],
@@ -21,6 +22,7 @@ export function planLines({ slug, servers, isUnderWay, cost, repository }: MoveP
     "",
     `${costSentence(cost)} Both servers are billed during the move.`,
     `The backup goes to ${repository}.`,
+    ...warnings.map(warning),
   ];
 }
 

@@ -28,7 +28,7 @@ async function drain({ move, options, session }: MoveRun): Promise<void> {
 }
 
 async function prove(run: MoveRun): Promise<void> {
-  for (const label of run.labels) await run.runPhases(await run.newEnd(label), ["healthcheck"]);
+  for (const label of run.labels) await run.runPhase(await run.newEnd(label), "healthcheck");
   const failure = await verifySites(run.asUp);
   if (failure) throw new MoveError(failure);
 }

@@ -1,6 +1,7 @@
 /* The steps during which the stack has the old spec, and the move can be abandoned. */
 import { poll } from "../../core/retry";
 import { withoutDefaults } from "../../spec/defaults";
+import { SshError } from "../../ssh/client";
 import type { Session } from "../shared/session";
 import { explainFailure } from "../up/explain-failure";
 import { findVanished, reconcile } from "../up/reconcile";
@@ -30,7 +31,7 @@ async function build(run: MoveRun): Promise<void> {
 /** With the old server's certificates, `tls` asks no CA, which would look for the tenant at the old address. */
 async function seedAndServe(run: MoveRun, pair: Pair): Promise<void> {
   await seed(pair);
-  await run.runPhases({ ...pair.to, plan: { ...pair.to.plan, isSuspended: true } }, ["tls", "healthcheck"]);
+  await run.runPhase(pair.to, "tls");
 }
 
 /** A switch that an earlier call began ends by itself, one way or the other. */
@@ -42,21 +43,36 @@ function settledServing({ operation, from }: Pair): Promise<Serving> {
   return poll(settled, { delayMs: 1000, signal: operation.session.signal });
 }
 
+/** With `force`, a switch may end without an old server that has died. The probes then tell whether it had been made. */
+function unlessOldIsDead({ options, session }: MoveRun, work: Promise<void>): Promise<void> {
+  return work.catch((error: unknown) => {
+    if (!options.force || !(error instanceof SshError) || error.reason !== "unreachable") throw error;
+    session.warn(error.message);
+  });
+}
+
+async function switchAll(run: MoveRun): Promise<void> {
+  await run.onEachPair(async (pair) => {
+    const { heldSeconds } = await switchOver(pair);
+    run.found.heldMs = Math.max(run.found.heldMs ?? 0, Math.round(heldSeconds * 1000));
+  });
+}
+
 export async function runToCommit(run: MoveRun): Promise<void> {
-  const isBuilt = run.move.stage === "switching";
-  if (!isBuilt) {
+  const isResumed = run.move.stage === "switching";
+  if (isResumed) {
+    const copying = (): Promise<void> =>
+      run.onEachPair(async (pair) => (await settledServing(pair)) === "old" && copyData(pair));
+    await run.step("copy", () => unlessOldIsDead(run, copying()));
+  } else {
     await run.step("build", () => build(run));
     await run.step("seed", () => run.onEachPair((pair) => seedAndServe(run, pair)));
+    await run.step("copy", () => run.onEachPair(copyData));
   }
-  await run.step("copy", () =>
-    run.onEachPair(async (pair) => (!isBuilt || (await settledServing(pair)) === "old") && copyData(pair)),
-  );
   await run.step("switch", async () => {
-    if (!isBuilt) await run.store({ stage: "switching" });
-    await run.onEachPair(async (pair) => {
-      const { heldSeconds } = await switchOver(pair);
-      run.found.heldMs = Math.max(run.found.heldMs ?? 0, Math.round(heldSeconds * 1000));
-    });
+    if (!isResumed) await run.store({ stage: "switching" });
+    await (isResumed ? unlessOldIsDead(run, switchAll(run)) : switchAll(run));
+    for (const label of run.labels) await run.runPhase(await run.newEnd(label), "healthcheck");
   });
   await run.step("commit", async () => {
     const { state, move } = run;

@@ -3,12 +3,15 @@ import { isDeepStrictEqual } from "node:util";
 import { CLOUDS, clientOf, createdServers } from "../../clouds";
 import { cloudProblems, protectionProblems } from "../../clouds/checks";
 import { InputError, type Problem, refuseAny } from "../../core/errors";
+import { domainRecordsOf, domainsOn } from "../../host/domain-records";
 import { siblingsOf } from "../../host/firewall";
+import { PHASES } from "../../host/phases";
 import { type SpecRequest, keepDefaults, parseRequest } from "../../spec/defaults";
 import { type ServerMove, describePlacement, unfinishedMove, withPlacements } from "../../spec/move";
 import { EXISTING, placementOf } from "../../spec/placement";
-import { servesHttps } from "../../spec/roles";
+import { runs, servesHttps } from "../../spec/roles";
 import type { CloudServerSpec, TenantSpec } from "../../spec/types";
+import { factsOf } from "../../ssh/run-phase";
 import { changedKeys } from "../rollout/changes";
 import type { Operation } from "../shared/audited-operation";
 import { missingTokens, servicesInUse } from "../shared/cloud-inventory";
@@ -37,6 +40,8 @@ export function movesIn({ state, spec: stored, session }: Operation, request: Sp
   const before = placementOf(heading).servers;
   const moves = placementOf(wanted).servers.flatMap((to) => {
     const from = before.find(({ label }) => label === to.label);
+    // An existing server's region and plan are only for the records.
+    if (from?.cloud === EXISTING && to.cloud === EXISTING) return [];
     return from && describePlacement(from) !== describePlacement(to) ? [{ label: to.label, from, to }] : [];
   });
   if (move && move.stage !== "abandoning" && moves.length > 0) {
@@ -128,6 +133,22 @@ async function dataProblems(
   return problems;
 }
 
+/** What somebody else than hiveforge will have to do. */
+function noticesOf({ state, spec }: Operation, server: CloudServerSpec): string[] {
+  const facts = factsOf(PHASES.flatMap((phase) => state.steps(server.label, phase) ?? []));
+  const apexes = domainRecordsOf({ ...spec, domains: domainsOn(spec, server) }, [], facts)
+    .filter(({ records }) => !records.some(({ type }) => type === "CNAME"))
+    .map(({ name }) => name);
+  const waits = "The move names the new address, and keeps the old server until then.";
+  return [
+    ...(spec.dns === "manual" ? [`You will have to change the DNS records of ${server.label}. ${waits}`] : []),
+    ...apexes.map((name) => `If ${name} has the server's address, its owner will have to change that. ${waits}`),
+    ...(runs(server.role, "vpn") && spec.vpn.peers.length > 0
+      ? ["A VPN peer that is connected has to reconnect after the move, since WireGuard looks its server up only once."]
+      : []),
+  ];
+}
+
 /** Asks the stack, the clouds and the old servers, and changes none of them. Answers with the size of each one's data. */
 export async function checkMove(
   operation: Operation,
@@ -151,6 +172,7 @@ export async function checkMove(
   const problems: Problem[] = [];
   for (const server of servers) {
     const survey = await surveyData(operation, await endOf(state, stored, server.label));
+    noticesOf(operation, server).forEach(session.warn);
     sizes.set(server.label, survey.bytes);
     problems.push(...(await dataProblems(operation, server, survey, options)));
     for (const { name } of options.partial ? survey.leftOut : [])

@@ -5,8 +5,9 @@ import { type Answer, describeRecords, servedAddresses } from "../../clouds/dns/
 import { type AddressType, planRecords } from "../../clouds/dns/record-plan";
 import { RECORD_TYPE } from "../../components/resource-names";
 import { poll } from "../../core/retry";
+import { domainsOn } from "../../host/domain-records";
 import { delegationOf } from "../../spec/delegation";
-import { holderOf, namesOf } from "../../spec/hostnames";
+import { namesOf } from "../../spec/hostnames";
 import { oldLabel } from "../../spec/move";
 import { chooseServer } from "../logins";
 import { takeInventory } from "../shared/cloud-inventory";
@@ -33,14 +34,15 @@ const BOTH: AddressType[] = ["A", "AAAA"];
 function namesInSpec({ operation: { spec }, labels }: MoveRun): Name[] {
   const keeper = spec.dns === "manual" ? "operator" : "hiveforge";
   return labels.flatMap((label) => {
-    const planned = planRecords(namesOf(spec, chooseServer(spec, label)), BOTH, delegationOf(spec));
+    const server = chooseServer(spec, label);
+    const planned = planRecords(namesOf(spec, server), BOTH, delegationOf(spec));
     const own = planned
       .filter(({ type }) => type === "A")
       .map(({ name, coveredBy }): Name => {
         const types = BOTH.filter((type) => planned.some((each) => each.name === name && each.type === type));
         return { name, domain: spec.baseDomain, label, keeper, coveredBy, types };
       });
-    const customers = holderOf(spec, "app")?.label === label ? (spec.domains ?? []) : [];
+    const customers = domainsOn(spec, server);
     return [...own, ...customers.map((name): Name => ({ name, domain: name, label, keeper: "other", types: BOTH }))];
   });
 }

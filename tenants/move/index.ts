@@ -261,6 +261,7 @@ export async function planMoveOf(request: SpecRequest, options: MoveOptions): Pr
       isUnderWay: underWay !== undefined,
       cost: await costChange(state, createdServers(withPlacements(spec, moves)), new PriceList(session.env)),
       repository: restic.location.address,
+      warnings: session.warnings,
     };
   });
 }

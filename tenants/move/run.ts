@@ -128,17 +128,15 @@ export class MoveRun {
     }
   }
 
-  /** Runs those of these phases that the server has, without the engine. */
-  async runPhases({ plan, login }: End, names: readonly PhaseName[]): Promise<void> {
-    const { operation } = this;
+  /** Runs a phase without the engine, if the server has it. */
+  async runPhase({ plan, login }: End, name: PhaseName): Promise<void> {
     const { server, spec } = plan;
-    await operation.run(server, login, deadlinePhase(spec.wallClockCapSeconds));
-    for (const name of phasesOf(server).filter((each) => names.includes(each))) {
-      const steps = await operation.run(server, login, planPhase(name, plan));
-      const failed = failedStep(steps);
-      if (!failed) continue;
-      const message = `On the new server: ${stepFailure(steps)}`;
-      throw new MoveError({ message, server: server.label, phase: name, step: failed.step, output: failed.output });
-    }
+    if (!phasesOf(server).includes(name)) return;
+    await this.operation.run(server, login, deadlinePhase(spec.wallClockCapSeconds));
+    const steps = await this.operation.run(server, login, planPhase(name, plan));
+    const failed = failedStep(steps);
+    if (!failed) return;
+    const message = `On the new server: ${stepFailure(steps)}`;
+    throw new MoveError({ message, server: server.label, phase: name, step: failed.step, output: failed.output });
   }
 }

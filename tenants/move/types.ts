@@ -47,6 +47,7 @@ export interface MovePlan {
   cost: CostChange;
   /** Where the backup goes. */
   repository: string;
+  warnings: string[];
 }
 
 export interface MoveResult {

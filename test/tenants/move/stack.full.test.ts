@@ -69,13 +69,16 @@ describe("a move", () => {
     expect(await world.inClouds()).toEqual(before);
   });
 
-  it("that fails on the new server deletes that one, and leaves the tenant as it was", async () => {
+  it.each([
+    ["hardening", "build"],
+    ["healthcheck", "switch"],
+  ])("whose new server fails %s deletes that one, and leaves the tenant as it was", async (phase, failedStep) => {
     const before = [await world.inClouds(), await world.inStack(), served()];
-    world.settings.failingOnNew = "hardening";
+    world.settings.failingOnNew = phase;
     const { code, result } = await world.json(...moveTo(HETZNER));
     expect([code, result]).toMatchObject([
       1,
-      { outcome: "abandoned", failedStep: "build", tenant: { status: "ACTIVE", error: { phase: "hardening" } } },
+      { outcome: "abandoned", failedStep, tenant: { status: "ACTIVE", error: { phase } } },
     ]);
     expect([await world.inClouds(), await world.inStack(), served()]).toEqual(before);
   });
@@ -126,7 +129,7 @@ describe("a move that is killed", () => {
     await world.killAt(moveTo(THERE), { step: "commit" });
     const { result } = await world.json("status", "acme");
     expect(result).toMatchObject({ status: "FAILED", move: { stage: "switching", servers: [{ to: THERE }] } });
-    expect(await world.ok("sweep", "--delete")).toMatchObject({ orphans: [], spared: [] });
+    expect(await world.ok("sweep", "--yes")).toMatchObject({ orphans: [], spared: [] });
     await expectRefusal(moveTo(HETZNER), "This is not the move under way");
     for (const args of [
       ["up", world.write(LINODE)],
@@ -161,8 +164,11 @@ describe("a move that is killed", () => {
     await expectUpToChangeNothing();
   });
 
-  it("keeps the old server until the new one passes its probes", async () => {
-    await world.killAt(moveTo(HETZNER), { step: "point-dns" });
+  it("goes on without a dead old server only if forced, and keeps that until the new one passes its probes", async () => {
+    await world.killAt(moveTo(HETZNER), { step: "commit" });
+    world.unplug(world.addresses()[0]!);
+    expect((await world.json(...moveTo(HETZNER))).result).toMatchObject({ outcome: "unfinished", failedStep: "copy" });
+    await world.killAt([...moveTo(HETZNER), "--force"], { step: "point-dns" });
     const fresh = world.sshAt(world.addresses()[2]!);
     fresh.failing = "healthcheck";
     const { code, result } = await world.json("move", "acme", "--finish", "--drain", "0");

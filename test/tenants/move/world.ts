@@ -61,6 +61,8 @@ export async function startMoveWorld() {
     write,
     json,
     log,
+    /** Nothing answers at the address from now on. */
+    unplug: (address: string) => void relays[Number(address.split(".")[3]) - 2]!.close(),
     sshAt: (address: string) => sshServers.get(address)!,
     addresses: () => [...machines.all.values()].flatMap(({ ipv4, ipv6 }) => [ipv4, ipv6]),
     /** A command that has to succeed. */

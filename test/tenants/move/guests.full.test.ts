@@ -1,0 +1,101 @@
+// Whole moves between real guests, under steady writes. stack.full.test.ts has the refusals and more kills.
+import { afterAll, beforeAll, expect, it } from "vitest";
+import type { MoveResult, MoveStep } from "../../../tenants/move/types";
+import { interruptAt } from "../../support/interrupt";
+import { describeLab } from "../../support/lab";
+import {
+  BASE,
+  HIVEFORGE,
+  destroy,
+  healthy,
+  hiveforge,
+  hiveforgeJson,
+  inClouds,
+  onGuest,
+  phasesRun,
+  specFile,
+} from "../../support/tenants";
+import { FLAWLESS, startTraffic, trafficApp } from "../../support/traffic";
+import { servedCertificate } from "../backup-support";
+
+const SLUG = "mover";
+const DOMAIN = `${SLUG}.${BASE}`;
+const web = { ...trafficApp({ APP_DATA: "/var/uploads" }), volumes: ["data:/var/uploads"] };
+const on = (server: object) => ({
+  name: SLUG,
+  app: { compose: { services: { web }, volumes: { data: {} } } },
+  servers: [{ role: "all-in-one", ...server }],
+});
+const LINODE = on({ cloud: "linode", image: "linode/debian12" });
+const HETZNER = on({ cloud: "hetzner", image: "debian-13" });
+
+describeLab("a tenant that takes a write every 100 ms", () => {
+  let address: string;
+  let identity: object;
+
+  async function identityAt(at: string) {
+    return {
+      secrets: await onGuest(at, "sort /opt/forge/app/.env | grep -E 'SECRET|PASS' | sha256sum"),
+      credentials: (await hiveforgeJson(["credentials", SLUG])).result,
+      vpn: await onGuest(at, "wg show wg0 public-key; wg show wg0 allowed-ips"),
+      certificates: [await servedCertificate(DOMAIN, at), await servedCertificate(`registry.${DOMAIN}`, at)],
+    };
+  }
+
+  async function move(...args: string[]) {
+    const { code, result, stderr } = await hiveforgeJson<MoveResult>(["move", ...args]);
+    expect(code, `${stderr}\n${JSON.stringify(result)}`).toBe(0);
+    return result;
+  }
+
+  const killAt = (step: MoveStep, spec: object) =>
+    interruptAt([...HIVEFORGE, "move", specFile(spec), "--yes"], {
+      slug: SLUG,
+      at: (record) => record.event === "step" && record.step === step,
+      signal: "SIGKILL",
+    });
+
+  /** The clouds list one server, which has every write that was acknowledged and is the tenant that it was. */
+  async function expectWholeOn(at: string, posted: string[]) {
+    const stored = new Set((await onGuest(at, "cat /var/lib/docker/volumes/forge-app_data/_data/posts")).split("\n"));
+    expect(posted.length).toBeGreaterThan(100);
+    expect(posted.filter((id) => !stored.has(id))).toEqual([]);
+    expect(await identityAt(at)).toEqual(identity);
+    const { instances, firewalls, records } = await inClouds(SLUG);
+    expect([instances.length, firewalls.length]).toEqual([1, 1]);
+    expect([...new Set(records.filter(({ type }) => type === "A").map(({ content }) => content))]).toEqual([at]);
+  }
+
+  beforeAll(async () => {
+    address = (await healthy(LINODE)).servers[0]!.address!;
+    expect((await hiveforge(["vpn", "add", SLUG, "laptop"])).code).toBe(0);
+    identity = await identityAt(address);
+  });
+  afterAll(() => destroy(SLUG));
+
+  it("is abandoned after a kill that came once the new app had taken writes, and has those", async () => {
+    const traffic = await startTraffic(DOMAIN);
+    await killAt("commit", HETZNER);
+    expect(await move(SLUG, "--abandon")).toMatchObject({ outcome: "abandoned", tenant: { status: "ACTIVE" } });
+    const report = await traffic.stop();
+    await expectWholeOn(address, report.posted);
+    expect(report).toMatchObject(FLAWLESS);
+  }, 1_800_000);
+
+  it("moves from Linode and Debian 12 to Hetzner and Debian 13, through kills in the copy and the switch", async () => {
+    const traffic = await startTraffic(DOMAIN);
+    for (const step of ["copy", "switch", "point-dns"] as const) await killAt(step, HETZNER);
+    const { outcome, tenant } = await move(specFile(HETZNER), "--yes");
+    const report = await traffic.stop();
+    expect([outcome, tenant.servers[0]!.cloud]).toEqual(["moved", "hetzner"]);
+    address = tenant.servers[0]!.address!;
+    await expectWholeOn(address, report.posted);
+    expect(report).toMatchObject(FLAWLESS);
+    console.log(`${report.posted.length} writes; the longest wait was ${report.longestWaitMs} ms.`);
+
+    expect(await onGuest(address, "cat /etc/debian_version")).toMatch(/^13/);
+    expect(phasesRun(await healthy(HETZNER))).toEqual([]);
+    const checked = await hiveforge(["check", SLUG]);
+    expect(checked.code, checked.stdout).toBe(0);
+  }, 1_800_000);
+});
