@@ -41,6 +41,12 @@ describeLab("the wildcard without a token, and a second CA", () => {
   it("is renewed by the server alone when it is due, at the first CA again", async () => {
     const before = await serials();
     expect(await ordersDuring(() => onGuest(address, RUN_TIMER))).toEqual({ first: 0, second: 0 });
+    // A restore brings the account of the server that was backed up.
+    await onGuest(
+      address,
+      `REQUESTS_CA_BUNDLE=/etc/forge/ca-bundle.pem certbot register -n --agree-tos -m ops@${BASE} \\
+        --server ${lab().env.HIVEFORGE_ACME_DIRECTORY} --config-dir /root/other; cp -r /root/other/accounts /etc/letsencrypt`,
+    );
     expect(await ordersDuring(() => renew(address))).toEqual({ first: 1, second: 0 });
     const after = await serials();
     expect(after).toHaveLength(1);

@@ -53,11 +53,23 @@ start_responder() {
   return 1
 }
 
+# account_at DIRECTORY: certbot will not choose among several, which a restore leaves. The last order's comes first.
+account_at() {
+  local folder=/etc/letsencrypt/accounts/${1#https://} last path
+  last=$(sed -n 's/^account = //p' /etc/letsencrypt/renewal/forge-wildcard.conf 2>/dev/null || :)
+  for path in "${folder%%\?*}"/{"${last:-none}",*}/regr.json; do
+    [[ ! -f $path ]] || { basename "${path%/*}" && return; }
+  done
+}
+
 # order DIRECTORY [CERTBOT_OPTION...]
 order() {
+  local account
+  account=$(account_at "$1")
   REQUESTS_CA_BUNDLE=$bundle certbot certonly --non-interactive --agree-tos --no-eff-email --email="$email" \
     --cert-name forge-wildcard --domain "$domain" --domain "*.$domain" --force-renewal --break-my-certs --no-autorenew \
-    --deploy-hook /usr/local/sbin/forge-deploy-wildcard --max-log-backups 0 "${proof[@]}" --server="$1" "${@:2}" 9>&-
+    --deploy-hook /usr/local/sbin/forge-deploy-wildcard --max-log-backups 0 "${proof[@]}" \
+    --server="$1" ${account:+"--account=$account"} "${@:2}" 9>&-
 }
 
 exec 9>/run/forge-wildcard.lock
