@@ -2,6 +2,7 @@ import { MASK, Secret } from "../core/secret";
 import { domainOf, holderOf, hostOf } from "../spec/hostnames";
 import { runs, SERVICE_PORTS } from "../spec/roles";
 import type { ServerSpec, TenantSpec, TlsSpec } from "../spec/types";
+import { DOMAIN_SITES, domainsOn } from "./domain-records";
 import { MANAGED, PATHS } from "./paths";
 
 /** The settings of the second CA's issuer. They hold the binding's key, so only Caddy may read them. */
@@ -14,10 +15,8 @@ export const CLIENT_PREFIX = { ipv4: 32, ipv6: 64 } as const;
  * `?` yields to the app's own header. Each has its own line, since in one block Caddy sets all or none.
  * HSTS leaves subdomains out, because challenges under the wildcard's name may speak plain HTTP.
  */
-const DEFAULT_HEADERS = [
-  "header ?Strict-Transport-Security max-age=31536000",
-  "header ?X-Content-Type-Options nosniff",
-];
+const NO_SNIFFING = "header ?X-Content-Type-Options nosniff";
+const DEFAULT_HEADERS = ["header ?Strict-Transport-Security max-age=31536000", NO_SNIFFING];
 
 function filtered(...fields: string[]): string[] {
   return nested("format filter", ["wrap json", ...nested("fields", fields)]);
@@ -41,19 +40,20 @@ const LOGS = [
   ]),
 ];
 
-/** Gives a site the logger `log0`, by which the requests for the app's own name are kept out of the journal. */
+/** Gives a site the next logger from `log0` on, by which the requests for the app's names are kept out of the journal. */
 const OWN_LOGGER = nested("log", ["output discard"]);
 
 /** What fail2ban reads, without any text that the client chose. Caddy's versions log a 401 at different levels. */
-const LOGIN_LOG = nested("log registry-logins", [
-  "include http.log.access",
-  "exclude http.log.access.log0",
-  ...filtered(
-    ...nested("request>remote_ip ip_mask", [`ipv4 ${CLIENT_PREFIX.ipv4}`, `ipv6 ${CLIENT_PREFIX.ipv6}`]),
-    ...["method", "host", "uri", "headers", "tls"].map((field) => `request>${field} delete`),
-    "resp_headers delete",
-  ),
-]);
+const loginLog = (appSites: number): string[] =>
+  nested("log registry-logins", [
+    "include http.log.access",
+    `exclude ${Array.from({ length: appSites }, (_, index) => `http.log.access.log${index}`).join(" ")}`,
+    ...filtered(
+      ...nested("request>remote_ip ip_mask", [`ipv4 ${CLIENT_PREFIX.ipv4}`, `ipv6 ${CLIENT_PREFIX.ipv6}`]),
+      ...["method", "host", "uri", "headers", "tls"].map((field) => `request>${field} delete`),
+      "resp_headers delete",
+    ),
+  ]);
 
 /** Sets `user_id` in the log, so that fail2ban does not count the app's 401s. A client has no say in that field. */
 const NOT_A_LOGIN = nested("map {host} {http.auth.user.id}", ["default app"]);
@@ -93,7 +93,7 @@ export function renderCaddyfile(spec: TenantSpec, server: ServerSpec, isSuspende
   if (spec.tls.fallback) options.push("cert_issuer acme", ...nested("cert_issuer acme", [`import ${FALLBACK_ISSUER}`]));
   // HTTP/3 would be advertised on a UDP port that the firewall keeps closed.
   options.push(...nested("servers", ["protocols h1 h2"]));
-  options.push(...LOGS, ...(runs(server.role, "registry") ? LOGIN_LOG : []));
+  options.push(...LOGS, ...(runs(server.role, "registry") ? loginLog(1 + domainsOn(spec, server).length) : []));
   const sites = sitesOf(spec, server);
   const wildcard = wildcardOf(spec, server);
   // Caddy serves this file for every name that it covers, and orders nothing for those.
@@ -106,6 +106,7 @@ export function renderCaddyfile(spec: TenantSpec, server: ServerSpec, isSuspende
   const blocks = [
     nested("", options),
     ...[...sites].map(([name, routes]) => nested(name, [...first, ...logOf(name), ...routes])),
+    ...domainBlocks(spec, server, isSuspended),
   ];
   return `${MANAGED}\n${blocks.map((lines) => `${lines.join("\n")}\n`).join("\n")}`;
 }
@@ -116,6 +117,23 @@ export function renderFallbackIssuer({ acmeDirectory, keyId, hmacKey }: NonNulla
     return [MANAGED, `dir ${token(acmeDirectory)}`, ...binding, ""].join("\n");
   };
   return new Secret(textWith(hmacKey), textWith(MASK));
+}
+
+/**
+ * What host/domains/sites.py makes the sites of the customer's domains from. They get no HSTS, which would bind a name
+ * that is not ours for a year. Only HTTP-01 passes a proxy, and it is what that program has tried beforehand.
+ */
+function domainBlocks(spec: TenantSpec, server: ServerSpec, isSuspended: boolean): string[][] {
+  const domains = domainsOn(spec, server);
+  if (domains.length === 0) return [];
+  const site = [...(isSuspended ? NOTICE : []), NO_SNIFFING, ...OWN_LOGGER, ...appRoute(server)];
+  const issuer = (...settings: string[]): string[] => nested("issuer acme", [...settings, "disable_tlsalpn_challenge"]);
+  const issuers = [...issuer(), ...(spec.tls.fallback ? issuer(`import ${FALLBACK_ISSUER}`) : [])];
+  return [
+    nested("(managed-domain)", [...site, ...nested("tls", issuers)]),
+    nested("(kept-domain)", site),
+    domains.map((name) => `import ${DOMAIN_SITES}/${name}/*.caddy`),
+  ];
 }
 
 /** The names, other than the wildcard, at which Caddy answers on this server. */

@@ -1,9 +1,11 @@
 import type { ServerSpec, TenantSpec } from "../../spec/types";
 import { wildcardOf } from "../caddyfile";
+import { domainsOn } from "../domain-records";
 import { baselineOf } from "../cloud-init/baseline";
 import { shellText } from "../shell";
 import { type Phase, file, packages, run, service, sidePhase } from "../steps";
 import { type ContainerImages, imagesOf } from "./images";
+import { DOMAIN_PACKAGES } from "./domains";
 import { wildcardPackages } from "./wildcard";
 
 const BAKE_SECONDS = 1800;
@@ -29,6 +31,7 @@ export function recipeOf(spec: TenantSpec, servers: readonly ServerSpec[]): Reci
   const names = servers.flatMap((server) => [
     ...baselineOf({ spec, server }).packages,
     ...(wildcardOf(spec, server) ? wildcardPackages(spec) : []),
+    ...(domainsOn(spec, server).length > 0 ? DOMAIN_PACKAGES : []),
   ]);
   return { packages: [...new Set(names)], ...imagesOf(spec, servers) };
 }

@@ -5,6 +5,7 @@ import { PATHS } from "../paths";
 import type { ServerPlan } from "../plan";
 import { shellText } from "../shell";
 import { absent, file, type Phase, run, type Step } from "../steps";
+import { domainSteps } from "./domains";
 import { NO_WILDCARD, wildcardSteps } from "./wildcard";
 
 export { NO_WILDCARD };
@@ -25,6 +26,7 @@ export function tlsPhase({ spec, server, isSuspended }: ServerPlan): Phase {
     ...(wildcard ? [] : [run("own certificates", "caddy", "replace_wildcard", PATHS.wildcard, ...names)]),
     run("service caddy", "caddy", "ensure_caddy", PATHS.caddyAdmin),
     run("certificates", "caddy", "await_certificates", ...names),
+    ...domainSteps(spec, server),
     ...(wildcard ? [] : [NO_WILDCARD]),
     ...(fallback ? [] : [absent(FALLBACK_ISSUER)]),
     ...(trustedCa

@@ -151,4 +151,8 @@ order_afresh() {
   if [[ -e $work/interim.json ]]; then caddy reload --force --config "$work/interim.json"; else systemctl reload caddy; fi
 }
 
-caddy_log() { journalctl -u caddy --since "@$(<"$work/caddy-since")" --no-pager -o cat; }
+# What a CA says of a customer's domain must not fail a run, so those lines are left out.
+caddy_log() {
+  journalctl -u caddy --since "@$(<"$work/caddy-since")" --no-pager -o cat |
+    { grep -vFf <(find /etc/caddy/domains/ -mindepth 1 -maxdepth 1 -printf '"%f"\n[%f]\n' 2>/dev/null || :) || :; }
+}
