@@ -40,7 +40,7 @@ replace_wildcard() {
   will_change "Caddy needs certificates in place of the wildcard."
   fall_back_on_failure
   caddy adapt --adapter caddyfile --config "$CADDYFILE" 2>/dev/null | jq --arg file "$1" '
-    .apps.tls.certificates.load_files = [{certificate: $file, key: $file}] |
+    .apps.tls.certificates.load_files += [{certificate: $file, key: $file}] |
     .apps.http.servers[].automatic_https.ignore_loaded_certificates = true' >"$work/interim.json"
   order_afresh
   await_orders all_are_stored "${@:2}"
