@@ -61,6 +61,7 @@ const NEEDS = {
   "backup-hold": [],
   "backup-snapshot": ["backup-hold"],
   "backup-swap": ["backup-copy", "backup-hold"],
+  move: ["files", "apt", "release", "suspension"],
 } as const;
 
 export type Library = keyof typeof NEEDS;
