@@ -1,5 +1,6 @@
 /** Every scenario of the campaign. The seed decides the rest of a case; see plan.ts. */
 import type { PhaseName } from "../../host/phases";
+import { REKEY_STEPS } from "../../tenants/rekey/types";
 import { REQUESTS, type RequestName } from "./requests";
 import {
   API_FAULTS,
@@ -71,6 +72,18 @@ export const GUESTLESS: Scenario[] = [
   ...guestless("destroy", INTERRUPTS, requests(/delete-instance/)),
   ...guestless("destroy", ["full-local-disk"], [OUTSET, request("cloudflare-delete-record")]),
   ...guestless("destroy", ["full-state-disk"], requests(/delete-instance/)),
+];
+
+/** The life of one tenant. The repair and the destroy show that the engine still opens its stack. */
+export const REKEYS: Scenario[] = [
+  ...guestless("create", ["sigkill-command"], [within("system")]),
+  ...guestless(
+    "rekey",
+    ["sigkill-command", "sigint-command", "full-local-disk"],
+    Object.entries(REKEY_STEPS).map(([step, text]) => ({ at: "step", step, text })),
+  ),
+  ...guestless("repair", ["sigkill-engine"], [after("system")]),
+  ...guestless("destroy", ["sigkill-command"], [{ at: "engine" }]),
 ];
 
 const FIRST_BOOT = within("ready", "dpkg");

@@ -3,6 +3,7 @@ import { listClouds } from "./clouds";
 import { applyEdit } from "./edits";
 import { prepareFault } from "./faults";
 import { LeakFinder } from "./leaks";
+import { tryRekey } from "./rekey";
 import { Tenant } from "./tenant";
 import type { Trial } from "./trial";
 import { type Case, type CaseResult, LOCAL_DISKS } from "./types";
@@ -18,6 +19,7 @@ export interface Verdict extends Omit<CaseResult, "seed"> {
 async function tryCase(trial: Trial, each: Case, stop: AbortSignal): Promise<[struck: boolean, problems: string[]]> {
   const { tenant, leaks } = trial;
   const { operation, recovery } = each;
+  if (operation === "rekey") return tryRekey(trial, each);
   const isEdit = operation !== "create" && operation !== "destroy";
   const keepsDisk = isEdit && operation !== "replace";
   const keptInstance = keepsDisk ? (await listClouds(tenant)).instances[0]?.id : undefined;

@@ -22,6 +22,10 @@ export class LeakFinder {
     for (const name of GIVEN) this.secrets.set(`${tenant.env[name]}`, name);
   }
 
+  add(secret: string, name: string): void {
+    this.secrets.set(secret, name);
+  }
+
   /** Keeps the stack as it is now, since a rollback or a destroy takes its secrets along. */
   noteState(): void {
     const text = this.tenant.storedState();

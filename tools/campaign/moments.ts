@@ -1,4 +1,5 @@
-import { readdirSync } from "node:fs";
+import { readFileSync, readdirSync } from "node:fs";
+import { unlessThrows } from "../../core/errors";
 import { ifPresent } from "../../core/files";
 import { poll } from "../../core/retry";
 import { REQUESTS } from "./requests";
@@ -23,6 +24,10 @@ export function engineOf(tenant: Tenant): number | undefined {
   return tenant.processes().find(({ argv }) => isEngine(argv))?.pid;
 }
 
+function isStopped({ command }: Tenant): boolean {
+  return /\) T /.test(unlessThrows(() => readFileSync(`/proc/${command?.process.pid}/stat`, "utf8")) ?? "");
+}
+
 function hasPassed(tenant: Tenant, phase: string): boolean {
   const fields = ['"kind":"phase"', `"phase":"${phase}"`, '"status":"ok"'];
   const lines = tenant.command ? tenant.newLog().split("\n") : [];
@@ -42,6 +47,12 @@ export async function schedule(trial: Trial, moment: Moment, trigger: () => void
       return world.atRequest(tenant, REQUESTS[moment.request], trigger, over);
     case "within":
       return when(world.within(tenant, moment, over));
+    case "step":
+      tenant.stopAt = moment.text;
+      return void until(() => isStopped(tenant), over).then(
+        () => (trigger(), tenant.command?.process.kill("SIGCONT")),
+        () => undefined,
+      );
     case "after":
       return when(until(() => hasPassed(tenant, moment.phase), over));
   }

@@ -1,11 +1,12 @@
 import { createHash } from "node:crypto";
 import { InputError } from "../../core/errors";
 import type { CloudName } from "../../spec/types";
-import { GUESTLESS, ON_GUESTS } from "./catalogue";
+import { GUESTLESS, ON_GUESTS, REKEYS } from "./catalogue";
 import type { Case, Moment, Scenario } from "./types";
 
 function nameOf(moment: Moment): string {
   if (moment.at === "request") return moment.request;
+  if (moment.at === "step") return `step-${moment.step}`;
   if (moment.at === "within") return ["within", moment.phase, moment.activity].filter(Boolean).join("-");
   return moment.at === "after" ? `after-${moment.phase}` : moment.at;
 }
@@ -37,7 +38,8 @@ function chainOf(seed: number, chain: string, cloud: CloudName, role: Case["role
     const rollback = breaksFirstBoot || roll(seed, scenario, "rollback") < 0.5;
     const canUndo = ["open-port", "resize", "move-sshd", "new-env"].includes(operation);
     const ends = operation === "destroy" || life.length === 1;
-    const recovery = ends ? "destroy" : canUndo && roll(seed, scenario, "undo") < 0.4 ? "undo" : "up";
+    const again = operation === "rekey" ? "rekey" : "up";
+    const recovery = ends ? "destroy" : canUndo && roll(seed, scenario, "undo") < 0.4 ? "undo" : again;
     return { ...scenario, id: idOf(scenario), chain, cloud, role, rollback, recovery };
   });
 }
@@ -68,7 +70,8 @@ export function planCampaign(seed: number): Case[] {
     const cloud = scenarios.find((scenario) => scenario.cloud)?.cloud ?? "linode";
     return chainOf(seed, `guest-${index + 1}`, cloud, role, scenarios);
   });
-  return [...onGuests, ...guestlessChains(seed, "linode"), ...guestlessChains(seed, "hetzner")];
+  const rekeys = chainOf(seed, "guestless-rekey", "linode", "vpn", REKEYS);
+  return [...onGuests, ...guestlessChains(seed, "linode"), ...guestlessChains(seed, "hetzner"), ...rekeys];
 }
 
 /** The cases whose id or chain one of the patterns names. `*` stands for any text. */

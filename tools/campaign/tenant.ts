@@ -7,6 +7,7 @@ import { keyPairFromSeed } from "../../core/key-pair";
 import { type ProcessResult, type Child, start } from "../../core/process";
 import { contentsOf } from "../../engine/checkpoint";
 import { StackDecoder } from "../../engine/storage/decode";
+import { objectsOf } from "../../engine/storage/objects";
 import type { CloudName } from "../../spec/types";
 import { TenantState } from "../../tenants/stack/state";
 import { Disks } from "./disks";
@@ -44,13 +45,14 @@ export class Tenant {
   readonly cloud: CloudName;
   readonly role: Case["role"];
   readonly disks: Disks;
-  readonly env: Environment;
+  env: Environment;
   values: SpecValues;
   /** The command that is running. */
   command?: Child;
+  /** A text at which the next command stops, until it is sent SIGCONT. */
+  stopAt?: string;
   /** The commands so far. */
   readonly runs: (ProcessResult & { args: string[] })[] = [];
-  private decoder?: StackDecoder;
   private logBeforeLastRun = 0;
 
   constructor(
@@ -91,7 +93,7 @@ export class Tenant {
 
   /** Reads what `storedState` gave. */
   async decode(text: string, withSecrets: boolean): Promise<TenantState> {
-    const stored = await (this.decoder ??= new StackDecoder(this.env)).decode(text, withSecrets);
+    const stored = await new StackDecoder(this.env, objectsOf(this.env)).decode(text, withSecrets);
     return new TenantState(stored && contentsOf(stored));
   }
 
@@ -128,6 +130,10 @@ export class Tenant {
     return this.run(["destroy", this.slug, "--yes"]);
   }
 
+  rekey(passphraseFile: string): Promise<ProcessResult> {
+    return this.run(["rekey", "--new-passphrase-file", passphraseFile]);
+  }
+
   private log(): string {
     return readIfPresent(this.logPath) ?? "";
   }
@@ -135,8 +141,11 @@ export class Tenant {
   private async run(args: string[]): Promise<ProcessResult> {
     this.logBeforeLastRun = this.log().length;
     const startedAt = performance.now();
-    const options = { env: this.env, cwd: this.disks.folder, timeoutMs: HUNG_MS };
-    this.command = start([process.execPath, COMMAND, ...args, "--json"], options);
+    const env = { ...this.env, HIVEFORGE_CAMPAIGN_STOP_AT: this.stopAt };
+    const preload = this.stopAt ? ["--require", join(__dirname, "stop-at-step.js")] : [];
+    this.stopAt = undefined;
+    const options = { env, cwd: this.disks.folder, timeoutMs: HUNG_MS };
+    this.command = start([process.execPath, ...preload, COMMAND, ...args, "--json"], options);
     const outcome = await this.command.output();
     this.command = undefined;
     this.runs.push({ ...outcome, args });

@@ -18,7 +18,7 @@ export type ServerFault = (typeof SERVER_FAULTS)[number];
 
 /** What an `up` of a live tenant is asked to do. The last two are repairs, after a package or the certificates went. */
 export type Edit = "open-port" | "resize" | "replace" | "move-sshd" | "new-env" | "repair" | "reinstall" | "recertify";
-export type Operation = "create" | "destroy" | Edit;
+export type Operation = "create" | "destroy" | "rekey" | Edit;
 
 /** What a guest is seen doing, for a moment that is narrower than a phase. */
 export type Activity = "dpkg" | "sshd-move" | (typeof RELEASE_STEPS)[number];
@@ -31,7 +31,9 @@ export type Moment =
   | { at: "request"; request: RequestName }
   | { at: "within"; phase: PhaseName; activity?: Activity }
   /** Once the audit log says that the phase has passed. */
-  | { at: "after"; phase: PhaseName };
+  | { at: "after"; phase: PhaseName }
+  /** Once the command has printed `text`, with which it begins the step. */
+  | { at: "step"; step: string; text: string };
 
 export interface Scenario {
   onGuest: boolean;
@@ -51,7 +53,7 @@ export interface Case extends Scenario {
   role: "vpn" | "all-in-one";
   rollback: boolean;
   /** The one command that has to converge. `undo` is an `up` with the edit taken back. */
-  recovery: "up" | "undo" | "destroy";
+  recovery: "up" | "undo" | "destroy" | "rekey";
 }
 
 export interface CaseResult {
