@@ -41,6 +41,12 @@ describe("a dry run", () => {
     const records = recordsAt(result.audit.path);
     expect(records.filter(({ kind }) => kind === "command").map(({ command }) => command)).toEqual(executor.commands);
     expect(records.every((record) => record.dry_run === true)).toBe(true);
+    expect(result.records!.map(({ name, type }) => `${name.split(".")[0]} ${type}`)).toEqual([
+      "* A",
+      "* AAAA",
+      "acme-training A",
+      "acme-training AAAA",
+    ]);
     expect(JSON.stringify([records, result, executor.commands])).not.toContain(serverSecret);
     expect(existsSync(join(env.HIVEFORGE_HOME, "audit"))).toBe(false);
   });

@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { openTenantLog } from "../../audit/locate";
+import { RECORD_TYPE, dynamicType } from "../../components/resource-names";
 import { parseSpec } from "../../spec/parse";
 import { objectionsTo, placementOf } from "../../spec/placement";
 import { destroyTenant } from "../../tenants/destroy";
@@ -34,6 +35,17 @@ describe("a tenant's stack", () => {
     expect(addedBy(stateOf(instance("app")), stateOf(provider, instance("app"), instance("vpn")))).toEqual([
       instance("vpn").urn,
     ]);
+  });
+
+  it("keeps in a rollback the record that an old server's name was given when the wildcard left", () => {
+    const healthy = child(dynamicType("Healthy"), "tenant", {
+      outputs: { spec: JSON.stringify(specOf({ label: "old" })) },
+    });
+    const old = child(dynamicType("Contact"), "tenant-old", { outputs: { address: "192.0.2.1" } });
+    const record = (label: string, content: string) =>
+      child(RECORD_TYPE, `tenant-${label}-A`, { inputs: { name: `${label}.acme.x.test`, content } });
+    const [kept, ...added] = [record("vpn", "192.0.2.1"), record("registry", "192.0.2.2"), record("old", "192.0.2.1")];
+    expect(addedBy(stateOf(healthy, old), stateOf(healthy, old, kept!, ...added))).toEqual(added.map(({ urn }) => urn));
   });
 
   it("is somebody's own once a resource of theirs hangs from the tenant", () => {

@@ -63,7 +63,9 @@ describeLab("a tenant that release 0.1.0 built", () => {
     const preview = JSON.stringify((await hiveforgeJson(["preview", specFile(spec)])).result);
     expect(preview).toMatch(/"status":"update".*"refusals":\[\].*"dangers":\[\]/);
     expect(preview).toContain("MADE-BY-THE-RUN");
+    expect((await inClouds("elder")).records).toHaveLength(8);
     const result = await healthy(spec);
+    expect([result.records?.length, (await inClouds("elder")).records.length]).toEqual([4, 4]);
     expect(result).toMatchObject({ servers: [{ providerId, address }], audit: { ok: true, verdict: "intact" } });
     expect((await inClouds("elder")).instances).toMatchObject([{ image: "linode/debian12" }]);
     expect(auditRecords("elder").slice(0, log.length)).toEqual(log);
