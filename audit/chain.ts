@@ -78,10 +78,9 @@ export class Chain {
 
   /** The record in `line`, if its signature holds. */
   open(line: Buffer): AuditRecord | undefined {
-    const record = this.#records.open(line) as AuditRecord | undefined;
-    if (record || this.#earlier.length === 0) return record;
-    const seq = parseRecord(line)?.seq ?? Infinity;
-    return this.#earlier.find(({ last }) => seq <= last)?.chain.open(line);
+    const seq = this.#earlier.length > 0 ? parseRecord(line)?.seq : undefined;
+    const earlier = this.#earlier.find(({ last }) => seq !== undefined && seq <= last);
+    return earlier?.chain.open(line) ?? (this.#records.open(line) as AuditRecord | undefined);
   }
 
   checkpoint(head: Head): string {
