@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { InputError, unlessThrows } from "../core/errors";
-import { createFileOnce, ifPresent } from "../core/files";
+import { createFileOnce } from "../core/files";
 import { type Environment, homeOf, privateFolder } from "../core/home";
 import { readText } from "../core/text";
 import type { Database } from "../database/database";
@@ -27,7 +27,7 @@ export function auditKey(env: Environment, { create }: { create: boolean }): str
 
 /** The key's file itself, where `auditKeyPath` is a link to it. */
 export function realKeyPath(env: Environment): string {
-  return ifPresent(() => realpathSync(auditKeyPath(env))) ?? auditKeyPath(env);
+  return unlessThrows(() => realpathSync(auditKeyPath(env))) ?? auditKeyPath(env);
 }
 
 /** Holds the new key from the start of `audit rekey` to its end. */
