@@ -1,5 +1,6 @@
 /** Every scenario of the campaign. The seed decides the rest of a case; see plan.ts. */
 import type { PhaseName } from "../../host/phases";
+import { MOVE_STEPS, type MoveStep } from "../../tenants/move/types";
 import { REKEY_STEPS } from "../../tenants/rekey/types";
 import { REQUESTS, type RequestName } from "./requests";
 import {
@@ -90,6 +91,11 @@ const FIRST_BOOT = within("ready", "dpkg");
 const INSTALLING = within("packages", "dpkg");
 const MOVING = within("hardening", "sshd-move");
 const RELEASING = RELEASE_STEPS.map((step) => within("services", step));
+const moveStep = (step: MoveStep): Moment => ({ at: "step", step, text: ` ${step} started` });
+const [EARLY, LATE] = [
+  MOVE_STEPS.slice(0, MOVE_STEPS.indexOf("point-dns")),
+  MOVE_STEPS.slice(MOVE_STEPS.indexOf("point-dns")),
+];
 
 /** Each list is the life of one tenant. */
 export const ON_GUESTS: { role: "vpn" | "all-in-one"; scenarios: Scenario[] }[] = [
@@ -201,6 +207,24 @@ export const ON_GUESTS: { role: "vpn" | "all-in-one"; scenarios: Scenario[] }[] 
       ...onGuest("new-env", ["sigkill-command", "reboot"], RELEASING),
       ...onGuest("new-env", ["sigint-command"], [within("services", "holding")]),
       ...onGuest("destroy", ["sigkill-engine"], [request("linode-delete-instance")]),
+    ],
+  },
+  {
+    role: "all-in-one",
+    scenarios: [
+      ...onGuest("create", ["sigkill-engine"], [after("services")]),
+      ...onGuest("move", ["sigkill-command"], EARLY.map(moveStep)),
+      ...onGuest("destroy", ["sigkill-command"], [{ at: "engine" }]),
+    ],
+  },
+  {
+    role: "all-in-one",
+    scenarios: [
+      ...onGuest("create", ["sigkill-engine"], [after("hardening")]),
+      ...onGuest("abandoned-move", ["sigkill-command"], [moveStep("seed"), moveStep("commit")]),
+      ...onGuest("abandoned-move", ["sigint-command"], [moveStep("commit")]),
+      ...onGuest("move", ["sigkill-command"], LATE.map(moveStep)),
+      ...onGuest("destroy", ["sigkill-engine"], [{ at: "engine" }]),
     ],
   },
 ];

@@ -3,6 +3,7 @@ import { listClouds } from "./clouds";
 import { applyEdit } from "./edits";
 import { prepareFault } from "./faults";
 import { LeakFinder } from "./leaks";
+import { tryMove } from "./move";
 import { tryRekey } from "./rekey";
 import { Tenant } from "./tenant";
 import type { Trial } from "./trial";
@@ -20,6 +21,7 @@ async function tryCase(trial: Trial, each: Case, stop: AbortSignal): Promise<[st
   const { tenant, leaks } = trial;
   const { operation, recovery } = each;
   if (operation === "rekey") return tryRekey(trial, each);
+  if (operation === "move" || operation === "abandoned-move") return tryMove(trial, each);
   const isEdit = operation !== "create" && operation !== "destroy";
   const keepsDisk = isEdit && operation !== "replace";
   const keptInstance = keepsDisk ? (await listClouds(tenant)).instances[0]?.id : undefined;

@@ -72,9 +72,9 @@ async function listRecords({ env, baseDomain }: Tenant): Promise<Listed["records
   return (await api.get<{ result: Listed["records"] }>(`/zones/${zone?.id}/dns_records`)).body.result;
 }
 
-export async function listClouds(tenant: Tenant): Promise<Listed> {
+export async function listClouds(tenant: Tenant, cloud = tenant.cloud): Promise<Listed> {
   const [servers, records] = await Promise.all([
-    tenant.cloud === "linode" ? listLinode(tenant) : listHetzner(tenant),
+    cloud === "linode" ? listLinode(tenant) : listHetzner(tenant),
     listRecords(tenant),
   ]);
   return { ...servers, records };

@@ -28,7 +28,9 @@ const wholeNumber = (least: number) => (text: string) => {
 
 function readFlags(): Flags {
   return new Command("npm run campaign --")
-    .description("Injects faults into `up`, `destroy` and `rekey`, and judges the one command that follows each.")
+    .description(
+      "Injects faults into `up`, `destroy`, `move` and `rekey`, and judges the one command that follows each.",
+    )
     .option("--seed <number>", "decides each case's cloud, order, rollback and recovery", wholeNumber(0), 1)
     .option("--only <case...>", "run these cases or chains; * stands for any text")
     .option("--sample", "run one short chain, without guests")
@@ -42,7 +44,7 @@ function readFlags(): Flags {
 }
 
 function describeCase({ chain, id, cloud, rollback, recovery, operation }: Case): string {
-  const flag = rollback || operation === "destroy" || operation === "rekey" ? "" : ", --no-rollback";
+  const flag = rollback || /destroy|move$|rekey/.test(operation) ? "" : ", --no-rollback";
   return `${chain.padEnd(21)} ${id} (${cloud}${flag}, then ${recovery})`;
 }
 

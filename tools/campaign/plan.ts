@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { InputError } from "../../core/errors";
 import type { CloudName } from "../../spec/types";
 import { GUESTLESS, ON_GUESTS, REKEYS } from "./catalogue";
-import type { Case, Moment, Scenario } from "./types";
+import type { Case, Moment, Operation, Scenario } from "./types";
 
 function nameOf(moment: Moment): string {
   if (moment.at === "request") return moment.request;
@@ -30,6 +30,12 @@ function cloudFor(seed: number, scenario: Scenario): CloudName {
   return scenario.cloud ?? (roll(seed, scenario, "cloud") < 0.5 ? "linode" : "hetzner");
 }
 
+const RECOVERIES: Partial<Record<Operation, Case["recovery"]>> = {
+  rekey: "rekey",
+  move: "move",
+  "abandoned-move": "abandon",
+};
+
 function chainOf(seed: number, chain: string, cloud: CloudName, role: Case["role"], life: Scenario[]): Case[] {
   return life.map((scenario) => {
     const { operation, moment, onGuest } = scenario;
@@ -38,7 +44,7 @@ function chainOf(seed: number, chain: string, cloud: CloudName, role: Case["role
     const rollback = breaksFirstBoot || roll(seed, scenario, "rollback") < 0.5;
     const canUndo = ["open-port", "resize", "move-sshd", "new-env"].includes(operation);
     const ends = operation === "destroy" || life.length === 1;
-    const again = operation === "rekey" ? "rekey" : "up";
+    const again = RECOVERIES[operation] ?? "up";
     const recovery = ends ? "destroy" : canUndo && roll(seed, scenario, "undo") < 0.4 ? "undo" : again;
     return { ...scenario, id: idOf(scenario), chain, cloud, role, rollback, recovery };
   });

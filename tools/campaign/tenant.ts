@@ -42,7 +42,7 @@ export class Tenant {
   /** How the names of its things in a cloud begin. */
   readonly prefix = `hf-${this.slug}-`;
   readonly operatorKey = keyPairFromSeed(randomBytes(32));
-  readonly cloud: CloudName;
+  cloud: CloudName;
   readonly role: Case["role"];
   readonly disks: Disks;
   env: Environment;
@@ -112,6 +112,15 @@ export class Tenant {
   }
 
   up(flags: string[] = []): Promise<ProcessResult> {
+    return this.run(["up", this.specFile(), ...flags]);
+  }
+
+  /** The lab's resolver keeps no address, so the old server need not forward for a TTL. */
+  move(flags: string[] = []): Promise<ProcessResult> {
+    return this.run(["move", this.specFile(), "--yes", "--drain", "0", ...flags]);
+  }
+
+  private specFile(): string {
     const { sshPort, openPorts, plan, image, greeting } = this.values;
     const spec = {
       name: this.slug,
@@ -123,7 +132,7 @@ export class Tenant {
     };
     const file = join(this.disks.folder, "tenant.json");
     writeFileSync(file, JSON.stringify(spec));
-    return this.run(["up", file, ...flags]);
+    return file;
   }
 
   destroy(): Promise<ProcessResult> {

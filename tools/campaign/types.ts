@@ -18,7 +18,7 @@ export type ServerFault = (typeof SERVER_FAULTS)[number];
 
 /** What an `up` of a live tenant is asked to do. The last two are repairs, after a package or the certificates went. */
 export type Edit = "open-port" | "resize" | "replace" | "move-sshd" | "new-env" | "repair" | "reinstall" | "recertify";
-export type Operation = "create" | "destroy" | "rekey" | Edit;
+export type Operation = "create" | "destroy" | "rekey" | "move" | "abandoned-move" | Edit;
 
 /** What a guest is seen doing, for a moment that is narrower than a phase. */
 export type Activity = "dpkg" | "sshd-move" | (typeof RELEASE_STEPS)[number];
@@ -53,7 +53,7 @@ export interface Case extends Scenario {
   role: "vpn" | "all-in-one";
   rollback: boolean;
   /** The one command that has to converge. `undo` is an `up` with the edit taken back. */
-  recovery: "up" | "undo" | "destroy" | "rekey";
+  recovery: "up" | "undo" | "destroy" | "rekey" | "move" | "abandon";
 }
 
 export interface CaseResult {

@@ -46,8 +46,11 @@ function signOf({ phase, activity }: Within): string {
 
 /** The lab. Other tests may be using it, so every fault is narrowed to the tenant. */
 export function guestWorld(lab: Lab): World {
-  const guestOf = async (tenant: Tenant): Promise<string | undefined> =>
-    (await lab.guests()).find(({ hostname, running }) => running && hostname.startsWith(tenant.prefix))?.id;
+  const guestsOf = async (tenant: Tenant): Promise<string[]> =>
+    (await lab.guests())
+      .filter(({ hostname, running }) => running && hostname.startsWith(tenant.prefix))
+      .map(({ id }) => id);
+  const guestOf = async (tenant: Tenant): Promise<string | undefined> => (await guestsOf(tenant))[0];
   const liveGuest = (tenant: Tenant): Promise<string> => waitFor("the guest", BOOT_SECONDS, () => guestOf(tenant));
   const bash = async (guest: string, script: string): Promise<string> => {
     const { code, stdout, stderr } = await lab.guestExec(guest, ["bash", "-s"], { input: script });
@@ -128,6 +131,7 @@ export function guestWorld(lab: Lab): World {
     },
     injectOnServer: async (tenant, fault) => serverFaults[fault](await liveGuest(tenant), tenant),
     console: async (tenant, script) => bash(await liveGuest(tenant), script),
+    consoles: async (tenant, script) => Promise.all((await guestsOf(tenant)).map((guest) => bash(guest, script))),
     close: async () => undefined,
   };
 }

@@ -25,5 +25,7 @@ export interface World {
   injectOnServer(tenant: Tenant, fault: ServerFault): Promise<Injected>;
   /** Runs a script as root on the server's console. Absent where servers run nothing. */
   console?(tenant: Tenant, script: string): Promise<string>;
+  /** The same on each of its servers, in whichever cloud. */
+  consoles?(tenant: Tenant, script: string): Promise<string[]>;
   close(): Promise<void>;
 }
