@@ -1,16 +1,33 @@
 import { type Role, runs, servesHttps } from "../../spec/roles";
 import { COMPOSE_PROJECTS, PATHS } from "../paths";
 import { run, type Step } from "../steps";
+import { NO_DOMAINS } from "./domains";
+import { REGISTRY_JAIL } from "./registry-jail";
 import { NO_WILDCARD } from "./tls";
 import { VPN_UNIT } from "./vpn";
 
-/** A service that outlived its role would keep the peers, passwords and tokens that are revoked later. */
+const NO_VPN = run("no vpn", "former-role", "remove_vpn", VPN_UNIT, PATHS.wireguard, PATHS.wireguardKey);
+const NO_REGISTRY = run(
+  "no registry",
+  "former-role",
+  "remove_registry",
+  COMPOSE_PROJECTS.registry,
+  PATHS.registry,
+  REGISTRY_JAIL,
+);
+const NO_APP = run("no app", "release", "remove_app");
+const NO_CADDY = run("no caddy", "former-role", "remove_caddy", PATHS.caddyfile);
+
+/**
+ * A service that outlived its role would keep the peers, passwords and tokens that are revoked later. Hardening has
+ * closed its ports already.
+ */
 export function formerRoleSteps(role: Role): Step[] {
-  const projects = (["registry", "app"] as const).filter((service) => !runs(role, service));
   return [
-    ...(runs(role, "vpn") ? [] : [run("no vpn", "former-role", "stop_unit", VPN_UNIT, PATHS.wireguard)]),
-    ...projects.map((name) => run(`no ${name}`, "former-role", "stop_project", COMPOSE_PROJECTS[name], PATHS[name])),
+    ...(runs(role, "vpn") ? [] : [NO_VPN]),
+    ...(runs(role, "registry") ? [] : [NO_REGISTRY]),
+    ...(runs(role, "app") ? [] : [NO_APP]),
     // Such a role has no tls phase.
-    ...(servesHttps(role) ? [] : [run("no caddy", "former-role", "stop_unit", "caddy", PATHS.caddyfile), NO_WILDCARD]),
+    ...(servesHttps(role) ? [] : [NO_DOMAINS, NO_CADDY, NO_WILDCARD]),
   ];
 }

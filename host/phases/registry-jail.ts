@@ -2,7 +2,7 @@ import { CLIENT_PREFIX } from "../caddyfile";
 import { MANAGED, PATHS } from "../paths";
 import { file, run, type Step } from "../steps";
 
-const JAIL = "forge-registry";
+export const REGISTRY_JAIL = "forge-registry";
 
 /** Caddy logs a registry's request only if it had credentials, and gives the app's a `user_id`. So each other 401 is a wrong login. */
 const FILTER = String.raw`${MANAGED}
@@ -28,11 +28,11 @@ prefix = ${CLIENT_PREFIX.ipv6}
 `;
 
 const SETTINGS = `${MANAGED}
-[${JAIL}]
+[${REGISTRY_JAIL}]
 enabled = true
 backend = systemd
-filter = ${JAIL}
-action = ${JAIL}
+filter = ${REGISTRY_JAIL}
+action = ${REGISTRY_JAIL}
 maxretry = 10
 findtime = 10m
 bantime = 10m
@@ -42,9 +42,9 @@ ignorecommand = /usr/bin/test -e /var/lib/forge/operators/<ip>
 /** Throttles wrong registry logins. The jail comes last, since fail2ban does not start if a jail's files are missing. */
 export function registryJailSteps(): Step[] {
   return [
-    file(`/etc/fail2ban/filter.d/${JAIL}.conf`, "0644", FILTER, "registry-jail"),
-    file(`/etc/fail2ban/action.d/${JAIL}.conf`, "0644", ACTION, "registry-jail"),
-    file(`/etc/fail2ban/jail.d/${JAIL}.local`, "0644", SETTINGS, "registry-jail"),
-    run("registry jail", "registry", "ensure_registry_jail", JAIL),
+    file(`/etc/fail2ban/filter.d/${REGISTRY_JAIL}.conf`, "0644", FILTER, "registry-jail"),
+    file(`/etc/fail2ban/action.d/${REGISTRY_JAIL}.conf`, "0644", ACTION, "registry-jail"),
+    file(`/etc/fail2ban/jail.d/${REGISTRY_JAIL}.local`, "0644", SETTINGS, "registry-jail"),
+    run("registry jail", "registry", "ensure_registry_jail", REGISTRY_JAIL),
   ];
 }

@@ -16,6 +16,7 @@ import history
 import images
 from history import STAGED, TRYING
 from release import APP_PORT, Release, is_composes
+from retire import retire
 from switch import Switch, remove_temporary, stopped_services
 from system import RUN, Failure, owned, require_time, say, write_json
 from traffic import Traffic
@@ -155,6 +156,7 @@ def release(traffic: Traffic, is_created: bool) -> None:
         history.commit(new)
         images.prune(history.kept())
     PENDING.unlink(missing_ok=True)
+    files.APP_WRITTEN.unlink(missing_ok=True)
 
 
 def print_facts() -> None:
@@ -172,6 +174,8 @@ def under_lock(command: str, argument: str = "") -> None:
         try:
             if command == "recover":
                 recover(traffic)
+            elif command == "retire":
+                retire()
             else:
                 release(traffic, argument == "created")
         finally:

@@ -4,7 +4,10 @@ import os
 from pathlib import Path
 
 from release import Release, digest, is_composes, is_within
-from system import LIVE, Failure, write_file
+from system import LIVE, STATE, Failure, read_json, write_file, write_json
+
+# While the server has no release: the digests that the last one had for the files which the app has since written to.
+APP_WRITTEN = STATE.with_name("app-written.json")
 
 
 def is_writable(path: str, releases: list[Release]) -> bool:
@@ -37,8 +40,9 @@ def leads_elsewhere(path: str) -> bool:
 
 
 def refuse_overwriting(new: Release, old: Release | None) -> None:
+    before = old.contents if old else read_json(APP_WRITTEN)
     for path, content in new.contents.items():
-        is_edited = not old or old.contents.get(path) != content
+        is_edited = before.get(path) != content
         if is_edited and (leads_elsewhere(path) or is_the_apps(path, [new, *filter(None, [old])])):
             raise Failure(
                 f"The app has written {path} itself, and this release would overwrite it. Move it away on the "
@@ -48,6 +52,19 @@ def refuse_overwriting(new: Release, old: Release | None) -> None:
 
 def drifted(release: Release) -> list[str]:
     return [path for path in release.contents if not holds(path, release) and not is_writable(path, [release])]
+
+
+def uninstall(releases: list[Release]) -> None:
+    """Removes the releases' files, which may hold secrets. Those that are the app's data by now stay."""
+    written = read_json(APP_WRITTEN)
+    for release in releases:
+        for path, content in release.contents.items():
+            is_data = any(is_within(path, folder) for folder in release.settings.get("dataFolders", []))
+            if is_the_apps(path, releases):
+                written[path] = content
+            elif not leads_elsewhere(path) and Path(path).is_file() and not is_data:
+                Path(path).unlink()
+    write_json(APP_WRITTEN, written)
 
 
 def install(new: Release, old: Release | None) -> None:

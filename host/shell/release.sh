@@ -57,6 +57,20 @@ ensure_release() {
   releaser facts | while read -r line; do fact "${line%% *}" "${line#* }"; done
 }
 
+# For a server whose role no longer has the app.
+remove_app() {
+  local unit=forge-release-recover.service
+  [[ -d $RELEASES || -e $APP_FOLDER/.env || -e /etc/systemd/system/$unit ]] || return 0
+  will_change "The app is no part of this server's role."
+  systemctl start docker
+  mkdir -p "$work/program"
+  write_program "$work/program"
+  shielded python3 -B "$work/program" retire
+  ! systemctl is-enabled -q "$unit" 2>/dev/null || systemctl disable -q "$unit"
+  rm -rf "$RELEASE_PROGRAM" "/etc/systemd/system/$unit"
+  systemctl daemon-reload
+}
+
 # A Caddyfile of an earlier hiveforge keeps its connections open, and they would pass the switch by. The phase tls
 # writes the same lines later.
 open_a_connection_per_request() {

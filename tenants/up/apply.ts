@@ -3,6 +3,7 @@ import { messageOf } from "../../core/errors";
 import { withoutDefaults } from "../../spec/defaults";
 import { movedNames } from "../../spec/hostnames";
 import { BusyError } from "../../state/tenant-lock";
+import { formerServices } from "../preview/former-services";
 import { withdrawnSecrets } from "../preview/withdrawn-secret-warnings";
 import { restoreRecords } from "../shared/park-dns-records";
 import { withoutPhases } from "../shared/session";
@@ -17,7 +18,7 @@ export async function apply(run: Run): Promise<EngineFailure | undefined> {
   for (const { name, from, to } of before.healthySpec ? movedNames(before.healthySpec, spec) : []) {
     session.warn(`${name} moves from the server ${from} to ${to}, which does not have its data.`);
   }
-  withdrawnSecrets(spec, before).forEach(session.warn);
+  [...formerServices(before.healthySpec, spec), ...withdrawnSecrets(spec, before)].forEach(session.warn);
   const failure = await reconcileAndRun(run).catch(async (error: unknown) => {
     // The engine changed nothing for us, and what it is doing for someone else is not ours to roll back.
     const event = error instanceof BusyError ? "refused" : "abandoned";

@@ -180,7 +180,7 @@ describePostgres("rollouts through the API", (newDatabase) => {
       const operation = () => service.api.get(`/tenants/key-a/operations/${one.body.id}`);
       await waitFor("the rotation", 60, async () => (await operation()).state === "done");
       expect((await operation()).result.vpn).toEqual(vpn);
-      expect((await send("POST", "/tenants/key-a/rotate", { secrets: [] })).status).toBe(422);
+      expect((await send("POST", "/tenants/key-a/rotate", { secrets: [] })).status).toBe(400);
     } finally {
       await operations.stop().then(() => plane.close());
     }
@@ -231,7 +231,7 @@ describePostgres("rollouts through the API", (newDatabase) => {
     expect((await send("POST", `/rollouts/${id}/resume`)).status).toBe(409);
     const page = await service.api.get("/rollouts?limit=1");
     expect(page).toMatchObject({ rollouts: [{ id, counts: { ok: 2, skipped: 1 } }], next: id });
-    expect((await service.api.get(`/rollouts?after=${id}`)).rollouts).toHaveLength(5);
+    expect((await service.api.get(`/rollouts?after=${id}`)).rollouts).toHaveLength(6);
   });
 
   it("share their holds with the command", async () => {

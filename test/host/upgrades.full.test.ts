@@ -1,5 +1,8 @@
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
 import { expect, it } from "vitest";
-import { PHASES, planPhase } from "../../host/phases";
+import { PHASES, phasesOf, planPhase } from "../../host/phases";
+import { folder, write } from "../spec/helpers";
 import { GRUB_DISKS, GRUB_INSTALLS, grubUpgradeIsDue, outdatedGrub } from "../support/grub";
 import { describeLab, lab } from "../support/lab";
 import { asOps, labPlan, makeKey, Server, stepsThat } from "./guest";
@@ -42,27 +45,68 @@ describeLab("an upgrade of grub-pc", () => {
 });
 
 describeLab("a change of role", () => {
-  it("stops the services of the old one, which come back with their data", async () => {
-    const planAs = (role: string) => labPlan({ name: "Roles", servers: [{ label: "one", role }] });
-    const [all, vpn, app] = [planAs("all-in-one"), planAs("vpn"), planAs("app")];
-    const server = await Server.created(all);
-    const ops = asOps(22);
-    const running = () =>
-      server.shell(`docker ps --format '{{.Label "com.docker.compose.project"}}' | sort
-        for unit in caddy wg-quick@wg0; do ! systemctl is-active -q $unit || echo $unit; done`);
-    await server.publish(all);
-    await server.converge(ops, all, ["ready", "services", "tls"]);
-    await server.shell("docker exec forge-app-app-1 touch /var/uploads/kept; touch /etc/forge/cloudflare.ini");
+  it.for(["bookworm", "trixie"] as const)(
+    "on %s removes the old services, which come back with their data",
+    async (suite) => {
+      mkdirSync(join(folder, "roles/state"), { recursive: true });
+      write("roles/state/seed", "as shipped");
+      write("roles/app.conf", "password = the-mounted-secret");
+      const volumes = ["data:/named", "/anonymous", "./state:/bound", "./app.conf:/app.conf:ro"];
+      const services = {
+        web: { image: "ctfd/ctfd:3.8.7", ports: ["8000:8000"] },
+        worker: { image: "busybox", command: "sleep 9999", stop_signal: "SIGKILL", environment: ["FLAG"], volumes },
+      };
+      const compose = write("roles/compose.json", JSON.stringify({ services, volumes: { data: {} } }));
+      const app = { compose, secretEnv: { FLAG: "the-variable-secret" } };
+      const planAs = (role: string) =>
+        labPlan({
+          name: `roles-${suite}`,
+          baseDomain: `roles-${suite}.test`,
+          ...(role !== "vpn" && { app }),
+          servers: [{ label: "one", role }],
+        });
+      const [all, vpn, appOnly] = [planAs("all-in-one"), planAs("vpn"), planAs("app")];
+      const server = await Server.created(all, { suite });
+      const ops = asOps(22);
+      const present = async () => {
+        const listed =
+          await server.shell(`set +e; docker ps --format '{{.Label "com.docker.compose.project"}}' | sort -u
+        for unit in caddy wg-quick@wg0 forge-release-recover; do ! systemctl is-enabled -q $unit 2>/dev/null || echo $unit; done
+        ip -br link | grep -o ^wg0; fail2ban-client status | grep -o forge-registry | sed 's/.*/jail/'
+        ufw status | grep -oE '^(443/tcp|51820/udp)' | sort -u; ss -Hlnt | grep -oE ':(443|5000|8000) ' | sort -u`);
+        return listed.split(/\s+/).filter(Boolean).join(" ");
+      };
+      const inWorker = (script: string) => server.shell(`docker exec $(docker ps -qf name=worker) sh -c '${script}'`);
+      const secretFiles = () =>
+        server.shell(`set +e; grep -rlsE 'the-(mounted|variable)-secret' /opt/forge /var/lib/forge /var/lib/docker/containers
+        ls /opt/forge/registry/auth; grep -ls roles-${suite} /etc/caddy/Caddyfile /var/lib/forge/Caddyfile.good || :`);
+      const become = async (plan: typeof all) => {
+        const phases = phasesOf(plan.server).slice(3);
+        await server.converge(ops, plan, phases);
+        expect(stepsThat("drifted", await server.converge(ops, plan, ["services"], "check"))).toEqual([]);
+      };
+      await server.publish(all);
+      await server.converge(ops, all, ["ready", "services", "tls"]);
+      await inWorker("echo kept | tee /named/a /anonymous/a /bound/seed");
+      await server.shell("echo kept >/opt/forge/registry/data/a; touch /etc/forge/cloudflare.ini");
+      const [whole, key] = [await present(), await server.shell("wg show wg0 public-key")];
+      expect(whole).toMatch(/forge-app forge-registry caddy wg-quick@wg0 forge-release-recover wg0 jail 443/);
+      expect(await secretFiles()).toMatch(/app\.conf[^]*htpasswd[^]*Caddyfile/);
 
-    await server.converge(ops, vpn, ["services"]);
-    expect(await running()).toBe("wg-quick@wg0");
-    await server.shell("test ! -e /etc/forge/cloudflare.ini");
-    expect(stepsThat("drifted", await server.converge(ops, vpn, ["services"], "check"))).toEqual([]);
+      await become(vpn);
+      expect([await present(), await secretFiles()]).toEqual(["wg-quick@wg0 wg0 51820/udp", ""]);
+      await server.shell("test ! -e /etc/forge/cloudflare.ini");
 
-    await server.converge(ops, app, ["services", "tls", "healthcheck"]);
-    expect(await running()).toBe("forge-app\ncaddy");
-    await server.shell("docker exec forge-app-app-1 test -e /var/uploads/kept");
-  });
+      await become(appOnly);
+      expect(await present()).toBe("forge-app caddy forge-release-recover 443/tcp :443 :8000");
+      expect(await inWorker("cat /named/a /anonymous/a /bound/seed")).toBe("kept\nkept\nkept");
+      await server.shell("test ! -e /etc/wireguard/wg0.conf");
+
+      await become(all);
+      expect(await present()).toBe(whole);
+      expect(await server.shell("wg show wg0 public-key; cat /opt/forge/registry/data/a")).toBe(`${key}\nkept`);
+    },
+  );
 });
 
 describeLab("the app's containers", () => {
