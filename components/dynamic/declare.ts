@@ -15,6 +15,7 @@ const DERIVED: { [K in DynamicKind]: (keyof DerivedOf<K>)[] } = {
   RetiredKeys: ["seeds"],
   Charter: ["revision", "anchor", "run", "at"],
   Contact: ["host", "address", "pinnedKey", "nodePort"],
+  JumpHost: ["pinnedKey"],
   Membership: [],
   Installation: ["tag"],
   SshPorts: ["ports"],
