@@ -26,6 +26,7 @@ import { masked, redactorFor } from "./mask-secrets";
 import { phaseChanges } from "./phases";
 import { actionsOf, inOrder, resourceChanges } from "./resources";
 import type { PreviewOptions, TenantPreview } from "./types";
+import { formerServices } from "./former-services";
 import { withdrawnSecrets } from "./withdrawn-secret-warnings";
 
 export const NOTHING = { refusals: [], error: null, dangers: [], resources: [], phases: [], cost: null, warnings: [] };
@@ -106,6 +107,7 @@ export function previewSpec(
     preview.dangers = dangersOf(spec, state);
     preview.cost = await costChange(state, createdServers(spec), options.prices ?? new PriceList(session.env));
     preview.warnings.push(...checkUserData(spec, origins), ...withdrawnSecrets(spec, state));
+    preview.warnings.push(...formerServices(state.healthySpec, spec));
     preview.warnings.push(...warnings, ...(state.healthySpec ? composeNotices(spec) : noticesOf(spec)));
     const undone = source === "file" ? await undoneApiEdits(session, state, spec) : [];
     preview.warnings.push(...undone.map(({ path, message }) => `The run would be refused: ${path} ${message}`));
