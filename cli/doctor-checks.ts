@@ -14,6 +14,8 @@ import { installedEngine } from "../engine/install/find";
 import { missingPlugins } from "../engine/install/plugins";
 import { onPath } from "../engine/install/programs";
 import { passphrasePath } from "../engine/settings";
+import { objectsOf } from "../engine/storage/objects";
+import { readChange, refuseFormerPassphrase } from "../engine/storage/passphrase-change";
 import { enrollmentFolder, organisationFile } from "../enrollment/paths";
 import { labUnavailable } from "../lab";
 import { passwordSource } from "../tenants/backup/repository-settings";
@@ -62,6 +64,7 @@ export async function checkMachine(env: Environment): Promise<Check[]> {
     }),
     homeCheck(homeOf(env)),
     ...(await databaseChecks(env)),
+    ...(await rekeyChecks(env)),
     optional("Lab", obstacle ? undefined : "can run here", obstacle ?? ""),
   ];
 }
@@ -81,6 +84,16 @@ function nodeCheck(): Check {
   return satisfies(version, wanted)
     ? { name, state: "ok", detail: version }
     : { name, state: "problem", detail: `${version} is too old; install ${wanted}` };
+}
+
+/** Only after a rekey. A backend that cannot be read is another check's finding. */
+async function rekeyChecks(env: Environment): Promise<Check[]> {
+  const change = await (async () => readChange(objectsOf(env, Database.of(env)?.asItIs)))().catch(() => undefined);
+  if (!change) return [];
+  const unfinished = change.state === "done" ? undefined : "its change is unfinished; run `hiveforge rekey --finish`";
+  const problem = await refuseFormerPassphrase(change, env).then(() => unfinished, messageOf);
+  const detail = problem ?? `changed by ${change.actor} at ${change.at}`;
+  return [{ name: "Passphrase", state: problem ? "problem" : "ok", detail }];
 }
 
 async function databaseChecks(env: Environment): Promise<Check[]> {

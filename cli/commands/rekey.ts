@@ -1,14 +1,16 @@
 import type { Command } from "commander";
 import { join } from "node:path";
 import { readText, resolvePath } from "../../core/text";
+import { labEnvironment } from "../../lab/environment";
 import { pathsOf } from "../../lab/paths";
 import { insideLab } from "../../lab/running";
 import type { RekeyResult } from "../../tenants/rekey/types";
-import { mustEnterLab, rerunInLab } from "../in-lab";
+import { mustEnterLab } from "../in-lab";
 import { watchRun } from "../interrupt";
 import type { Invocation } from "../invocation";
 import { collect, jsonOption } from "../options";
 import type { Line } from "../output/text";
+import { suggest } from "../report/advice";
 
 interface Flags {
   newPassphraseFile?: string;
@@ -18,13 +20,14 @@ interface Flags {
 
 const AFTERWARDS = "Run the same `hiveforge rekey` again to finish.";
 
-function reportOf({ changedAt, stacks, copies, passphraseFile, configFiles }: RekeyResult): Line[] {
+function reportOf(invocation: Invocation, result: RekeyResult): Line[] {
+  const { changedAt, stacks, copies, passphraseFile, configFiles } = result;
   return [
     `The passphrase was changed at ${changedAt}. Stacks converted: ${stacks}. Earlier copies converted: ${copies}.`,
     ...(passphraseFile ? [`The new one is in ${passphraseFile}. Back it up, and give it to every other machine.`] : []),
     ...configFiles.map((file) => `${file} is converted too. Commit it.`),
     "Whoever has the old one and an old copy of the stacks still has the tenants' secrets. Replace those next:",
-    "  hiveforge rollout --all --rotate all",
+    `  ${suggest(invocation, "rollout", "--all --rotate all")}`,
   ];
 }
 
@@ -40,8 +43,10 @@ export function define(command: Command, invocation: Invocation): void {
     .option("--lab", "the passphrase of the local lab")
     .addOption(jsonOption())
     .action(async ({ newPassphraseFile: file, finish, config = [] }: Flags) => {
-      if (mustEnterLab(invocation)) return rerunInLab(invocation);
-      const { env } = invocation;
+      // It stays outside the lab, as `serve --lab` does, whose port it may have to reach.
+      const env = mustEnterLab(invocation)
+        ? labEnvironment(invocation.env, pathsOf(invocation.env), {})
+        : invocation.env;
       const project = process.cwd();
       const request = {
         passphrase: file === undefined ? undefined : readText(resolvePath(file, project, env)),
@@ -52,6 +57,6 @@ export function define(command: Command, invocation: Invocation): void {
       const result = await watchRun(invocation, AFTERWARDS, (watch) =>
         rekey({ ...request, finish, project, env, ...watch }),
       );
-      invocation.report(result, reportOf(result));
+      invocation.report(result, reportOf(invocation, result));
     });
 }

@@ -90,6 +90,9 @@ export function rekeyRoutes(app: App, plane: Plane): void {
     response: { 200: status, 202: status },
   };
   app.post("/rekey", { schema: change }, async ({ body, actor }, reply) => {
+    if (plane.target.mode === "dry-run") {
+      throw new HttpError(409, "A dry run changes nothing, and the passphrase is that of live tenants too.");
+    }
     if (running) throw new HttpError(409, "The passphrase is being changed. GET /rekey says when that is done.");
     const patience = AbortSignal.timeout(ANSWER_MS);
     running = start(body, actor).finally(() => (running = undefined));

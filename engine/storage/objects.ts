@@ -26,7 +26,10 @@ export interface BackendObjects {
 const DRAFT = ".draft";
 
 /** Undefined for a backend that only the engine can read. */
-export function objectsOf(env: Environment, database = Database.of(env)): BackendObjects | undefined {
+export function objectsOf(
+  env: Environment,
+  database: TransactionalSql | undefined = Database.of(env),
+): BackendObjects | undefined {
   if (database) return inRows(database, managedRunOf(env)?.lock);
   const root = stacksFolder(env);
   return root === undefined ? undefined : inFolder(root);

@@ -1,5 +1,4 @@
 /* Keeps a run that changes a tenant apart from a change of the passphrase. */
-import { join } from "node:path";
 import { fileLocks } from "../../core/file-lock";
 import type { Environment } from "../../core/home";
 import type { Locks } from "../../core/lock";
@@ -15,7 +14,7 @@ export const [REKEY_LOCK, PAUSE_LOCK] = ["rekey_run", "rekey_pause"];
 /** They are in the backend, where every machine that uses it sees them. */
 export function rekeyLocks(env: Environment, database: Database | undefined): Locks<RunHolder> | undefined {
   const folder = stacksFolder(env);
-  const locks = database ? databaseLocks(database) : folder && fileLocks(join(folder, "hiveforge-locks"));
+  const locks = database ? databaseLocks(database) : folder && fileLocks(folder);
   return (locks || undefined) as Locks<RunHolder> | undefined;
 }
 

@@ -1,6 +1,7 @@
 import { chmodSync, existsSync, readFileSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
+import { checkMachine } from "../../cli/doctor-checks";
 import { rekey } from "../../control-plane/rekey";
 import { tenantAuditLog } from "../../tenants/audit/verify";
 import { destroyTenant } from "../../tenants/destroy";
@@ -41,6 +42,8 @@ it("puts all that release 0.1.0 stored under a new passphrase, and refuses the o
   expect(await tenantCredentials(IN_FILES, { env })).toMatchObject(facts.credentials);
 
   const stale = { env: { ...env, PULUMI_CONFIG_PASSPHRASE: OLD } };
+  const checks = await checkMachine({ ...stale.env, XDG_CACHE_HOME: home });
+  expect(checks).toContainEqual(expect.objectContaining({ name: "Passphrase", state: "problem" }));
   for (const attempt of [tenantCredentials, destroyTenant]) {
     await expect(attempt(IN_FILES, stale)).rejects.toThrow(/This is a former passphrase: \S+ changed it at 20/);
   }
