@@ -2,7 +2,7 @@ import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { satisfies } from "semver";
 import { backendFolder } from "../audit/backend-folder";
-import { auditKeyPath } from "../audit/key";
+import { auditKeyPath, nextKeyPath } from "../audit/key";
 import { logPath, loggedTenants } from "../audit/locate";
 import { CLOUDS } from "../clouds";
 import { PLUGINS } from "../components/plugins";
@@ -125,6 +125,11 @@ export function backupsOf(env: Environment): Backup[] {
   const slugs = homeCheck(homeOf(env)).state === "problem" ? [] : loggedTenants(env);
   const elsewhere = new Set(slugs.map((slug) => logPath(slug, env)).filter((path) => dirname(path) !== logs));
   const database = usesDatabase(env) ? "the database at $HIVEFORGE_DATABASE_URL" : undefined;
+  const nextKey = {
+    name: "Next audit key",
+    where: nextKeyPath(env),
+    why: "Some logs are under it already. Run `hiveforge audit rekey` to finish the change.",
+  };
   const enrollment = {
     name: "Enrollment",
     where: enrollmentFolder(env),
@@ -146,6 +151,7 @@ export function backupsOf(env: Environment): Backup[] {
       where: env.HIVEFORGE_AUDIT_KEY ? "$HIVEFORGE_AUDIT_KEY" : auditKeyPath(env),
       why: "Without it, no log can be verified or extended.",
     },
+    ...(existsSync(nextKey.where) ? [nextKey] : []),
     {
       name: "Audit logs",
       where: database ?? [logs, ...elsewhere].join(", "),
