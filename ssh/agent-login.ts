@@ -31,13 +31,20 @@ function restoreLength(client: Client, signed: Buffer): void {
   };
 }
 
+interface Events {
+  /** Aborts when the connection has failed. */
+  signal: AbortSignal;
+  onWaiting(isWaiting: boolean): void;
+  onTouchNeeded(): void;
+  onError(this: void, error: Error): void;
+}
+
 /** Offers no other key, since sshd and fail2ban count each one that is refused. */
 export class OneKeyAgent extends BaseAgent<ParsedKey> {
   constructor(
     private readonly publicKey: string,
     private readonly client: Client,
-    /** `signal` aborts when the connection has ended. */
-    private readonly events: { signal: AbortSignal; onSigning(isSigning: boolean): void; onError(error: Error): void },
+    private readonly events: Events,
   ) {
     super();
   }
@@ -47,15 +54,20 @@ export class OneKeyAgent extends BaseAgent<ParsedKey> {
   }
 
   sign(_: ParsedKey, data: Buffer, options: object, done?: (error: undefined, signature: Buffer) => void): void {
-    this.events.onSigning(true);
+    if (isSecurityKey(this.publicKey)) this.events.onTouchNeeded();
     this.answer(signWithAgent(this.publicKey, data, { ...options, signal: this.events.signal }), (signed) => {
-      this.events.onSigning(false);
       if (isSecurityKey(this.publicKey)) restoreLength(this.client, signed);
       done?.(undefined, signed.subarray(4));
     });
   }
 
   private answer<T>(asking: Promise<T>, use: (answer: T) => void): void {
-    asking.then((answer) => this.events.signal.aborted || use(answer)).catch(this.events.onError);
+    this.events.onWaiting(true);
+    const go = (answer: T): void => {
+      if (this.events.signal.aborted) return;
+      this.events.onWaiting(false);
+      use(answer);
+    };
+    asking.then(go).catch(this.events.onError);
   }
 }

@@ -8,7 +8,8 @@ import { loginScope } from "./scope";
 
 const [REQUEST_IDENTITIES, SIGN_REQUEST, SIGN_RESPONSE] = [11, 13, 14];
 const RSA_FLAGS: Record<string, number> = { sha256: 2, sha512: 4 };
-const LIST_TIMEOUT_MS = 5000;
+/** For a person to touch a key or to answer the agent's question. Meanwhile the agent answers nobody else either. */
+export const AGENT_TIMEOUT_MS = 60_000;
 
 /** The answer's type, then its contents. */
 async function ask(publicKey: string, request: Buffer, signal: AbortSignal): Promise<Buffer> {
@@ -37,7 +38,7 @@ async function ask(publicKey: string, request: Buffer, signal: AbortSignal): Pro
 }
 
 export async function requireInAgent(publicKey: string): Promise<void> {
-  const listed = await ask(publicKey, Buffer.of(REQUEST_IDENTITIES), AbortSignal.timeout(LIST_TIMEOUT_MS));
+  const listed = await ask(publicKey, Buffer.of(REQUEST_IDENTITIES), AbortSignal.timeout(AGENT_TIMEOUT_MS));
   if (listed.includes(fields(blobOf(publicKey)))) return;
   const fix = "Add it with `ssh-add FILE`. `ssh-add -l` lists the keys that it has.";
   throw new SshError("agent", `Your SSH agent does not hold the key ${fingerprintOf(publicKey)}. ${fix}`);

@@ -2,8 +2,8 @@
 import { connect as connectTcp } from "node:net";
 import type { Duplex } from "node:stream";
 import type { Client, PublicKeyAuthMethod } from "ssh2";
-import { fingerprintOf, isSecurityKey } from "../spec/ssh-keys";
-import { notSigned, requireInAgent } from "./agent";
+import { fingerprintOf } from "../spec/ssh-keys";
+import { AGENT_TIMEOUT_MS, notSigned, requireInAgent } from "./agent";
 import { SshError } from "./errors";
 import { loginScope } from "./scope";
 
@@ -26,8 +26,6 @@ export interface Login {
 export type Jump = Pick<Login, "host" | "port" | "user" | "privateKey" | "agentKey"> & { hostKey: string };
 
 const CONNECT_TIMEOUT_MS = 8000;
-/** For a person to touch a security key, or to answer the agent's question. */
-const SIGN_TIMEOUT_MS = 60_000;
 const REFUSAL_KEPT_MS = 60_000;
 const ADMINISTRATIVELY_PROHIBITED = 1;
 
@@ -59,9 +57,13 @@ export function jumpFailure(error: unknown): never {
   throw new SshError("jump", `The jump host cannot be used. ${error.message}${fixes[error.reason] ?? ""}`);
 }
 
+function idOf({ host, port, user, hostKey, agentKey, privateKey, jump }: Login): string {
+  return JSON.stringify([host, port, user, hostKey, agentKey ?? privateKey, jump?.host]);
+}
+
 async function tunnel(login: Login, jump: Jump, timeoutMs: number): Promise<Duplex> {
   // Asked first, since the jump host's fail2ban may count a connection that offers no key.
-  if (jump.agentKey) await requireInAgent(jump.agentKey);
+  if (jump.agentKey && !loginScope().kept.has(idOf(jump))) await requireInAgent(jump.agentKey);
   const client = await keptConnection(jump).catch(jumpFailure);
   return new Promise((resolve, reject) => {
     const fail = (cause: string): void => reject(failure(login, new Error(cause), undefined));
@@ -117,11 +119,17 @@ export async function authenticate(
       clearTimeout(timer);
       timer = setTimeout(() => fail(new Error("Timed out while waiting for handshake")), ms);
     };
-    const onSigning = (isSigning: boolean): void => {
-      unsigned = isSigning ? notSigned(`${agentKey}`) : undefined;
-      allow(isSigning ? SIGN_TIMEOUT_MS : timeoutMs);
-      if (isSigning && isSecurityKey(`${agentKey}`)) loginScope().note(`Touch your security key to log in to ${host}.`);
-    };
+    const agent =
+      agents &&
+      new agents.OneKeyAgent(`${agentKey}`, client, {
+        signal: ended.signal,
+        onWaiting(isWaiting) {
+          unsigned = isWaiting ? notSigned(`${agentKey}`) : undefined;
+          allow(isWaiting ? AGENT_TIMEOUT_MS : timeoutMs);
+        },
+        onTouchNeeded: () => loginScope().note(`Touch your security key to log in to ${host}.`),
+        onError: reject,
+      });
     allow(timeoutMs);
     // A tunnel closes only once the jump host agrees, which one that has fallen silent never does.
     if (jump) client.once("ready", () => client.once("error", () => sock.emit("close")));
@@ -133,8 +141,7 @@ export async function authenticate(
         sock,
         username,
         privateKey: login.privateKey,
-        agent:
-          agents && new agents.OneKeyAgent(`${agentKey}`, client, { signal: ended.signal, onSigning, onError: fail }),
+        agent,
         password: login.privateKey || agentKey ? undefined : login.password,
         authHandler: untried && nextKey,
         readyTimeout: 0,
@@ -163,7 +170,7 @@ export async function authenticate(
  */
 export async function keptConnection(login: Login, spent?: Client): Promise<Client> {
   const { kept } = loginScope();
-  const id = JSON.stringify([login.host, login.port, login.user, login.hostKey, login.agentKey ?? login.privateKey]);
+  const id = idOf(login);
   const known = kept.get(id);
   if (known && !(spent && (await known) === spent)) return known;
   const opening = authenticate(login, { isKept: true }).then(({ client }) => client);
