@@ -7,9 +7,9 @@ import ts from "typescript-eslint";
 const LAYERS = [
   "tools",
   "cli",
+  "library",
   "control-plane",
   "lab",
-  "library",
   "tenants",
   "index",
   "components",

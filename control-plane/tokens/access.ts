@@ -3,7 +3,7 @@
  * Logins are left out, and so are logs, which hold whatever an app prints, and previews, which would confirm a guessed secret.
  */
 export const READABLE_ROUTES: ReadonlySet<string> = new Set([
-  ...["/openapi.json", "/metrics", "/tokens/self", "/orders", "/rollouts", "/rollouts/:id", "/tenants"],
+  ...["/openapi.json", "/metrics", "/tokens/self", "/orders", "/rekey", "/rollouts", "/rollouts/:id", "/tenants"],
   "/audit/public.pem",
   "/tenants/:slug",
   "/tenants/:slug/domains",
