@@ -1,11 +1,22 @@
 import { afterAll, expect, it } from "vitest";
-import { describeLab } from "../support/lab";
+import { describeLab, lab, waitFor } from "../support/lab";
 import { IMAGE, containersOn, idle, python, releasesOf, versionAt } from "../support/releases";
-import { BASE, auditRecords, destroy, healthy, hiveforge, hiveforgeJson, onGuest, up } from "../support/tenants";
+import {
+  BASE,
+  auditRecords,
+  destroy,
+  fromPeer,
+  healthy,
+  hiveforge,
+  hiveforgeJson,
+  onGuest,
+  up,
+} from "../support/tenants";
 import { type AppVariables, FLAWLESS, startTraffic, trafficApp } from "../support/traffic";
 import { expectClean } from "./days";
 
 const SITE = `shop.${BASE}`;
+const DOMAIN = "www.shop-customer.test";
 const MIGRATED = { depends_on: { migrate: { condition: "service_completed_successfully" } } };
 
 function shop(variables: AppVariables, web: object = {}) {
@@ -19,6 +30,7 @@ function shop(variables: AppVariables, web: object = {}) {
   return {
     name: "Shop",
     servers: [{ role: "app" }],
+    domains: [DOMAIN],
     app: { compose: { services, volumes: { schema: {}, data: {} } } },
   };
 }
@@ -33,7 +45,13 @@ describeLab("releases of an app under traffic", () => {
   afterAll(() => destroy("shop"));
 
   it("starts a web service without a volume beside the old one, after its migration, and touches no other", async () => {
-    address = (await healthy(shop({ APP_VERSION: "1" }))).servers[0]!.address!;
+    const first = await healthy(shop({ APP_VERSION: "1" }));
+    address = first.servers[0]!.address!;
+    // The server finds this record by itself, while the next tests run.
+    expect(first.domains).toMatchObject([
+      { state: "waiting", records: [{ name: DOMAIN, type: "CNAME", content: SITE }] },
+    ]);
+    await lab().setRecords("shop-customer.test", first.domains![0]!.records);
     const before = await containersOn(address);
     expect(before.seed).toMatchObject({ state: "exited", restarts: 0 });
 
@@ -65,9 +83,10 @@ describeLab("releases of an app under traffic", () => {
     expect(await inVolume("schema", "migrations")).toBe("1 2 3");
   });
 
-  it("holds the requests while a web service with a volume is replaced", async () => {
+  it("holds the requests while a web service with a volume is replaced, at a customer's domain that came alive meanwhile", async () => {
     await healthy(withVolume({ APP_VERSION: "4" }));
-    const traffic = await startTraffic(SITE);
+    await waitFor("the domain", 120, async () => (await fromPeer("-f", `https://${DOMAIN}/`)).code === 0);
+    const traffic = await startTraffic(DOMAIN);
     await healthy(withVolume({ APP_VERSION: "5", APP_START_SECONDS: "2" }));
     const report = await traffic.stop();
     expect(report).toMatchObject({ ...FLAWLESS, versions: ["4", "5"] });
