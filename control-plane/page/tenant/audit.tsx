@@ -3,6 +3,7 @@ import { useEffect, useState } from "preact/hooks";
 import type { AuditPage, TenantStatus } from "../../views";
 import { request, tenantPath, withQuery } from "../data/api";
 import { useAction, useResource } from "../data/hooks";
+import { useCanChange } from "../data/login";
 import { inPageTerms } from "../data/page-terms";
 import { linkTo } from "../data/route";
 import { count, counted, stamp } from "../format";
@@ -71,13 +72,11 @@ function Entry({ record, position, isBad }: { record: AuditRecord; position: num
   );
 }
 
-async function download(slug: string): Promise<void> {
+async function download(path: string, name: string, method?: "POST"): Promise<void> {
   const link = document.createElement("a");
-  const log = await request(tenantPath(slug, "/audit.jsonl?checkpoint=true"), {
-    signal: AbortSignal.timeout(DOWNLOAD_MS),
-  });
-  link.href = URL.createObjectURL(await log.blob());
-  link.download = `${slug}.jsonl`;
+  const file = await request(path, { method, signal: AbortSignal.timeout(DOWNLOAD_MS) });
+  link.href = URL.createObjectURL(await file.blob());
+  link.download = name;
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
@@ -86,7 +85,9 @@ export function Audit({ tenant: { slug, lastEvent }, query }: { tenant: TenantSt
   const from = Number(/^\d{1,9}$/.exec(`${query.get("from")}`)?.[0] ?? 0);
   const path = tenantPath(slug, "/audit");
   const audit = useResource<AuditPage>(withQuery(path, { offset: from, limit: PAGE_SIZE }), REFRESH_MS);
-  const saving = useAction();
+  const [saving, canChange] = [useAction(), useCanChange()];
+  const saveLog = (): Promise<void> => download(`${path}.jsonl?checkpoint=true`, `${slug}.jsonl`);
+  const saveProof = (): Promise<void> => download(`${path}/proof`, `${slug}-proof.tar`, "POST");
   useEffect(audit.reload, [lastEvent]);
   const link = (offset: number): string => linkTo(path, { from: offset > 0 ? offset : null });
 
@@ -115,9 +116,14 @@ export function Audit({ tenant: { slug, lastEvent }, query }: { tenant: TenantSt
             <header>
               <h2>Records</h2>
               <p class="muted">Oldest first</p>
-              <button aria-disabled={saving.isBusy} onClick={() => saving.run(() => download(slug))}>
+              <button aria-disabled={saving.isBusy} onClick={() => saving.run(saveLog)}>
                 Download the log
               </button>
+              {canChange && (
+                <button aria-disabled={saving.isBusy} onClick={() => saving.run(saveProof)}>
+                  Proof for an auditor
+                </button>
+              )}
             </header>
             <ol class="timeline">
               {records.map((record, index) => (
