@@ -3,8 +3,8 @@ import { COMPOSE_PROJECTS, PATHS } from "../paths";
 import { run, type Step } from "../steps";
 import { NO_DOMAINS } from "./domains";
 import { REGISTRY_JAIL } from "./registry-jail";
-import { NO_WILDCARD } from "./tls";
 import { VPN_UNIT } from "./vpn";
+import { NO_WILDCARD } from "./wildcard";
 
 const NO_VPN = run("no vpn", "former-role", "remove_vpn", VPN_UNIT, PATHS.wireguard, PATHS.wireguardKey);
 const NO_REGISTRY = run(

@@ -26,7 +26,8 @@ remove_vpn() {
 remove_caddy() {
   is_managed "$1" || return 0
   remove_unit caddy
-  rm -f "$STATE/Caddyfile.good" "$1"
+  # The first two hold the second CA's key.
+  rm -f /etc/caddy/fallback.caddyfile /var/lib/caddy/.config/caddy/autosave.json "$STATE/Caddyfile.good" "$1"
 }
 
 # remove_registry PROJECT FOLDER JAIL
