@@ -50,5 +50,5 @@ def ask(command: str, argument: Any = None, seconds: float | None = 60, stream: 
 
 
 def rsync(name: str, *words: str) -> list[str]:
-    """The new server confines it to the place of that name, which `REMOTE:.` then stands for."""
+    """On the new server, `REMOTE:.` stands for the place of that name."""
     return ["rsync", f"--rsh={shlex.join(ssh())}", f"--rsync-path=place {name.encode().hex()}", *words]

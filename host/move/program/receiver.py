@@ -10,6 +10,7 @@ The new server's side, and all that the old server's key can run. Its stages:
 import fcntl
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -41,6 +42,12 @@ class HeldElsewhere(Traffic):
 
     def resume(self) -> None:
         pass
+
+
+class Start(Switch):
+    def await_connections(self, started: list[containers.Container]) -> None:
+        """A worker often has the web service's image, and so names a port on which it never listens."""
+        super().await_connections([each for each in started if each.service in self.used_by_web()])
 
 
 @contextmanager
@@ -91,7 +98,7 @@ def start_app() -> None:
     if not release:
         raise Failure("The app's containers have not been made.")
     # As after a failed release: no job runs again, and nothing waits for a service to settle.
-    Switch(release, HeldElsewhere(), require_time, "undo").run()
+    Start(release, HeldElsewhere(), require_time, "undo").run()
     present = containers.by_service()
     for name in read_json(replica.INVENTORY)["running"]:
         if release.services.get(name, {}).get("profiles"):
@@ -137,13 +144,17 @@ def watch_trial() -> None:
 
 
 def serve_rsync(name: str, options: str) -> None:
+    """rrsync would do this, but it leaves out FIFOs, sockets and devices."""
     refuse_if_live()
+    if not (flags := re.fullmatch(r"(--server(?: -[\w.-]+)+) \. \./?", options)):
+        raise Failure(f"rsync is not run with: {options}")
     root = (read_json(ROOTS) | {folder(path): path for path in SEEDS})[name]
     if not os.path.isdir(root):
         # Caddy must be able to write to the folders above its own.
         owner = ["runuser", "-u", "caddy", "--"] if root.startswith("/var/lib/caddy/") else []
         run(*owner, "mkdir", "-p", root)
-    os.execve("/usr/bin/rrsync", ["rrsync", root], os.environ | {"SSH_ORIGINAL_COMMAND": f"rsync {options}"})
+    os.chdir(root)
+    os.execvp("rsync", ["rsync", *flags[1].split(), ".", "./"])
 
 
 def serve(line: str) -> None:
