@@ -24,7 +24,7 @@ from relay import Relay
 from release import APP_PORT
 from settings import KEPT, MOVED, TRIAL_SECONDS, VOLATILE, enter, settings, stage
 from system import Failure, Json, attempt, read_json, run, say, wait_until, write_file, write_json
-from traffic import DRAIN_SECONDS, clients_of, drain
+from traffic import DRAIN_SECONDS, clients_of
 
 # A request becomes the work in hand, which becomes an outcome. A reboot forgets all three.
 REQUEST, IN_HAND, OUTCOME = (VOLATILE / f"{name}.json" for name in ("request", "in-hand", "outcome"))
@@ -33,6 +33,8 @@ LOCK = VOLATILE / "lock"
 IN_USE = KEPT / "in-use.json"
 # The timer would drop a customer's domain that has begun to point at the new server.
 UNITS = ["wg-quick@wg0.service", "forge-domains.timer"]
+# How long the requests in progress may keep the others waiting.
+ANSWER_SECONDS = 10
 LAST_PASS_SECONDS = 120
 RESTART_SECONDS = 120
 STOP_SECONDS = 30
@@ -75,7 +77,7 @@ class Handover:
         try:
             enter("stopped")
             self.relay.hold()
-            drain(APP_PORT, streams)
+            wait_until(ANSWER_SECONDS, lambda: not clients_of(APP_PORT) - streams)
             mapped = transfer.mapped_inodes()
             self.stop()
             lap("stoppedAfter")
@@ -120,6 +122,9 @@ class Handover:
         wait_until(RESTART_SECONDS, lambda: not services.why_not_serving())
         self.relay.send_to("old")
         enter("")
+        # The requests that waited pass through this process, which the operator may now end.
+        if port := self.relay.own_ports.get(APP_PORT):
+            wait_until(DRAIN_SECONDS, lambda: not clients_of(port))
         said += services.why_not_serving() or ""
         return said and f"The old server has its services back, but: {said} Run: hiveforge up FILE --repair"
 
@@ -138,7 +143,7 @@ class Handover:
         roots = places(settings()["services"])
         ask("stage")
         self.relay.hold()
-        self.relay.drain()
+        wait_until(ANSWER_SECONDS, lambda: not self.relay.passing)
         ask("stop", seconds=TRIAL_SECONDS)
         ask("receive", list(roots))
         transfer.fetch_back(roots)

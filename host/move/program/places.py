@@ -2,6 +2,7 @@
 
 import os
 import re
+from glob import glob
 from pathlib import Path
 
 from release import COMPOSE_FILES, is_within
@@ -85,12 +86,22 @@ def places(services: list[str]) -> dict[str, str]:
     return found
 
 
+def of_former_roles(services: list[str]) -> list[Json]:
+    kept = {"app": f"{LIVE}/*", "registry": f"{REGISTRY_DATA}/*", "vpn": "/etc/wireguard/wg0.key"}
+    return [
+        {"name": f"the {service}'s data", "reason": f"it is from a former role, and this one has no {service}"}
+        for service, pattern in kept.items()
+        if service not in services and glob(pattern)
+    ]
+
+
 def left_out(services: list[str]) -> list[Json]:
     """What would be lost with this server."""
+    found = of_former_roles(services)
     if not {"app", "registry"} & set(services):
-        return []
+        return found
     ours = volumes() if "app" in services else {}
-    found = [
+    found += [
         {"name": name, "reason": "it has a driver or a device of its own"}
         for name, each in ours.items()
         if not is_plain(each) and (each["Options"] or {}).get("type") != "tmpfs"

@@ -16,8 +16,8 @@ from typing import Any
 from link import REMOTE, ssh
 from release import APP_PORT
 from settings import VOLATILE, settings
-from system import attempt, run, wait_until
-from traffic import DRAIN_SECONDS, OWN_ADDRESS, copy
+from system import attempt, run
+from traffic import OWN_ADDRESS, copy
 
 CHAIN = "FORGE-MOVE"
 HOOK = ["OUTPUT", "-s", "127.0.0.1", "-d", "127.0.0.1", "-p", "tcp", "-j", CHAIN]
@@ -107,6 +107,7 @@ class Relay:
         self.target = ""
         self.is_open = asyncio.Event()
         self.turns = asyncio.Semaphore(AT_ONCE)
+        # The connections to the app that are no longer held.
         self.passing: set[asyncio.StreamWriter] = set()
         self.public: list[asyncio.Server | Datagrams] = []
         self.loop = asyncio.new_event_loop()
@@ -143,10 +144,6 @@ class Relay:
                 run(*NAT, "-I", CHAIN, "-p", "tcp", "--dport", str(port), "-j", "REDIRECT", "--to-ports", str(own))
             run(*NAT, "-I", *HOOK)
             self.is_redirecting = True
-
-    def drain(self) -> None:
-        """Gives the requests that were passed on time to be answered."""
-        wait_until(DRAIN_SECONDS, lambda: not self.passing)
 
     def send_to(self, target: str) -> None:
         self.call(self.aim(target))
