@@ -127,7 +127,7 @@ async function dataProblems(
   }
   if (leftOut.length > 0 && !partial) {
     const lost = leftOut.map(({ name, reason }) => `${name} (${reason})`).join(", ");
-    const message = `This would be lost with the old server: ${lost}. Put it in a named volume, or pass --partial to move without it.`;
+    const message = `This would be lost with the old server: ${lost}. Save what you need of it, then pass --partial to move without it.`;
     problems.push({ path: `servers[${label}]`, message });
   }
   return problems;

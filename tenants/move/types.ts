@@ -26,7 +26,7 @@ export interface FinishMoveOptions extends RepositoryOptions {
   drainSeconds?: number;
   /** Deletes the old server even though a name may still point at it, or the new one fails its probes. */
   force?: boolean;
-  /** Moves even though the app has data that a move does not carry, which is lost with the old server. */
+  /** Moves even though the server has data that a move does not carry, which is lost with the old server. */
   partial?: boolean;
   /** Whether a move that fails before its commit is abandoned, which deletes the new server. @default true */
   rollback?: boolean;
