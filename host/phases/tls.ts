@@ -8,8 +8,6 @@ import { absent, file, type Phase, run, type Step } from "../steps";
 import { domainSteps } from "./domains";
 import { NO_WILDCARD, wildcardSteps } from "./wildcard";
 
-export { NO_WILDCARD };
-
 const BUNDLE_HOOK = "/etc/ca-certificates/update.d/forge-bundle";
 
 /** Unwanted files are removed last, since the previous Caddyfile may need them until the new one works. */

@@ -34,6 +34,19 @@ describe.skipIf(process.platform !== "linux").concurrent("a certificate authorit
     },
   };
 
+  it("to Caddy ends the run only once the second CA has refused too", async ({ expect }) => {
+    const journal = `journalctl() { echo '${QUOTA}'; (($(<"$FORGE_ROOT/clock") < 50)) || echo '{"msg":"will retry"}'; }`;
+    const server = standIn({
+      clock: "0",
+      "/run/forge/deadline": "185\n",
+      "/etc/caddy/Caddyfile": "\tcert_issuer acme\n",
+    });
+    const programs = `${journal}; systemctl() { :; }; timeout() { false; }; cp() { :; }\n`;
+    const result = (await server.send(clients.Caddy.steps, programs, "apply", CLOCK)).at(-1)!;
+    expect(result.output).toContain("tls.fallback gave no certificate either");
+    expect([Number(server.read("clock")), retryAtOf("tls", result)]).toEqual([50, "2030-01-02T03:04:05.000Z"]);
+  });
+
   describe.for(Object.entries(clients))("to %s", ([, { steps, programs }]) => {
     const order = async (...answers: string[]) => {
       const earlier = { "/var/log/letsencrypt/letsencrypt.log": `${BUSY}\n${TYPE} retry after 2020-01-01 00:00:00\n` };

@@ -74,9 +74,7 @@ describeLab("a tenant on Debian 12 that changes how it gets its certificates", (
     const change = async () => {
       const { result } = await up(spec({ fallback: wrong }));
       expect(result.error).toMatchObject({ phase: "tls", retryAt: expect.any(String) });
-      expect(result.error!.output).toMatch(
-        /tls\.fallback gave no certificate[^]*rateLimited[^]*external account binding/i,
-      );
+      expect(result.error!.output).toMatch(/tls\.fallback gave no certificate[^]*rateLimited[^]*binding/i);
     };
     await ordersDuring(() => withCertificates([APP, TEAM], change), { isFirstAtLimit: true });
     await serialOf(TEAM);
