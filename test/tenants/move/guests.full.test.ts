@@ -1,5 +1,7 @@
 // Whole moves between real guests, under steady writes. stack.full.test.ts has the refusals and more kills.
 import { afterAll, beforeAll, expect, it } from "vitest";
+import type { AuditRecord } from "../../../audit/log";
+import { poll } from "../../../core/retry";
 import type { MoveResult, MoveStep } from "../../../tenants/move/types";
 import { interruptAt } from "../../support/interrupt";
 import { describeLab } from "../../support/lab";
@@ -48,12 +50,10 @@ describeLab("a tenant that takes a write every 100 ms", () => {
     return result;
   }
 
+  const kill = (spec: object, at: (record: AuditRecord) => boolean) =>
+    interruptAt([...HIVEFORGE, "move", specFile(spec), "--yes"], { slug: SLUG, at, signal: "SIGKILL" });
   const killAt = (step: MoveStep, spec: object) =>
-    interruptAt([...HIVEFORGE, "move", specFile(spec), "--yes"], {
-      slug: SLUG,
-      at: (record) => record.event === "step" && record.step === step,
-      signal: "SIGKILL",
-    });
+    kill(spec, (record) => record.event === "step" && record.step === step);
 
   /** The clouds list one server, which has every write that was acknowledged and is the tenant that it was. */
   async function expectWholeOn(at: string, posted: string[]) {
@@ -73,18 +73,16 @@ describeLab("a tenant that takes a write every 100 ms", () => {
   });
   afterAll(() => destroy(SLUG));
 
-  it("is abandoned after a kill that came once the new app had taken writes, and has those", async () => {
+  it("moves from Linode and Debian 12 to Hetzner and Debian 13, though killed in the copy and inside the switch", async () => {
     const traffic = await startTraffic(DOMAIN);
-    await killAt("commit", HETZNER);
-    expect(await move(SLUG, "--abandon")).toMatchObject({ outcome: "abandoned", tenant: { status: "ACTIVE" } });
-    const report = await traffic.stop();
-    await expectWholeOn(address, report.posted);
-    expect(report).toMatchObject(FLAWLESS);
-  }, 1_800_000);
-
-  it("moves from Linode and Debian 12 to Hetzner and Debian 13, through kills in the copy and the switch", async () => {
-    const traffic = await startTraffic(DOMAIN);
-    for (const step of ["copy", "switch", "point-dns"] as const) await killAt(step, HETZNER);
+    await killAt("copy", HETZNER);
+    let hasStopped = false;
+    const isStopped = async () =>
+      (await onGuest(address, "docker ps -q --filter label=com.docker.compose.project=forge-app")) === "";
+    await Promise.all([
+      kill(HETZNER, () => hasStopped),
+      poll(isStopped, { delayMs: 1000, timeoutMs: 600_000 }).then((is) => (hasStopped = is === true)),
+    ]);
     const { outcome, tenant } = await move(specFile(HETZNER), "--yes");
     const report = await traffic.stop();
     expect([outcome, tenant.servers[0]!.cloud]).toEqual(["moved", "hetzner"]);
@@ -97,5 +95,14 @@ describeLab("a tenant that takes a write every 100 ms", () => {
     expect(phasesRun(await healthy(HETZNER))).toEqual([]);
     const checked = await hiveforge(["check", SLUG]);
     expect(checked.code, checked.stdout).toBe(0);
+  }, 1_800_000);
+
+  it("is abandoned after a kill that came once the new app had taken writes, and has those", async () => {
+    const traffic = await startTraffic(DOMAIN);
+    await killAt("commit", LINODE);
+    expect(await move(SLUG, "--abandon")).toMatchObject({ outcome: "abandoned", tenant: { status: "ACTIVE" } });
+    const report = await traffic.stop();
+    await expectWholeOn(address, report.posted);
+    expect(report).toMatchObject(FLAWLESS);
   }, 1_800_000);
 });
