@@ -1,6 +1,6 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterEach, beforeAll, beforeEach, describe, expect, it } from "vitest";
+import { afterEach, beforeAll, beforeEach, describe, expect, it, vi } from "vitest";
 import { runOpenSsh } from "../../cli/openssh";
 import { capture } from "../../core/process";
 import { publicHalfOf } from "../../spec/ssh-keys";
@@ -111,15 +111,15 @@ describe("a jump host", () => {
 });
 
 describe("the relay", () => {
-  it("passes on input, output and the exit code, for its password alone", () =>
-    inScope(async () => {
-      const login = await relayed({ ...byAgent(), jump });
-      const input = "é".repeat(300_000);
-      expect(await execute(login, "cat; exit 4", input)).toEqual({ exitCode: 4, output: input });
-      await expect(execute({ ...login, password: "a guess" }, "true", "")).rejects.toThrow("refused the password");
-      const refused = await execute(await relayed(byAgent(fourth)), "true", "");
-      expect(refused).toEqual({ exitCode: 255, output: expect.stringContaining("refused the key") });
-    }));
+  it("passes on input, output and the exit code, for its password alone", async () => {
+    vi.stubEnv("SSH_AUTH_SOCK", agent.SSH_AUTH_SOCK);
+    const login = await relayed({ ...byAgent(), jump });
+    const input = "é".repeat(300_000);
+    expect(await execute(login, "cat; exit 4", input)).toEqual({ exitCode: 4, output: input });
+    await expect(execute({ ...login, password: "a guess" }, "true", "")).rejects.toThrow("refused the password");
+    const refused = await execute(await relayed(byAgent(fourth)), "true", "");
+    expect(refused).toEqual({ exitCode: 255, output: expect.stringContaining("refused the key") });
+  });
 });
 
 describe("OpenSSH, with an agent that holds five keys and a home with an awkward name", () => {
