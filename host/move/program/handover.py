@@ -24,7 +24,7 @@ from relay import Relay
 from release import APP_PORT
 from settings import KEPT, MOVED, TRIAL_SECONDS, VOLATILE, enter, settings, stage
 from system import Failure, Json, attempt, read_json, run, say, wait_until, write_file, write_json
-from traffic import DRAIN_SECONDS, clients_of
+from traffic import DRAIN_SECONDS, clients_of, drain
 
 # A request becomes the work in hand, which becomes an outcome. A reboot forgets all three.
 REQUEST, IN_HAND, OUTCOME = (VOLATILE / f"{name}.json" for name in ("request", "in-hand", "outcome"))
@@ -123,8 +123,8 @@ class Handover:
         self.relay.send_to("old")
         enter("")
         # The requests that waited pass through this process, which the operator may now end.
-        if port := self.relay.own_ports.get(APP_PORT):
-            wait_until(DRAIN_SECONDS, lambda: not clients_of(port))
+        if APP_PORT in self.relay.own_ports:
+            drain(self.relay.own_ports[APP_PORT])
         said += services.why_not_serving() or ""
         return said and f"The old server has its services back, but: {said} Run: hiveforge up FILE --repair"
 
