@@ -14,7 +14,7 @@ async function race(settings: object) {
   const resolver = await startResolver({ nameServers: [], zones: new Map() });
   onTestFinished(() => Promise.all([world.close(), resolver.close()]).then(() => undefined));
   const given = { ...world.env, HIVEFORGE_RESOLVER: resolver.address, ...settings };
-  const env = engineEnvironment(given);
+  const env = { ...engineEnvironment(given), NODE_OPTIONS: undefined };
   // It makes the database's tables.
   expect((await world.hiveforge(["status"], given)).code).toBe(0);
   const pulumi = async (...args: string[]) => {
