@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { openPlane } from "../../control-plane/plane";
@@ -137,7 +138,17 @@ describePostgres("a rekey under `serve` and workers on PostgreSQL", (newDatabase
     const { api, stop } = await dryRunService({ env, target });
     for (const name of ["a", "b", "c"]) await api.create(name);
     isBuilt = true;
-    await api.send("GET", "/tenants/a/credentials");
+    const [{ salt }] = await query("SELECT salt FROM hiveforge_dry.plane_installation");
+    const [oldVault, operation] = [new Vault(OLD, salt), randomUUID()];
+    await query(
+      `INSERT INTO hiveforge_dry.plane_operations
+         (id, slug, kind, actor, scheduled, exclusive, sealed_input, sealed_outcome, state, finished_at)
+       VALUES ($1, 'a', 'backup', 'api', false, false, $2, $3, 'failed', now())`,
+      [
+        operation,
+        ...[{ input: {} }, { thrown: { message: "No room." } }].map((value) => oldVault.encrypt(value, operation)),
+      ],
+    );
     const request = { select: { slugs: ["a", "b", "c"] }, patch: { adminEmail: "new@example.com" }, waveSize: 1 };
     const { id } = (await api.send("POST", "/rollouts", request)).body;
     const until = (state: string) =>
@@ -158,7 +169,7 @@ describePostgres("a rekey under `serve` and workers on PostgreSQL", (newDatabase
       );
       return results.map((rows) => rows.flatMap((row) => Object.values(row)).filter(Boolean));
     };
-    const [before, [{ salt }]] = [await values(), await query("SELECT salt FROM hiveforge_dry.plane_installation")];
+    const before = await values();
     expect(before.map(({ length }) => length)).not.toContain(0);
 
     expect((await api.send("POST", "/rekey", {})).status).toBe(409);
@@ -166,7 +177,7 @@ describePostgres("a rekey under `serve` and workers on PostgreSQL", (newDatabase
     const after = await values();
     expect(after.map(({ length }) => length)).toEqual(before.map(({ length }) => length));
     expect(after.flat().filter((value) => before.flat().includes(value))).toEqual([]);
-    const oldVault = new Vault(OLD, salt);
+    expect((await api.send("GET", `/tenants/a/operations/${operation}`)).text).toContain("No room.");
     const [row] = await query("SELECT sealed_spec FROM hiveforge_dry.plane_tenants WHERE slug = 'a'");
     expect(() => oldVault.decrypt(row.sealed_spec, "a")).toThrow();
     const stale = query("UPDATE hiveforge_dry.plane_tenants SET sealed_spec = $1", [oldVault.encrypt({}, "a")]);
