@@ -169,8 +169,8 @@ describe("a rollout on the engine", () => {
     expect((await stateOf("one")).retiredKeys).toEqual([before[0]!.keyring!.sshKey]);
     expect((await rollout("revert")).stderr).toContain("cannot be reverted");
 
-    const { code, stdout } = await world.hiveforge(["rollout", "resume"]);
-    expect([code, stdout]).toEqual([
+    const { code, stderr } = await world.hiveforge(["rollout", "resume"]);
+    expect([code, stderr]).toEqual([
       1,
       expect.stringMatching(/Still have old secrets\n +held +hiveforge rotate held ssh-key vpn-key/),
     ]);
