@@ -30,7 +30,10 @@ function directoryUrl(value: string, otherwise: string): string {
 
 /** Some CAs show it in plain base64, and Caddy reads only base64url without padding. */
 export const hmacKey = text.transform((value) => {
-  const key = value.replace(/={1,2}$/, "").replaceAll("+", "-").replaceAll("/", "_");
+  const key = value
+    .replace(/={1,2}$/, "")
+    .replaceAll("+", "-")
+    .replaceAll("/", "_");
   if (/^[\w-]{16,1024}$/.test(key) && key.length % 4 !== 1) return key;
   return refuse("must be the binding's HMAC key alone, in base64 as the CA shows it. Copy all of it again.");
 });
