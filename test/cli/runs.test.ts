@@ -55,6 +55,7 @@ describe("up", () => {
         ...{ rollback: false, repair: true, rename: true, allowReplace: ["a", "b"] },
         ...{ auditLog: "/x.jsonl", operatorKey },
       }),
+      "file",
     );
   });
 

@@ -117,7 +117,7 @@ describe("a tenant", () => {
     [{ expiresAt: 1893456000 }, /^expiresAt: must be a date/],
     [{ enrollment: true }, /^enrollment: .*off.*required/],
     [{ servers: [{ node: "a box" }] }, /^servers\[0\].node: /],
-    [{ servers: [{ node: "box", region: "us-east" }] }, /^servers\[0\].region: .*and node names one that exists/],
+    [{ servers: [{ node: "box", image: "debian-13" }] }, /^servers\[0\].image: .*and node names one that exists/],
     [{ servers: [{ node: "box" }, { node: "box", role: "vpn" }] }, /^servers\[1\].node: is the same node/],
   ])("refuses %j", (keys, problem) => {
     expect(problems(keys)).toEqual([expect.stringMatching(problem)]);

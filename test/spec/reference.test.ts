@@ -53,7 +53,7 @@ const BAD = [
   { servers: [{ role: "database" }] },
   { servers: [{ cloud: "aws" }] },
   { servers: [{ cloudInit: { firewall: "open" } }] },
-  { servers: [{ ssh, region: "us-east" }] },
+  { servers: [{ ssh, image: "debian-13" }] },
   { servers: [{ node: "rack-1", cloud: "linode" }] },
   { servers: [{ ssh: { ...ssh, pasword: "x" } }] },
   { servers: [{ ssh: { ...ssh, privateKey: PRIVATE_KEY, privateKeyPath: PRIVATE_KEY } }] },

@@ -33,5 +33,5 @@ it("gives an editor each key's comment through the package's types", () => {
   const comments = [input.getProperty("sshPort")!, tls.getProperty("wildcard")!].map((key) =>
     ts.displayPartsToString(key.getDocumentationComment(checker)),
   );
-  expect(comments).toEqual([expect.stringContaining("Where sshd ends up"), expect.stringContaining("DNS-01")]);
+  expect(comments).toEqual([expect.stringContaining("Where sshd ends up"), expect.stringContaining("needs no token")]);
 });

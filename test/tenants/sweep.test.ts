@@ -71,7 +71,7 @@ function installation(id: string | null = OURS) {
       resources: [
         { urn: "a::b::c::tenant", type: TENANT_TYPE },
         { urn: "a::b::c::tenant", type: ID_TYPE, outputs: { hex: LIVE }, protect },
-        { urn: "a::b::c::tenant", type: dynamicType("Charter"), outputs: { outline: { slug: "acme" } } },
+        { urn: "a::b::c::tenant", type: dynamicType("Charter"), outputs: { outline: { slug: "acme", servers: [] } } },
         ...(healthy ? [{ urn: "a::b::c::tenant", type: dynamicType("Healthy"), outputs: { executions: [] } }] : []),
         ...instances.map((id) => ({ urn: `a::b::c::${id}`, type: "linode:index/instance:Instance", id })),
       ],
