@@ -36,7 +36,7 @@ async function expectRefusal(args: string[], words: string) {
 
 async function expectUpToChangeNothing() {
   const { servers } = await world.ok("up", "acme.json");
-  expect(servers[0].phases.map(({ status }) => status)).toEqual(Array(6).fill("unchanged"));
+  for (const { phases } of servers) expect(phases.map(({ status }) => status)).toEqual(Array(6).fill("unchanged"));
 }
 
 // In each, a test carries on from the one before.
@@ -211,5 +211,22 @@ describe("a move under `dns: manual`", () => {
     expect(resources.find(({ type }) => type.endsWith("Charter")).outputs.move.ttlSeconds).toBe(300);
     await world.ok("move", "acme", "--finish", "--drain", "0");
     expect(world.machines.all.size).toBe(1);
+  });
+});
+
+describe("a move of two servers out of three", () => {
+  const three = (first: object, second: object) => ({
+    servers: [first, second, LINODE].map((server, index) => ({ role: "vpn", label: "abc"[index], ...server })),
+  });
+  withTenant(three(LINODE, LINODE));
+
+  it("leaves the third alone", async () => {
+    const before = world.addresses();
+    const { servers } = await world.ok(...moveTo({}, three(HETZNER, { ...LINODE, region: "us-ord" })));
+    expect(servers.map(({ label }) => label)).toEqual(["a", "b"]);
+    const kept = before.filter((address) => world.addresses().includes(address));
+    expect([world.machines.all.size, kept.length]).toEqual([3, 2]);
+    expect(served().sort()).toEqual(world.addresses().sort());
+    await expectUpToChangeNothing();
   });
 });
