@@ -10,14 +10,16 @@ export function subcommand(parent: Command, name: string, description: string): 
   return parent.command(name).description(description).addOption(jsonOption());
 }
 
+export function slugOfArgument(tenant: string): string {
+  // A slug that was set by hand may have hyphens in a row, which one made from a name never has.
+  const slug = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(tenant) ? tenant : slugify(tenant);
+  if (!slug) throw InputError.at("tenant", `"${tenant}" gives no slug. \`hiveforge status\` lists the tenants.`);
+  return slug;
+}
+
 /** Reaches the action as a slug. */
 export function tenantArgument(form: "<tenant>" | "[tenant]"): Argument {
-  return new Argument(form, "a slug, or the name that gives it").argParser((tenant) => {
-    // A slug that was set by hand may have hyphens in a row, which one made from a name never has.
-    const slug = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(tenant) ? tenant : slugify(tenant);
-    if (!slug) throw InputError.at("tenant", `"${tenant}" gives no slug. \`hiveforge status\` lists the tenants.`);
-    return slug;
-  });
+  return new Argument(form, "a slug, or the name that gives it").argParser(slugOfArgument);
 }
 
 /** Adds what every command about one tenant has: the tenant as its first argument, `--lab` and `--json`. */

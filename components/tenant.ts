@@ -1,10 +1,11 @@
 import * as pulumi from "@pulumi/pulumi";
 import type { Anchor } from "../audit/records";
-import { type DnsRecord, describeRecords } from "../clouds/dns/name-servers";
+import { describeRecords } from "../clouds/dns/name-servers";
 import { type Credentials, credentialsOf } from "../host/credentials";
 import type { DomainRecords } from "../host/domain-records";
 import { hasDeferred } from "../host/phases/suspension";
 import type { Phase } from "../host/steps";
+import type { DnsRecord } from "../spec/dns-record";
 import { serviceHost, urlOf } from "../spec/hostnames";
 import { noticesOf } from "../spec/notices";
 import { runs } from "../spec/roles";

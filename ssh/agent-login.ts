@@ -36,7 +36,7 @@ interface Events {
   signal: AbortSignal;
   onWaiting(isWaiting: boolean): void;
   onTouchNeeded(): void;
-  onError(this: void, error: Error): void;
+  onError: (error: Error) => void;
 }
 
 /** Offers no other key, since sshd and fail2ban count each one that is refused. */

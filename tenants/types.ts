@@ -1,7 +1,7 @@
 import type { AuditSummary } from "../audit/summary";
-import type { DnsRecord } from "../clouds/dns/name-servers";
 import type { Environment } from "../core/home";
 import type { Credentials } from "../host/credentials";
+import type { DnsRecord } from "../spec/dns-record";
 import type { Move } from "../spec/move";
 import type { ServerBasics } from "../spec/placement";
 import type { Failure, Leftover, PhaseResult } from "../state/results";

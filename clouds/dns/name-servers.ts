@@ -4,14 +4,7 @@ import { InputError, hasCode } from "../../core/errors";
 import type { Environment } from "../../core/home";
 import { poll } from "../../core/retry";
 import type { CaaLookup, CaaRecord } from "./caa";
-
-export interface DnsRecord {
-  name: string;
-  type: "A" | "AAAA" | "NS";
-  content: string;
-  /** Only if an operator has put it behind Cloudflare's proxy, whose addresses are then served in its place. */
-  proxied?: true;
-}
+import type { DnsRecord } from "../../spec/dns-record";
 
 /** A recursive resolver to ask in place of the system's, which may show an internal view of the domain. */
 const RESOLVER_VARIABLE = "HIVEFORGE_RESOLVER";

@@ -1,7 +1,8 @@
 /** Which records a tenant needs. A name that its wildcard answers gets none, since a zone holds only so many. */
 import type { ChallengeDelegation } from "../../spec/delegation";
+import type { DnsRecord } from "../../spec/dns-record";
 import type { RecordReply } from "./cloudflare";
-import { type DnsRecord, isWithin } from "./name-servers";
+import { isWithin } from "./name-servers";
 import { isOnlyMark } from "./record-mark";
 
 export const TTL_SECONDS = 60;

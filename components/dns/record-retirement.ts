@@ -4,7 +4,7 @@
  * are given up are first renamed, in one transaction. The engine then deletes them by their ids.
  */
 import type { CloudflareApi, RecordReply } from "../../clouds/dns/cloudflare";
-import type { DnsRecord } from "../../clouds/dns/name-servers";
+import type { DnsRecord } from "../../spec/dns-record";
 
 export class RecordRetirement {
   constructor(

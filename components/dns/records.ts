@@ -1,12 +1,12 @@
 import * as cloudflare from "@pulumi/cloudflare";
 import * as pulumi from "@pulumi/pulumi";
 import type { RecordReply } from "../../clouds/dns/cloudflare";
-import type { DnsRecord } from "../../clouds/dns/name-servers";
 import { ownerComment, ownerOf, withMark } from "../../clouds/dns/record-mark";
 import { type PlannedRecord, isLeftToWildcard, isWildcard, planRecords } from "../../clouds/dns/record-plan";
 import { valueOf } from "../../engine/output-value";
 import { underMocks } from "../../engine/sdk-internals";
 import { delegationOf } from "../../spec/delegation";
+import type { DnsRecord } from "../../spec/dns-record";
 import { domainOf, hostOf, namesOf } from "../../spec/hostnames";
 import { runs } from "../../spec/roles";
 import { recordName } from "../resource-names";

@@ -1,11 +1,12 @@
 import * as pulumi from "@pulumi/pulumi";
-import { type DnsRecord, describeRecords, waitForRecords } from "../../clouds/dns/name-servers";
+import { describeRecords, waitForRecords } from "../../clouds/dns/name-servers";
 import { messageOf } from "../../core/errors";
 import type { KeyPair } from "../../core/key-pair";
 import { pause, poll } from "../../core/retry";
 import * as helpers from "../../host/phases/control";
 import { type StepResult, parseReport } from "../../host/report";
 import type { Phase } from "../../host/steps";
+import type { DnsRecord } from "../../spec/dns-record";
 import type { LocalImage } from "../../spec/types";
 import type { ExecuteOptions, Login } from "../../ssh/client";
 import { factsOf, failedStep, runPhase } from "../../ssh/run-phase";

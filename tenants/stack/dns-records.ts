@@ -1,7 +1,7 @@
-import type { DnsRecord } from "../../clouds/dns/name-servers";
 import { type AddressType, planRecords } from "../../clouds/dns/record-plan";
 import { RECORD_TYPE } from "../../components/resource-names";
 import { delegationOf } from "../../spec/delegation";
+import type { DnsRecord } from "../../spec/dns-record";
 import { namesOf } from "../../spec/hostnames";
 import type { TenantPlacement } from "../../spec/placement";
 import type { TenantSpec } from "../../spec/types";

@@ -85,13 +85,13 @@ describePostgres("jobs and billing, on PostgreSQL", (newDatabase) => {
     });
 
     it("is carried on until it ends, also when it is too late to abandon it", async () => {
-      const { there } = await built("Stuck");
+      const { there } = await built("Halfway");
       const isPaused = (action: string) =>
-        api.until("stuck", ({ job }) => job?.state === "retrying" && job.action === action);
+        api.until("halfway", ({ job }) => job?.state === "retrying" && job.action === action);
       script.on(
-        "stuck",
+        "halfway",
         "move",
-        moved("unfinished", there, "Run `hiveforge move stuck --finish`."),
+        moved("unfinished", there, "Run `hiveforge move halfway --finish`."),
         moved("moved", there),
       );
       const tooLate = {
@@ -99,15 +99,15 @@ describePostgres("jobs and billing, on PostgreSQL", (newDatabase) => {
         message: "Too late.",
         problems: [{ path: "--abandon", message: "Too late." }],
       };
-      script.on("stuck", "abandon-move", { thrown: tooLate });
-      await api.send("POST", "/tenants/stuck/move", HETZNER);
-      expect((await isPaused("move")).error?.message).toBe("Send POST /tenants/stuck/move with {}.");
-      await api.send("DELETE", "/tenants/stuck/move");
-      await reached("stuck", "abandon-move");
+      script.on("halfway", "abandon-move", { thrown: tooLate });
+      await api.send("POST", "/tenants/halfway/move", HETZNER);
+      expect((await isPaused("move")).error?.message).toBe("Send POST /tenants/halfway/move with {}.");
+      await api.send("DELETE", "/tenants/halfway/move");
+      await reached("halfway", "abandon-move");
       await isPaused("move");
-      await api.send("POST", "/tenants/stuck/move", {});
-      expect(await api.settled("stuck")).toMatchObject({ status: "ACTIVE", error: null });
-      expect(script.tasksOf("stuck").map(({ kind, options }) => [kind, options.destination])).toEqual([
+      await api.send("POST", "/tenants/halfway/move", {});
+      expect(await api.settled("halfway")).toMatchObject({ status: "ACTIVE", error: null });
+      expect(script.tasksOf("halfway").map(({ kind, options }) => [kind, options.destination])).toEqual([
         ["up", undefined],
         ["move", HETZNER],
         ["abandon-move", undefined],
