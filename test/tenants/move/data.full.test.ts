@@ -7,7 +7,18 @@ import { poll } from "../../../core/retry";
 import type { MoveResult } from "../../../tenants/move/types";
 import { interruptAt } from "../../support/interrupt";
 import { describeLab, lab, run } from "../../support/lab";
-import { BASE, HIVEFORGE, destroy, fromPeer, healthy, hiveforgeJson, onGuest, specFile } from "../../support/tenants";
+import {
+  BASE,
+  HIVEFORGE,
+  destroy,
+  fromPeer,
+  healthy,
+  hiveforge,
+  hiveforgeJson,
+  inClouds,
+  onGuest,
+  specFile,
+} from "../../support/tenants";
 import { FLAWLESS, startTraffic, trafficApp } from "../../support/traffic";
 import { expectClean } from "../days";
 
@@ -99,6 +110,15 @@ describeLab("the two servers of a move", () => {
   }, LONG);
   afterAll(() => destroy(SLUG));
 
+  it("are not built while the old one has data that would be left behind", async () => {
+    await onGuest(old, "docker volume create by-hand");
+    const { code, stdout, stderr } = await hiveforge(["move", specFile(DEBIAN_13), "--yes"]);
+    await onGuest(old, "docker volume rm by-hand");
+    expect(code).not.toBe(0);
+    expect(stdout + stderr).toContain("volume by-hand");
+    expect((await inClouds(SLUG)).instances).toHaveLength(1);
+  });
+
   it(
     "stay with the old app if the new one does not start, and answer the visitors who waited",
     { timeout: LONG },
@@ -134,6 +154,20 @@ describeLab("the two servers of a move", () => {
       expect(await running(next)).toBe("");
     },
   );
+
+  it("never run both apps if they lose touch while the new one starts", { timeout: LONG }, async () => {
+    await onGuest(next, "echo wait >/run/gate");
+    const moving = run(finish);
+    await waitFor("the new app's trial", 900, async () => (await stageOf(next)) === "trial");
+    const rule = `INPUT -s ${old} -j DROP`;
+    await onGuest(next, `iptables -I ${rule}; echo open >/run/gate`);
+    await waitFor("the new app", 60, async () => (await running(next)) !== "");
+    await waitFor("the old app", 600, async () => (await running(old)) !== "");
+    expect(await running(next)).toBe("");
+    await onGuest(next, `iptables -D ${rule}`);
+    const { stdout, stderr } = await moving;
+    expect(stdout + stderr).toContain("The old server serves again");
+  });
 
   it("carry every file as it was when the old app stopped, and run no migration again", { timeout: LONG }, async () => {
     const traffic = await startTraffic(DOMAIN);
