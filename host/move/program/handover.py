@@ -117,7 +117,8 @@ class Handover:
         self.relay.take_ports([])
         said = services.start_again()
         if units := read_json(IN_USE)["units"]:
-            said += attempt("systemctl", "enable", "-q", "--no-reload", "--now", *units).stderr
+            started = attempt("systemctl", "enable", "-q", "--now", *units)
+            said += started.stderr if started.returncode else ""
         MOVED.unlink(missing_ok=True)
         wait_until(RESTART_SECONDS, lambda: not services.why_not_serving())
         self.relay.send_to("old")
