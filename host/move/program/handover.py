@@ -127,7 +127,8 @@ class Handover:
         if APP_PORT in self.relay.own_ports:
             drain(self.relay.own_ports[APP_PORT])
         said += services.why_not_serving() or ""
-        return said and f"The old server has its services back, but: {said} Run: hiveforge up FILE --repair"
+        advice = "Abandon the move, then run: hiveforge up FILE --repair"
+        return said and f"The old server has its services back, but: {said}\n{advice}"
 
     def take_back(self, is_new_gone: bool) -> Json:
         if stage() == "forwarding":

@@ -40,7 +40,7 @@ def survey(services: list[str]) -> Json:
 def describe() -> Json:
     present = containers.by_service()
     if not present:
-        raise Failure("The app has no containers to find its data by. Mend that with: hiveforge up FILE --repair")
+        raise Failure("The app has no containers to find its data by. Abandon the move, then run `hiveforge up --repair`.")
     kept = history.kept()
     jobs = {name for name, found in present.items() if any(each.has_finished for each in found)}
     named = [each for each in places.volumes().values() if places.is_plain(each) and not places.is_anonymous(each)]

@@ -60,9 +60,9 @@ def start_again() -> str:
     """Returns what Docker said of those that did not start, which does not keep the others from it."""
     restore_policies()
     ran = [each["Id"] for each in inspect("container", *(id for id, was in read_json(STOPPED).items() if was["ran"]))]
-    said = attempt("docker", "start", *ran).stderr.strip() if ran else ""
+    started = attempt("docker", "start", *ran) if ran else None
     STOPPED.unlink(missing_ok=True)
-    return said
+    return started.stderr.strip() if started and started.returncode else ""
 
 
 def registry_answers() -> bool:
