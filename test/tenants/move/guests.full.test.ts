@@ -99,7 +99,7 @@ describeLab("a tenant that takes a write every 100 ms", () => {
 
   it("is abandoned after a kill that came once the new app had taken writes, and has those", async () => {
     const traffic = await startTraffic(DOMAIN);
-    await killAt("commit", LINODE);
+    await killAt("commit", on({ cloud: "linode", region: "us-ord", image: "linode/debian12" }));
     expect(await move(SLUG, "--abandon")).toMatchObject({ outcome: "abandoned", tenant: { status: "ACTIVE" } });
     const report = await traffic.stop();
     await expectWholeOn(address, report.posted);
