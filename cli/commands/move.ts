@@ -7,7 +7,7 @@ import { changeTenant, readTenant } from "../call-library";
 import { confirmBySlug, requireYesOrTerminal } from "../confirm";
 import { mustEnterLab, rerunInLab } from "../in-lab";
 import { EXIT, type Invocation } from "../invocation";
-import { jsonOption, labOption, tenantArgument } from "../options";
+import { jsonOption, labOption, slugOfArgument } from "../options";
 import { suggest } from "../report/advice";
 import { repoOption } from "../report/backup";
 import { deletionWarning, planLines, reportMove } from "../report/move";
@@ -88,9 +88,7 @@ async function begin(invocation: Invocation, file: string, flags: Flags): Promis
 
 async function end(invocation: Invocation, given: string, flags: Flags): Promise<void> {
   const isFile = statSync(given, { throwIfNoEntry: false })?.isFile() || /[/\\]|\.(ya?ml|json)$/i.test(given);
-  const slug = isFile
-    ? (await requestIn(given, invocation)).spec.slug
-    : tenantArgument("<tenant>").parseArg!(given, "");
+  const slug = isFile ? (await requestIn(given, invocation)).spec.slug : slugOfArgument(given);
   const { abandonMove, finishMove } = await import("../../tenants/move/index.js");
   await change(invocation, slug, (options) =>
     flags.abandon ? abandonMove(slug, options) : finishMove(slug, { ...optionsOf(flags), ...options }),
