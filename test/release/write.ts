@@ -7,7 +7,7 @@ import { version } from "../../package.json";
 import { checkout, launch, SETTINGS } from "../control-plane/support";
 import { startEngineWorld } from "../support/engine-world";
 import { describeLab, run } from "../support/lab";
-import { startPostgres } from "../support/postgres";
+import { startPostgres } from "../../lab/postgres";
 import { installSoftHsm, removeReaders } from "../support/softhsm";
 import { CHECKOUT, HIVEFORGE, scratch, specFile } from "../support/tenants";
 import { writeEnrollment } from "./enrollment";

@@ -21,17 +21,19 @@ const request = (name: RequestName): Moment => ({ at: "request", request: name }
 const requests = (pattern: RegExp): Moment[] =>
   (Object.keys(REQUESTS) as RequestName[]).filter((name) => pattern.test(name)).map(request);
 
-function scenarios(onGuest: boolean) {
+function scenarios(world: Pick<Scenario, "onGuest" | "inDatabase">) {
   return (operation: Operation, faults: readonly FaultName[], moments: Moment[]): Scenario[] =>
     faults.flatMap((fault) =>
       moments.map((moment) => {
         const service = moment.at === "request" ? REQUESTS[moment.request].service : undefined;
         const cloud = service === "linode" || service === "hetzner" ? service : undefined;
-        return { onGuest, operation, fault, moment, cloud };
+        return { ...world, operation, fault, moment, cloud };
       }),
     );
 }
-const [guestless, onGuest] = [scenarios(false), scenarios(true)];
+const guestless = scenarios({ onGuest: false });
+const inDatabase = scenarios({ onGuest: false, inDatabase: true });
+const onGuest = scenarios({ onGuest: true });
 
 /** A server without a guest has the role `vpn`, which has no `tls` phase. */
 const AFTER_READY: PhaseName[] = ["system", "packages", "hardening", "services", "healthcheck"];
@@ -75,16 +77,39 @@ export const GUESTLESS: Scenario[] = [
   ...guestless("destroy", ["full-state-disk"], requests(/delete-instance/)),
 ];
 
+const AT_EACH_REKEY_STEP = Object.entries(REKEY_STEPS).map(([step, text]): Moment => ({ at: "step", step, text }));
+
 /** The life of one tenant. The repair and the destroy show that the engine still opens its stack. */
 export const REKEYS: Scenario[] = [
   ...guestless("create", ["sigkill-command"], [within("system")]),
-  ...guestless(
-    "rekey",
-    ["sigkill-command", "sigint-command", "full-local-disk"],
-    Object.entries(REKEY_STEPS).map(([step, text]) => ({ at: "step", step, text })),
-  ),
+  ...guestless("rekey", ["sigkill-command", "sigint-command", "full-local-disk"], AT_EACH_REKEY_STEP),
   ...guestless("repair", ["sigkill-engine"], [after("system")]),
   ...guestless("destroy", ["sigkill-command"], [{ at: "engine" }]),
+];
+
+/** Each list is the life of one tenant without a guest. */
+export const IN_DATABASE: Scenario[][] = [
+  [
+    ...inDatabase("create", ["sigkill-command"], [request("linode-create-instance")]),
+    ...inDatabase("repair", [...SIGNALS, "cut-database"], [within("hardening")]),
+    ...inDatabase("open-port", ["cut-database"], [request("linode-set-rules")]),
+    ...inDatabase("destroy", ["sigkill-engine"], [request("linode-delete-instance")]),
+  ],
+  [
+    ...inDatabase("create", ["cut-database"], [request("hetzner-create-instance")]),
+    ...inDatabase("resize", ["sigkill-command"], [request("hetzner-resize")]),
+    ...inDatabase("replace", ["cut-database"], [request("hetzner-delete-instance")]),
+    ...inDatabase("repair", ["cut-database"], [{ at: "engine" }, after("healthcheck")]),
+    ...inDatabase("destroy", ["cut-database"], [request("hetzner-delete-instance")]),
+  ],
+  [
+    ...inDatabase("create", ["cut-database"], [after("services")]),
+    ...inDatabase("rekey", ["sigkill-command"], AT_EACH_REKEY_STEP),
+    ...inDatabase("repair", ["sigkill-engine"], [after("system")]),
+    ...inDatabase("destroy", ["sigkill-command"], [request("cloudflare-delete-record")]),
+  ],
+  [...inDatabase("create", ["sigkill-engine"], [request("hetzner-create-instance")])],
+  [...inDatabase("create", ["lost-reply"], [request("linode-create-instance")])],
 ];
 
 const FIRST_BOOT = within("ready", "dpkg");

@@ -5,6 +5,7 @@ import { prepareFault } from "./faults";
 import { LeakFinder } from "./leaks";
 import { tryMove } from "./move";
 import { tryRekey } from "./rekey";
+import type { Storage } from "./storage";
 import { Tenant } from "./tenant";
 import type { Trial } from "./trial";
 import { type Case, type CaseResult, LOCAL_DISKS } from "./types";
@@ -30,7 +31,7 @@ async function tryCase(trial: Trial, each: Case, stop: AbortSignal): Promise<[st
 
   const fault = await prepareFault(trial, each);
   // Sample the stack during the run too, because a rollback deletes the secrets that the leak check looks for.
-  const watch = setInterval(() => tenant.storedState() && leaks.noteState(), 2000);
+  const watch = setInterval(() => leaks.noteState(), 2000);
   let struck: boolean;
   try {
     await (operation === "destroy"
@@ -62,6 +63,7 @@ async function discard({ world, tenant }: Trial, isLive: boolean): Promise<void>
   // A guestless world goes with all that is in it.
   if (isLive && world.console) await tenant.destroy().catch(() => undefined);
   tenant.disks.remove();
+  await tenant.storage.close();
 }
 
 /**
@@ -73,6 +75,7 @@ export async function runChain(
   cases: Case[],
   report: (verdict: Verdict) => void,
   stop: AbortSignal,
+  newDatabase: () => Promise<Storage>,
 ): Promise<void> {
   const fillable = cases.some(({ fault }) => LOCAL_DISKS.some((name) => name === fault));
   let current: Trial | undefined;
@@ -80,7 +83,8 @@ export async function runChain(
     if (stop.aborted) break;
     const startedAt = performance.now();
     const needsSetUp = !current && each.operation !== "create";
-    const tenant = current?.tenant ?? new Tenant(world, { ...each, fillable });
+    const database: Storage | undefined = !current && each.inDatabase ? await newDatabase() : undefined;
+    const tenant: Tenant = current?.tenant ?? new Tenant(world, { ...each, fillable, database });
     current ??= { world, tenant, leaks: new LeakFinder(tenant) };
     let [struck, problems]: [boolean, string[]] = [false, []];
     try {

@@ -56,6 +56,10 @@ async function inject({ world, tenant }: Trial, fault: Exclude<FaultName, ApiFau
     case "slow-dns":
       // Longer than the product waits for an answer.
       return world.addFault(tenant, { service: "dns", effect: "stall", seconds: 3, times: 10 });
+    case "cut-database": {
+      const wasCut = await tenant.storage.cut();
+      return { remove: async () => wasCut };
+    }
     default:
       return world.injectOnServer(tenant, fault);
   }

@@ -1,7 +1,6 @@
-import { readFileSync, readdirSync } from "node:fs";
-import { join } from "node:path";
 import { PASSWORD_TYPE } from "../../components/resource-names";
 import { quote } from "../../host/quote";
+import { filesIn } from "./storage";
 import type { Tenant } from "./tenant";
 
 const GIVEN = [
@@ -16,10 +15,13 @@ const GIVEN = [
 export class LeakFinder {
   /** What each is called, by its text. */
   private readonly secrets = new Map([["BEGIN OPENSSH PRIVATE KEY", "a private key"]]);
-  private readonly states: string[] = [];
+  private readonly states: Promise<string | undefined>[] = [];
 
   constructor(private readonly tenant: Tenant) {
     for (const name of GIVEN) this.secrets.set(`${tenant.env[name]}`, name);
+    const password = URL.parse(tenant.env.HIVEFORGE_DATABASE_URL ?? "")?.password;
+    for (const form of password ? [password, decodeURIComponent(password)] : [])
+      this.add(form, "the database's password");
   }
 
   add(secret: string, name: string): void {
@@ -28,20 +30,18 @@ export class LeakFinder {
 
   /** Keeps the stack as it is now, since a rollback or a destroy takes its secrets along. */
   noteState(): void {
-    const text = this.tenant.storedState();
-    if (text) this.states.push(text);
+    this.states.push(this.tenant.storedState());
   }
 
   async find(): Promise<string[]> {
     this.noteState();
-    const states = this.states.splice(0);
+    const states = (await Promise.all(this.states.splice(0))).flatMap((text) => text || []);
     for (const text of states) await this.learn(text);
-    const { runs, disks } = this.tenant;
-    const files = readdirSync(disks.folder, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
+    const { runs, disks, storage } = this.tenant;
     const places = [
       ...runs.map(({ args, stdout, stderr }) => [`the output of ${args[0]}`, stdout + stderr]),
       ...states.map((text) => ["the stack", text]),
-      ...files.map(({ parentPath, name }) => [join(parentPath, name), readFileSync(join(parentPath, name), "latin1")]),
+      ...new Map([...filesIn(disks.folder), ...(await storage.contents())]),
     ];
     return places.flatMap(([place, text]) =>
       [...this.secrets].flatMap(([secret, name]) => (text?.includes(secret) ? `${name} is in ${place}.` : [])),

@@ -1,6 +1,5 @@
-import { readFileSync, readdirSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { unlessThrows } from "../../core/errors";
-import { ifPresent } from "../../core/files";
 import { poll } from "../../core/retry";
 import { REQUESTS } from "./requests";
 import type { Tenant } from "./tenant";
@@ -13,11 +12,6 @@ export async function until(holds: () => boolean | Promise<boolean>, over: Abort
   over.throwIfAborted();
 }
 
-export function stackLocks({ disks }: Tenant): string[] {
-  const files = ifPresent(() => readdirSync(disks.path("state", ".pulumi", "locks"), { recursive: true })) ?? [];
-  return files.map(String).filter((file) => file.endsWith(".json"));
-}
-
 export function engineOf(tenant: Tenant): number | undefined {
   const isEngine = ([program = "", ...args]: string[]): boolean =>
     /(^|\/)pulumi$/.test(program) && args.some((arg) => arg === "up" || arg === "destroy");
@@ -28,9 +22,9 @@ function isStopped({ command }: Tenant): boolean {
   return /\) T /.test(unlessThrows(() => readFileSync(`/proc/${command?.process.pid}/stat`, "utf8")) ?? "");
 }
 
-function hasPassed(tenant: Tenant, phase: string): boolean {
+async function hasPassed(tenant: Tenant, phase: string): Promise<boolean> {
   const fields = ['"kind":"phase"', `"phase":"${phase}"`, '"status":"ok"'];
-  const lines = tenant.command ? tenant.newLog().split("\n") : [];
+  const lines = tenant.command ? (await tenant.newLog()).split("\n") : [];
   return lines.some((line) => fields.every((field) => line.includes(field)));
 }
 
@@ -42,7 +36,7 @@ export async function schedule(trial: Trial, moment: Moment, trigger: () => void
     case "outset":
       return trigger();
     case "engine":
-      return when(until(() => stackLocks(tenant).length > 0 && engineOf(tenant) !== undefined, over));
+      return when(until(async () => (await tenant.storage.locks()) > 0 && engineOf(tenant) !== undefined, over));
     case "request":
       return world.atRequest(tenant, REQUESTS[moment.request], trigger, over);
     case "within":

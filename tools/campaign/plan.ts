@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { InputError } from "../../core/errors";
 import type { CloudName } from "../../spec/types";
-import { GUESTLESS, ON_GUESTS, REKEYS } from "./catalogue";
+import { GUESTLESS, IN_DATABASE, ON_GUESTS, REKEYS } from "./catalogue";
 import type { Case, Moment, Operation, Scenario } from "./types";
 
 function nameOf(moment: Moment): string {
@@ -11,8 +11,8 @@ function nameOf(moment: Moment): string {
   return moment.at === "after" ? `after-${moment.phase}` : moment.at;
 }
 
-export function idOf({ onGuest, operation, fault, moment }: Scenario): string {
-  return [onGuest ? "guest" : "guestless", operation, fault, nameOf(moment)].join(".");
+export function idOf({ onGuest, inDatabase, operation, fault, moment }: Scenario): string {
+  return [onGuest ? "guest" : inDatabase ? "postgres" : "guestless", operation, fault, nameOf(moment)].join(".");
 }
 
 /** A number from 0 up to 1. Each choice has its own, so that a new scenario leaves the others' choices alone. */
@@ -70,14 +70,24 @@ function guestlessChains(seed: number, cloud: CloudName): Case[] {
   });
 }
 
+const cloudOf = (life: Scenario[]): CloudName => life.find(({ cloud }) => cloud)?.cloud ?? "linode";
+
 /** Every case, in the order in which its chain runs it. */
 export function planCampaign(seed: number): Case[] {
-  const onGuests = ON_GUESTS.flatMap(({ role, scenarios }, index) => {
-    const cloud = scenarios.find((scenario) => scenario.cloud)?.cloud ?? "linode";
-    return chainOf(seed, `guest-${index + 1}`, cloud, role, scenarios);
-  });
+  const onGuests = ON_GUESTS.flatMap(({ role, scenarios }, index) =>
+    chainOf(seed, `guest-${index + 1}`, cloudOf(scenarios), role, scenarios),
+  );
+  const inDatabase = IN_DATABASE.flatMap((life, index) =>
+    chainOf(seed, `postgres-${index + 1}`, cloudOf(life), "vpn", life),
+  );
   const rekeys = chainOf(seed, "guestless-rekey", "linode", "vpn", REKEYS);
-  return [...onGuests, ...guestlessChains(seed, "linode"), ...guestlessChains(seed, "hetzner"), ...rekeys];
+  return [
+    ...onGuests,
+    ...guestlessChains(seed, "linode"),
+    ...guestlessChains(seed, "hetzner"),
+    ...rekeys,
+    ...inDatabase,
+  ];
 }
 
 /** The cases whose id or chain one of the patterns names. `*` stands for any text. */
@@ -95,7 +105,9 @@ export function selectCases(cases: Case[], patterns: readonly string[]): Case[] 
 
 /** The shortest guestless life that has a create, an edit and a destroy. */
 export function sampleOf(cases: Case[]): Case[] {
-  const chains = chainsOf(cases.filter(({ onGuest }) => !onGuest)).filter(({ length }) => length >= 3);
+  const chains = chainsOf(cases.filter(({ onGuest, inDatabase }) => !onGuest && !inDatabase)).filter(
+    ({ length }) => length >= 3,
+  );
   return chains.sort((a, b) => a.length - b.length)[0] ?? [];
 }
 

@@ -1,6 +1,6 @@
 /** A case of `rekey`: the run that meets the fault, the same command again, and what must then hold. */
 import { randomBytes } from "node:crypto";
-import { readFileSync, readdirSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { openTenantLog } from "../../audit/locate";
@@ -12,7 +12,6 @@ import { StackDecoder } from "../../engine/storage/decode";
 import { objectsOf } from "../../engine/storage/objects";
 import { readChange } from "../../engine/storage/passphrase-change";
 import { prepareFault } from "./faults";
-import { stackLocks } from "./moments";
 import type { Tenant } from "./tenant";
 import type { Trial } from "./trial";
 import type { Case } from "./types";
@@ -20,28 +19,23 @@ import type { Case } from "./types";
 const CIPHERTEXTS = /v1:[\w+/]{16}:[\w+/=]+/g;
 const SALTS = /v1:[\w+/=]+:v1:[\w+/]{16}:[\w+/=]+/g;
 
-function backendFiles({ disks }: Tenant): [path: string, text: string][] {
-  return readdirSync(disks.path("state"), { recursive: true, withFileTypes: true })
-    .filter((entry) => entry.isFile())
-    .map(({ parentPath, name }) => [join(parentPath, name), readFileSync(join(parentPath, name), "latin1")]);
-}
-
 async function keysIn(tenant: Tenant): Promise<Buffer[]> {
-  const salts = new Set(backendFiles(tenant).flatMap(([, text]) => text.match(SALTS) ?? []));
+  const salts = new Set((await tenant.storage.contents()).flatMap(([, text]) => text.match(SALTS) ?? []));
   const keys = await Promise.all([...salts].map((salt) => keyOf(salt, `${tenant.env.PULUMI_CONFIG_PASSPHRASE}`)));
   return keys.filter((key) => key !== undefined);
 }
 
 /** The engine's files that these keys open, with how many secrets of each. */
-function openedBy(tenant: Tenant, keys: Buffer[]): [path: string, count: number][] {
+async function openedBy(tenant: Tenant, keys: Buffer[]): Promise<[path: string, count: number][]> {
   const opens = (ciphertext: string): boolean => keys.some((key) => unlessThrows(() => decrypt(ciphertext, key)));
-  return backendFiles(tenant)
+  return (await tenant.storage.contents())
     .map(([path, text]): [string, number] => [path, text.match(CIPHERTEXTS)?.filter(opens).length ?? 0])
     .filter(([path, count]) => count > 0 && path.includes(".pulumi"));
 }
 
 async function resourcesOf(tenant: Tenant, env: Environment): Promise<unknown> {
-  return (await new StackDecoder(env, objectsOf(env)).decode(tenant.storedState() ?? "", true))?.deployment.resources;
+  return (await new StackDecoder(env, objectsOf(env)).decode((await tenant.storedState()) ?? "", true))?.deployment
+    .resources;
 }
 
 async function logProblems({ slug, env }: Tenant): Promise<string[]> {
@@ -64,7 +58,7 @@ export function tryRekey(trial: Trial, each: Case): Promise<[struck: boolean, pr
     leaks.add(passphrase, "the new passphrase");
     const withNew = { ...tenant.env, PULUMI_CONFIG_PASSPHRASE: passphrase };
     const [resources, oldKeys] = [await resourcesOf(tenant, tenant.env), await keysIn(tenant)];
-    const secrets = openedBy(tenant, oldKeys);
+    const secrets = await openedBy(tenant, oldKeys);
     const isWhole = async (env: Environment): Promise<boolean> =>
       resources !== undefined && isDeepStrictEqual(await resourcesOf(tenant, env), resources);
 
@@ -84,14 +78,14 @@ export function tryRekey(trial: Trial, each: Case): Promise<[struck: boolean, pr
       [`The exit code is ${code}.`]: code !== 0,
       "The new passphrase does not give the stack as it was.": !(await isWhole(withNew)),
       "The new passphrase does not open all that the old did.": !isDeepStrictEqual(
-        openedBy(tenant, await keysIn(tenant)),
+        await openedBy(tenant, await keysIn(tenant)),
         secrets,
       ),
-      "A lock is left on a stack.": stackLocks(tenant).length > 0,
+      "A lock is left on a stack.": (await tenant.storage.locks()) > 0,
     };
     const problems = [
       ...Object.keys(failures).filter((failure) => failures[failure]),
-      ...openedBy(tenant, oldKeys).map(([path]) => `The old passphrase opens ${path}.`),
+      ...(await openedBy(tenant, oldKeys)).map(([path]) => `The old passphrase opens ${path}.`),
       ...(await logProblems(tenant)),
       ...(await leaks.find()),
     ];

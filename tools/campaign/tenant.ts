@@ -1,7 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { readIfPresent } from "../../core/files";
 import type { Environment } from "../../core/home";
 import { keyPairFromSeed } from "../../core/key-pair";
 import { type ProcessResult, type Child, start } from "../../core/process";
@@ -12,6 +11,7 @@ import type { CloudName } from "../../spec/types";
 import { TenantState } from "../../tenants/stack/state";
 import { Disks } from "./disks";
 import { type Process, processesWith } from "./processes";
+import { type Storage, inFiles } from "./storage";
 import type { Case } from "./types";
 
 const COMMAND = join(__dirname, "..", "..", "cli", "main.js");
@@ -45,6 +45,7 @@ export class Tenant {
   cloud: CloudName;
   readonly role: Case["role"];
   readonly disks: Disks;
+  readonly storage: Storage;
   env: Environment;
   values: SpecValues;
   /** The command that is running. */
@@ -57,28 +58,24 @@ export class Tenant {
 
   constructor(
     world: { env: Environment; sshPort: number },
-    { cloud, role, fillable }: Pick<Case, "cloud" | "role"> & { fillable: boolean },
+    { cloud, role, fillable, database }: Pick<Case, "cloud" | "role"> & { fillable: boolean; database?: Storage },
   ) {
     this.cloud = cloud;
     this.role = role;
     this.disks = new Disks(fillable);
+    this.storage = database ?? inFiles(this.disks);
     const { plans, images } = CATALOGUES[cloud];
     this.values = { sshPort: world.sshPort, openPorts: [], plan: plans[0], image: images[0], greeting: "hello" };
     this.env = {
       ...world.env,
       HIVEFORGE_HOME: this.disks.path("audit"),
-      PULUMI_BACKEND_URL: `file://${this.disks.path("state")}`,
       TMPDIR: this.disks.path("scratch"),
       PULUMI_CONFIG_PASSPHRASE: randomText(16),
       PULUMI_CONFIG_PASSPHRASE_FILE: undefined,
       HIVEFORGE_AUDIT_KEY: randomText(32),
       HIVEFORGE_AUDIT_LOG: undefined,
-      HIVEFORGE_DATABASE_URL: undefined,
+      ...this.storage.env,
     };
-  }
-
-  get logPath(): string {
-    return this.disks.path("audit", "audit", `${this.slug}.jsonl`);
   }
 
   get lastRun(): ProcessResult | undefined {
@@ -86,9 +83,8 @@ export class Tenant {
   }
 
   /** The stack as it is stored. */
-  storedState(): string | undefined {
-    const path = this.disks.path("state", ".pulumi", "stacks", "hiveforge", `${this.slug}.json`);
-    return readIfPresent(path);
+  storedState(): Promise<string | undefined> {
+    return this.storage.stack(this.slug);
   }
 
   /** Reads what `storedState` gave. */
@@ -98,12 +94,12 @@ export class Tenant {
   }
 
   /** What the run that began last has added to the audit log. */
-  newLog(): string {
-    return this.log().slice(this.logBeforeLastRun);
+  async newLog(): Promise<string> {
+    return (await this.storage.log(this.slug)).slice(this.logBeforeLastRun);
   }
 
-  lastRunSaid(pattern: RegExp): boolean {
-    return pattern.test(`${this.lastRun?.stdout}${this.lastRun?.stderr}${this.newLog()}`);
+  async lastRunSaid(pattern: RegExp): Promise<boolean> {
+    return pattern.test(`${this.lastRun?.stdout}${this.lastRun?.stderr}${await this.newLog()}`);
   }
 
   /** All that this tenant's commands have started, and that still runs. */
@@ -143,12 +139,8 @@ export class Tenant {
     return this.run(["rekey", "--new-passphrase-file", passphraseFile]);
   }
 
-  private log(): string {
-    return readIfPresent(this.logPath) ?? "";
-  }
-
   private async run(args: string[]): Promise<ProcessResult> {
-    this.logBeforeLastRun = this.log().length;
+    this.logBeforeLastRun = (await this.storage.log(this.slug)).length;
     const startedAt = performance.now();
     const env = { ...this.env, HIVEFORGE_CAMPAIGN_STOP_AT: this.stopAt };
     const preload = this.stopAt ? ["--require", join(__dirname, "stop-at-step.js")] : [];

@@ -6,7 +6,7 @@ export const SIGNALS = ["sigint-command", "sigkill-command", "sigint-engine", "s
 export const API_FAULTS = ["api-429", "api-500", "lost-reply"] as const;
 export const LOCAL_DISKS = ["full-local-disk", "full-audit-disk", "full-state-disk"] as const;
 const SERVER_FAULTS = ["cut-ssh", "apt-lock", "full-server-disk", "reboot"] as const;
-const OUTSIDE_FAULTS = ["acme-429", "acme-500", "slow-dns"] as const;
+const OUTSIDE_FAULTS = ["acme-429", "acme-500", "slow-dns", "cut-database"] as const;
 export const FAULTS = [...SIGNALS, ...API_FAULTS, ...LOCAL_DISKS, ...SERVER_FAULTS, ...OUTSIDE_FAULTS] as const;
 
 /** A release has staged its files, installed them, begun to hold the requests, and made its container. */
@@ -37,6 +37,8 @@ export type Moment =
 
 export interface Scenario {
   onGuest: boolean;
+  /** The stack and the log are in PostgreSQL, and not in files. */
+  inDatabase?: boolean;
   operation: Operation;
   fault: FaultName;
   moment: Moment;

@@ -1,11 +1,10 @@
 /** Each check asks the clouds, the server or the files, and returns what is wrong. None takes the command's word. */
 import { get } from "node:https";
-import { AuditLog } from "../../audit/log";
+import { tenantAuditLog } from "../../audit/locate";
 import { messageOf } from "../../core/errors";
 import { poll, waitFor } from "../../core/retry";
 import { execute } from "../../ssh/client";
 import { type Listed, listClouds } from "./clouds";
-import { stackLocks } from "./moments";
 import type { Tenant } from "./tenant";
 import type { Trial } from "./trial";
 
@@ -44,7 +43,7 @@ function cloudProblems({ values, role, cloud }: Tenant, listed: Listed, keptInst
 }
 
 async function stateProblems(tenant: Tenant, listed: Listed): Promise<string[]> {
-  const state = await tenant.decode(tenant.storedState() ?? "", false);
+  const state = await tenant.decode((await tenant.storedState()) ?? "", false);
   return [
     ...differs("The ids in the stack", sorted(state.tracked.map(({ id }) => id)), sorted(idsOf(listed))),
     ...(state.isHealthy ? [] : ["The stack does not show a healthy tenant."]),
@@ -114,7 +113,7 @@ async function serverProblems({ world, tenant, leaks }: Trial): Promise<string[]
 }
 
 async function logProblems(tenant: Tenant, status: string): Promise<string[]> {
-  const log = new AuditLog({ path: tenant.logPath, key: `${tenant.env.HIVEFORGE_AUDIT_KEY}`, tenant: tenant.slug });
+  const log = tenantAuditLog(tenant.slug, { env: tenant.env });
   const { ok, message } = await log.verifyChain();
   if (!ok) return [`The audit log does not verify. ${message}`];
   return differs("The audit log's last status", (await log.findLast(() => true))?.status, status);
@@ -128,7 +127,7 @@ async function commonProblems({ tenant, leaks }: Trial, status: string): Promise
   );
   return [
     ...differs("The exit code", tenant.lastRun?.code, 0),
-    ...differs("Locks on the stack", stackLocks(tenant).length, 0),
+    ...differs("Locks on the stack", await tenant.storage.locks(), 0),
     ...leftRunning,
     ...(await logProblems(tenant, status)),
     ...(await leaks.find()),
@@ -154,6 +153,6 @@ export async function verifyGone(trial: Trial): Promise<string[]> {
   return [
     ...(await commonProblems(trial, "DESTROYED")),
     ...Object.entries(listed).flatMap(([kind, items]: [string, unknown[]]) => differs(`Left ${kind}`, items.length, 0)),
-    ...(tenant.storedState() === undefined ? [] : ["The stack is still there."]),
+    ...((await tenant.storedState()) === undefined ? [] : ["The stack is still there."]),
   ];
 }

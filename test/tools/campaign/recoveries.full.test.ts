@@ -12,6 +12,10 @@ it.each([
   ["destroys a tenant that was rolled back", "guestless.create.api-500.linode-create-instance"],
   ["destroys a tenant whose rollback could not be logged", "guestless.create.full-audit-disk.after-hardening"],
   ["keeps the stack through a full disk", "guestless.repair.full-state-disk.within-system"],
+  [
+    "finds the server that a run ordered as it lost its database",
+    "postgres.create.cut-database.hetzner-create-instance",
+  ],
 ])("%s", async (_, id) => {
   const { code, stderr } = await capture([process.execPath, CAMPAIGN, "--only", id], {
     env: { ...process.env, HIVEFORGE_NO_DOWNLOADS: "1" },

@@ -52,14 +52,17 @@ it("finds each kind of damage when it verifies a tenant", async () => {
   tenant.values = values;
   expect((await verifyGone(trial)).join("\n")).toMatch(/Left instances: 1[^]*Left firewalls: 1[^]*Left records: 2/);
 
-  const state = new TenantState(contentsOf((await new StackDecoder(tenant.env).decode(tenant.storedState()!, true))!));
+  const state = new TenantState(
+    contentsOf((await new StackDecoder(tenant.env).decode((await tenant.storedState())!, true))!),
+  );
   tenant.lastRun!.stderr += state.keyring!.secrets.serverSecret;
   appendFileSync(tenant.disks.path("state", "notes"), `${tenant.env.LINODE_TOKEN} ${tenant.operatorKey.privateKey}`);
   expect(await findings()).toMatch(
     /secret \S+ is in the output of up[^]*private key is in \S+notes[^]*LINODE_TOKEN is in/,
   );
 
-  writeFileSync(tenant.logPath, readFileSync(tenant.logPath, "utf8").replace('"started"', '"stopped"'));
+  const log = tenant.disks.path("audit", "audit", `${tenant.slug}.jsonl`);
+  writeFileSync(log, readFileSync(log, "utf8").replace('"started"', '"stopped"'));
   expect(await findings()).toContain("The audit log does not verify");
 
   tenant.operatorKey.privateKey = keyPairFromSeed(Buffer.alloc(32, 1)).privateKey;
