@@ -25,12 +25,23 @@ export async function textStart(file: FileHandle): Promise<number> {
   return (await readRange(file, 0, BOM.length)).equals(BOM) ? BOM.length : 0;
 }
 
+/** Most steps of a bisection look at the same chunk. A file is open for one snapshot, whose bytes do not change. */
+const lastChunks = new WeakMap<FileHandle, { start: number; end: number; bytes: Buffer }>();
+
+async function readChunk(file: FileHandle, start: number, end: number): Promise<Buffer> {
+  const last = lastChunks.get(file);
+  if (last?.start === start && last.end === end) return last.bytes;
+  const bytes = await readRange(file, start, end);
+  lastChunks.set(file, { start, end, bytes });
+  return bytes;
+}
+
 /** The lines between two offsets, first to last. */
 export async function* linesForward(file: FileHandle, from: number, to: number): AsyncGenerator<Line> {
   let start = from;
-  for (let offset = from; offset < to; offset += CHUNK_BYTES) {
-    const chunk = await readRange(file, offset, Math.min(to, offset + CHUNK_BYTES));
-    for (let at = chunk.indexOf(LF); at !== -1; at = chunk.indexOf(LF, at + 1)) {
+  for (let offset = from - (from % CHUNK_BYTES); offset < to; offset += CHUNK_BYTES) {
+    const chunk = await readChunk(file, offset, Math.min(to, offset + CHUNK_BYTES));
+    for (let at = chunk.indexOf(LF, Math.max(0, from - offset)); at !== -1; at = chunk.indexOf(LF, at + 1)) {
       yield lineOf(
         start,
         start >= offset ? chunk.subarray(start - offset, at) : await reread(file, start, offset + at),

@@ -51,10 +51,14 @@ export function replaceFile(
   });
 }
 
-/** Makes a private file, whole, unless it is there. Of several processes that try at once, one wins. */
-export function createFileOnce(path: string, text: string): void {
+/**
+ * Makes a file, whole, unless it is there. Of several processes that try at once, one wins.
+ * @param mode Without it, the file is private.
+ */
+export function createFileOnce(path: string, text: string, mode?: number): void {
   const draft = `${path}.${randomUUID()}.tmp`;
   publish(draft, text, () => {
+    if (mode !== undefined) chmodSync(draft, mode);
     try {
       linkSync(draft, path);
     } catch (error) {

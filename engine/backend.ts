@@ -12,16 +12,16 @@ import { engineEnvironment } from "./environment";
 import { engineForRuns } from "./install/find";
 import { type Plugin, installPlugins } from "./install/plugins";
 import { installationsAmong } from "./installation-id";
-import { hasPassphrase, passphraseError, readPassphrase } from "./settings";
+import { hasPassphrase, passphraseError } from "./settings";
 import type { EngineHolder } from "./stack-locks";
-import { keyOf } from "./storage/cipher";
-import { saltOf } from "./storage/decode";
+import { emptyStack, saltOf } from "./storage/decode";
 import { StackFiles } from "./storage/files";
 import { FullDiskGuard } from "./storage/full-disk";
+import { stackKey } from "./storage/keys";
 import { type BackendObjects, objectsOf } from "./storage/objects";
 import { readChange, refuseFormerPassphrase } from "./storage/passphrase-change";
 import { StackRows } from "./storage/rows";
-import type { ListedStack, StackStorage } from "./storage/storage";
+import { type ListedStack, type StackStorage, keyOfStack } from "./storage/storage";
 
 export interface BackendOptions {
   /** @default the one that `env` names, if any */
@@ -103,21 +103,42 @@ export class Backend {
     if (this.isReadDirectly) void this.storage.read(name, true).catch(() => undefined);
   }
 
-  /** The salt for a new stack. Stacks that share one share a key, so the passphrase is stretched once for them all. */
-  async commonSalt(): Promise<string | undefined> {
-    if (!hasPassphrase(this.env)) return undefined;
-    const ofFirstStack = async (): Promise<string | undefined> => {
-      const [first] = (await this.storage.list()) ?? [];
-      const stored = first && (await this.storage.read(first.name, false));
-      return stored && saltOf(stored);
-    };
-    const salt = (await readChange(this.objects))?.salt ?? (await ofFirstStack());
-    return salt && (await keyOf(salt, readPassphrase(this.env))) ? salt : undefined;
+  /**
+   * Makes an empty stack without the engine, under the salt that the backend's stacks share.
+   * @returns Whether it did. The engine makes a backend's first stack, and says better why one cannot be made.
+   */
+  async create(name: string): Promise<boolean> {
+    const { objects, storage } = this;
+    const [first] = (objects && hasPassphrase(this.env) && (await storage.list())) || [];
+    if (!objects || !first) return false;
+    const salt = (await this.changedSalt()) ?? (await this.encryptionOf(first.name))?.salt;
+    if (!salt) return false;
+    this.options.lost?.throwIfAborted();
+    const [key, text] = [keyOfStack(name), emptyStack(name, salt)];
+    await objects.create(key, text).catch(() => undefined);
+    return (await objects.read(key))?.toString() === text;
   }
 
-  /** By stack, who is running plain Pulumi on it, where the backend shows that. */
-  plainHolders(): Promise<Map<string, EngineHolder>> {
-    return this.storage.plainHolders();
+  /** The salt that the last change of the passphrase gave every stack, if the passphrase here opens it. */
+  async changedSalt(): Promise<string | undefined> {
+    const salt = hasPassphrase(this.env) ? (await readChange(this.objects))?.salt : undefined;
+    return salt && (await stackKey(salt, this.env)) ? salt : undefined;
+  }
+
+  /** A stack's salt and key, where it can be read directly and the passphrase opens it. */
+  async encryptionOf(name: string): Promise<{ salt: string; key: Buffer } | undefined> {
+    const stored = hasPassphrase(this.env) ? await this.storage.read(name, false) : undefined;
+    const salt = stored && saltOf(stored);
+    const key = salt ? await stackKey(salt, this.env) : undefined;
+    return salt && key ? { salt, key } : undefined;
+  }
+
+  /**
+   * By stack, who is running plain Pulumi on it, where the backend shows that.
+   * @param name The one stack that is of interest. Others may then be left out.
+   */
+  plainHolders(name?: string): Promise<Map<string, EngineHolder>> {
+    return this.storage.plainHolders({ name });
   }
 
   /** The last state of each stack that was removed, where the backend shows that. */

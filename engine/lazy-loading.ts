@@ -12,11 +12,13 @@ type Load = (request: string, parent: { filename?: string } | undefined, isMain:
 
 const IN_SDK = /[\\/]@pulumi[\\/]pulumi[\\/](?!node_modules[\\/])/;
 const UNUSED = new RegExp(
-  "^(\\./(parseFunction|rewriteSuper|analyzer)|@npmcli/arborist|normalize-package-data|fdir|execa|tmp|@logdna/tail-file|" +
+  "^(\\./(automation|createClosure|parseFunction|rewriteSuper|analyzer)|@npmcli/arborist|normalize-package-data|fdir|semver|js-yaml|execa|tmp|@logdna/tail-file|" +
     // It would map a stack trace for every promise that the SDK makes.
     "source-map-support/register|" +
     "@opentelemetry/(resources|sdk-trace-.*|exporter-zipkin|instrumentation(-grpc)?))$",
 );
+/** The runner starts V8's debugger for the sake of serializing functions. The SDK also starts it when it comes to that. */
+const DEBUGGER = "../../runtime/closure/v8Hooks";
 /** Zod's messages in sixty languages. It loads the English ones by themselves. */
 const ZOD_LOCALES = "../locales/index.cjs";
 const OUR_CODE = join(__dirname, "..") + sep;
@@ -45,6 +47,7 @@ loader._load = function (request, parent, isMain) {
   const load = (): object => loadNow.call(this, request, parent, isMain);
   const from = parent?.filename ?? "";
   const canWait = IN_SDK.test(from) ? UNUSED.test(request) : from.startsWith(OUR_CODE) && SDKS.test(request);
+  if (request === DEBUGGER && IN_SDK.test(from)) return { isInitializedAsync: async () => undefined };
   if (request === ZOD_LOCALES && from.includes(`${sep}zod${sep}`)) return deferred(load, false);
   return canWait ? deferred(load, CALLED.includes(request)) : load();
 };

@@ -11,6 +11,7 @@ import { type Diagnostic, describeErrors } from "./diagnostics";
 import { type EngineEvent, type PlannedStep, eventIn, previewIn } from "./events";
 import { fitsInConfig, writeLargeConfig } from "./large-config";
 import { holdersIn, mayBeAlive, stackIsBusy } from "./stack-locks";
+import { encrypt } from "./storage/cipher";
 import { partsOf } from "./storage/storage";
 
 const PROGRAM = join(__dirname, "..", "index.js");
@@ -58,16 +59,22 @@ export class Stack {
 
   /** Sets what the next `up` or preview is given, and makes the stack if it is missing. */
   async setInput({ config, main: { key, value, isSecret }, run }: ProgramInput): Promise<void> {
-    await this.makeIfMissing();
+    const existed = this.exists;
+    // Where the engine has just made a salt, stretching the passphrase for it would take us as long as a launch.
+    const encryption = (await this.makeIfMissing()) || existed ? await this.backend.encryptionOf(this.name) : undefined;
     this.run = run;
     const file = fitsInConfig(value) ? undefined : writeLargeConfig(join(this.folder, "large-config"), value);
-    const isEncrypted = isSecret || file !== undefined;
-    const path = join(this.folder, `Pulumi.${this.shortName}.yaml`);
-    const settings = parse(readIfPresent(path) ?? "{}") as object;
-    writeFileSync(path, JSON.stringify({ ...settings, config: { ...config, ...(!isEncrypted && { [key]: value }) } }));
+    const secret =
+      isSecret || file ? { key: file ? `${key}File` : key, text: JSON.stringify(file ?? value) } : undefined;
+    const own = secret
+      ? encryption && { [secret.key]: { secure: encrypt(secret.text, encryption.key) } }
+      : { [key]: value };
+    const settings = parse(readIfPresent(this.settingsPath) ?? "{}") as object;
+    // Without the salt, the engine would read and decrypt the stack once more to find it.
+    const salt = encryption && { encryptionsalt: encryption.salt };
+    writeFileSync(this.settingsPath, JSON.stringify({ ...settings, ...salt, config: { ...config, ...own } }));
     // On standard input, since other users can read a command line.
-    const input = JSON.stringify(file ?? value);
-    if (isEncrypted) await this.pulumi(["config", "set", "--secret", file ? `${key}File` : key], { input });
+    if (secret && !encryption) await this.pulumi(["config", "set", "--secret", secret.key], { input: secret.text });
   }
 
   /** The steps that `up` would take. It takes no lock and stores nothing. */
@@ -113,14 +120,22 @@ export class Stack {
     return urn ? nameOf(urn) : undefined;
   }
 
-  private async makeIfMissing(): Promise<void> {
+  private get settingsPath(): string {
+    return join(this.folder, `Pulumi.${this.shortName}.yaml`);
+  }
+
+  /** @returns Whether it made the stack without the engine. */
+  private async makeIfMissing(): Promise<boolean> {
     this.backend.fullDiskGuard(this.name)?.repair();
-    if (this.exists) return;
-    const encryptionsalt = await this.backend.commonSalt();
-    writeFileSync(join(this.folder, `Pulumi.${this.shortName}.yaml`), JSON.stringify({ encryptionsalt }));
-    // Selecting the stack would leave a file in the user's Pulumi home.
-    await this.pulumi(["stack", "init", "--no-select"]);
+    if (this.exists) return false;
+    const isMade = await this.backend.create(this.name);
+    if (!isMade) {
+      writeFileSync(this.settingsPath, JSON.stringify({ encryptionsalt: await this.backend.changedSalt() }));
+      // Selecting the stack would leave a file in the user's Pulumi home.
+      await this.pulumi(["stack", "init", "--no-select"]);
+    }
     this.exists = true;
+    return isMade;
   }
 
   private update(command: string[], { onEvent, signal, target = [] }: UpdateOptions): Promise<void> {

@@ -1,12 +1,12 @@
 /** A server's defaults are fixed when it is created, so a release with other defaults changes no server. */
-import { PLACEMENT_KEYS, type PlacementKey } from "./clouds";
+import type { PlacementKey } from "./clouds";
 import { mergeBases } from "./extends";
+import { type Defaulted, type Placed, defaultedKeys, sameServer } from "./kept-defaults";
 import type { Origins } from "./origins";
 import { type ParseOptions, parseSpec } from "./parse";
 import type { TenantSpec } from "./types";
 
-/** By a server's label, the keys that its spec leaves out. */
-export type Defaulted = Record<string, PlacementKey[]>;
+export { type Defaulted, type Placed, defaultedKeys, keepDefaults } from "./kept-defaults";
 
 /** A checked spec that still knows which of its values nobody asked for. */
 export interface SpecRequest {
@@ -17,9 +17,6 @@ export interface SpecRequest {
   /** What the parser found on the disk and left out, if anything. */
   warnings?: string[];
 }
-
-/** A server of a spec or of a placement. */
-export type Placed = { label: string; cloud?: string } & Partial<Record<PlacementKey, string>>;
 
 export function parseRequest(given: unknown, options: ParseOptions = {}): SpecRequest {
   const { input, origins } = mergeBases(given, options);
@@ -37,28 +34,6 @@ export function parseRequest(given: unknown, options: ParseOptions = {}): SpecRe
     ...(origins.size > 0 && { origins }),
     ...(warnings.length > 0 && { warnings }),
   };
-}
-
-export function defaultedKeys(defaulted: Defaulted, label: string): PlacementKey[] {
-  return PLACEMENT_KEYS.filter((key) => Object.hasOwn(defaulted, label) && defaulted[label]?.includes(key));
-}
-
-function sameServer(server: Placed, others: readonly Placed[]): Placed | undefined {
-  return others.find(({ label, cloud }) => label === server.label && cloud === server.cloud);
-}
-
-/** The spec or placement, with what the `existing` servers have in the place of today's defaults. */
-export function keepDefaults<Tenant extends { servers: Placed[] }>(
-  tenant: Tenant,
-  defaulted: Defaulted,
-  existing: readonly Placed[],
-): Tenant {
-  const servers = tenant.servers.map((server) => {
-    const old = sameServer(server, existing);
-    const kept = defaultedKeys(defaulted, server.label).map((key) => [key, old?.[key] ?? server[key]]);
-    return { ...server, ...Object.fromEntries(kept) };
-  });
-  return { ...tenant, servers };
 }
 
 /** The spec as input again. It leaves out each default that `keepDefaults` would take from `stored` unchanged. */

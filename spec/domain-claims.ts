@@ -1,7 +1,6 @@
 /** Which tenant a name belongs to. A tenant has its `domains`, its `SLUG.BASE` and every name under that. */
 import type { Problem } from "../core/errors";
-import { shownDomain } from "./domains";
-import { domainOf } from "./hostnames";
+import { domainOf, shownDomain } from "./hostnames";
 
 export interface Claim {
   slug: string;

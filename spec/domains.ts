@@ -65,9 +65,3 @@ export function checkDomains({ slug, baseDomain, domains, siteUrlFromDomain, ser
     reader.report(`domains[${index}]`, `is at or under ${own}, which the tenant has already. Remove it.`);
   });
 }
-
-/** An international name as people read it, followed by the form that DNS wants. */
-export function shownDomain(name: string): string {
-  const unicode = domainToUnicode(name);
-  return unicode === name ? name : `${unicode} (${name})`;
-}

@@ -1,3 +1,4 @@
+import { domainToUnicode } from "node:url";
 import { type Service, runs, servicesOf } from "./roles";
 import type { ServerSpec, TenantSpec } from "./types";
 
@@ -46,4 +47,10 @@ export function movedNames(before: Named, after: Named): { name: string; from: s
       return from === undefined || from === server.label ? [] : [{ name, from, to: server.label }];
     }),
   );
+}
+
+/** An international name as people read it, followed by the form that DNS wants. */
+export function shownDomain(name: string): string {
+  const unicode = domainToUnicode(name);
+  return unicode === name ? name : `${unicode} (${name})`;
 }

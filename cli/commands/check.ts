@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { InputError } from "../../core/errors";
+import { prepareKeys } from "../../engine/storage/keys";
 import type { TenantCheck } from "../../tenants/check/all";
 import { readTenant, readingOptions } from "../call-library";
 import { mustEnterLab, rerunInLab } from "../in-lab";
@@ -27,6 +28,7 @@ export function define(command: Command, invocation: Invocation): void {
         throw InputError.at(`--${flag}`, "is for a check of all tenants. Leave out the tenant, or this flag.");
       }
       if (mustEnterLab(invocation)) return rerunInLab(invocation);
+      prepareKeys(invocation.env);
       const ok = await (slug === undefined ? checkAll(invocation, flags) : checkOne(invocation, slug));
       if (!ok) invocation.exitCode = EXIT.failed;
     });

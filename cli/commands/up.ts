@@ -3,6 +3,7 @@ import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { InputError, messageOf, unlessThrows } from "../../core/errors";
+import { prepareKeys } from "../../engine/storage/keys";
 import { runningLab } from "../../lab";
 import { noWindowFor, windowNeeds } from "../../spec/enrollment-window";
 import type { TenantSpec } from "../../spec/types";
@@ -46,6 +47,7 @@ async function up(invocation: Invocation, file: string | undefined, flags: UpFla
   const lab = mayGoStraightIn ? await runningLab(invocation.env) : undefined;
   if (lab) return rerunInLab(invocation, { lab });
 
+  if (!entering && !flags.dryRun) prepareKeys(invocation.env);
   const { checkUpInput } = await import("../up-input.js");
   const stored = file === undefined && !flags.dryRun ? await storedInputFor(invocation, flags) : undefined;
   const { request, operatorKey } = checkUpInput(file, flags, { env: invocation.env, entering, stored });

@@ -1,4 +1,4 @@
-import { shownDomain } from "../../spec/domains";
+import { shownDomain } from "../../spec/hostnames";
 import type { DomainResult } from "../../tenants/domains";
 import { type Line, bold, dim, green, indented, section, yellow } from "../output/text";
 

@@ -5,7 +5,7 @@ import { rememberLogPath } from "../../audit/locate";
 import type { Anchor, AuditFields } from "../../audit/records";
 import type { DomainNeeds } from "../../clouds/dns/domain-checks";
 import { managedRunOf, runIdOf } from "../../core/managed-run";
-import { type Defaulted, keepDefaults } from "../../spec/defaults";
+import { type Defaulted, keepDefaults } from "../../spec/kept-defaults";
 import { type StoredMove, unfinishedMove } from "../../spec/move";
 import type { TenantPlacement } from "../../spec/placement";
 import type { TenantSpec } from "../../spec/types";

@@ -3,51 +3,22 @@
  * in step, and an edit or a destroy frees a name by itself.
  */
 import { join } from "node:path";
-import { parseObject } from "../../core/data";
-import { sha256Hex } from "../../core/digest";
-import { type Problem, refuseAny, unlessThrows } from "../../core/errors";
+import { type Problem, refuseAny } from "../../core/errors";
 import { acquireLock } from "../../core/file-lock";
-import { readIfPresent, replaceFile } from "../../core/files";
 import { type Environment, homeOf, privateFolder } from "../../core/home";
 import { poll } from "../../core/retry";
 import { Database } from "../../database/database";
 import { Backend } from "../../engine/backend";
-import { pulumiSettings } from "../../engine/settings";
 import { type Claim, addedDomains, claimProblems, claimsMore } from "../../spec/domain-claims";
-import { dynamicType } from "../resource-names";
-
-/** By stack, what it held at that stamp. It is only a cache, which saves reading every stack. */
-type ClaimCache = Record<string, { stamp: string; claims: Claim[] }>;
+import { indexStacks } from "../stack-index";
 
 /** Longer than the engine takes to store an accepted spec. */
 const HOLD_MS = 30_000;
 const WAIT_MS = 120_000;
 
-async function claimsOfStack(backend: Backend, name: string): Promise<Claim[]> {
-  const { resources } = await backend.contents(name, false);
-  return resources.flatMap(({ type, outputs }) => {
-    if (type !== dynamicType("Charter")) return [];
-    const { slug, baseDomain, domains } = outputs?.outline as Claim;
-    return [{ slug, baseDomain, domains }];
-  });
-}
-
+/** A damaged stack stops no other tenant. It keeps the names that it had. */
 async function claimsIn(backend: Backend): Promise<Claim[]> {
-  const backendId = sha256Hex(`${pulumiSettings(backend.env).PULUMI_BACKEND_URL}`).slice(0, 16);
-  const [folder, file] = [join(homeOf(backend.env), "index"), `${backendId}-names.json`];
-  const saved = unlessThrows(() => readIfPresent(join(folder, file))) ?? "{}";
-  const [known, cache] = [(parseObject(saved) ?? {}) as ClaimCache, {} as ClaimCache];
-  for (const { name, stamp } of await backend.list()) {
-    const entry = known[name];
-    // A damaged stack stops no other tenant. It keeps what it had, and with no stamp is read again the next time.
-    const unread = (): ClaimCache[string] => ({ stamp: "", claims: entry?.claims ?? [] });
-    cache[name] =
-      entry?.stamp === stamp ? entry : await claimsOfStack(backend, name).then((claims) => ({ stamp, claims }), unread);
-  }
-  const text = JSON.stringify(cache);
-  // A reviewer's home may be read-only.
-  if (text !== saved) unlessThrows(() => replaceFile(join(privateFolder(folder), file), text));
-  return Object.values(cache).flatMap(({ claims }) => claims);
+  return (await indexStacks(backend, await backend.list())).flatMap(({ claims }) => claims);
 }
 
 /** Why a tenant may not have the names that it adds. An edit that adds none reads no stack. */

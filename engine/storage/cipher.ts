@@ -38,11 +38,15 @@ export function stretch(passphrase: string, salt: string): Promise<Buffer> {
   return key;
 }
 
+export function isKeyOf(salt: string, key: Buffer): boolean {
+  return unlessThrows(() => decrypt(salt.split(":").slice(2).join(":"), key))?.toString() === KNOWN_WORD;
+}
+
 /** The key of the first of these passphrases that the salt was made with, if one is. */
 export async function keyOf(salt: string, ...passphrases: string[]): Promise<Buffer | undefined> {
   for (const passphrase of passphrases) {
     const key = await stretch(passphrase, salt);
-    if (unlessThrows(() => decrypt(salt.split(":").slice(2).join(":"), key))?.toString() === KNOWN_WORD) return key;
+    if (isKeyOf(salt, key)) return key;
   }
   return undefined;
 }

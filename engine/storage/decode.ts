@@ -1,10 +1,12 @@
-import { isMapping, mapValues, parseObject } from "../../core/data";
+import { parseObject } from "../../core/data";
 import type { Environment } from "../../core/home";
 import { type Checkpoint, SECRET_SIGNATURE } from "../checkpoint";
 import { readPassphrase } from "../settings";
 import { decrypt, keyOf } from "./cipher";
+import { stackKey } from "./keys";
 import type { BackendObjects } from "./objects";
 import { formerPassphrases, readChange } from "./passphrase-change";
+import { partsOf } from "./storage";
 
 type Deployment = Checkpoint["deployment"] & { secrets_providers?: { type: string; state?: { salt?: string } } };
 
@@ -15,15 +17,21 @@ interface StackFile {
 
 const KNOWN_VERSIONS = [3, 4];
 
-function withPlaintexts(value: unknown, open: (ciphertext: string) => string): unknown {
-  if (Array.isArray(value)) return value.map((item) => withPlaintexts(item, open));
-  if (!isMapping(value)) return value;
-  const { ciphertext, ...rest } = value;
-  if (!(SECRET_SIGNATURE in value) || typeof ciphertext !== "string") {
-    return mapValues(value, (item) => withPlaintexts(item, open));
+/** Changes `value` in place, as a copy of a stack takes longer than decrypting it. */
+function decryptAll(value: unknown, open: (ciphertext: string) => string): void {
+  if (typeof value !== "object" || value === null) return;
+  const wrapper = value as { ciphertext?: unknown; plaintext?: string };
+  if (!(SECRET_SIGNATURE in value) || typeof wrapper.ciphertext !== "string") {
+    for (const item of Object.values(value)) decryptAll(item, open);
+    return;
   }
+  wrapper.plaintext = open(wrapper.ciphertext);
+  delete wrapper.ciphertext;
+  if (!wrapper.plaintext.includes(SECRET_SIGNATURE)) return;
   // A secret within a secret is not encrypted again, though it is stored under the same name.
-  return { ...rest, plaintext: JSON.stringify(withPlaintexts(JSON.parse(open(ciphertext)), (inner) => inner)) };
+  const inner: unknown = JSON.parse(wrapper.plaintext);
+  decryptAll(inner, (text) => text);
+  wrapper.plaintext = JSON.stringify(inner);
 }
 
 /** A stack as the engine stores it, in the form of `pulumi stack export`. Undefined for a format that is not known. */
@@ -48,7 +56,8 @@ export class StackDecoder {
       const salt = saltOf(stored);
       const key = salt && (await this.keyOf(salt));
       if (!key) return undefined;
-      return withPlaintexts(stored, (ciphertext) => decrypt(ciphertext, key).toString()) as Checkpoint;
+      decryptAll(stored, (ciphertext) => decrypt(ciphertext, key).toString());
+      return stored;
     } catch {
       return undefined;
     }
@@ -57,9 +66,19 @@ export class StackDecoder {
   /** A change of the passphrase that is under way may not have reached the stack yet. */
   private async keyOf(salt: string): Promise<Buffer | undefined> {
     const passphrase = readPassphrase(this.env);
-    const key = await keyOf(salt, passphrase);
+    const key = await stackKey(salt, this.env);
     return key ?? keyOf(salt, ...((await formerPassphrases(await readChange(this.objects), passphrase)) ?? []));
   }
+}
+
+/** What `pulumi stack init` stores. */
+export function emptyStack(name: string, salt: string): string {
+  const { project, stack } = partsOf(name);
+  const latest = {
+    manifest: { time: new Date().toISOString(), magic: "", version: "" },
+    secrets_providers: { type: "passphrase", state: { salt } },
+  };
+  return JSON.stringify({ version: 3, checkpoint: { stack: `organization/${project}/${stack}`, latest } });
 }
 
 /** Undefined for a stack that no passphrase protects. */

@@ -1,10 +1,10 @@
 /* A backend's files as they are stored, in a folder or as rows of PostgreSQL. Keys are paths under its root. */
-import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, rmSync, statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { dirname, join, relative, sep } from "node:path";
 import { backendFolder } from "../../audit/backend-folder";
 import { hasCode } from "../../core/errors";
-import { ifPresent, replaceFile } from "../../core/files";
+import { createFileOnce, ifPresent, replaceFile } from "../../core/files";
 import { type Environment, privateFolder } from "../../core/home";
 import { managedRunOf } from "../../core/managed-run";
 import { Database } from "../../database/database";
@@ -17,6 +17,8 @@ export interface BackendObjects {
   read(key: string): Promise<Buffer | undefined>;
   /** A reader, or a crash, finds the old bytes or the new. */
   write(key: string, bytes: Buffer | string): Promise<void>;
+  /** As `write`, but one that is there stays as it is. */
+  create(key: string, text: string): Promise<void>;
   /** As `write`, but one that has been removed stays so. */
   replace(key: string, bytes: Buffer): Promise<void>;
   remove(key: string): Promise<void>;
@@ -57,6 +59,11 @@ function inFolder(root: string): BackendObjects {
     read: (key) =>
       readFile(join(root, key)).catch((error: Error) => (hasCode(error, "ENOENT") ? undefined : Promise.reject(error))),
     write,
+    async create(key, text) {
+      // The engine makes its folders under the umask too.
+      mkdirSync(dirname(join(root, key)), { recursive: true });
+      createFileOnce(join(root, key), text, statSync(root).mode & 0o666);
+    },
     replace: async (key, bytes) => (existsSync(join(root, key)) ? write(key, bytes) : undefined),
     remove: async (key) => rmSync(join(root, key), { force: true }),
   };
@@ -82,6 +89,8 @@ function inRows(database: TransactionalSql, lock = ""): BackendObjects {
     },
     write: (key, bytes) =>
       change(`INSERT INTO pulumi_state (key, data) VALUES ($1, $2) ON CONFLICT (key) DO UPDATE ${set}`, key, bytes),
+    create: (key, text) =>
+      change("INSERT INTO pulumi_state (key, data) VALUES ($1, $2) ON CONFLICT DO NOTHING", key, text),
     replace: (key, bytes) => change(`UPDATE pulumi_state ${set} WHERE key = $1`, key, bytes),
     remove: (key) => change("DELETE FROM pulumi_state WHERE key = $1", key),
   };

@@ -22,7 +22,8 @@ export class StackRows implements StackStorage {
 
   async list(): Promise<ListedStack[] | undefined> {
     const { rows } = await this.sql.query<{ key: string; stamp: string }>(
-      `SELECT key, extract(epoch FROM updated_at)::text AS stamp FROM pulumi_state WHERE key LIKE '${STACKS}%'`,
+      `SELECT key, extract(epoch FROM updated_at)::text AS stamp FROM pulumi_state
+       WHERE key LIKE '${STACKS}%' AND key NOT LIKE '%.bak'`,
     );
     const stamps = new Map(rows.map(({ key, stamp }) => [key.slice(STACKS.length), stamp]));
     return stacksAmong([...stamps.keys()])?.map(({ name, path }) => ({ name, stamp: `${stamps.get(path)}` }));

@@ -19,7 +19,8 @@ export interface StackStorage {
   list(): Promise<ListedStack[] | undefined>;
   /** As `pulumi stack export`. */
   read(name: string, withSecrets: boolean): Promise<Checkpoint | undefined>;
-  plainHolders(): Promise<Map<string, EngineHolder>>;
+  /** With a name, it may leave out the other stacks. */
+  plainHolders(wanted?: { name?: string }): Promise<Map<string, EngineHolder>>;
   /** Removing a stack leaves its last state behind, under its name and `.bak`. */
   removed(): Promise<Checkpoint[]>;
 }

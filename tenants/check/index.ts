@@ -9,6 +9,7 @@ import { loginTo } from "../logins";
 import { Operation } from "../shared/audited-operation";
 import { describeRun } from "../shared/describe-tenant";
 import { type Session, runOwner, updateRecord, withSession } from "../shared/session";
+import type { TenantState } from "../stack/state";
 import type { CommonOptions } from "../types";
 import {
   type Finding,
@@ -59,8 +60,8 @@ const UNFINISHED: Finding = {
 };
 
 /** A backup stops containers and a reboot whole servers, so what is seen during another run means nothing. */
-async function whileInUse(slug: string, { env }: Session): Promise<CheckedServers | undefined> {
-  const owner = await runOwner(slug, env);
+async function whileInUse(slug: string, { env, database }: Session): Promise<CheckedServers | undefined> {
+  const owner = await runOwner(slug, env, database);
   return owner ? { servers: [], findings: [inUseFinding(slug, owner)] } : undefined;
 }
 
@@ -80,7 +81,8 @@ async function checkServers(operation: Operation): Promise<CheckedServers> {
   const overtaken = findings.length > 0 ? await whileInUse(spec.slug, session) : undefined;
   if (overtaken) return overtaken;
   const facts = Object.fromEntries(reports.flatMap((report) => Object.entries(report.facts ?? {})));
-  const domains = describeRun(spec, state, emptyHistory()).domains?.map(({ name, records, server }) => ({
+  const described = spec.domains && describeRun(spec, state, emptyHistory());
+  const domains = described?.domains?.map(({ name, records, server }) => ({
     ...{ name, records, server },
     ...stateIn(facts[`domain:${name}`]),
   }));
@@ -89,19 +91,26 @@ async function checkServers(operation: Operation): Promise<CheckedServers> {
 
 /** Holds each of a tenant's servers against its stored spec. It runs no update, and changes nothing on them. */
 export function checkTenant(slug: string, options: CommonOptions = {}): Promise<CheckResult> {
-  return withSession(options, async (session) => {
-    const inUse = await whileInUse(slug, session);
-    const operation = await Operation.open("check", session, slug);
-    await operation.record({ event: "started" });
-    const { servers, findings, domains } = inUse ?? (await checkServers(operation));
-    const ok = findings.length === 0;
-    await operation.record({
-      event: "finished",
-      status: ok ? "ok" : "failed",
-      findings: findings.map(({ kind, server, step }) => ({ kind, server, step })),
-      ...(domains && { domains: domains.map(({ name, state }) => ({ name, state })) }),
-    });
-    await updateRecord(session, slug);
-    return { slug, ok, servers, findings, ...(domains && { domains }) };
+  return withSession(options, async (session) => (await checkInSession(session, slug)).result);
+}
+
+/** Also answers with the state that the servers were held against. */
+export async function checkInSession(
+  session: Session,
+  slug: string,
+): Promise<{ result: CheckResult; state: TenantState }> {
+  const inUse = await whileInUse(slug, session);
+  const operation = await Operation.open("check", session, slug);
+  await operation.record({ event: "started" });
+  const { servers, findings, domains } = inUse ?? (await checkServers(operation));
+  const ok = findings.length === 0;
+  await operation.record({
+    event: "finished",
+    status: ok ? "ok" : "failed",
+    findings: findings.map(({ kind, server, step }) => ({ kind, server, step })),
+    ...(domains && { domains: domains.map(({ name, state }) => ({ name, state })) }),
   });
+  // A check changes no stack. If another run has, the record's stamp is behind, and its next reader rebuilds it.
+  await updateRecord(session, slug, session.stacks);
+  return { result: { slug, ok, servers, findings, ...(domains && { domains }) }, state: operation.state };
 }

@@ -40,7 +40,7 @@ function rolloutIsRunning(holder: RunHolder): BusyError {
 
 function plainHolders({ env, database }: RekeyContext): Promise<Map<string, EngineHolder>> {
   // In PostgreSQL, a rekey's own locks have a token, and so are not plain Pulumi's.
-  return database ? new StackRows(database, env).plainHolders() : new StackFiles(env).plainHolders(STACK_LOCK);
+  return database ? new StackRows(database, env).plainHolders() : new StackFiles(env).plainHolders({ own: STACK_LOCK });
 }
 
 async function refuseIfPulumiRuns(context: RekeyContext): Promise<void> {

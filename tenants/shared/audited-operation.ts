@@ -34,7 +34,10 @@ export class Operation {
     if (!spec || !keyring) {
       throw InputError.at("tenant", `${slug} was never built. Run \`hiveforge up\` with its spec first.`);
     }
-    const log = await openAnchoredLog(slug, state.anchor, session.env, { secrets: keyring.values });
+    const log = await openAnchoredLog(slug, state.anchor, session.env, {
+      secrets: keyring.values,
+      database: session.database,
+    });
     const operation = new Operation(name, session, state, spec, keyring, log);
     // After an edit that failed, the servers may still hold the secrets of the spec before it.
     operation.hide([...keyring.values, ...secretsOf(state.healthySpec ?? spec)]);

@@ -9,7 +9,7 @@ import { stackIsBusy } from "../../engine/stack-locks";
 import { unfinishedMove } from "../../spec/move";
 import { withLoginScope } from "../../ssh/scope";
 import { LockLostError, type TenantLock, describeRunHolder, lockTenant, runHolder } from "../../state/tenant-lock";
-import { CurrentRecords } from "../stack/current-tenant-records";
+import { type CurrentRecord, CurrentRecords } from "../stack/current-tenant-records";
 import type { TenantState } from "../stack/state";
 import type { TenantStack } from "../stack/tenant-stack";
 import { TenantStacks } from "../stack/tenant-stacks";
@@ -115,10 +115,18 @@ export function withTenantLock<T>(
   });
 }
 
-/** Brings a tenant's record up to date after a change, so that no listing has to. If this fails, the next listing does. */
-export async function updateRecord(session: Session, slug: string): Promise<void> {
-  if (!session.backend.isReadDirectly) return;
-  await CurrentRecords.reread({ ...session, stacks: new TenantStacks(session.backend) }, slug).catch(() => undefined);
+/**
+ * Brings a tenant's record up to date after a change, so that no listing has to. If this fails, the next listing does.
+ * @param stacks @default a new listing
+ */
+export async function updateRecord(
+  session: Session,
+  slug: string,
+  stacks = new TenantStacks(session.backend),
+): Promise<CurrentRecord | undefined> {
+  if (!session.backend.isReadDirectly) return undefined;
+  const opening = CurrentRecords.open({ ...session, stacks }, [slug]);
+  return opening.then((records) => records.of(slug)).catch(() => undefined);
 }
 
 /** PostgreSQL refuses a write under a lost lock by itself. A change of a cloud or a server has to call this first. */
@@ -193,7 +201,7 @@ export function refuseIfMoving(slug: string, { move }: TenantState): void {
 
 /** An edit of a stack is an export and then an import, which would undo whatever plain Pulumi does in between. */
 export async function refuseIfPulumiRuns({ backend }: Session, stack: TenantStack): Promise<void> {
-  const holder = (await backend.plainHolders()).get(stack.name);
+  const holder = (await backend.plainHolders(stack.name)).get(stack.name);
   if (holder) throw stackIsBusy(holder);
 }
 

@@ -15,10 +15,9 @@ import type { TenantState } from "./state";
  */
 export function summaryOf(state: TenantState, history: History, spec?: TenantSpec): StackSummary {
   const placement = spec ? placementOf(spec) : (state.placement as TenantPlacement);
-  const secrets = (): string[] => [
-    ...(state.keyring?.values ?? []),
-    ...[state.healthySpec ?? []].flat().flatMap(secretsOf),
-  ];
+  let known: string[] | undefined;
+  const secrets = (): string[] =>
+    (known ??= [...(state.keyring?.values ?? []), ...[state.healthySpec ?? []].flat().flatMap(secretsOf)]);
   const servers = placement.servers.map((server): ServerSummary => {
     const { label, role, cloud } = server;
     const instance = state.instance(label);

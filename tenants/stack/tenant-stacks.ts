@@ -1,21 +1,14 @@
-import { join } from "node:path";
-import { parseObject } from "../../core/data";
-import { sha256Hex } from "../../core/digest";
-import { HiveforgeError, InputError, messageOf, unlessThrows } from "../../core/errors";
-import { readIfPresent, replaceFile } from "../../core/files";
-import { homeOf, privateFolder } from "../../core/home";
+import { type IndexedStack, indexStacks } from "../../components/stack-index";
+import { HiveforgeError, InputError, messageOf } from "../../core/errors";
 import { DATABASE_VARIABLE } from "../../database/settings";
 import type { Backend } from "../../engine/backend";
 import { contentsOf } from "../../engine/checkpoint";
 import { EngineError } from "../../engine/cli";
-import { pulumiSettings, requirePassphrase } from "../../engine/settings";
+import { requirePassphrase } from "../../engine/settings";
 import { StackFiles } from "../../engine/storage/files";
 import { type ListedStack, PROJECT } from "../../engine/storage/storage";
 import { TenantState } from "./state";
 import { TenantStack } from "./tenant-stack";
-
-/** By stack, the tenants that it held at that stamp. It is only a cache, which saves reading every stack. */
-type SlugCache = Record<string, { stamp: string; slugs: string[] }>;
 
 /** Finds which stack of a backend holds which tenant, whatever the stack is called. It lists the backend once. */
 export class TenantStacks {
@@ -23,6 +16,13 @@ export class TenantStacks {
   private holders?: Promise<Map<string, ListedStack[]>>;
 
   constructor(private readonly backend: Backend) {}
+
+  /** The same listing for another session, so that work on every tenant need not list the backend for each. */
+  sharedWith(backend: Backend): TenantStacks {
+    const stacks = new TenantStacks(backend);
+    [stacks.listing, stacks.holders] = [this.list(), this.bySlug()];
+    return stacks;
+  }
 
   /** Every stack, whatever it holds. */
   async names(): Promise<string[]> {
@@ -86,44 +86,27 @@ export class TenantStacks {
   }
 
   private bySlug(): Promise<Map<string, ListedStack[]>> {
-    return (this.holders ??= this.readSlugs().then((cache) => {
-      const holders = new Map<string, ListedStack[]>();
-      for (const [name, { stamp, slugs }] of Object.entries(cache)) {
-        for (const slug of slugs) holders.set(slug, [...(holders.get(slug) ?? []), { name, stamp }]);
-      }
-      return holders;
-    }));
+    return (this.holders ??= this.readHolders());
   }
 
-  private async readSlugs(): Promise<SlugCache> {
-    const [{ env }, listed] = [this.backend, await this.list()];
-    if (listed.length === 0) return {};
-    const backendId = sha256Hex(`${pulumiSettings(env).PULUMI_BACKEND_URL}`);
-    const [folder, file] = [join(homeOf(env), "index"), `${backendId.slice(0, 16)}.json`];
-    const saved = unlessThrows(() => readIfPresent(join(folder, file))) ?? "";
-    const [known, cache] = [(parseObject(saved) ?? {}) as SlugCache, {} as SlugCache];
-    for (const { name, stamp } of listed) {
-      const entry = known[name];
-      cache[name] = entry?.stamp === stamp ? entry : await this.entryOf({ name, stamp }, entry?.slugs);
+  private async readHolders(): Promise<Map<string, ListedStack[]>> {
+    const holders = new Map<string, ListedStack[]>();
+    for (const stack of await indexStacks(this.backend, await this.list())) {
+      if (stack.failure && !(await this.stillHolds(stack, stack.failure.error))) continue;
+      const { name, stamp, claims } = stack;
+      for (const { slug } of claims) holders.set(slug, [...(holders.get(slug) ?? []), { name, stamp }]);
     }
-    const text = JSON.stringify(cache);
-    // A reviewer's home may be read-only.
-    if (text !== saved) unlessThrows(() => replaceFile(join(privateFolder(folder), file), text));
-    return cache;
+    return holders;
   }
 
-  /** @param held The tenants that it held when it was last read. */
-  private async entryOf({ name, stamp }: ListedStack, held: string[] = []): Promise<SlugCache[string]> {
-    try {
-      return { stamp, slugs: new TenantState(await this.backend.contents(name, false)).slugs };
-    } catch (error) {
-      // Another tenant's run may have removed its stack since it was listed.
-      if ((await this.backend.list()).every((stack) => stack.name !== name)) return { stamp, slugs: [] };
-      if (error instanceof HiveforgeError && !(error instanceof EngineError)) throw error;
-      // A tenant's own stack stops only that tenant. With no stamp, it is read again the next time.
-      if (held.length === 1 && name.endsWith(`/${PROJECT}/${held[0]}`)) return { stamp: "", slugs: held };
-      const finding = `The stack ${name} cannot be read, so it is not known which tenants it holds.`;
-      throw new Error(`${finding} If it is damaged, restore it from a backup. ${messageOf(error)}`, { cause: error });
-    }
+  /** Whether a stack that cannot be read holds what it last did. It throws if that is not known. */
+  private async stillHolds({ name, claims }: IndexedStack, error: unknown): Promise<boolean> {
+    // Another tenant's run may have removed its stack since it was listed.
+    if ((await this.backend.list()).every((stack) => stack.name !== name)) return false;
+    if (error instanceof HiveforgeError && !(error instanceof EngineError)) throw error;
+    // A tenant's own stack stops only that tenant.
+    if (claims.length === 1 && name.endsWith(`/${PROJECT}/${claims[0]?.slug}`)) return true;
+    const finding = `The stack ${name} cannot be read, so it is not known which tenants it holds.`;
+    throw new Error(`${finding} If it is damaged, restore it from a backup. ${messageOf(error)}`, { cause: error });
   }
 }

@@ -27,7 +27,7 @@ async function runnerOf(
   stack: string,
   slugs: readonly string[],
 ): Promise<string | undefined> {
-  const engine = (await backend.plainHolders()).get(stack);
+  const engine = (await backend.plainHolders(stack)).get(stack);
   const owners = await Promise.all(slugs.map((slug) => runOwner(slug, env, database)));
   return owners.find(Boolean) ?? (engine && describeHolder(engine));
 }

@@ -12,7 +12,7 @@ import { historyOf } from "../../state/record";
 import type { Failure } from "../../state/results";
 import { withDomainStates } from "../domains";
 import { describeRun, withSuspension } from "../shared/describe-tenant";
-import type { Session } from "../shared/session";
+import { type Session, updateRecord } from "../shared/session";
 import { advanceAnchor } from "../stack/edits";
 import type { TenantState } from "../stack/state";
 import type { TenantResult } from "../types";
@@ -81,7 +81,8 @@ export async function recordEnd(run: Run, failed: FailedEnding | undefined): Pro
     error: redactor.value(error),
     leftovers,
     warnings: session.warnings.map((warning) => redactor.text(warning)),
-    audit: await auditSummary(log),
+    // The record has to verify the log too, and once is enough.
+    audit: (await updateRecord(session, run.spec.slug))?.audit.summary ?? (await auditSummary(log)),
   });
   return withDomainStates(result);
 }

@@ -5,13 +5,14 @@ import { linkSync, mkdirSync, readFileSync, readdirSync, rmSync, statSync, write
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { satisfies } from "semver";
-import { afterAll, beforeAll, describe, expect, it } from "vitest";
+import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
 import { run } from "../../core/process";
 import { waitFor } from "../../core/retry";
 import type { Backend } from "../../engine/backend";
 import { type StoredResource, contentsOf, nameOf } from "../../engine/checkpoint";
 import type { EngineEvent } from "../../engine/events";
 import { TESTED_ENGINES } from "../../engine/install/programs";
+import { saltOf } from "../../engine/storage/decode";
 import { StackFiles, writeStackFile } from "../../engine/storage/files";
 import type { TenantSpec } from "../../spec/types";
 import type { TenantStack } from "../../tenants/stack/tenant-stack";
@@ -183,6 +184,26 @@ describe("a stack's lock", () => {
   });
 });
 
+it("builds in a stack that we made, from a secret that we encrypted, with one launch", async () => {
+  const name = "organization/hiveforge/beta";
+  const launches = vi.spyOn(backend, "launch");
+  const second = new (built("./tenants/stack/tenant-stack").TenantStack)(backend, "beta", false);
+  await second.configure(built("./library").parseSpec(world.tenant({ ...SPEC, name: "Beta" }), { env: {} }));
+  await second.up({});
+  expect(launches.mock.calls.map(([[command]]) => command)).toEqual(["up"]);
+  launches.mockRestore();
+
+  const { stdout } = await world.pulumi(["stack", "export", "--stack", name, "--show-secrets"]);
+  expect(stdout).toContain(PASSWORD);
+  expect(saltOf(JSON.parse(stdout))).toBe((await backend.encryptionOf((await backend.list())[0]!.name))?.salt);
+  for (const key of await backend.objects!.keysUnder(".pulumi/")) {
+    expect(`${await backend.objects!.read(key)}`).not.toContain(PASSWORD);
+  }
+  // A stack that is there is never written over.
+  expect(await backend.create(name)).toBe(false);
+  expect((await backend.contents(name, false)).resources.length).toBeGreaterThan(20);
+});
+
 it("leaves a removed stack's last state behind", async () => {
   const { resources } = await backend.contents(NAME, false);
   await stack.remove();
@@ -201,4 +222,8 @@ it("loads less of the SDK with lazy loading, and all of it on first use", async 
   expect(await loaded(`${sdk} Promise.resolve()`)).toBeGreaterThan(0);
   expect(await loaded(`${lazily} Promise.resolve()`)).toBe(0);
   expect(await loaded(`${lazily} runtime.serializeFunction(() => 1)`)).toBeGreaterThan(0);
+  // All that the runner asks of the debugger's module is what lazy loading puts in its place.
+  const runner = readFileSync(built.resolve("@pulumi/pulumi/cmd/run"), "utf8");
+  expect(runner).toContain('v8Hooks = require("../../runtime/closure/v8Hooks")');
+  expect(runner.match(/v8Hooks\.\w+/g)).toEqual(["v8Hooks.isInitializedAsync"]);
 });

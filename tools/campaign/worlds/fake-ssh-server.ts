@@ -55,8 +55,11 @@ export class FakeSshServer {
     const script = await text(channel.iterator({ destroyOnReturn: false }));
     await this.onPhase(/^# hiveforge: (.+) \(apply\)$/m.exec(script)?.[1] ?? "");
     const facts = { hostKey: this.hostKey.publicKey.split(" ", 2).join(" ") };
-    const step = { step: "all", status: "ok", exitCode: 0, durationMs: 0, output: "", facts } as const;
-    channel.write(formatReport([{ ...step, warnings: [] }]), () => {
+    const result = { status: "ok", exitCode: 0, durationMs: 0, output: "", facts } as const;
+    // A check wants to hear of each of its steps.
+    const isCheck = /^# hiveforge: .+ \(check\)$/m.test(script);
+    const steps = isCheck ? [...script.matchAll(/^ +step '([^']+)' /gm)].map(([, id]) => `${id}`) : ["all"];
+    channel.write(formatReport(steps.map((step) => ({ ...result, step, warnings: [] }))), () => {
       channel.exit(0);
       channel.end();
     });
