@@ -46,6 +46,8 @@ export { type RestartLogOptions, type RestartLogResult, restartAuditLog } from "
 export { BusyError, LockLostError, type RunHolder } from "./state/tenant-lock";
 export { listTenants, tenantStatus } from "./tenants/status";
 export { prepareStorage } from "./tenants/shared/database-keys";
+export { drainSpares, fillSpares, listSpares } from "./tenants/spares";
+export type * from "./tenants/spares/types";
 export { sweepClouds } from "./tenants/sweep";
 export type * from "./tenants/sweep/types";
 export type * from "./tenants/types";

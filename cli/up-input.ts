@@ -15,6 +15,7 @@ export interface UpFlags extends SpecFlags {
   dryRun?: boolean;
   destroy?: boolean;
   rollback: boolean;
+  spare?: boolean;
   repair?: boolean;
   rename?: boolean;
   overwrite?: boolean;

@@ -14,6 +14,7 @@ import { keyringOf } from "../host/keyring";
 import { type SpecRequest, parseRequest } from "../spec/defaults";
 import { placementOf } from "../spec/placement";
 import { SSH } from "../spec/schema";
+import type { StoredSpare } from "../spec/spare";
 import type { TenantSpec } from "../spec/types";
 import { configuredTokens } from "./clouds";
 import { declareDynamic } from "./dynamic/declare";
@@ -31,7 +32,8 @@ export class CheckedSpec {
 function parse(args: unknown, run: ManagedRun | undefined): SpecRequest {
   const folder = pulumi.runtime.getRootDirectory() || process.cwd();
   try {
-    return parseRequest(args, { folder, env: process.env, keyOptional: underMocks(), accepted: run !== undefined });
+    const keyOptional = underMocks() || run?.spare !== undefined;
+    return parseRequest(args, { folder, env: process.env, keyOptional, accepted: run !== undefined });
   } catch (error) {
     refuse(error);
   }
@@ -127,6 +129,7 @@ export function declareAcceptedSpec(
   const allowReplace = allowedReplacements(run);
   const cloudflareToken = new pulumi.Config("cloudflare").getSecret("apiToken");
   const cloudTokens = configuredTokens();
+  const spare = run?.spare as StoredSpare | undefined;
   const accepted = declareDynamic(
     "Charter",
     name,
@@ -135,6 +138,8 @@ export function declareAcceptedSpec(
       expiresAt: publicSpec.expiresAt ?? "",
       suspendedAt: undefined,
       move: undefined,
+      spare,
+      fromSpare: undefined,
       tenantId: id,
       spec: specJson,
       defaulted,
@@ -161,6 +166,8 @@ export function declareAcceptedSpec(
   return {
     name,
     run,
+    spare,
+    fromSpare: isRealUpdate() ? valueOf(accepted.fromSpare) : Promise.resolve(undefined),
     publicSpec,
     lateHosts,
     id,

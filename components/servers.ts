@@ -34,6 +34,8 @@ export interface DeclaredServer {
   /** Known ahead of the first login only for a server that already exists. */
   hostKey?: pulumi.Output<string>;
   jump?: pulumi.Output<Jump | undefined>;
+  /** What the very first login to a created server requires, if it came from a spare. */
+  spareHostKey?: pulumi.Output<string | undefined>;
   /** Where a node's sshd listened when it enrolled. */
   nodePort?: pulumi.Output<number | undefined>;
   /** Only for a created server under `enrollment: required`. */
@@ -124,10 +126,12 @@ function createdServer(
     mayReplace: context.allowReplace.includes(server.label),
     options: context.options,
   });
+  const identity = pulumi.interpolate`${server.cloud} ${id}`;
   return {
     server,
     label,
-    identity: pulumi.interpolate`${server.cloud} ${id}`,
+    identity,
+    spareHostKey: identity.apply(async (known) => (await context.fromSpare)?.hostKeys[known]),
     providerId: id,
     host: addresses.ipv4,
     addresses: [

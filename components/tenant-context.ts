@@ -7,6 +7,7 @@ import { underMocks } from "../engine/sdk-internals";
 import type { Keyring } from "../host/keyring";
 import type { Defaulted } from "../spec/defaults";
 import type { TenantPlacement } from "../spec/placement";
+import type { SpareOrigin, StoredSpare } from "../spec/spare";
 import type { TenantSpec } from "../spec/types";
 
 /** What every part of a tenant is declared with. */
@@ -15,6 +16,10 @@ export interface TenantContext {
   name: string;
   /** Only where the library drives this run. */
   run: ManagedRun | undefined;
+  /** Only in the run that builds a spare, which is no tenant yet. */
+  spare: StoredSpare | undefined;
+  /** The spare that the tenant took, if it did. Only in a real update. */
+  fromSpare: Promise<SpareOrigin | undefined>;
   /** The spec as far as it decides which resources there are. Values that are still Outputs have placeholders. */
   publicSpec: TenantSpec;
   /** Each `ssh.host` that is an Output, by its placeholder. */

@@ -122,7 +122,7 @@ export class Tenant extends pulumi.ComponentResource {
         protect: publicSpec.protect || undefined,
       },
     );
-    if (isRealUpdate()) {
+    if (isRealUpdate() && !context.spare) {
       for (const notice of noticesOf(publicSpec)) void pulumi.log.warn(notice, this);
       if (publicSpec.dns === "manual")
         records.apply((all) => pulumi.log.info(`Make these DNS records:\n${describeRecords(all)}`, this));

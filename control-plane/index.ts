@@ -17,6 +17,7 @@ import { OperationWorker } from "./operations/worker";
 import { type Plane, libraryEnvironment, openPlane } from "./plane";
 import { advanceRollouts } from "./rollouts/advance";
 import { DEFAULTS, type PlaneOptions, type ServeOptions } from "./settings";
+import { keepSpares, poolsOf } from "./spares/keep";
 import { Callers } from "./tokens/callers";
 import { offerLocalAccess, withdrawLocalAccess } from "./tokens/local-access";
 import { addFirstToken } from "./tokens/store";
@@ -43,7 +44,7 @@ function templatesFor({ templates, target }: ServeOptions, env: Environment): Te
   if (folder !== undefined) return readTemplates(folder, env, mode === "dry-run");
   throw InputError.at(
     "--templates",
-    `is needed with STRIPE_WEBHOOK_SECRET. Copy ${exampleTemplates()}, and name the copy.`,
+    `is needed with STRIPE_WEBHOOK_SECRET and with --spares. Copy ${exampleTemplates()}, and name the copy.`,
   );
 }
 
@@ -96,7 +97,9 @@ export async function startControlPlane(options: ServeOptions = {}): Promise<Con
   }
   const callers = new Callers(env);
   const secret = env.STRIPE_WEBHOOK_SECRET?.trim();
-  const templates = secret || options.templates ? templatesFor(options, env) : undefined;
+  const hasSpares = Object.keys(options.spares ?? {}).length > 0;
+  const templates = secret || options.templates || hasSpares ? templatesFor(options, env) : undefined;
+  const pools = poolsOf(options, templates);
   const plane = await openForJobs(options);
   let app: App | undefined;
   const { folder } = databasePlace(options, plane.env);
@@ -125,9 +128,10 @@ export async function startControlPlane(options: ServeOptions = {}): Promise<Con
       start(plane, options),
     );
     chores.push(sync.start());
+    const spares = keepSpares(plane, pools);
     const stop = (hurry?: AbortSignal): Promise<void> =>
-      Promise.all([closeServer(), worker.stop(hurry), ...chores.map((chore) => chore.stop())]).then(() =>
-        plane.close(),
+      Promise.all([closeServer(), worker.stop(hurry), spares.stop(hurry), ...chores.map((chore) => chore.stop())]).then(
+        () => plane.close(),
       );
     return { url, newToken, stop };
   } catch (error) {

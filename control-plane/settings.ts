@@ -29,6 +29,8 @@ export interface ServeOptions extends PlaneOptions {
   port?: number;
   /** The folder of the tiers' templates. @default the examples, except for live tenants */
   templates?: string;
+  /** By tier, how many spares to keep. They are billed. @default none */
+  spares?: Record<string, number>;
   /** For how long a tenant whose subscription has ended is suspended before it expires. @default 7 */
   graceDays?: number;
   /** How often each site is fetched. 0 turns that off. @default 60 */

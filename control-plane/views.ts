@@ -5,6 +5,7 @@ import { backupState } from "./backups/views";
 import { advice, withApiTerms } from "./fleet/api-terms";
 import { HEALTH_STATES, health } from "./health/views";
 import { hold } from "./rollouts/views";
+import { spareTotals } from "./spares/views";
 
 export const STATUSES = ["PENDING", "RUNNING", "ACTIVE", "SUSPENDED", "FAILED", "ROLLED_BACK", "DESTROYED"] as const;
 /** `problems` is a tenant with any, such as a full disk, whatever the state of its site. */
@@ -134,6 +135,7 @@ export const tenantPage = z.object({
   healthCounts: z.record(z.enum(HEALTH_FILTERS), z.int()).describe("What `total` would be with each `health`"),
   monthlyCost: z.array(price).describe("The sum over all the tenants that match"),
   unpriced: z.int().describe("How many of those have a server whose price is not known, or is out of date"),
+  spares: spareTotals.describe("All the spare servers, which are no tenant's and are not in `monthlyCost`"),
   mode: z.enum(["live", "lab", "dry-run"]),
 });
 

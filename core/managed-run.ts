@@ -16,6 +16,8 @@ export interface ManagedRun {
   installations?: readonly string[];
   /** Only in the run that builds a move's new servers: a `ServerMove` for each. */
   moves?: readonly object[];
+  /** Only in the run that builds a spare: its `StoredSpare`. */
+  spare?: object;
 }
 
 export function managedRunOf(env: Environment): ManagedRun | undefined {

@@ -1,5 +1,5 @@
 import { isMapping } from "../core/data";
-import { type Checkpoint, type StoredResource, nameOf } from "./checkpoint";
+import { type Checkpoint, SECRET_SIGNATURE, type StoredResource, nameOf } from "./checkpoint";
 
 /**
  * Every change that hiveforge makes to a stored stack without running the program. Pulumi has commands for few of them,
@@ -24,9 +24,10 @@ export class CheckpointEditor {
   /** Changes only what is inside the output's wrapper, so that the engine encrypts it again. */
   setSecretOutput(urn: string, key: string, value: unknown): void {
     const wrapper = this.require(urn).outputs?.[key];
-    if (!isMapping(wrapper) || !("plaintext" in wrapper)) {
+    if (!isMapping(wrapper) || !(SECRET_SIGNATURE in wrapper)) {
       throw new Error(`The stack has no secret "${key}" in ${nameOf(urn)}.`);
     }
+    delete wrapper.ciphertext;
     wrapper.plaintext = JSON.stringify(value);
   }
 
@@ -49,6 +50,21 @@ export class CheckpointEditor {
       for (const [key, list] of Object.entries(propertyDependencies))
         propertyDependencies[key] = list?.map(renamed) ?? null;
     }
+  }
+
+  /** Gives every URN, and every reference to one, another stack's name. */
+  moveToStack(stack: string): void {
+    const root = this.all.find(({ type }) => type === "pulumi:pulumi:Stack");
+    const [prefix, project] = `${root?.urn}`.split("::");
+    const moved = JSON.stringify(this.all)
+      .replaceAll(`"${root?.urn}"`, `"urn:pulumi:${stack}::${project}::${root?.type}::${project}-${stack}"`)
+      .replaceAll(`"${prefix}::`, `"urn:pulumi:${stack}::`);
+    this.deployment.resources = JSON.parse(moved) as StoredResource[];
+  }
+
+  /** Drops what the stack and its components export. The next run that passes exports it anew. */
+  dropComponentOutputs(): void {
+    for (const resource of this.all.filter(({ custom }) => !custom)) delete resource.outputs;
   }
 
   /** Changes each object that matches, wherever a program has put a copy of it in outputs that are not secret. */

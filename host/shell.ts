@@ -55,6 +55,7 @@ const NEEDS = {
   inspect: ["https", "ufw-rules", "listeners", "reboot"],
   bake: ["images"],
   seal: [],
+  spare: ["files", "images", "apt"],
   exec: [],
   "backup-survey": [],
   "backup-copy": [],

@@ -15,6 +15,7 @@ import { checkTenant } from "./rules";
 import { TENANT } from "./schema";
 import { type OnDefaults, readServers } from "./servers";
 import { RESERVED_SLUGS, slugify } from "./slug";
+import { isSpareName } from "./spare";
 import { readTls } from "./tls";
 import type { TenantSpec } from "./types";
 
@@ -78,7 +79,7 @@ export function parseSpec(given: unknown, options: ParseOptions = {}): TenantSpe
 
   const draft = {
     ...values,
-    slug: slugOf(tenant),
+    slug: slugOf(tenant, accepted),
     adminEmail: values.adminEmail ?? `ops@${values.baseDomain}`,
     authorizedKey: readAuthorizedKeys(values.authorizedKey, reader, options.keyOptional ?? false),
     servers: readServers(values.servers, reader, options.onDefaults),
@@ -95,12 +96,12 @@ export function parseSpec(given: unknown, options: ParseOptions = {}): TenantSpe
   return withoutUndefined({ ...draft, servers: draft.servers.map(({ path, ...server }) => server) }) as TenantSpec;
 }
 
-function slugOf(tenant: Section<typeof TENANT>): string | undefined {
+function slugOf(tenant: Section<typeof TENANT>, isAccepted = false): string | undefined {
   const { name } = tenant.values;
   const slug = tenant.has("slug") ? tenant.values.slug : name && slugify(name);
   if (slug === "") {
     tenant.report("name", "has no letter or digit to make a slug from. Set slug, such as acme.");
-  } else if (slug && RESERVED_SLUGS.has(slug)) {
+  } else if (slug && (RESERVED_SLUGS.has(slug) || (isSpareName(slug) && !isAccepted))) {
     const advice = `Set slug to another, such as ${slug}-team.`;
     if (tenant.has("slug")) tenant.report("slug", `"${slug}" is reserved. ${advice}`);
     else tenant.report("name", `gives the slug "${slug}", which is reserved. ${advice}`);

@@ -6,6 +6,7 @@ import { describeHolder } from "../engine/stack-locks";
 import { partsOf } from "../engine/storage/storage";
 import { unfinishedMove } from "../spec/move";
 import { BAKE_LOG, SWEEP_LOG } from "../spec/slug";
+import { isSpareName } from "../spec/spare";
 import { type History, type RunEvent, failureOfLastRun } from "../state/history";
 import type { StackSummary, TenantRecord } from "../state/record";
 import { describeRunHolder, requireSlug, runHolders } from "../state/tenant-lock";
@@ -122,7 +123,7 @@ export function listStamped(options: CommonOptions, only?: string): Promise<Stam
     const ownerOf = await owners(session);
     const found = new Set([...(await session.stacks.slugs()), ...(await tenantsWithLogs(env, session.database))]);
     const slugs = [...found]
-      .filter((slug) => slug !== SWEEP_LOG && slug !== BAKE_LOG && slug === (only ?? slug))
+      .filter((slug) => slug !== SWEEP_LOG && slug !== BAKE_LOG && !isSpareName(slug) && slug === (only ?? slug))
       .sort();
     const records = await CurrentRecords.open(session, slugs);
     const [tenants, errors]: [StampedTenant[], unknown[]] = [[], []];

@@ -32,6 +32,7 @@ export const COMMANDS: readonly Entry[] = [
   { name: "rekey", summary: "change the stacks' passphrase", load: () => import("./rekey.js") },
   { name: "vpn", summary: "add, remove or list a tenant's VPN peers", load: () => import("./vpn.js") },
   { name: "bake", summary: "make a private image that new servers boot from", load: () => import("./bake.js") },
+  { name: "spares", summary: "keep servers ready for new tenants to take", load: () => import("./spares.js") },
   { name: "validate", summary: "check a spec and print it with its defaults", load: () => import("./validate.js") },
   { name: "fleet", summary: "check a folder of tenant files, and list them", load: () => import("./fleet.js") },
   { name: "render", summary: "print the cloud-init, Caddyfile or phase scripts", load: () => import("./render.js") },

@@ -14,11 +14,19 @@ interface ServeFlags extends ServiceFlags {
   checkHours: number;
   backupHours: number;
   forgetBackups?: boolean;
+  spares?: Record<string, number>;
 }
 
 function hours(text: string): number {
   if (/^\d+(\.\d\d?)?$/.test(text) && Number(text) <= 8760) return Number(text);
   throw new InvalidArgumentError("Give a number from 0 to 8760 with at most two decimals, such as 24 or 0.5.");
+}
+
+function tierAndCount(text: string, earlier: Record<string, number> = {}): Record<string, number> {
+  const [, tier, count] = /^([a-z]+)=(\d+)$/.exec(text) ?? [];
+  if (!tier) throw new InvalidArgumentError("Give a tier and a number, such as standard=2.");
+  if (Object.hasOwn(earlier, tier)) throw new InvalidArgumentError(`${tier} is given twice. Keep one.`);
+  return { ...earlier, [tier]: Number(count) };
 }
 
 export function define(command: Command, invocation: Invocation): void {
@@ -27,6 +35,7 @@ export function define(command: Command, invocation: Invocation): void {
     .option("--port <number>", "the port to listen on; 0 takes a free one", wholeNumber(0, 65535), DEFAULTS.port)
     .option("--host <address>", "the address to listen on", DEFAULTS.host)
     .option("--templates <folder>", "a spec for each tier that a checkout may buy")
+    .option("--spares <tier=number>", "keep so many billed spares for a tier; may be repeated", tierAndCount)
     .option(
       "--grace-days <number>",
       "how long an ended subscription suspends, before the teardown",

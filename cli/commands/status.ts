@@ -8,6 +8,7 @@ import { aboutTenant } from "../options";
 import { type Line, type Span, bold, listing, red } from "../output/text";
 import { nextSteps } from "../report/advice";
 import { domainLines, waitingLines } from "../report/domains";
+import { spareCostLines } from "../report/spares";
 import { factLines, failureLines, leftoverLines, recordLines, hasServers, statusWord } from "../report/tenant";
 
 export function define(command: Command, invocation: Invocation): void {
@@ -51,7 +52,9 @@ async function showAll(invocation: Invocation): Promise<TenantResult[]> {
     if (status === "PENDING" && warnings[0]) invocation.err.warn(`${slug}: ${warnings[0]}`);
   }
   const none = `There are no tenants. \`hiveforge up FILE${invocation.lab ? " --lab" : ""}\` creates one.`;
-  invocation.report(tenants, overview(tenants, none));
+  const { listSpares } = await import("../../tenants/spares/list.js");
+  const spares = invocation.json ? [] : spareCostLines(await listSpares(readingOptions(invocation)));
+  invocation.report(tenants, [...overview(tenants, none), ...spares.flatMap((line) => ["", line])]);
   return tenants;
 }
 

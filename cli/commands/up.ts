@@ -26,6 +26,7 @@ export function define(command: Command, invocation: Invocation): void {
     .option("--lab", "build the tenant in the local lab, starting that if it is down")
     .option("--destroy", "tear a new tenant down again after a successful run")
     .option("--no-rollback", "keep what a failed run created")
+    .option("--no-spare", "build a new tenant's servers, even if a spare fits it")
     .option("--repair", "put right what has drifted on the servers")
     .option("--overwrite", "let the file undo edits that were made through the API")
     .option("--rename", "let the tenant that holds this slug take a new name or base domain")
@@ -81,10 +82,10 @@ async function up(invocation: Invocation, file: string | undefined, flags: UpFla
     }
   };
   const result = await watchRun(invocation, afterwards, async ({ onProgress, signal }) => {
-    const { dryRun, rollback, allowReplace, rename, repair, overwrite } = flags;
+    const { dryRun, rollback, allowReplace, rename, repair, overwrite, spare } = flags;
     const auditLog = flags.auditLog && resolve(flags.auditLog);
     const options = {
-      ...{ env, onProgress, signal, dryRun, rollback },
+      ...{ env, onProgress, signal, dryRun, rollback, spare },
       ...{ auditLog, operatorKey, allowReplace, rename, repair, overwrite, precondition },
     };
     const built = await provision(request, options, stored ? undefined : "file");

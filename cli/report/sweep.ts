@@ -1,5 +1,6 @@
 import type { Orphan, SweepResult } from "../../tenants/sweep/types";
 import { type Line, type Span, bold, count, cyan, dim, green, red, table, yellow } from "../output/text";
+import { spareCostLines } from "./spares";
 
 export type SweepFlags = Partial<Record<"yes" | "copies" | "unknown" | "lab", boolean>>;
 
@@ -28,6 +29,7 @@ export function sweepLines(result: SweepResult, flags: SweepFlags): Line[] {
     ...section(red("Not deleted"), leftovers),
     ...section(bold("Left alone"), spared),
     ...unreachable.map(({ cloud, reason }) => [red(`✗ ${cloud} was not swept: `), reason]),
+    ...spareCostLines(result.spares).map((line) => `${line} \`hiveforge spares\` lists and deletes those.`),
     verdict,
   ];
 }

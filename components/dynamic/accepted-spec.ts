@@ -8,6 +8,7 @@ import { managedRunOf, runIdOf } from "../../core/managed-run";
 import { type Defaulted, keepDefaults } from "../../spec/kept-defaults";
 import { type StoredMove, unfinishedMove } from "../../spec/move";
 import type { TenantPlacement } from "../../spec/placement";
+import type { SpareOrigin, StoredSpare } from "../../spec/spare";
 import type { TenantSpec } from "../../spec/types";
 import { claimDomains } from "./domain-claims";
 import type { Handler } from "./handler";
@@ -22,6 +23,10 @@ export interface AcceptedSpecInputs extends Permissions {
   suspendedAt?: string;
   /** A move that is not over. Only the library writes it. */
   move?: StoredMove;
+  /** Only in the stack of a spare. */
+  spare?: StoredSpare;
+  /** The spare that the tenant's first servers came from. Only the library writes it. */
+  fromSpare?: SpareOrigin;
   tenantId: string;
   /** The whole spec as JSON, secret. */
   spec: string;
@@ -37,7 +42,7 @@ export interface AcceptedSpecInputs extends Permissions {
 }
 
 export interface AcceptedSpecDerived {
-  /** Counts the specs that the tenant has had, apart from their expiry. */
+  /** Counts the specs that the tenant has had, apart from their expiry. It is 0 when a spare has just been taken. */
   revision: number;
   anchor: Anchor;
   /** The run that accepted this spec, and when. */
@@ -61,6 +66,7 @@ export function withStoredDefaults(accepted: AcceptedSpecInputs, proposed: Accep
     exposedKey: accepted.exposedKey ?? true,
     ...(accepted.suspendedAt && { suspendedAt: accepted.suspendedAt }),
     ...(accepted.move && { move: accepted.move }),
+    ...(accepted.fromSpare && { fromSpare: accepted.fromSpare }),
   };
 }
 
@@ -82,7 +88,8 @@ export async function accept(
   if (env.HIVEFORGE_AUDIT_LOG) rememberLogPath(slug, log.path, env);
   // A new expiry must not run the health check, or a tenant that is down could not be given more time.
   const apartFromExpiry = (each: AcceptedSpecInputs): object => ({ ...knownSpec(each), expiresAt: undefined });
-  const isSame = stored !== undefined && isDeepStrictEqual(apartFromExpiry(stored), apartFromExpiry(inputs));
+  const isSame =
+    stored !== undefined && stored.revision > 0 && isDeepStrictEqual(apartFromExpiry(stored), apartFromExpiry(inputs));
   return { revision: (stored?.revision ?? 0) + (isSame ? 0 : 1), anchor: anchorAt(log, head), run, at: Date.now() };
 }
 
@@ -91,6 +98,7 @@ export const acceptedSpec: Handler<AcceptedSpecInputs, AcceptedSpecDerived> = {
   carryOver: withStoredDefaults,
   objections: objectionsOfMove,
   isStale: (stored, inputs) =>
+    stored.revision === 0 ||
     stored.spec !== inputs.spec ||
     stored.exposedKey !== inputs.exposedKey ||
     !isDeepStrictEqual(stored.defaulted, inputs.defaulted),

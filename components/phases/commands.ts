@@ -7,6 +7,7 @@ import { messageOf } from "../../core/errors";
 import { underMocks } from "../../engine/sdk-internals";
 import { planOf } from "../../host/keyring";
 import { type PhaseName, phasesOf, planPhase } from "../../host/phases";
+import { SPARE_PHASES, planSparePhase } from "../../host/phases/spare";
 import { LAUNCHER, manifestOf } from "../../host/render";
 import { type StepResult, parseReport } from "../../host/report";
 import type { Phase } from "../../host/steps";
@@ -102,9 +103,10 @@ export function declarePhases(context: TenantContext, request: ChainRequest): Ma
     .all([context.secretSpec, where(machine.hostKey)])
     .apply(([{ spec }, known]) => workingLogin(serverIn(spec, machine.server.label), known));
   const { publicKey } = context.secretSpec.keyring.sshKey;
+  const { spare } = context;
   let hostKey = machine.hostKey;
 
-  for (const name of request.phases ?? phasesOf(machine.server)) {
+  for (const name of request.phases ?? (spare ? SPARE_PHASES : phasesOf(machine.server))) {
     const resourceName = phaseName(context.name, label, name);
     const earlier = [...declared.values()];
     const siblings = name === "services" ? request.siblings : pulumi.output<string[]>([]);
@@ -113,7 +115,7 @@ export function declarePhases(context: TenantContext, request: ChainRequest): Ma
       .apply(([{ spec, keyring }, addresses, isSuspended]) => {
         const plan = planOf(spec, serverIn(spec, machine.server.label), keyring, addresses);
         // The triggers are those of a tenant that is not suspended, so neither a suspend nor a resume reruns a phase.
-        const usual = planPhase(name, plan);
+        const usual = spare ? planSparePhase(name, plan, spare.images[label] ?? []) : planPhase(name, plan);
         const phase = isSuspended ? planPhase(name, { ...plan, isSuspended }) : usual;
         request.onPlanned(resourceName, phase);
         // Wrapped, so that Pulumi passes it on as it is.
@@ -122,9 +124,10 @@ export function declarePhases(context: TenantContext, request: ChainRequest): Ma
 
     const firstContact = name === "ready" ? machine.firstContact : undefined;
     const records = name === "tls" ? request.records : undefined;
+    const pinned = firstContact?.hostKey ?? hostKey ?? machine.spareHostKey;
     let phaseRun: PhaseRun;
     const prepared = pulumi
-      .output({ planned, working, where: where(firstContact?.hostKey ?? hostKey), records, firstContact, publicKey })
+      .output({ planned, working, where: where(pinned), records, firstContact, publicKey })
       .apply((known) => {
         const settled = opsLogin(known.where, context.publicSpec.sshPort);
         const { retiredKeys: retired = [], tenantPrivateKey: privateKey } = known.where;

@@ -2,6 +2,7 @@
 import { sha256Hex } from "../../core/digest";
 import type { Sql } from "../../database/sql";
 import { RESERVED_SLUGS, slugify } from "../../spec/slug";
+import { isSpareName } from "../../spec/spare";
 import type { TenantSpec } from "../../spec/types";
 import { firstRow } from "../db/queries";
 import { REBUILT, addTenants, scheduleJob } from "../fleet/requests";
@@ -29,7 +30,7 @@ function* slugsFor({ id, name }: Order): Generator<string> {
   const base = slugify(name)
     .slice(0, MAX_SLUG_LENGTH - SUFFIX_LENGTH - 1)
     .replace(/-$/, "");
-  if (base && !RESERVED_SLUGS.has(base)) yield base;
+  if (base && !RESERVED_SLUGS.has(base) && !isSpareName(base)) yield base;
   for (let round = 0; ; round++) {
     yield `${base || "tenant"}-${sha256Hex(`${id} ${round}`).slice(0, SUFFIX_LENGTH)}`;
   }

@@ -229,4 +229,5 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
   ],
   ["ALTER TABLE plane_tenants ADD COLUMN domains text[] NOT NULL DEFAULT '{}'"],
   ["ALTER TABLE plane_installation ADD COLUMN digest_keys text"],
+  ["ALTER TABLE plane_installation ADD COLUMN spares text"],
 ];

@@ -1,6 +1,7 @@
 import type { Sql } from "../../database/sql";
 import type { Status } from "../../tenants/types";
 import { IS_UNPRICED } from "../cost/unpriced";
+import { knownSpares } from "../spares/store";
 import { HEALTH_FILTERS, type HealthFilter, STATUSES, type TenantPage, cost as costView } from "../views";
 import type { TenantRow } from "./rows";
 import { MATCHES_SEARCH, searchValues } from "./search";
@@ -96,5 +97,7 @@ export async function listFleet(db: Sql, query: ListQuery): Promise<Omit<TenantP
   const totals = await fleetTotals(db, query, first);
   const hasNext = isBackward ? totals.offset + tenants.length < totals.total : rows.length > limit;
   const next = hasNext ? (tenants.at(-1)?.slug ?? null) : null;
-  return { tenants, next, previous: totals.offset > 0 ? first : null, ...totals };
+  const known = await knownSpares(db);
+  const spares = { count: known.spares.length, monthlyCost: known.monthlyCost };
+  return { tenants, next, previous: totals.offset > 0 ? first : null, ...totals, spares };
 }

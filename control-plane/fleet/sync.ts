@@ -8,6 +8,7 @@ import { JobProcess } from "../jobs/process";
 import { stackKey } from "../jobs/run";
 import type { Listing, Query, Reading } from "../jobs/tasks";
 import type { Plane } from "../plane";
+import { storeSpares } from "../spares/store";
 import { GONE, REBUILT, endBilling } from "./requests";
 import { type Changes, type TenantRow, changeTenant, editBy, insertTenants, isManaged, lockTenant } from "./rows";
 import { OUTSIDE_EDITOR, costAfter, outcomeOf, specChanges, suspensionChanges } from "./stack-changes";
@@ -145,8 +146,9 @@ export class FleetSync {
     );
     if (only && rows[0]?.job_id) return;
     const known = new Map(rows.map((row) => [row.slug, row]));
-    const { tenants, tookMs } = await this.ask<Listing>({ kind: "list", only });
+    const { tenants, spares, tookMs } = await this.ask<Listing>({ kind: "list", only });
     if (!only) this.durations = [...this.durations.slice(1), tookMs];
+    if (spares) await storeSpares(plane.db, spares);
     for (const { slug, stamp, hasStack } of tenants) {
       const seen = known.get(slug);
       const isCurrent = seen ? seen.job_id !== null || seen.stack_stamp === stamp : !hasStack;

@@ -3,6 +3,8 @@ import { fleetTotals } from "../fleet/list";
 import { HEALTH_STATES } from "../health/views";
 import { IS_WATCHED } from "../health/watches";
 import type { Plane } from "../plane";
+import { knownSpares } from "../spares/store";
+import { SPARE_STATES } from "../spares/views";
 import { job, order } from "../views";
 import type { App } from "./schemas";
 
@@ -36,6 +38,13 @@ export function metricsRoute(app: App, { db }: Plane): void {
   gauge("tenants", "Tenants by status.", "status", async () => Object.entries((await fleetTotals(db)).counts));
   gauge("monthly_cost", "The fleet's servers at listed prices.", "currency", async () =>
     (await fleetTotals(db)).monthlyCost.map(({ currency, amount }) => [currency, amount]),
+  );
+  gauge("spares", "Spares by state.", "state", async () => {
+    const { spares } = await knownSpares(db);
+    return SPARE_STATES.map((state) => [state, spares.filter((spare) => spare.state === state).length]);
+  });
+  gauge("spares_monthly_cost", "The spares' servers at listed prices.", "currency", async () =>
+    (await knownSpares(db)).monthlyCost.totals.map(({ currency, amount }) => [currency, amount]),
   );
   gauge("jobs", "Jobs by state.", "state", count("plane_tenants", each("job_state", job.shape.state)));
   gauge("orders", "Checkouts by state.", "state", count("plane_orders", each("state", order.shape.state)));

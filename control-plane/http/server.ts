@@ -11,6 +11,7 @@ import type { Plane } from "../plane";
 import { rekeyRoutes } from "../rekey/routes";
 import { rolloutRoutes } from "../rollouts/routes";
 import { rotationRoutes } from "../rotation/routes";
+import { spareRoutes } from "../spares/routes";
 import type { Callers } from "../tokens/callers";
 import { guardRoutes } from "../tokens/guard";
 import { tokenRoutes } from "../tokens/routes";
@@ -83,6 +84,7 @@ export async function createServer(
   healthRoutes(app, plane);
   rolloutRoutes(app, plane);
   rotationRoutes(app, plane);
+  spareRoutes(app, plane);
   await billingRoutes(app, plane, webhook);
   return app;
 }

@@ -13,6 +13,7 @@ import { FakeExecutor } from "../../tenants/dry-run/fake-executor";
 import { provision } from "../../tenants/provision";
 import { rebootTenant } from "../../tenants/reboot";
 import { rollBackTenant } from "../../tenants/releases";
+import { fillPool, listSpares } from "../../tenants/spares";
 import { tenantStatus } from "../../tenants/status";
 import { resumeTenant, suspendTenant } from "../../tenants/suspend";
 import type { CommonOptions, Failure } from "../../tenants/types";
@@ -132,6 +133,11 @@ async function operate({ spec, operation, failOn }: Task, common: CommonOptions)
 async function perform(task: Task | Query, common: CommonOptions): Promise<Answer> {
   if (task.kind === "list") return { value: await listBackend(task.only, common) };
   if (task.kind === "read") return { value: await readTenant(task.slug, task.key, common) };
+  if (task.kind === "spares") {
+    if (!task.fill) return { value: await listSpares(common) };
+    const { spec, ...pool } = task.fill;
+    return { value: await fillPool(spec, { ...common, ...pool }) };
+  }
   if (task.kind === "operation") return operate(task, common);
   if (task.kind === "up") return upUnlessOutdated(task, common);
   if (task.failOn) return dryRun(task, common);

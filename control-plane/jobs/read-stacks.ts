@@ -4,6 +4,7 @@ import { keyedDigest } from "../../state/vault";
 import { PriceList, monthlyCost } from "../../tenants/cost";
 import { withSession } from "../../tenants/shared/session";
 import { storedInput } from "../../tenants/shared/stored-spec";
+import { listSpares } from "../../tenants/spares/list";
 import type { TenantState } from "../../tenants/stack/state";
 import { givenSpec } from "../../tenants/stack/vpn-peers";
 import { listStamped, tenantStatus } from "../../tenants/status";
@@ -41,5 +42,6 @@ export async function listBackend(only: string | undefined, common: CommonOption
   const tenants = (await listStamped(common, only)).flatMap(({ result: { slug, status, stack }, stamp }) =>
     stamp && status !== "RUNNING" ? [{ slug, stamp, hasStack: stack !== undefined }] : [],
   );
-  return { tenants, tookMs: performance.now() - began };
+  const spares = only === undefined ? await listSpares(common) : undefined;
+  return { tenants, spares, tookMs: performance.now() - began };
 }

@@ -3,6 +3,7 @@ import type { ErrorCode, Problem } from "../../core/errors";
 import type { Defaulted, SpecRequest } from "../../spec/defaults";
 import type { TenantSpec } from "../../spec/types";
 import type { MonthlyCost } from "../../tenants/cost";
+import type { SpareList } from "../../tenants/spares/types";
 import type { Progress, TenantResult } from "../../tenants/types";
 import type { RunOptions } from "../fleet/rows";
 
@@ -44,11 +45,16 @@ export interface Task {
   failOn?: readonly (string | RegExp)[];
 }
 
-/** Asks what the backend has. The answer's `value` is a `Listing` or a `Reading`. */
-export type Query = { kind: "list"; only?: string } | { kind: "read"; slug: string; key: string };
+/** Work for no one tenant's row. The answer's `value` is a `Listing`, a `Reading`, or the spares after any fill. */
+export type Query =
+  | { kind: "list"; only?: string }
+  | { kind: "read"; slug: string; key: string }
+  | { kind: "spares"; fill?: { pool: string; count: number; spec: TenantSpec } };
 
 export interface Listing {
   tenants: { slug: string; stamp: string; hasStack: boolean }[];
+  /** Not in the listing of one tenant. */
+  spares?: SpareList;
   tookMs: number;
 }
 

@@ -8,7 +8,7 @@ import { objectsOf } from "../../engine/storage/objects";
 import { readChange } from "../../engine/storage/passphrase-change";
 import { BusyError } from "../../state/tenant-lock";
 import { rekeyBackend } from "../../tenants/rekey";
-import { REKEY_LOCK, rekeyLocks } from "../../tenants/shared/rekey-guard";
+import { REKEY_LOCK, backendLocks } from "../../tenants/shared/rekey-guard";
 import { HttpError } from "../http-error";
 import { type App, plainText } from "../http/schemas";
 import type { Plane } from "../plane";
@@ -56,7 +56,7 @@ export function rekeyRoutes(app: App, plane: Plane): void {
 
   const currentStatus = async (): Promise<Status> => {
     const database = Database.of(plane.env);
-    const isRunning = running !== undefined || (await rekeyLocks(plane.env, database)?.holder(REKEY_LOCK));
+    const isRunning = running !== undefined || (await backendLocks(plane.env, database)?.holder(REKEY_LOCK));
     const change = await readChange(objectsOf(plane.env, database));
     const stored = change ? (change.state === "done" ? "done" : "unfinished") : "never";
     const state = isRunning ? "running" : stored;

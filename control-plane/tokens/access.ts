@@ -5,6 +5,7 @@
 export const READABLE_ROUTES: ReadonlySet<string> = new Set([
   ...["/openapi.json", "/metrics", "/tokens/self", "/orders", "/rekey", "/rollouts", "/rollouts/:id", "/tenants"],
   "/audit/public.pem",
+  "/spares",
   "/tenants/:slug",
   "/tenants/:slug/domains",
   ...["status", "events", "audit", "audit.jsonl", "operations", "operations/:id", "releases", "health", "backups"].map(

@@ -27,10 +27,14 @@ export interface WrittenFile {
 /** Captures the mark, and the name of the sshd keyword, kernel setting or module. */
 const MARKED_LINE = /^ *\{\{(created|default)\}\}(?:install )?([^ =]+).*\n/gm;
 
+export function hostnameOf(slug: string, { label }: Pick<ServerSpec, "label">): string {
+  return `${slug}-${label}`.slice(0, 63).replace(/-+$/, "");
+}
+
 export function baselineOf({ spec, server, tenantKey }: BaselineInputs): Baseline {
   const keys = [...new Set([...(tenantKey ? [tenantKey] : []), ...spec.authorizedKey].map(markedKey))];
   const inputs: Record<string, string> = {
-    serverName: `${spec.slug}-${server.label}`.slice(0, 63).replace(/-+$/, ""),
+    serverName: hostnameOf(spec.slug, server),
     sshPort: `${spec.sshPort}`,
   };
   const fill = (text: string): unknown =>

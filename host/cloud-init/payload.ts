@@ -1,4 +1,5 @@
 import { gzipSync } from "node:zlib";
+import { isSpareName } from "../../spec/spare";
 import { DOCKER_IPV6, DOCKER_SETTINGS_PATH, forwardsIpv6 } from "../docker";
 import { firewallRules } from "../firewall";
 import { shellText } from "../shell";
@@ -20,11 +21,17 @@ export function ownPayload(inputs: BaselineInputs): CloudConfig {
   const docker = forwardsIpv6(inputs.server)
     ? [{ path: DOCKER_SETTINGS_PATH, content: JSON.stringify(DOCKER_IPV6) }]
     : [];
-  return merge(config, {
+  return merge(isSpareName(inputs.spec.slug) ? withHostsWrittenOnce(config) : config, {
     write_files: [...docker, { path: FIRST_BOOT, permissions: "0755", content: script }],
     // cloud-init joins these into one script, which by itself would carry on past a failure.
     runcmd: ["set -e", [FIRST_BOOT, "harden", extras, ...rules]],
   });
+}
+
+/** cloud-init would put a spare's name back into /etc/hosts at every boot, also once the server is a tenant's. */
+function withHostsWrittenOnce(config: CloudConfig): CloudConfig {
+  const line = { path: "/etc/hosts", append: true, content: `127.0.1.1\t${config.hostname} ${config.hostname}\n` };
+  return merge({ ...config, manage_etc_hosts: false }, { write_files: [line] });
 }
 
 /** The same payload, ever smaller and less readable: as it is, with its scripts compressed, and with every file so. */

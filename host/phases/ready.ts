@@ -8,11 +8,14 @@ import { settingsSurvey } from "./survey";
 
 const FIRST_BOOT_SECONDS = 15 * 60;
 
-/** No edit runs it again, since that would learn the host key anew. */
-export function readyPhase(plan: ServerPlan): Phase {
+/**
+ * No edit runs it again, since that would learn the host key anew.
+ * @param images What a created server starts to pull. @default those of the spec
+ */
+export function readyPhase(plan: ServerPlan, images?: readonly string[]): Phase {
   const { spec, server } = plan;
   const identity = [run("host key", "ready", "report_host_key"), run("os", "ready", "require_supported_os")];
-  const { containerImages } = imagesOf(spec, [server]);
+  const containerImages = images ?? imagesOf(spec, [server]).containerImages;
   const fetching = containerImages.length > 0 ? [run("images", "ready", "start_pulls", ...containerImages)] : [];
   const steps = server.ssh
     ? [

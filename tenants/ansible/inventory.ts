@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { replaceFile } from "../../core/files";
 import { homeOf, privateFolder } from "../../core/home";
+import { isSpareName } from "../../spec/spare";
 import { identityFiles, onboardedServers } from "../operator-logins";
 import { Operation } from "../shared/audited-operation";
 import { type Session, tenantState, withSession } from "../shared/session";
@@ -39,7 +40,8 @@ export function ansibleInventory({ tenant, ...options }: InventoryOptions = {}):
   const env = { ...(options.env ?? process.env), ...(tenant === undefined && { HIVEFORGE_AUDIT_LOG: undefined }) };
   return withSession({ ...options, env }, async (session) => {
     const servers: InventoryServer[] = [];
-    for (const slug of tenant === undefined ? (await session.stacks.slugs()).sort() : [tenant]) {
+    const slugs = tenant === undefined ? (await session.stacks.slugs()).sort() : [tenant];
+    for (const slug of slugs.filter((each) => each === tenant || !isSpareName(each))) {
       servers.push(...(await serversOf(session, slug)));
     }
     return inventoryOf(servers);

@@ -17,7 +17,7 @@ import { type PassphraseChange, newChange, readChange, writeChange } from "../..
 import { Reencrypter } from "../../engine/storage/reencrypt";
 import { withStorage } from "../rollout/storage";
 import { replacePassphraseCheck, settleKeys } from "../shared/database-keys";
-import { REKEY_LOCK, rekeyLocks } from "../shared/rekey-guard";
+import { REKEY_LOCK, backendLocks } from "../shared/rekey-guard";
 import { recordChange } from "./audit";
 import { type Choice, choose } from "./choose";
 import { convertConfigFiles, namedConfigFiles, projectConfigFiles } from "./config-files";
@@ -150,7 +150,7 @@ export async function rekeyBackend(request: RekeyRequest, run: RekeyRun): Promis
   const database = Database.of(unlocked, { connections: 4 });
   try {
     await requireBackend(unlocked, database, run.controlPlanes);
-    const lock = await acquire({ env: unlocked }, rekeyLocks(unlocked, database), REKEY_LOCK);
+    const lock = await acquire({ env: unlocked }, backendLocks(unlocked, database), REKEY_LOCK);
     const { signal, unlink } = linkSignals(run.signal, lock.lost);
     const env = tellRun(unlocked, { lock: lock.token });
     const objects = objectsOf(env, database) as BackendObjects;

@@ -11,7 +11,7 @@ import { StackRows } from "../../engine/storage/rows";
 import { LOCKS } from "../../engine/storage/storage";
 import { BusyError, type RunHolder, describeRunHolder, runHolders } from "../../state/tenant-lock";
 import type { Storage } from "../rollout/storage";
-import { PAUSE_LOCK, rekeyIsRunning, rekeyLocks } from "../shared/rekey-guard";
+import { PAUSE_LOCK, rekeyIsRunning, backendLocks } from "../shared/rekey-guard";
 import { storedStacks } from "./stacks";
 import type { RekeyContext } from "./types";
 
@@ -85,7 +85,7 @@ export async function whilePaused<T>(context: RekeyContext, rollouts: Storage, w
   const noRollout = await acquire(context, rollouts.locks, "live_rollout", rolloutIsRunning);
   let pause: Lock<unknown> | undefined;
   try {
-    pause = await acquire(context, rekeyLocks(env, database), PAUSE_LOCK);
+    pause = await acquire(context, backendLocks(env, database), PAUSE_LOCK);
     let lastSaid = "";
     const retryIf = (error: unknown): boolean => {
       if (!(error instanceof BusyError)) return false;

@@ -4,6 +4,7 @@ import { repeats } from "../../core/data";
 import { InputError, type Problem, refuseAny } from "../../core/errors";
 import { type SpecRequest, parseRequest } from "../../spec/defaults";
 import { readSpecFile } from "../../spec/file";
+import { isSpareName } from "../../spec/spare";
 import { withoutBases } from "../../spec/tenant-files";
 import type { TenantSpec } from "../../spec/types";
 import { withSession } from "../shared/session";
@@ -55,7 +56,7 @@ function readOthers(given: readonly SpecRequest[], options: CommonOptions): Prom
   return withSession(options, async ({ stacks }) => {
     const others: SpecRequest[] = [];
     for (const slug of [...(await stacks.slugs())].sort()) {
-      const stored = named.has(slug) ? undefined : storedInput(await stacks.state(slug));
+      const stored = named.has(slug) || isSpareName(slug) ? undefined : storedInput(await stacks.state(slug));
       if (stored) others.push(requestFrom(stored, options));
     }
     return others;

@@ -12,7 +12,7 @@ import { BusyError, type RunHolder, describeRunHolder } from "../../state/tenant
 export const [REKEY_LOCK, PAUSE_LOCK] = ["rekey_run", "rekey_pause"];
 
 /** They are in the backend, where every machine that uses it sees them. */
-export function rekeyLocks(env: Environment, database: Database | undefined): Locks<RunHolder> | undefined {
+export function backendLocks(env: Environment, database: Database | undefined): Locks<RunHolder> | undefined {
   const folder = stacksFolder(env);
   const locks = database ? databaseLocks(database) : folder && fileLocks(folder);
   return (locks || undefined) as Locks<RunHolder> | undefined;
@@ -30,7 +30,7 @@ export function rekeyIsRunning(holder: RunHolder): BusyError {
  * always sees the other.
  */
 export async function refuseDuringRekey(env: Environment, database: Database | undefined): Promise<void> {
-  const holder = await rekeyLocks(env, database)?.holder(PAUSE_LOCK);
+  const holder = await backendLocks(env, database)?.holder(PAUSE_LOCK);
   if (holder) throw rekeyIsRunning(holder);
   const change = await readChange(objectsOf(env, database));
   if (change?.state !== "switching") return refuseFormerPassphrase(change, env);

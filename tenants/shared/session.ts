@@ -7,6 +7,7 @@ import { Database } from "../../database/database";
 import { Backend } from "../../engine/backend";
 import { stackIsBusy } from "../../engine/stack-locks";
 import { unfinishedMove } from "../../spec/move";
+import { isSpareName } from "../../spec/spare";
 import { withLoginScope } from "../../ssh/scope";
 import { LockLostError, type TenantLock, describeRunHolder, lockTenant, runHolder } from "../../state/tenant-lock";
 import { type CurrentRecord, CurrentRecords } from "../stack/current-tenant-records";
@@ -188,11 +189,17 @@ export async function tenantState({ stacks }: Session, slug: string): Promise<Te
 
 /** For work that changes a tenant's stack, which a move that is not over rules out. */
 export async function openTenant(session: Session, slug: string): Promise<{ stack: TenantStack; state: TenantState }> {
+  refuseIfSpare(slug);
   const stack = await session.stacks.find(slug);
   if (!stack) throw noSuchTenant(slug);
   const state = (await stack.read()).of(slug);
   refuseIfMoving(slug, state);
   return { stack, state };
+}
+
+export function refuseIfSpare(slug: string): void {
+  if (!isSpareName(slug)) return;
+  throw InputError.at("tenant", `${slug} is a spare, and no tenant. \`hiveforge spares\` lists and deletes those.`);
 }
 
 export function refuseIfMoving(slug: string, { move }: TenantState): void {

@@ -4,6 +4,7 @@ import { dynamicType } from "../../components/resource-names";
 import { messageOf } from "../../core/errors";
 import { messagesOf } from "../../engine/cli";
 import { enrollment } from "../../enrollment/client";
+import { isSpareName } from "../../spec/spare";
 import { BusyError } from "../../state/tenant-lock";
 import { migrate } from "../stack/edits";
 import { progressIn } from "../stack/progress";
@@ -57,7 +58,8 @@ export async function deleteResources(
     if (target.length > 0)
       await stack.destroy({ target, onEvent: (event) => show(session, progressIn(event, state.name)) });
     const released = state.addressesOf(going);
-    if (state.spec?.dns === "manual" && released.length > 0) session.warn(manualRecordsNotice(released));
+    const hasManualRecords = state.spec?.dns === "manual" && !isSpareName(state.spec.slug);
+    if (hasManualRecords && released.length > 0) session.warn(manualRecordsNotice(released));
   } catch (error) {
     if (error instanceof BusyError) throw error;
     for (const message of messagesOf(error)) session.warn(withAdvice(message));

@@ -30,7 +30,7 @@ function requireUrn(state: TenantState, type: string, name = `${state.name}`): s
 }
 
 /** As long as the stack's first one. The value in use may be shorter: a restore can bring one that a spec gave. */
-function newPassword(state: TenantState, name: string): string {
+export function newPassword(state: TenantState, name: string): string {
   const length = state.find(PASSWORD_TYPE, name)?.inputs?.length;
   if (typeof length !== "number") throw new Error(`The stack has no secret named ${name}.`);
   return Array.from({ length }, () => ALPHABET[randomInt(ALPHABET.length)]).join("");

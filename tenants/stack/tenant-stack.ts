@@ -16,7 +16,7 @@ export class TenantStack extends Stack {
   }
 
   /** Sets the spec that the next `up` or preview builds. A stack that exists must have been read. */
-  configure(spec: TenantSpec, run: Pick<ManagedRun, "allowReplace" | "zone" | "moves"> = {}): Promise<void> {
+  configure(spec: TenantSpec, run: Pick<ManagedRun, "allowReplace" | "zone" | "moves" | "spare"> = {}): Promise<void> {
     return this.setInput({
       config: { "hiveforge:resourceName": this.tenantName },
       main: {

@@ -7,6 +7,7 @@ import { SWEEP_LOG, isCloudLabel } from "../../spec/slug";
 import { asLeftover, missingTokens } from "../shared/cloud-inventory";
 import { settleKeys } from "../shared/database-keys";
 import { type Session, withSession } from "../shared/session";
+import { spareListOf } from "../spares/list";
 import { type Unclaimed, findUnclaimed } from "./find-orphans";
 import { SERVICES, keyOf, listTagged } from "./listing";
 import type { Orphan, SweepOptions, SweepResult } from "./types";
@@ -127,6 +128,7 @@ export function sweepClouds(options: SweepOptions = {}): Promise<SweepResult> {
       ...(options.delete && orphans.length > 0
         ? await deleteOrphans(session, installations, orphans)
         : { deleted: [], leftovers: [] }),
+      spares: await spareListOf(session),
       unreachable,
       warnings,
     };

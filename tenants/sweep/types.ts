@@ -1,3 +1,4 @@
+import type { SpareList } from "../spares/types";
 import type { CommonOptions, Leftover } from "../types";
 
 export interface SweepOptions extends CommonOptions {
@@ -23,6 +24,8 @@ export interface SweepResult {
   orphans: Orphan[];
   /** In no stack either, but not to be deleted now. */
   spared: (Orphan & { reason: string })[];
+  /** They are in stacks of their own, so they are no orphans. `drainSpares` deletes them. */
+  spares: SpareList;
   /** The orphans that their cloud no longer lists. */
   deleted: Orphan[];
   /** The orphans that should have been deleted, and were not or could not be seen to be. */

@@ -32,9 +32,13 @@ export async function apply(run: Run): Promise<EngineFailure | undefined> {
 }
 
 async function reconcileAndRun(run: Run): Promise<EngineFailure | undefined> {
-  const { session, stack, spec, before, zone, options } = run;
+  const { session, stack, spec, before, zone, spare, options } = run;
   await reconcile(run);
-  await stack.configure(withoutDefaults(run, before.spec?.servers ?? []), { allowReplace: options.allowReplace, zone });
+  await stack.configure(withoutDefaults(run, before.spec?.servers ?? []), {
+    allowReplace: options.allowReplace,
+    zone,
+    spare,
+  });
   return runUp(session, { stack, spec, tenantName: before.name });
 }
 

@@ -3,7 +3,8 @@ import { pluginsFor } from "../../components/plugins";
 import { refuseAny } from "../../core/errors";
 import { checkUserData } from "../../host/cloud-init";
 import { type SpecRequest, keepDefaults } from "../../spec/defaults";
-import { type Session, refuseIfShared } from "../shared/session";
+import type { StoredSpare } from "../../spec/spare";
+import { type Session, refuseIfShared, refuseIfSpare } from "../shared/session";
 import { storedInput } from "../shared/stored-spec";
 import type { TenantState, Tracked } from "../stack/state";
 import type { TenantStack } from "../stack/tenant-stack";
@@ -27,6 +28,8 @@ export interface CheckedRun extends SpecRequest {
   zone?: string;
   /** What the stack lists and its cloud no longer does. */
   vanished: Tracked[];
+  /** Only in the run that builds a spare. */
+  spare?: StoredSpare;
 }
 
 /** What can be refused without looking at the tenant. Answers with warnings. */
@@ -44,6 +47,7 @@ export async function checkAgainstTenant(
 ): Promise<CheckedRun> {
   const { env, signal, stacks } = session;
   const { allowReplace = [], rename = false, checkExpiry } = options;
+  refuseIfSpare(request.spec.slug);
   const stack = (await stacks.find(request.spec.slug)) ?? (await stacks.newStack(request.spec.slug));
   const before = await stack.read();
   refuseIfShared(stack, before);

@@ -1,4 +1,5 @@
 import { type Session, withTenantLock } from "../shared/session";
+import { takeSpare } from "../spares/take";
 import type { CommonOptions, TenantResult } from "../types";
 import { apply } from "./apply";
 import { type UpRequest, checkAgainstTenant, checkSpec } from "./check-spec";
@@ -20,7 +21,8 @@ export async function up(request: UpRequest, options: CommonOptions & UpOptions)
 export async function upUnderLock(session: Session, request: UpRequest, options: UpOptions): Promise<TenantResult> {
   const plan = await checkAgainstTenant(session, request, options);
   const run = await recordStart(session, plan);
-  const failure = (await apply(run)) ?? (await verify(run));
+  const endCatchUp = await takeSpare(run);
+  const failure = (await apply(run).finally(endCatchUp)) ?? (await verify(run));
   const ending = failure && (await undo(run, failure));
   return recordEnd(run, ending);
 }

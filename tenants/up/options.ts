@@ -15,6 +15,8 @@ export interface UpOptions {
   rename?: boolean;
   /** Lets the spec undo what was edited through a control plane's API since a file was last applied. */
   overwrite?: boolean;
+  /** Whether a new tenant takes a spare that fits it. @default true */
+  spare?: boolean;
   /** Runs every phase again, to put right what has drifted. */
   repair?: boolean;
   /** The operator's private key as text, or the public half of one in the agent. The run proves that it logs in to each created server. */

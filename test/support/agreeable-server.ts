@@ -19,6 +19,8 @@ export async function startAgreeableServer(keySeed = 8) {
     reportsEachStep: false,
     /** The name of a phase that fails. */
     failing: "",
+    /** Told of each script, and of the public key, in base64, that it came in by. */
+    onScript: undefined as ((script: string, key: string) => void) | undefined,
   };
   const report = (script: string, facts = seen.facts) => {
     const steps = [...script.matchAll(/^ +step (?:'([^']*)'|(\S+))/gm)].map(([, quoted, bare]) => quoted ?? bare!);
@@ -33,7 +35,13 @@ export async function startAgreeableServer(keySeed = 8) {
   };
   const server = new Server({ hostKeys: [privateKey] }, (client) => {
     seen.connections++;
-    client.on("error", () => undefined).on("authentication", (attempt) => attempt.accept());
+    let key = "";
+    client.on("error", () => undefined);
+    client.on("authentication", (attempt) => {
+      if (attempt.method === "publickey") key = attempt.key.data.toString("base64");
+      if (attempt.method === "none" && seen.onScript) attempt.reject(["publickey"]);
+      else attempt.accept();
+    });
     client.on("session", (accept) =>
       accept().on("exec", (run) => {
         const channel = run();
@@ -46,6 +54,7 @@ export async function startAgreeableServer(keySeed = 8) {
           else channel.write(ARCHIVE);
         });
         channel.on("end", () => {
+          seen.onScript?.(script, key);
           const sha256 = createHash("sha256").update(ARCHIVE).digest("hex");
           const { text, exitCode } = report(script, isStreaming ? { sha256 } : undefined);
           (isStreaming ? channel.stderr : channel).write(text, () => (channel.exit(exitCode), channel.end()));

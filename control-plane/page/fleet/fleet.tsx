@@ -112,7 +112,8 @@ function Listing({ page, filter, isStale }: { page: TenantPage; filter: Filter; 
   );
 }
 
-function Totals({ page: { total, monthlyCost, unpriced }, filter }: { page: TenantPage; filter: Filter }): VNode {
+function Totals({ page, filter }: { page: TenantPage; filter: Filter }): VNode {
+  const { total, monthlyCost, unpriced, spares } = page;
   return (
     <>
       {counted(total, isNarrowed(filter) ? "matching tenant" : "tenant")}
@@ -122,6 +123,17 @@ function Totals({ page: { total, monthlyCost, unpriced }, filter }: { page: Tena
         </>
       )}
       {unpriced > 0 && `. The price of ${counted(unpriced, "tenant")} is missing or out of date`}
+      {spares.count > 0 && (
+        <>
+          . {counted(spares.count, "spare")}
+          {spares.monthlyCost.totals.length > 0 && (
+            <>
+              , {!spares.monthlyCost.complete && "at least "}
+              <b>{money(spares.monthlyCost.totals)}</b> a month
+            </>
+          )}
+        </>
+      )}
     </>
   );
 }

@@ -1,0 +1,50 @@
+import { servesHttps } from "../../spec/roles";
+import type { ServerSpec } from "../../spec/types";
+import { type BaselineInputs, baselineOf, hostnameOf } from "../cloud-init/baseline";
+import { fingerprintOf } from "../cloud-init/fingerprint";
+import type { ServerPlan } from "../plan";
+import { type Phase, file, run, sidePhase } from "../steps";
+import { type PhaseName, planPhase } from ".";
+import { deadlinePhase } from "./control";
+import { readyPhase } from "./ready";
+
+/** Nothing in these depends on a tenant's secrets or names. */
+export const SPARE_PHASES: readonly PhaseName[] = ["ready", "system", "packages", "hardening", "healthcheck"];
+
+const [HANDOVER_SECONDS, CATCH_UP_SECONDS] = [30, 120];
+/** The user-data names the spare, and cloud-init reads it at every boot. */
+const KEEP_HOSTNAME = "/etc/cloud/cloud.cfg.d/99-forge-hostname.cfg";
+
+/** A spare is healthy when it is hardened and holds its images. */
+export function spareHealthcheck({ role }: Pick<ServerSpec, "role">, images: readonly string[]): Phase {
+  const steps = [
+    run("onboarded", "marker", "require_marker"),
+    ...(servesHttps(role) ? [run("docker", "probes", "probe_docker")] : []),
+    ...images.map((image) => run(`image ${image}`, "spare", "hold_image", image)),
+  ];
+  return { name: "healthcheck", steps, secrets: [] };
+}
+
+/** @param images In the place of those of the spec's app, since a spare's spec has none of its own. */
+export function planSparePhase(name: PhaseName, plan: ServerPlan, images: readonly string[]): Phase {
+  if (name === "ready") return readyPhase(plan, images);
+  return name === "healthcheck" ? spareHealthcheck(plan.server, images) : planPhase(name, plan);
+}
+
+/** Gives a spare's server the name, the marker and the keys that a tenant's first boot would have. */
+export function handoverPhase(spare: string, tenant: BaselineInputs): Phase {
+  const { spec, server } = tenant;
+  return sidePhase("handover", HANDOVER_SECONDS, [
+    file(KEEP_HOSTNAME, "0644", "preserve_hostname: true\n"),
+    run("host name", "spare", "rename_server", hostnameOf(spare, server), hostnameOf(spec.slug, server)),
+    run("marker", "marker", "write_marker", fingerprintOf(tenant)),
+    ...deadlinePhase(CATCH_UP_SECONDS).steps,
+    run("authorized keys", "users", "ensure_keys", "remove", ...baselineOf(tenant).keys),
+  ]);
+}
+
+/** It runs while the engine starts, and holds the server's lock, so the phase `system` waits for it. */
+export function catchUpPhase(images: readonly string[]): Phase {
+  const movable = images.filter((image) => !image.includes("@"));
+  return { name: "catch up", steps: [run("catch up", "spare", "catch_up", ...movable)], secrets: [] };
+}
