@@ -3,14 +3,16 @@ import { isMapping, mapValues } from "../../core/data";
 import type { Environment } from "../../core/home";
 import { SECRET_SIGNATURE } from "../checkpoint";
 import { CheckpointEditor } from "../checkpoint-editor";
-import { readPassphrase } from "../settings";
-import { encrypt, keyOf } from "./cipher";
+import { encrypt } from "./cipher";
 import { asExport, saltOf } from "./decode";
+import { stackKey } from "./keys";
 import type { BackendObjects } from "./objects";
-import { keyOfStack, partsOf } from "./storage";
+import { LOCKS, keyOfStack, partsOf } from "./storage";
 
 /** What the engine keeps beside a stack's file. */
 const COMPANIONS = [".attrs", ".bak", ".bak.attrs"];
+/** In each of these it has a folder for each stack. */
+const FOLDERS = [".pulumi/history/", ".pulumi/backups/", `${LOCKS}organization/`];
 
 function withCiphertexts(value: unknown, key: Buffer): unknown {
   if (Array.isArray(value)) return value.map((item) => withCiphertexts(item, key));
@@ -33,24 +35,25 @@ export async function writeEdited(
 ): Promise<void> {
   const stored = asExport(`${await objects.read(keyOfStack(from))}`);
   const salt = stored && saltOf(stored);
-  const key = salt && (await keyOf(salt, readPassphrase(env)));
+  const key = salt && (await stackKey(salt, env));
   if (!stored || !key) throw new Error(`The stack ${from} is gone, or the passphrase does not open it.`);
   const { deployment, ...format } = stored;
   const editor = new CheckpointEditor(deployment);
   change(editor);
   const { project, stack } = partsOf(to);
-  if (to !== from) {
-    if (await objects.read(keyOfStack(to))) throw new Error(`The stack ${to} exists already.`);
-    editor.moveToStack(stack);
-  }
+  if (to !== from) editor.moveToStack(stack);
   const checkpoint = { stack: `organization/${project}/${stack}`, latest: withCiphertexts(deployment, key) };
-  await objects.write(keyOfStack(to), JSON.stringify({ ...format, checkpoint }));
+  const [path, text] = [keyOfStack(to), JSON.stringify({ ...format, checkpoint })];
+  if (to === from) return objects.replace(path, Buffer.from(text));
+  await objects.create(path, text);
+  if (`${await objects.read(path)}` !== text)
+    throw new Error(`Another run has just made the stack ${to}. Run this again.`);
 }
 
 /** Removes a stack and every earlier copy of it. The stack goes last, so that a crash leaves something to remove again. */
 export async function eraseStack(objects: BackendObjects, name: string): Promise<void> {
   const { project, stack } = partsOf(name);
-  const copies = ["history", "backups"].map((folder) => objects.keysUnder(`.pulumi/${folder}/${project}/${stack}/`));
+  const copies = FOLDERS.map((folder) => objects.keysUnder(`${folder}${project}/${stack}/`));
   const key = keyOfStack(name);
   for (const each of [...(await Promise.all(copies)).flat(), ...COMPANIONS.map((suffix) => key + suffix), key]) {
     await objects.remove(each);

@@ -46,5 +46,5 @@ export function handoverPhase(spare: string, tenant: BaselineInputs): Phase {
 /** It runs while the engine starts, and holds the server's lock, so the phase `system` waits for it. */
 export function catchUpPhase(images: readonly string[]): Phase {
   const movable = images.filter((image) => !image.includes("@"));
-  return { name: "catch up", steps: [run("catch up", "spare", "catch_up", ...movable)], secrets: [] };
+  return { name: "catch-up", steps: [run("catch up", "spare", "catch_up", ...movable)], secrets: [] };
 }

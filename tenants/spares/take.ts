@@ -27,7 +27,7 @@ import type { TenantState } from "../stack/state";
 import type { Run } from "../up/start-and-end";
 import { fitOf } from "./fit";
 import { cloudViewOf, loginOf, withSecrets } from "./inspect";
-import { findSpares, isUsable, readSpare } from "./list";
+import { findSpares, isUsable, readSpare, stackOfSpare } from "./list";
 import { withSpareLock } from "./lock";
 import { type NewTenant, acceptedSpecOf, giveToTenant } from "./tenant-stack";
 
@@ -134,6 +134,8 @@ async function take(
   const { session, stack, spec, defaulted, log } = run;
   const found = await readSpare(session, name, true);
   if (!found?.stored || !isUsable(found)) return undefined;
+  // An engine that is still at work on its stack would write that again.
+  if ((await session.backend.plainHolders(stackOfSpare(name))).has(stackOfSpare(name))) return undefined;
   const unusable = (cause: unknown): never => {
     throw new UnusableError(messageOf(cause), { cause });
   };
@@ -185,12 +187,13 @@ export async function takeSpare(run: Run): Promise<EndCatchUp | undefined> {
     } catch (error) {
       if (error instanceof BusyError) continue;
       if (!(error instanceof UnusableError)) throw error;
+      if (session.signal?.aborted) break;
       failures++;
       session.warn(
         `The spare ${name} was passed over. ${error.message} \`hiveforge spares fill\` replaces a dead one.`,
       );
     }
   }
-  session.note("No spare that fits this tenant is free, so its servers are built.");
+  if (!session.signal?.aborted) session.note("No spare that fits this tenant is free, so its servers are built.");
   return undefined;
 }

@@ -16,7 +16,11 @@ import {
 
 const OUTSET: Moment = { at: "outset" };
 const after = (phase: PhaseName): Moment => ({ at: "after", phase });
-const within = (phase: PhaseName, activity?: Activity): Moment => ({ at: "within", phase, activity });
+const within = (phase: Extract<Moment, { at: "within" }>["phase"], activity?: Activity): Moment => ({
+  at: "within",
+  phase,
+  activity,
+});
 const request = (name: RequestName): Moment => ({ at: "request", request: name });
 const requests = (pattern: RegExp): Moment[] =>
   (Object.keys(REQUESTS) as RequestName[]).filter((name) => pattern.test(name)).map(request);
@@ -110,6 +114,21 @@ export const IN_DATABASE: Scenario[][] = [
   ],
   [...inDatabase("create", ["sigkill-engine"], [request("hetzner-create-instance")])],
   [...inDatabase("create", ["lost-reply"], [request("linode-create-instance")])],
+];
+
+const TAKING: Moment = { at: "step", step: "take", text: "Taking the spare" };
+const [HANDOVER, CATCH_UP] = [within("handover"), within("catch-up")];
+
+/** Each is the whole life of a spare and of its tenant. */
+export const SPARES: Scenario[] = [
+  ...guestless("fill", ["sigkill-command"], [{ at: "engine" }, ...requests(/create-(key|instance)/)]),
+  ...guestless("fill", ["sigkill-command"], [within("ready"), within("healthcheck")]),
+  ...guestless("fill", ["sigkill-engine", "sigint-command"], [within("hardening")]),
+  ...guestless("take", ["sigkill-command"], [TAKING, HANDOVER, CATCH_UP, { at: "engine" }, after("ready")]),
+  ...guestless("take", ["sigint-command", "cut-ssh", "full-state-disk"], [HANDOVER]),
+  ...guestless("take", ["sigkill-engine"], [after("hardening")]),
+  ...inDatabase("fill", ["cut-database"], [within("hardening")]),
+  ...inDatabase("take", ["sigkill-command", "cut-database"], [HANDOVER]),
 ];
 
 const FIRST_BOOT = within("ready", "dpkg");

@@ -5,6 +5,7 @@ import { prepareFault } from "./faults";
 import { LeakFinder } from "./leaks";
 import { tryMove } from "./move";
 import { tryRekey } from "./rekey";
+import { trySpares } from "./spares";
 import type { Storage } from "./storage";
 import { Tenant } from "./tenant";
 import type { Trial } from "./trial";
@@ -23,6 +24,7 @@ async function tryCase(trial: Trial, each: Case, stop: AbortSignal): Promise<[st
   const { operation, recovery } = each;
   if (operation === "rekey") return tryRekey(trial, each);
   if (operation === "move" || operation === "abandoned-move") return tryMove(trial, each);
+  if (operation === "fill" || operation === "take") return trySpares(trial, each);
   const isEdit = operation !== "create" && operation !== "destroy";
   const keepsDisk = isEdit && operation !== "replace";
   const keptInstance = keepsDisk ? (await listClouds(tenant)).instances[0]?.id : undefined;
@@ -82,7 +84,7 @@ export async function runChain(
   for (const each of cases) {
     if (stop.aborted) break;
     const startedAt = performance.now();
-    const needsSetUp = !current && each.operation !== "create";
+    const needsSetUp = !current && !["create", "fill", "take"].includes(each.operation);
     const database: Storage | undefined = !current && each.inDatabase ? await newDatabase() : undefined;
     const tenant: Tenant = current?.tenant ?? new Tenant(world, { ...each, fillable, database });
     current ??= { world, tenant, leaks: new LeakFinder(tenant) };

@@ -12,7 +12,7 @@ export interface Listed {
   records: { id: string; name: string; type: string; content: string }[];
 }
 
-async function listLinode({ env, prefix }: Tenant): Promise<Omit<Listed, "records">> {
+async function listLinode({ env }: Tenant, prefix: string): Promise<Omit<Listed, "records">> {
   const api = new ApiClient("Linode", `${env.LINODE_URL}/v4`, `${env.LINODE_TOKEN}`);
   const list = async <Item extends { label: string }>(path: string): Promise<Item[]> => {
     const all = await api.list(path, (page: { data: Item[]; pages: number }) => [page.data, page.pages]);
@@ -39,7 +39,7 @@ async function listLinode({ env, prefix }: Tenant): Promise<Omit<Listed, "record
   };
 }
 
-async function listHetzner({ env, prefix }: Tenant): Promise<Omit<Listed, "records">> {
+async function listHetzner({ env }: Tenant, prefix: string): Promise<Omit<Listed, "records">> {
   const api = new ApiClient("Hetzner", `${env.HCLOUD_ENDPOINT}`, `${env.HCLOUD_TOKEN}`);
   const list = async <Item extends { id: number; name: string }>(collection: string): Promise<Item[]> => {
     type Page = Record<string, Item[]> & { meta: { pagination: { next_page?: number } } };
@@ -72,9 +72,9 @@ async function listRecords({ env, baseDomain }: Tenant): Promise<Listed["records
   return (await api.get<{ result: Listed["records"] }>(`/zones/${zone?.id}/dns_records`)).body.result;
 }
 
-export async function listClouds(tenant: Tenant, cloud = tenant.cloud): Promise<Listed> {
+export async function listClouds(tenant: Tenant, cloud = tenant.cloud, prefix = tenant.prefix): Promise<Listed> {
   const [servers, records] = await Promise.all([
-    cloud === "linode" ? listLinode(tenant) : listHetzner(tenant),
+    cloud === "linode" ? listLinode(tenant, prefix) : listHetzner(tenant, prefix),
     listRecords(tenant),
   ]);
   return { ...servers, records };

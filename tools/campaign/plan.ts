@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { InputError } from "../../core/errors";
 import type { CloudName } from "../../spec/types";
-import { GUESTLESS, IN_DATABASE, ON_GUESTS, REKEYS } from "./catalogue";
+import { GUESTLESS, IN_DATABASE, ON_GUESTS, REKEYS, SPARES } from "./catalogue";
 import type { Case, Moment, Operation, Scenario } from "./types";
 
 function nameOf(moment: Moment): string {
@@ -81,12 +81,16 @@ export function planCampaign(seed: number): Case[] {
     chainOf(seed, `postgres-${index + 1}`, cloudOf(life), "vpn", life),
   );
   const rekeys = chainOf(seed, "guestless-rekey", "linode", "vpn", REKEYS);
+  const spares = SPARES.flatMap((scenario, index) =>
+    chainOf(seed, `spares-${index + 1}`, cloudFor(seed, scenario), "vpn", [scenario]),
+  );
   return [
     ...onGuests,
     ...guestlessChains(seed, "linode"),
     ...guestlessChains(seed, "hetzner"),
     ...rekeys,
     ...inDatabase,
+    ...spares,
   ];
 }
 

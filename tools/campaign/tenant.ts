@@ -116,6 +116,14 @@ export class Tenant {
     return this.run(["move", this.specFile(), "--yes", "--drain", "0", ...flags]);
   }
 
+  fill(): Promise<ProcessResult> {
+    return this.run(["spares", "fill", this.specFile(), "--count", "1"]);
+  }
+
+  drain(): Promise<ProcessResult> {
+    return this.run(["spares", "drain"]);
+  }
+
   private specFile(): string {
     const { sshPort, openPorts, plan, image, greeting } = this.values;
     const spec = {

@@ -18,7 +18,7 @@ export type ServerFault = (typeof SERVER_FAULTS)[number];
 
 /** What an `up` of a live tenant is asked to do. The last two are repairs, after a package or the certificates went. */
 export type Edit = "open-port" | "resize" | "replace" | "move-sshd" | "new-env" | "repair" | "reinstall" | "recertify";
-export type Operation = "create" | "destroy" | "rekey" | "move" | "abandoned-move" | Edit;
+export type Operation = "create" | "destroy" | "rekey" | "move" | "abandoned-move" | "fill" | "take" | Edit;
 
 /** What a guest is seen doing, for a moment that is narrower than a phase. */
 export type Activity = "dpkg" | "sshd-move" | (typeof RELEASE_STEPS)[number];
@@ -29,7 +29,7 @@ export type Moment =
   /** Once the engine holds the stack's lock. */
   | { at: "engine" }
   | { at: "request"; request: RequestName }
-  | { at: "within"; phase: PhaseName; activity?: Activity }
+  | { at: "within"; phase: PhaseName | "handover" | "catch-up"; activity?: Activity }
   /** Once the audit log says that the phase has passed. */
   | { at: "after"; phase: PhaseName }
   /** Once the command has printed `text`, with which it begins the step. */

@@ -6,7 +6,7 @@ delete process.env.KILL_AT;
 if (at) {
   const original = fs[at.call];
   fs[at.call] = (...args) => {
-    const matches = new RegExp(at.path).test(String(args[at.call === "renameSync" ? 1 : 0]));
+    const matches = new RegExp(at.path).test(String(args[at.call === "rmSync" ? 0 : 1]));
     if (matches && at.when === "before") process.kill(process.pid, "SIGKILL");
     const result = original(...args);
     if (matches) process.kill(process.pid, "SIGKILL");

@@ -67,7 +67,7 @@ describe("a tenant from a spare", () => {
     expect(await world.ok("sweep", "--yes")).toMatchObject({ orphans: [], spared: [], spares: { spares: [spare] } });
     for (const args of [
       ["destroy", spare.name, "--yes"],
-      ["up", "--slug", spare.name, "--tier", "solo"],
+      ["suspend", spare.name],
     ]) {
       expect(await world.json(args)).toMatchObject({ code: 2, said: expect.stringContaining("is a spare") });
     }
@@ -265,7 +265,7 @@ describe("an order that is killed", () => {
 
   it.each([
     ["once the spare is marked", { when: "after", call: "renameSync", path: SPARE }],
-    ["after the handover", { when: "before", call: "renameSync", path: "hiveforge/early\\.json$" }],
+    ["after the handover", { when: "before", call: "linkSync", path: "hiveforge/early\\.json$" }],
   ])("%s leaves a spare that a drain deletes", async (_, at) => {
     const { name } = await killedAt("early", at);
     expect(await world.ok("spares", "drain")).toMatchObject({ deleted: [name], spares: [] });
@@ -273,7 +273,7 @@ describe("an order that is killed", () => {
   });
 
   it("with the server in both stacks leaves it to the tenant, whom plain Pulumi brings up", async () => {
-    const spare = await killedAt("acme", { when: "after", call: "renameSync", path: "hiveforge/acme\\.json$" });
+    const spare = await killedAt("acme", { when: "after", call: "linkSync", path: "hiveforge/acme\\.json$" });
     expect(await world.ok("spares", "drain")).toMatchObject({ deleted: [], spares: [] });
     const config = { "hiveforge:tenant": world.tenant({ name: "acme", servers: [LINODE] }) };
     writeFileSync(join(world.folder, "Pulumi.acme.yaml"), JSON.stringify({ config }));

@@ -12,7 +12,7 @@ export async function startSpareWorld(settings: Record<string, string | undefine
   const world = await startEngineWorld();
   const env = { ...world.env, ...settings };
   const scripts: { phase: string; text: string; key: string }[] = [];
-  world.ssh.onScript = (text, key) => scripts.push({ phase: /# hiveforge: ([a-z ]+) \(/.exec(text)![1]!, text, key });
+  world.ssh.onScript = (text, key) => scripts.push({ phase: /# hiveforge: ([a-z -]+) \(/.exec(text)![1]!, text, key });
 
   async function json(args: string[], changes = {}) {
     const { code, stdout, stderr } = await world.hiveforge([...args, "--json"], { ...settings, ...changes });

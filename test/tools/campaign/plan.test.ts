@@ -52,7 +52,7 @@ describe("the campaign's plan", () => {
   it.each([0, 1, 2, 3, 99])("gives each case of seed %i the tenant that it needs, and leaves none", (seed) => {
     expect(planCampaign(seed)).toHaveLength(cases.length);
     for (const chain of chainsOf(planCampaign(seed))) {
-      expect(chain.map(({ operation }) => operation).lastIndexOf("create")).toBe(0);
+      expect(chain.findLastIndex(({ operation }) => ["create", "fill", "take"].includes(operation))).toBe(0);
       expect(chain.findIndex(({ recovery }) => recovery === "destroy")).toBe(chain.length - 1);
       for (const { moment, cloud } of chain) {
         if (moment.at === "request") expect([cloud, "cloudflare"]).toContain(REQUESTS[moment.request].service);

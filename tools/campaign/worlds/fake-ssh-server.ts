@@ -5,7 +5,7 @@ import { type Connection, Server, type ServerChannel } from "ssh2";
 import { keyPairFromSeed } from "../../../core/key-pair";
 import { formatReport } from "../../../host/report";
 
-/** An SSH server with a host key of its own. It admits the keys in its user-data, runs nothing and reports success. */
+/** An SSH server with a host key of its own. It admits the keys in its user-data or of a handover, runs nothing and reports success. */
 export class FakeSshServer {
   private readonly hostKey = keyPairFromSeed(randomBytes(32));
   private readonly clients = new Set<Connection>();
@@ -13,7 +13,7 @@ export class FakeSshServer {
 
   /** @param onPhase Awaited before a phase is answered. */
   constructor(
-    private readonly userData: string,
+    private keys: string,
     private readonly onPhase: (name: string) => Promise<void>,
   ) {}
 
@@ -45,7 +45,7 @@ export class FakeSshServer {
     this.clients.add(client);
     client.on("error", () => undefined).on("close", () => this.clients.delete(client));
     client.on("authentication", (attempt) => {
-      const isKnown = attempt.method === "publickey" && this.userData.includes(attempt.key.data.toString("base64"));
+      const isKnown = attempt.method === "publickey" && this.keys.includes(attempt.key.data.toString("base64"));
       return isKnown && attempt.username === "ops" ? attempt.accept() : attempt.reject(["publickey"]);
     });
     client.on("session", (accept) => accept().on("exec", (run) => void this.answer(run()).catch(() => undefined)));
@@ -53,7 +53,9 @@ export class FakeSshServer {
 
   private async answer(channel: ServerChannel): Promise<void> {
     const script = await text(channel.iterator({ destroyOnReturn: false }));
-    await this.onPhase(/^# hiveforge: (.+) \(apply\)$/m.exec(script)?.[1] ?? "");
+    const phase = /^# hiveforge: (.+) \(apply\)$/m.exec(script)?.[1] ?? "";
+    if (phase === "handover") this.keys = script;
+    await this.onPhase(phase);
     const facts = { hostKey: this.hostKey.publicKey.split(" ", 2).join(" ") };
     const result = { status: "ok", exitCode: 0, durationMs: 0, output: "", facts } as const;
     // A check wants to hear of each of its steps.
