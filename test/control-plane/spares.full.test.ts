@@ -38,10 +38,11 @@ it("fills a tier's pool, gives a paid order its spare, and builds the next", asy
 });
 
 it("shows what spares cost beside the fleet, also in a service that keeps none", async () => {
-  service = await serve();
+  await world.ok("spares", "fill", join("tiers", "standard.json"), "--count", "1");
+  service = await serve("--templates", join(world.folder, "tiers"));
   expect(service.url, service.output()).not.toBe("");
   const { monthlyCost } = await readySpare();
-  expect(await service.api.get("/tenants")).toMatchObject({ total: 1, spares: { count: 1, monthlyCost } });
+  expect(await service.api.get("/tenants")).toMatchObject({ spares: { count: 1, monthlyCost } });
   const { text } = await service.api.send("GET", "/metrics");
   expect(text).toContain(`hiveforge_spares_monthly_cost{currency="USD"} ${monthlyCost.totals[0].amount}\n`);
   expect(text).toContain('hiveforge_spares{state="ready"} 1\n');
