@@ -1,4 +1,3 @@
-import { isAscii } from "node:buffer";
 import { closeSync, fstatSync, openSync, readSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
@@ -72,8 +71,6 @@ export function whyUnreadable(error: unknown): string {
 
 /** The two libraries load on first use: together they take 0.15 s and 60 MB. */
 export function decodeText(bytes: Buffer): string {
-  // ASCII in UTF-16 has zero bytes.
-  if (isAscii(bytes) && !bytes.includes(0)) return bytes.toString("latin1");
   /* eslint-disable @typescript-eslint/no-require-imports */
   const { chardet } = require("jschardet") as typeof import("jschardet");
   const iconv = require("iconv-lite") as typeof import("iconv-lite");
