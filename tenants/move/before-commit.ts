@@ -54,7 +54,8 @@ function unlessOldIsDead({ options, session }: MoveRun, work: Promise<void>): Pr
 async function switchAll(run: MoveRun): Promise<void> {
   await run.onEachPair(async (pair) => {
     const { heldSeconds } = await switchOver(pair);
-    run.found.heldMs = Math.max(run.found.heldMs ?? 0, Math.round(heldSeconds * 1000));
+    // None if an earlier call made the switch.
+    if (heldSeconds > 0) run.found.heldMs = Math.max(run.found.heldMs ?? 0, Math.round(heldSeconds * 1000));
   });
 }
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from glob import glob
 from pathlib import Path
 
@@ -11,11 +12,11 @@ from system import LIVE, PROJECT, Json, inspect, owned, run
 REGISTRY_PROJECT = "forge-registry"
 REGISTRY_DATA = "/opt/forge/registry/data"
 # What the new server needs before it serves, by folder, with rsync's filter for each.
-SEEDS = {
+CERTIFICATES = {
     "/var/lib/caddy/.local/share/caddy": ["--exclude=/locks", "--exclude=/instance.uuid"],
     "/etc/letsencrypt": ["--exclude=/cli.ini", "--exclude=.certbot.lock"],
-    "/etc/wireguard": ["--include=/wg0.key", "--exclude=*"],
 }
+VPN_KEY = {"/etc/wireguard": ["--include=/wg0.key", "--exclude=*"]}
 # A container may mount these, but they hold none of its data.
 NOT_DATA = "/dev /proc /run /sys /tmp /etc/timezone /usr/share/zoneinfo".split()
 # The new server has its own.
@@ -86,8 +87,14 @@ def places(services: list[str]) -> dict[str, str]:
     return found
 
 
+def seeds(services: list[str]) -> dict[str, list[str]]:
+    """A former role's VPN key goes along, since peers know it. Its certificates would have no Caddy to own them."""
+    return VPN_KEY | (CERTIFICATES if {"app", "registry"} & set(services) else {})
+
+
 def of_former_roles(services: list[str]) -> list[Json]:
-    kept = {"app": f"{LIVE}/*", "registry": f"{REGISTRY_DATA}/*", "vpn": "/etc/wireguard/wg0.key"}
+    """A former app's folder counts even if it is empty, since no container says any more what the app had mounted."""
+    kept = {"app": str(LIVE), "registry": f"{REGISTRY_DATA}/*"}
     return [
         {"name": f"the {service}'s data", "reason": f"it is from a former role, and this one has no {service}"}
         for service, pattern in kept.items()
@@ -98,7 +105,7 @@ def of_former_roles(services: list[str]) -> list[Json]:
 def left_out(services: list[str]) -> list[Json]:
     """What would be lost with this server."""
     found = of_former_roles(services)
-    if not {"app", "registry"} & set(services):
+    if not shutil.which("docker"):
         return found
     ours = volumes() if "app" in services else {}
     found += [

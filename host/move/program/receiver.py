@@ -22,7 +22,7 @@ import containers
 import history
 import replica
 import services
-from places import REGISTRY_PROJECT, SEEDS, folder, places
+from places import REGISTRY_PROJECT, folder, places, seeds
 from settings import KEPT, MOVED, TRIAL_SECONDS, VOLATILE, enter, runs, settings, stage
 from switch import Switch, stopped_services
 from system import Failure, read_json, run, wait_until, write_file, write_json
@@ -148,7 +148,7 @@ def serve_rsync(name: str, options: str) -> None:
     refuse_if_live()
     if not (flags := re.fullmatch(r"(--server(?: -[\w.-]+)+) \. \./?", options)):
         raise Failure(f"rsync is not run with: {options}")
-    root = (read_json(ROOTS) | {folder(path): path for path in SEEDS})[name]
+    root = (read_json(ROOTS) | {folder(path): path for path in seeds(settings()["services"])})[name]
     if not os.path.isdir(root):
         # Caddy must be able to write to the folders above its own.
         owner = ["runuser", "-u", "caddy", "--"] if root.startswith("/var/lib/caddy/") else []

@@ -15,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from link import REMOTE, ask, rsync
-from places import SEEDS, excluded, folder, places
+from places import excluded, folder, places, seeds
 from release import digest
 from settings import KEPT, settings
 from system import Failure, Json, read_json, run, say, write_json
@@ -158,7 +158,7 @@ def fetch_back(roots: dict[str, str]) -> None:
 
 def seed() -> None:
     """Owners go by name here, since Caddy's user has another id on each server."""
-    for path, filters in SEEDS.items():
+    for path, filters in seeds(settings()["services"]).items():
         if os.path.isdir(path):
             say(f"Copying {path}.")
             Pass().rsync(folder(path), "--archive", "--checksum", *filters, f"{path}/", f"{REMOTE}:.")

@@ -1,10 +1,12 @@
 // Whole moves between real guests, under steady writes. stack.full.test.ts has the refusals and more kills.
-import { afterAll, beforeAll, expect, it } from "vitest";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
 import type { AuditRecord } from "../../../audit/log";
+import { start } from "../../../core/process";
 import { poll } from "../../../core/retry";
 import type { MoveResult, MoveStep } from "../../../tenants/move/types";
 import { interruptAt } from "../../support/interrupt";
-import { describeLab } from "../../support/lab";
+import { describeLab, lab } from "../../support/lab";
 import {
   BASE,
   HIVEFORGE,
@@ -30,6 +32,20 @@ const on = (server: object) => ({
 });
 const LINODE = on({ cloud: "linode", image: "linode/debian12" });
 const HETZNER = on({ cloud: "hetzner", image: "debian-13" });
+
+/** Posts a number every 100 ms, whether or not the last has been answered, until the result is called. */
+function startNumberedWrites() {
+  const argv = [process.execPath, join(__dirname, "../../../tools/bench/move-visitor.mjs"), `https://${DOMAIN}/`];
+  const visitor = start(lab().command(argv, { from: "peer" }), { env: lab().env });
+  onTestFinished(() => visitor.kill());
+  let printed = "";
+  visitor.process.stdout!.on("data", (text) => (printed += text));
+  return async (): Promise<{ number: number; error?: string; waitedMs: number }[]> => {
+    visitor.process.stdin!.end();
+    await visitor.ended;
+    return JSON.parse(printed);
+  };
+}
 
 describeLab("a tenant that takes a write every 100 ms", () => {
   let address: string;
@@ -74,7 +90,7 @@ describeLab("a tenant that takes a write every 100 ms", () => {
   afterAll(() => destroy(SLUG));
 
   it("moves from Linode and Debian 12 to Hetzner and Debian 13, though killed in the copy and inside the switch", async () => {
-    const traffic = await startTraffic(DOMAIN);
+    const stopWriting = startNumberedWrites();
     await killAt("copy", HETZNER);
     let hasStopped = false;
     const isStopped = async () =>
@@ -84,12 +100,14 @@ describeLab("a tenant that takes a write every 100 ms", () => {
       poll(isStopped, { delayMs: 1000, timeoutMs: 600_000 }).then((is) => (hasStopped = is === true)),
     ]);
     const { outcome, tenant } = await move(specFile(HETZNER), "--yes");
-    const report = await traffic.stop();
+    const writes = await stopWriting();
+    const longestWaitMs = Math.max(...writes.map(({ waitedMs }) => waitedMs));
+    console.log(`${writes.length} writes; the longest wait was ${longestWaitMs} ms.`);
     expect([outcome, tenant.servers[0]!.cloud]).toEqual(["moved", "hetzner"]);
     address = tenant.servers[0]!.address!;
-    await expectWholeOn(address, report.posted);
-    expect(report).toMatchObject(FLAWLESS);
-    console.log(`${report.posted.length} writes; the longest wait was ${report.longestWaitMs} ms.`);
+    const acknowledged = writes.flatMap(({ number, error }) => (error ? [] : [`${number}`]));
+    await expectWholeOn(address, acknowledged);
+    expect(writes.filter(({ error }) => error)).toEqual([]);
 
     expect(await onGuest(address, "cat /etc/debian_version")).toMatch(/^13/);
     expect(phasesRun(await healthy(HETZNER))).toEqual([]);
@@ -104,5 +122,17 @@ describeLab("a tenant that takes a write every 100 ms", () => {
     const report = await traffic.stop();
     await expectWholeOn(address, report.posted);
     expect(report).toMatchObject(FLAWLESS);
+  }, 1_800_000);
+
+  it("leaves a former role's data behind only with --partial, and needs no Caddy for that role's certificates", async () => {
+    const vpnOn = (server: object) => ({ name: SLUG, servers: [{ role: "vpn", label: "all-in-one", ...server }] });
+    await healthy(vpnOn({ cloud: "hetzner", image: "debian-13" }));
+    const args = [specFile(vpnOn({ cloud: "linode", image: "linode/debian13" })), "--yes", "--drain", "0"];
+    const { code, stdout, stderr } = await hiveforge(["move", ...args]);
+    expect([code, stdout + stderr]).toEqual([2, expect.stringContaining("the app's data (it is from a former role")]);
+
+    const key = await onGuest(address, "wg show wg0 public-key");
+    const { outcome, tenant } = await move(...args, "--partial");
+    expect([outcome, await onGuest(tenant.servers[0]!.address!, "wg show wg0 public-key")]).toEqual(["moved", key]);
   }, 1_800_000);
 });
