@@ -34,5 +34,6 @@ export async function ownershipError(chain: Chain, snapshot: Snapshot): Promise<
   const finding = keyId
     ? `was made with another key (${keyId}; this one is ${chain.keyId})`
     : `has no checkpoint to name its key, and this key (${chain.keyId}) fits none of its records`;
-  return new AuditError("wrong-key", `The audit log ${snapshot.name} ${finding}. ${BRING_THE_KEY}`);
+  const earlier = `A copy from before that takes the old key, which is in audit.key.retired-${keyId ?? "ID"}.`;
+  return new AuditError("wrong-key", `The audit log ${snapshot.name} ${finding}. ${BRING_THE_KEY} ${earlier}`);
 }

@@ -8,7 +8,7 @@ import type { Environment } from "../core/home";
 import { ed25519FromSeed } from "../core/key-pair";
 import { ORIGIN, headOf } from "./chain";
 import { AuditError } from "./errors";
-import { auditKeys, noAuditKey } from "./key";
+import { auditKeyPath, auditKeys } from "./key";
 import type { AuditLog, Head, Verdict } from "./log";
 import { deriveKey } from "./signer";
 
@@ -41,7 +41,10 @@ export interface Proof {
 /** Derived one way from the audit key, so every machine that has that has this, and this gives nothing of that away. */
 function signingKey(env: Environment): KeyObject {
   const keys = auditKeys(env);
-  if (!keys) throw noAuditKey(env);
+  if (!keys) {
+    const fix = "The first `up` makes one. If another machine has this installation's, bring that over.";
+    throw new AuditError("no-key", `There is no audit key at ${auditKeyPath(env)}. ${fix}`);
+  }
   return ed25519FromSeed(deriveKey(keys.next ?? keys.key, "hiveforge audit proof v1"));
 }
 

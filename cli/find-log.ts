@@ -65,7 +65,7 @@ async function tenantLog(slug: string, env: Environment, flags: LogFlags): Promi
     if (flags.lab && !place.lab && usesDatabase(env)) continue;
     advice ??= (await hasLog(place).catch(() => false)) ? hint : undefined;
   }
-  advice ??= "Check the slug, or use --log FILE.";
+  advice ??= "Check the slug: `hiveforge status` lists the tenants.";
   throw InputError.at(slug, `there is no audit log at ${storeAt(flags).name}. ${advice}`);
 }
 

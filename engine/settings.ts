@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { existsSync, readdirSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { backendFolder } from "../audit/backend-folder";
-import { InputError } from "../core/errors";
+import { InputError, unlessThrows } from "../core/errors";
 import { createFileOnce, ifPresent, readIfPresent } from "../core/files";
 import { type Environment, homeOf, privateFolder } from "../core/home";
 import { SCHEMA_VARIABLE, databaseSettings } from "../database/settings";
@@ -37,10 +37,25 @@ export function generatePassphrase(env: Environment): void {
   createFileOnce(passphrasePath(env), `${randomBytes(32).toString("base64url")}\n`);
 }
 
+/** Says where the passphrase came from, and what a slip may have left in it. */
+function sourceOf(env: Environment): string[] {
+  const given = env.PULUMI_CONFIG_PASSPHRASE;
+  if (given)
+    return given === given.trim() ? [] : ["It has white space around it, such as a Windows line ending, which counts."];
+  const [path, text] = [passphrasePath(env), unlessThrows(() => readPassphrase(env))];
+  return text === undefined ? [] : [text ? `It was read from ${path}.` : `${path} is empty.`];
+}
+
 export function passphraseError(problem: string, env: Environment): InputError {
   const file = passphrasePath({ HIVEFORGE_HOME: homeOf(env) });
-  const fix = `Set it, or PULUMI_CONFIG_PASSPHRASE_FILE, or copy the file ${file} from the machine that made the stacks.`;
-  return InputError.at("PULUMI_CONFIG_PASSPHRASE", `${problem} ${fix}`);
+  const isInFile = !env.PULUMI_CONFIG_PASSPHRASE && env.PULUMI_CONFIG_PASSPHRASE_FILE;
+  const fix = isInFile
+    ? "Name a file that holds the right one."
+    : `Set it, or PULUMI_CONFIG_PASSPHRASE_FILE, or copy the file ${file} from a machine that has the right one.`;
+  return InputError.at(
+    `PULUMI_CONFIG_PASSPHRASE${isInFile ? "_FILE" : ""}`,
+    [problem, ...sourceOf(env), fix].join(" "),
+  );
 }
 
 /** Makes sure that a new stack can be encrypted. Pulumi Cloud needs no passphrase. */

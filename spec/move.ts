@@ -22,6 +22,11 @@ export interface Move {
   servers: ServerMove[];
 }
 
+export interface ShownMove extends Move {
+  /** The instances that are billed beside the tenant's own: the new ones until the commit, and then the old ones. */
+  extraInstances: { cloud: string; id: string }[];
+}
+
 export interface StoredMove extends Move {
   /** The keys that the new spec leaves out. */
   defaulted: Defaulted;

@@ -10,7 +10,7 @@ import type { Environment } from "../core/home";
 import { Database } from "../database/database";
 import type { StepResult } from "../host/report";
 import type { DnsRecord } from "../spec/dns-record";
-import type { Move } from "../spec/move";
+import type { ShownMove } from "../spec/move";
 import type { Claim } from "../spec/domain-claims";
 import type { ServerBasics } from "../spec/placement";
 import { type History, catchUp, emptyHistory } from "./history";
@@ -39,7 +39,7 @@ export interface StackSummary {
   /** Empty for a tenant that does not expire, and absent if that is not known. */
   expiresAt?: string;
   suspendedAt?: string;
-  move?: Move;
+  move?: ShownMove;
   hasManualDns: boolean;
   /** Only for a tenant with domains of the customer's. */
   claim?: Claim;

@@ -1,4 +1,6 @@
-import { onePublicKeyIn } from "../spec/ssh-keys";
+import { InputError, unlessThrows } from "../core/errors";
+import { readText } from "../core/text";
+import { holdsPrivateKey, onePublicKeyIn, publicHalfOf } from "../spec/ssh-keys";
 import { OPS_USER } from "../ssh/logins";
 import { type Settings, onlyKeys, pinnedIn } from "../ssh/openssh";
 import { chooseServer, notBuilt } from "./logins";
@@ -42,6 +44,18 @@ function blockOf(
   return `Host ${alias}\n${settings.map(([name, value]) => `  ${name} ${value}\n`).join("")}`;
 }
 
+/** A block with any other key would get its user banned. */
+function requireAuthorized(identityFile: string, authorized: readonly string[]): void {
+  const text = readText(identityFile);
+  const key = unlessThrows(() => publicHalfOf(text));
+  // A key in PEM hides its public half behind its passphrase.
+  if (key ? authorized.map(onePublicKeyIn).includes(key) : holdsPrivateKey(text)) return;
+  const finding = key
+    ? `is not in the tenant's authorizedKey. Add it there and run \`up\``
+    : "holds no SSH key. Give your key's file";
+  throw InputError.at(identityFile, `${finding}, or leave this out to get the keys that do log in.`);
+}
+
 /** @param filesOf The identity files for a jump host's key, and with none for the servers. */
 export function sshConfigOf(
   slug: string,
@@ -69,6 +83,7 @@ export function tenantSshConfig(slug: string, options: SshConfigOptions = {}): P
     const label = server === undefined ? undefined : chooseServer(spec, server).label;
     const servers = onboardedServers(spec, state).filter((each) => each.label === (label ?? each.label));
     if (servers.length === 0) throw notBuilt(slug);
+    if (identityFile !== undefined && !isForElsewhere) requireAuthorized(identityFile, spec.authorizedKey);
 
     const files: SshConfig["files"] = {};
     const toBeWritten = (key: string): string => {

@@ -2,7 +2,7 @@ import type { AuditSummary } from "../audit/summary";
 import type { Environment } from "../core/home";
 import type { Credentials } from "../host/credentials";
 import type { DnsRecord } from "../spec/dns-record";
-import type { Move } from "../spec/move";
+import type { ShownMove } from "../spec/move";
 import type { ServerBasics } from "../spec/placement";
 import type { Failure, Leftover, PhaseResult } from "../state/results";
 import type { DomainResult } from "./domains";
@@ -40,7 +40,7 @@ export interface TenantResult {
   /** Since when it is suspended, in ISO 8601. It is there for as long as that lasts, also while `RUNNING`. */
   suspendedAt?: string;
   /** A move that is not over. */
-  move?: Move;
+  move?: ShownMove;
   servers: ServerResult[];
   /** Its DNS records. A name that its wildcard answers has none. */
   records?: DnsRecord[];

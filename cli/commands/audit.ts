@@ -1,7 +1,9 @@
 import type { Command } from "commander";
+import { existsSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { exportLog } from "../../audit/export";
 import type { AuditLog } from "../../audit/log";
-import { auditPublicKey, writeProof } from "../../audit/proof";
+import { PROOF_FILES, auditPublicKey, writeProof } from "../../audit/proof";
 import { messageOf } from "../../core/errors";
 import { readTenant } from "../call-library";
 import { confirmBySlug, requireYesOrTerminal } from "../confirm";
@@ -15,6 +17,11 @@ import { RECORD_HEADING, recordRows } from "../report/records";
 
 type Flags = LogFlags & { to: string };
 type RestartFlags = { reason?: string; newKey?: boolean; yes?: boolean };
+
+const CHECK_PROOF = [
+  "  openssl pkeyutl -verify -rawin -pubin -inkey public.pem -in statement.json -sigfile statement.sig",
+  "  openssl dgst -sha256 audit.jsonl   # must be the statement's sha256",
+];
 
 export function define(command: Command, invocation: Invocation): void {
   const subcommand = (
@@ -67,8 +74,7 @@ async function prove(invocation: Invocation, slug: string, flags: Flags): Promis
     invocation.err.warn("The log was held against no stack. The statement says so.");
   invocation.report(proof, [
     [green("✓ "), `Wrote the proof of ${records} records to ${proof.folder}. Check it there with:`],
-    "  openssl pkeyutl -verify -rawin -pubin -inkey public.pem -in statement.json -sigfile statement.sig",
-    "  openssl dgst -sha256 audit.jsonl   # must be the statement's sha256",
+    ...CHECK_PROOF,
   ]);
 }
 
@@ -119,6 +125,12 @@ async function verify(invocation: Invocation, log: AuditLog): Promise<void> {
   const mark = verdict.ok ? (isWhole ? green : yellow)("✓ ") : red("✗ ");
   invocation.report({ ...verdict, path: log.path, tenant: log.tenant }, [[mark, verdict.message]]);
   if (!verdict.ok) invocation.exitCode = EXIT.failed;
+  if (verdict.verdict === "no-checkpoint" && PROOF_FILES.every((name) => existsSync(join(dirname(log.path), name)))) {
+    invocation.err.lines([
+      "This is a proof, whose statement takes the checkpoint's place. Check it in its folder with:",
+      ...CHECK_PROOF,
+    ]);
+  }
 }
 
 async function show(invocation: Invocation, log: AuditLog): Promise<void> {

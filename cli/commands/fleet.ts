@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { dirname, join, resolve } from "node:path";
 import { repeats } from "../../core/data";
 import { InputError, type Problem, refuseAny } from "../../core/errors";
+import { clashesInFiles } from "../../spec/domain-claims";
 import { readSpecFile } from "../../spec/file";
 import { parseSpec } from "../../spec/parse";
 import { specFilesIn, withoutBases } from "../../spec/tenant-files";
@@ -25,7 +26,8 @@ export function define(command: Command, invocation: Invocation): void {
       const tenants = files.flatMap(({ path: file }) => {
         const options = { folder: dirname(resolve(file)), env, keyOptional: true, onUnreadSecret: () => undefined };
         try {
-          return [{ slug: parseSpec(readSpecFile(file), options).slug, file }];
+          const { slug, baseDomain, domains } = parseSpec(readSpecFile(file), options);
+          return [{ slug, baseDomain, domains, file }];
         } catch (error) {
           if (!(error instanceof InputError)) throw error;
           for (const { path, message } of error.problems) {
@@ -38,9 +40,14 @@ export function define(command: Command, invocation: Invocation): void {
         const message = `"${slug}" is also the tenant of ${first.file}. Set another \`slug\` in one of the two.`;
         problems.push({ path: `${file}: slug`, message });
       }
+      for (const tenant of tenants) {
+        problems.push(
+          ...clashesInFiles(tenant, tenants).map(({ path, message }) => ({ path: `${tenant.file}: ${path}`, message })),
+        );
+      }
       refuseAny(problems);
       invocation.report(
-        tenants,
+        tenants.map(({ slug, file }) => ({ slug, file })),
         tenants.map(({ slug, file }) => `${slug} ${file}`),
       );
     });

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import type { AuditSummary } from "../../audit/summary";
+import { unfinishedMove } from "../../spec/move";
 import type { TenantResult } from "../../tenants/types";
 import { readTenant, readingOptions } from "../call-library";
 import { mustEnterLab, rerunInLab } from "../in-lab";
@@ -8,7 +9,15 @@ import { aboutTenant } from "../options";
 import { type Line, type Span, bold, listing, red } from "../output/text";
 import { nextSteps } from "../report/advice";
 import { domainLines, waitingLines } from "../report/domains";
-import { factLines, failureLines, leftoverLines, recordLines, hasServers, statusWord } from "../report/tenant";
+import {
+  factLines,
+  failureLines,
+  leavesBilled,
+  leftoverLines,
+  recordLines,
+  hasServers,
+  statusWord,
+} from "../report/tenant";
 
 export function define(command: Command, invocation: Invocation): void {
   aboutTenant(command, "[tenant]")
@@ -18,7 +27,7 @@ export function define(command: Command, invocation: Invocation): void {
       if (mustEnterLab(invocation)) return rerunInLab(invocation);
       if (flags.inventory) return showInventory(invocation, slug);
       const shown = slug === undefined ? await showAll(invocation) : [await showOne(invocation, slug)];
-      if (shown.some(({ leftovers }) => leftovers.length > 0)) invocation.exitCode = EXIT.leftovers;
+      if (shown.some(leavesBilled)) invocation.exitCode = EXIT.leftovers;
     });
 }
 
@@ -74,13 +83,14 @@ function overview(tenants: readonly TenantResult[], none: string): Line[] {
   const rows = tenants.map((tenant) => [
     bold(tenant.slug),
     statusWord(tenant.status),
-    String(hasServers(tenant) ? tenant.servers.length : 0),
+    String(hasServers(tenant) ? tenant.servers.length + (tenant.move?.extraInstances.length ?? 0) : 0),
     verdictWord(tenant.audit),
     (hasServers(tenant) && tenant.url) || "",
   ]);
   return [
     ...listing(["TENANT", "STATUS", "SERVERS", "AUDIT", "URL"], rows, none),
     ...tenants.flatMap(({ slug, domains }) => waitingLines(slug, domains)),
+    ...tenants.flatMap(({ slug, move, status }) => (move && status !== "RUNNING" ? unfinishedMove(slug, move) : [])),
     ...leftoverLines({ leftovers: tenants.flatMap(({ leftovers }) => leftovers) }),
   ];
 }

@@ -39,7 +39,7 @@ function meaningOf({ outcome, servers, failedStep, tenant }: MoveResult): string
   const at = failedStep ? ` at the step ${failedStep}` : "";
   if (outcome === "moved")
     return ` has moved: ${servers.map(({ label, to }) => `${label} is on ${describePlacement(to)}`).join("; ")}.`;
-  if (outcome === "unchanged") return " has no move under way, and nothing is left to move.";
+  if (outcome === "unchanged") return " has no move under way, so nothing was changed.";
   if (outcome === "unfinished") return `: the move stopped${at}, and is not finished.`;
   return ` stays on its old server, and the new one is deleted${tenant.error ? `: the move failed${at}` : ""}.`;
 }
@@ -61,6 +61,6 @@ export function reportMove(invocation: Invocation, result: MoveResult): void {
     ...recordLines(tenant),
     ...(outcome === "unfinished" ? nextSteps(tenant, { lab: invocation.lab }) : []),
   ];
-  const failure = tenant.leftovers.length > 0 ? EXIT.leftovers : EXIT.failed;
+  const failure = tenant.leftovers.length > 0 || outcome === "unfinished" ? EXIT.leftovers : EXIT.failed;
   invocation.reportEnd(result, lines, isDone ? EXIT.done : failure);
 }

@@ -28,6 +28,7 @@ export function factLines(result: TenantResult, { real }: { real: boolean }): Li
       "Moving",
       `${label} to ${describePlacement(to)} (${result.move?.stage})`,
     ]),
+    ...(result.move?.extraInstances ?? []).map(({ cloud, id }) => ["Also billed", `the ${cloud} instance ${id}`]),
     ...(real ? result.servers.flatMap(serverRows) : []),
     ["Audit chain", (audit.ok ? green : red)(`${audit.verdict}, ${audit.records} records`)],
     ["Audit log", audit.path],
@@ -63,6 +64,11 @@ export function leftoverLines({ leftovers }: Pick<TenantResult, "leftovers">): L
   if (leftovers.length === 0) return [];
   const rows = leftovers.map(({ cloud, kind, id, label }) => [cloud, kind, id, label]);
   return section(red("Left behind, and may still be billed"), [["CLOUD", "KIND", "ID", "LABEL"].map(dim), ...rows]);
+}
+
+/** Whether something may be billed that no run is looking after. */
+export function leavesBilled({ leftovers, move, status }: TenantResult): boolean {
+  return leftovers.length > 0 || (move !== undefined && status !== "RUNNING");
 }
 
 export function recordLines({ manualRecords = [] }: TenantResult): Line[] {

@@ -6,7 +6,7 @@ import { parseObject } from "../../core/data";
 import { sha256Hex } from "../../core/digest";
 import { InputError } from "../../core/errors";
 import type { Environment } from "../../core/home";
-import { hasPassphrase, readPassphrase } from "../settings";
+import { hasPassphrase, passphraseError, readPassphrase } from "../settings";
 import { decrypt, encrypt, keyOf, newSalt, stretch } from "./cipher";
 import type { BackendObjects } from "./objects";
 
@@ -69,9 +69,6 @@ export async function refuseFormerPassphrase(change: PassphraseChange | undefine
   const own = await fingerprintOf(readPassphrase(env), change.salt);
   if (!change.former.some(({ fingerprint }) => fingerprint === own)) return;
   const finding = `This is a former passphrase: ${change.actor} changed it at ${change.at}.`;
-  const fix =
-    "Set the new one here or in PULUMI_CONFIG_PASSPHRASE_FILE, or copy the file passphrase from the hiveforge home " +
-    "of a machine that has it.";
   const unfinished = change.state === "done" ? "" : " If that `hiveforge rekey` was interrupted, run it again.";
-  throw InputError.at("PULUMI_CONFIG_PASSPHRASE", `${finding} ${fix}${unfinished}`);
+  throw passphraseError(finding + unfinished, env);
 }

@@ -1,5 +1,6 @@
 import { AuditError } from "../../audit/errors";
 import { redact } from "../../audit/redact";
+import { unfinishedMove } from "../../spec/move";
 import type { Role } from "../../spec/roles";
 import type { ServerSpec } from "../../spec/types";
 import { factsOf } from "../../ssh/run-phase";
@@ -52,11 +53,12 @@ async function checkServer(operation: Operation, server: ServerSpec): Promise<Ch
 
 type CheckedServers = Pick<CheckResult, "servers" | "findings" | "domains">;
 
-const UNFINISHED: Finding = {
-  kind: "unfinished",
-  detail: "The last run did not finish. The servers are held against the spec that it tried.",
-  fix: "Run `hiveforge up FILE`.",
-};
+function unfinished({ spec, state }: Operation): Finding[] {
+  if (state.move)
+    return [{ kind: "unfinished", detail: "A move was cut short.", fix: unfinishedMove(spec.slug, state.move) }];
+  const detail = "The last run did not finish. The servers are held against the spec that it tried.";
+  return state.isHealthy ? [] : [{ kind: "unfinished", detail, fix: "Run `hiveforge up FILE`." }];
+}
 
 /** A backup stops containers and a reboot whole servers, so what is seen during another run means nothing. */
 async function whileInUse(slug: string, { env }: Session): Promise<CheckedServers | undefined> {
@@ -75,7 +77,7 @@ async function checkServers(operation: Operation): Promise<CheckedServers> {
       ...(await checkServer(operation, server)),
     })),
   );
-  const findings = [...(state.isHealthy ? [] : [UNFINISHED]), ...reports.flatMap((report) => report.findings)];
+  const findings = [...unfinished(operation), ...reports.flatMap((report) => report.findings)];
   // A check takes no lock, so a run may have begun since.
   const overtaken = findings.length > 0 ? await whileInUse(spec.slug, session) : undefined;
   if (overtaken) return overtaken;

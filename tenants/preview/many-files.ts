@@ -2,7 +2,7 @@ import { availableParallelism } from "node:os";
 import { dirname, resolve } from "node:path";
 import { InputError, messageOf } from "../../core/errors";
 import { requireWithin } from "../../spec/confine";
-import { claimProblems } from "../../spec/domain-claims";
+import { clashesInFiles } from "../../spec/domain-claims";
 import { readSpecFile } from "../../spec/file";
 import type { ParseOptions } from "../../spec/parse";
 import { withoutBases } from "../../spec/tenant-files";
@@ -80,8 +80,8 @@ export async function previewFiles(
       const message = `"${slug}" is also the tenant of ${rival.file}. Set another \`slug\` in one of the two.`;
       return { ...unusable(file, InputError.at("slug", message)), slug, name };
     }
-    const others = fleet.flatMap((other) => other.spec ?? []);
-    const clashes = claimProblems(request.spec, { slug, baseDomain: request.spec.baseDomain }, others);
+    const others = fleet.flatMap((other) => (other.spec ? { ...other.spec, file: other.file } : []));
+    const clashes = clashesInFiles(request.spec, others);
     if (clashes.length > 0) return { ...unusable(file, new InputError(clashes)), slug, name };
     note(`Previewing ${slug}.`);
     return { file, ...(await previewSpec(request, shared, current.length > 1)) };

@@ -24,7 +24,10 @@ export function checkedPassphrase(text: string): string {
   const fix = "Make one with: openssl rand -hex 32";
   if (/\p{C}/u.test(passphrase)) throw InputError.at("passphrase", `must be one line of printable text. ${fix}`);
   if (passphrase.length >= MIN_LENGTH) return passphrase;
-  throw InputError.at("passphrase", `must have at least ${MIN_LENGTH} characters. ${fix}`);
+  throw InputError.at(
+    "passphrase",
+    `The new one must have at least ${MIN_LENGTH} characters, and has ${passphrase.length}. ${fix}`,
+  );
 }
 
 export function generatedPassphrase(env: Environment): string {

@@ -11,8 +11,10 @@ import type { RotationPlan } from "./result";
 /** Takes names, lists with commas and `all`. @param path The flag or key that a refusal names. */
 export function readSecrets(given: string | readonly string[] | undefined, path: string): RotatableSecret[] {
   const names = [given ?? []].flat().flatMap((each) => `${each}`.toLowerCase().match(/[^\s,]+/g) ?? []);
-  if (names.length === 0 || names.some((name) => !SECRET_CHOICES.some((choice) => choice === name))) {
-    throw InputError.at(path, `must be one of: ${SECRET_CHOICES.join(", ")}.`);
+  const unknown = names.find((name) => !SECRET_CHOICES.some((choice) => choice === name));
+  if (names.length === 0 || unknown) {
+    const which = unknown ? ` "${unknown.slice(0, 40)}" is none of them.` : "";
+    throw InputError.at(path, `must be one of: ${SECRET_CHOICES.join(", ")}.${which}`);
   }
   return ROTATABLE.filter((secret) => names.includes(secret) || names.includes("all"));
 }

@@ -2,6 +2,7 @@ import { redact } from "../../audit/redact";
 import { phasesOf } from "../../host/phases";
 import { urlOf } from "../../spec/hostnames";
 import { secretsOf } from "../../spec/mask";
+import { isPassingLabel } from "../../spec/move";
 import { EXISTING, type TenantPlacement, placementOf } from "../../spec/placement";
 import type { TenantSpec } from "../../spec/types";
 import { type History, serverIn } from "../../state/history";
@@ -35,6 +36,9 @@ export function summaryOf(state: TenantState, history: History, spec?: TenantSpe
     };
   });
   const { move } = state;
+  const extraInstances = state.instances.flatMap(({ server, cloud, id }) =>
+    isPassingLabel(server) ? { cloud, id } : [],
+  );
   const { slug, baseDomain, domains } = placement;
   return {
     isHealthy: state.isHealthy,
@@ -42,7 +46,7 @@ export function summaryOf(state: TenantState, history: History, spec?: TenantSpe
     url: urlOf(placement),
     expiresAt: spec ? (spec.expiresAt ?? "") : state.expiresAt,
     suspendedAt: state.suspendedAt,
-    move: move && { stage: move.stage, startedAt: move.startedAt, servers: move.servers },
+    move: move && { stage: move.stage, startedAt: move.startedAt, servers: move.servers, extraInstances },
     hasManualDns: placement.dns === "manual",
     ...(domains && { claim: { slug, baseDomain, domains } }),
     records: dnsRecordsOf(state, placement, servers, spec),

@@ -36,6 +36,7 @@ describe("a proof for an auditor", () => {
     expect(auditPublicKey({ env: { HIVEFORGE_HOME: scratch(), HIVEFORGE_AUDIT_KEY: key } })).toBe(pinned);
     expect(auditPublicKey({ env: { HIVEFORGE_AUDIT_KEY: `${key}0` } })).not.toBe(pinned);
 
+    expect(hiveforge("audit", "verify", "--log", join(to, "audit.jsonl")).stderr).toContain("openssl pkeyutl -verify");
     await expect(proveAuditLog("acme", { env, to })).rejects.toThrow("is there already");
     writeFileSync(join(to, "statement.json"), read(to, "statement.json").replace("acme", "acmf"));
     expect(isSigned(to)).toBe(false);

@@ -33,6 +33,18 @@ it("verifies an intact log, and fails an edited or a deleted one", async () => {
   for (const verb of ["verify", "show"]) expect((await run(["audit", verb, "acme"])).code).toBe(1);
 });
 
+it("names the retired key's file for a copy from before a change of the key", async () => {
+  const { run, home, folder, env } = workspace();
+  await logIn(home);
+  const copy = join(folder, "copy.jsonl");
+  await run(["audit", "export", "acme", "--to", copy]);
+  await run(["audit", "rekey"]);
+  const { message } = JSON.parse((await run(["audit", "verify", "--log", copy, "--json"])).out);
+  const [retired] = /audit\.key\.retired-\w+/.exec(message)!;
+  Object.assign(env, { HIVEFORGE_AUDIT_KEY_FILE: join(home, retired), HIVEFORGE_HOME: join(folder, "empty") });
+  expect((await run(["audit", "verify", "--log", copy])).code).toBe(0);
+});
+
 it("shows a table with the output of what failed, or the whole records", async () => {
   const { run, home } = workspace();
   const path = await logIn(home);

@@ -92,6 +92,14 @@ describeLab("a server that already exists, with a sudo user and a password on an
     expect(await run(["ssh", "-F", config, "app.own", "whoami"], { env })).toMatchObject({ code: 0, stdout: "ops\n" });
     const bare = ["ssh", "-Fnone", "-oStrictHostKeyChecking=no", "-oUserKnownHostsFile=/dev/null", "-p2222"];
     expect((await run([...bare, `ops@${guest.ipv4}`, "true"], { env })).stderr).toContain("Too many authentication");
+    const printWith = (key: string) => run([...HIVEFORGE, "ssh", "own", "--config", "--ssh-key", key]);
+    expect(await printWith(operatorKey())).toMatchObject({ code: 0, stdout: expect.stringContaining(operatorKey()) });
+    expect(await printWith(newKey().path)).toMatchObject({
+      code: 2,
+      stdout: "",
+      stderr: expect.stringContaining("authorizedKey"),
+    });
+    expect(await printWith(config)).toMatchObject({ code: 2, stderr: expect.stringMatching(/no\s+SSH\s+key/) });
   });
 
   it("takes the signature of a security key, as a jump host and behind one", async () => {

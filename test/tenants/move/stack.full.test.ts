@@ -127,7 +127,9 @@ describe("a move that is killed", () => {
   it("is shown, spared by a sweep, in the way of other runs, and abandoned by one command", async () => {
     const before = [await world.inClouds(), await world.inStack(), served()];
     await world.killAt(moveTo(THERE), { step: "commit" });
-    const { result } = await world.json("status", "acme");
+    const { code, result } = await world.json("status", "acme");
+    expect([code, result.move.extraInstances]).toEqual([3, [{ cloud: "linode", id: expect.stringMatching(/^\d+$/) }]]);
+    expect((await world.json("check", "acme")).result.findings[0].fix).toContain("hiveforge move acme --abandon");
     expect(result).toMatchObject({ status: "FAILED", move: { stage: "switching", servers: [{ to: THERE }] } });
     expect(await world.ok("sweep", "--yes")).toMatchObject({ orphans: [], spared: [] });
     await expectRefusal(moveTo(HETZNER), "This is not the move under way");
@@ -173,7 +175,7 @@ describe("a move that is killed", () => {
     fresh.failing = "healthcheck";
     const { code, result } = await world.json("move", "acme", "--finish", "--drain", "0");
     expect([code, result, world.machines.all.size]).toMatchObject([
-      1,
+      3,
       { outcome: "unfinished", failedStep: "prove" },
       2,
     ]);
@@ -202,7 +204,7 @@ describe("a move under `dns: manual`", () => {
       );
     publish(world.addresses());
     const { code, result, said } = await world.json(...moveTo(HETZNER, MANUAL));
-    expect([code, result.failedStep, world.machines.all.size]).toEqual([1, "point-dns", 2]);
+    expect([code, result.failedStep, world.machines.all.size]).toEqual([3, "point-dns", 2]);
     expect(said).toContain(`${records[0].name}  A  ${world.addresses()[2]}`);
 
     publish(world.addresses().slice(2));
