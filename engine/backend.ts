@@ -44,6 +44,7 @@ export class Backend {
   private cli?: Promise<PulumiCli>;
   private scratch?: string;
   private installations: string[] = [];
+  private listedDirectly?: ListedStack[];
 
   constructor(
     readonly env: Environment,
@@ -66,7 +67,8 @@ export class Backend {
       const stacks = JSON.parse(await this.launch(["stack", "ls", "--all", "--json"])) as Record<string, unknown>[];
       return stacks.map((each) => ({ name: `${each.name}`, stamp: `${each.lastUpdate} ${each.resourceCount}` }));
     };
-    const listed = (await this.storage.list()) ?? (await ask());
+    this.listedDirectly = await this.storage.list();
+    const listed = this.listedDirectly ?? (await ask());
     this.installations = installationsAmong(listed.map(({ name }) => name));
     return listed;
   }
@@ -109,7 +111,7 @@ export class Backend {
    */
   async create(name: string): Promise<boolean> {
     const { objects, storage } = this;
-    const [first] = (objects && hasPassphrase(this.env) && (await storage.list())) || [];
+    const [first] = (objects && hasPassphrase(this.env) && (this.listedDirectly ?? (await storage.list()))) || [];
     if (!objects || !first) return false;
     const salt = (await this.changedSalt()) ?? (await this.encryptionOf(first.name))?.salt;
     if (!salt) return false;

@@ -3,7 +3,7 @@ import { unverifiedLog } from "../audit/summary";
 import { messageOf, throwIfAborted } from "../core/errors";
 import type { Environment } from "../core/home";
 import { describeHolder } from "../engine/stack-locks";
-import { partsOf } from "../engine/storage/storage";
+import { fullNameOf, partsOf } from "../engine/storage/storage";
 import { unfinishedMove } from "../spec/move";
 import { BAKE_LOG, SWEEP_LOG } from "../spec/slug";
 import { isSpareName } from "../spec/spare";
@@ -15,6 +15,7 @@ import { describeTenant, withSuspension } from "./shared/describe-tenant";
 import { type Session, withSession } from "./shared/session";
 import { type CurrentRecord, CurrentRecords, historyIn } from "./stack/current-tenant-records";
 import { isWhole } from "./stack/summary";
+import { TenantStacks } from "./stack/tenant-stacks";
 import type { CommonOptions, Failure, Status, TenantResult } from "./types";
 
 const ELSEWHERE =
@@ -73,9 +74,15 @@ export function statusOf(record: CurrentRecord, owner?: string): TenantResult {
   });
 }
 
-/** Tells who is running a tenant, be it the library or plain Pulumi. */
-async function owners({ env, database, backend }: Session): Promise<(record: TenantRecord) => string | undefined> {
-  const [runs, engines] = [await runHolders(env, database), await backend.plainHolders()];
+/**
+ * Tells who is running a tenant, be it the library or plain Pulumi.
+ * @param stackName Where only the tenant of this stack will be asked about.
+ */
+async function owners(
+  { env, database, backend }: Session,
+  stackName?: string,
+): Promise<(record: TenantRecord) => string | undefined> {
+  const [runs, engines] = [await runHolders(env, database), await backend.plainHolders(stackName)];
   return ({ slug, stack }) => {
     const [run, engine] = [runs.get(slug), stack && engines.get(stack.stackName)];
     return run ? describeRunHolder(run) : engine && describeHolder(engine);
@@ -88,9 +95,12 @@ async function owners({ env, database, backend }: Session): Promise<(record: Ten
  */
 export function tenantStatus(slug: string, options: CommonOptions = {}): Promise<TenantResult> {
   return withSession({ ...options, slug }, async (session) => {
-    // Asked first, since a run that ends in between must not look like one that died.
-    const ownerOf = await owners(session);
-    const record = await CurrentRecords.reread(session, requireSlug(slug));
+    // Asked before the stacks are listed, since a run that ends in between must not look like one that died.
+    const usual = fullNameOf(requireSlug(slug));
+    let [ownerOf, stacks] = [await owners(session, usual), session.stacks];
+    const { name = usual } = (await stacks.holderOf(slug)) ?? {};
+    if (name !== usual) [ownerOf, stacks] = [await owners(session, name), new TenantStacks(session.backend)];
+    const record = await CurrentRecords.reread({ ...session, stacks }, slug);
     return withDomainStates(statusOf(record, ownerOf(record)));
   });
 }

@@ -6,7 +6,7 @@ import { decrypt, keyOf } from "./cipher";
 import { stackKey } from "./keys";
 import type { BackendObjects } from "./objects";
 import { formerPassphrases, readChange } from "./passphrase-change";
-import { partsOf } from "./storage";
+import { fullNameOf } from "./storage";
 
 type Deployment = Checkpoint["deployment"] & { secrets_providers?: { type: string; state?: { salt?: string } } };
 
@@ -73,12 +73,11 @@ export class StackDecoder {
 
 /** What `pulumi stack init` stores. */
 export function emptyStack(name: string, salt: string): string {
-  const { project, stack } = partsOf(name);
   const latest = {
     manifest: { time: new Date().toISOString(), magic: "", version: "" },
     secrets_providers: { type: "passphrase", state: { salt } },
   };
-  return JSON.stringify({ version: 3, checkpoint: { stack: `organization/${project}/${stack}`, latest } });
+  return JSON.stringify({ version: 3, checkpoint: { stack: fullNameOf(name), latest } });
 }
 
 /** Undefined for a stack that no passphrase protects. */

@@ -9,7 +9,7 @@ import { type EngineHolder, mayBeAlive } from "../stack-locks";
 import { StackDecoder, asExport } from "./decode";
 import { lastWholeCopy } from "./full-disk";
 import { type BackendObjects, stacksFolder } from "./objects";
-import { LOCKS, type ListedStack, STACKS, type StackStorage, keyOfStack, stacksAmong } from "./storage";
+import { LOCKS, type ListedStack, STACKS, type StackStorage, fullNameOf, keyOfStack, stacksAmong } from "./storage";
 
 /** The stacks of a file backend. For any other backend it answers as one that cannot tell. */
 export class StackFiles implements StackStorage {
@@ -41,7 +41,7 @@ export class StackFiles implements StackStorage {
   /** `own` is the name of the caller's own locks. */
   async plainHolders({ name, own }: { name?: string; own?: string } = {}): Promise<Map<string, EngineHolder>> {
     // The engine leaves a folder for each stack that it has ever locked.
-    const folder = name === undefined ? "" : `${name}/`;
+    const folder = name === undefined ? "" : `${fullNameOf(name)}/`;
     const paths = this.pathsUnder(LOCKS + folder).map((path) => folder + path);
     const locks = paths.filter((path) => path.endsWith(".json") && posix.basename(path) !== own);
     return new Map(

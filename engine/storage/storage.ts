@@ -30,6 +30,11 @@ export function partsOf(name: string): { project: string; stack: string } {
   return { project, stack };
 }
 
+export function fullNameOf(name: string): string {
+  const { project, stack } = partsOf(name);
+  return `organization/${project}/${stack}`;
+}
+
 /** Where the engine keeps stacks and their locks, under a backend's root. */
 export const [STACKS, LOCKS] = [".pulumi/stacks/", ".pulumi/locks/"];
 

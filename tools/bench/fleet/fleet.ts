@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { openTenantLog } from "../../../audit/locate";
 import type { AuditRecord } from "../../../audit/records";
 import { type Environment, privateFolder } from "../../../core/home";
@@ -87,6 +87,10 @@ export class Fleet {
     const stack = `${await objects.read(keyOfStack(slug))}`;
     const salt = `${new EncryptedFile(Buffer.from(stack), STATE).salt}`;
     const shared = { salt, key: (await keyOf(salt, this.passphrase)) as Buffer };
+    const root = `${stacksFolder(this.env)}`;
+    // Syncing each file would take most of the benchmark's time.
+    const write = async (key: string, text: string): Promise<void> =>
+      database ? objects.write(key, text) : writeFileSync(join(privateFolder(root, dirname(key)), basename(key)), text);
     const entries: AuditRecord[] = [];
     for await (const record of openTenantLog(slug, this.env, { database }).records()) entries.push(record);
 
@@ -101,14 +105,9 @@ export class Fleet {
         if (name === "anchor") return anchor;
         return name === "ciphertext" ? encrypt(renamed(`${decrypt(value, shared.key)}`), own.key) : value;
       });
-      await objects.write(keyOfStack(copy), text);
       // No command reads another tenant's history or backups, but listings pass over their names.
-      for (const key of keys.filter((each) => each !== keyOfStack(slug) && each !== `${keyOfStack(slug)}.attrs`)) {
-        await objects.write(renamed(key), "{}");
-      }
-      if (database) continue;
-      await objects.write(`${keyOfStack(copy)}.attrs`, "{}");
-      privateFolder(`${stacksFolder(this.env)}`, LOCKS, "organization", PROJECT, copy);
+      for (const key of keys) await write(renamed(key), key === keyOfStack(slug) ? text : "{}");
+      if (!database) privateFolder(root, LOCKS, "organization", PROJECT, copy);
     }
     await database?.query("ANALYZE");
     await database?.close();
