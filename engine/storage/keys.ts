@@ -20,7 +20,7 @@ const read = (env: Environment, name: string): string | undefined =>
 const fileOf = (salt: string, wrappingKey: Buffer): string =>
   createHmac("sha256", wrappingKey).update(salt).digest("hex");
 
-/** Starts the stretching, which then runs beside the loading of the command. */
+/** Starts the stretching, which then runs beside the loading of the command and its checks. */
 export function prepareKeys(env: Environment): void {
   const [noted, passphrase] = [read(env, NOTE), unlessThrows(() => readPassphrase(env))];
   if (noted && passphrase) void keyOf(noted, passphrase).catch(() => undefined);

@@ -6,6 +6,7 @@ import { inManagedRun, runIdOf, tellRun } from "../../core/managed-run";
 import { Database } from "../../database/database";
 import { Backend } from "../../engine/backend";
 import { stackIsBusy } from "../../engine/stack-locks";
+import { prepareKeys } from "../../engine/storage/keys";
 import { unfinishedMove } from "../../spec/move";
 import { isSpareName } from "../../spec/spare";
 import { withLoginScope } from "../../ssh/scope";
@@ -96,6 +97,7 @@ export function withTenantLock<T>(
   work: (session: Session) => Promise<T>,
 ): Promise<T> {
   return withRun(options, async (env, database) => {
+    prepareKeys(env);
     await refuseDuringRekey(env, database);
     if (database) await settleKeys(database, env);
     const lock = await lockTenant(slug, doing, env, database);

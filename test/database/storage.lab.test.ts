@@ -3,19 +3,23 @@ import { once } from "node:events";
 import { existsSync, readFileSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
-import { expect, it, onTestFinished } from "vitest";
+import { expect, it, onTestFinished, vi } from "vitest";
 import { openTenantLog, tenantAuditLog, tenantsWithLogs } from "../../audit/locate";
 import { AuditLog } from "../../audit/log";
 import { runIdOf } from "../../core/managed-run";
 import { capture } from "../../core/process";
 import { waitFor } from "../../core/retry";
+import { Backend } from "../../engine/backend";
+import { objectsOf } from "../../engine/storage/objects";
+import { keyOfStack } from "../../engine/storage/storage";
 import { provisionTenant } from "../../tenants/provision";
 import { prepareStorage } from "../../tenants/shared/database-keys";
 import { type Session, withTenantLock } from "../../tenants/shared/session";
+import { TenantStacks } from "../../tenants/stack/tenant-stacks";
 import { listTenants, tenantStatus } from "../../tenants/status";
 import { type TestDatabase, describePostgres } from "../support/postgres";
 import { CHECKOUT, HIVEFORGE } from "../support/tenants";
-import { newHome } from "../tenants/operation-support";
+import { newHome, storedTenant } from "../tenants/operation-support";
 
 const KEYS = { PULUMI_CONFIG_PASSPHRASE: "the fleet's passphrase", HIVEFORGE_AUDIT_KEY: "the fleet's long audit key" };
 
@@ -117,6 +121,25 @@ describePostgres("audit chains in a database", (newDatabase) => {
     await openTenantLog("beta", lab).append({ kind: "note" });
     expect(await tenantsWithLogs(lab)).toEqual(["beta"]);
     expect(await listTenants({ env })).toEqual([]);
+  });
+});
+
+describePostgres("the index of a database's stacks", (newDatabase) => {
+  it("saves a new machine from reading them, and hides no change of one", async () => {
+    const database = await newDatabase();
+    const stack = readFileSync(join(storedTenant().home, "stacks", keyOfStack("acme")), "utf8");
+    const store = (name: string, slug: string) =>
+      objectsOf(machine(database))!.write(keyOfStack(name), stack.replaceAll("acme", slug));
+    const onNewMachine = async () => {
+      const backend = new Backend(machine(database), () => undefined);
+      const reads = vi.spyOn(backend, "export");
+      return { slugs: await new TenantStacks(backend).slugs(), reads: reads.mock.calls.length };
+    };
+    for (const slug of ["one", "two"]) await store(slug, slug);
+    expect(await onNewMachine()).toEqual({ slugs: ["one", "two"], reads: 2 });
+    expect(await onNewMachine()).toEqual({ slugs: ["one", "two"], reads: 0 });
+    await store("two", "other");
+    expect(await onNewMachine()).toEqual({ slugs: ["one", "other"], reads: 1 });
   });
 });
 

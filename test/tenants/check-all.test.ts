@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, it, vi } from "vitest";
+import { expect, it, onTestFinished, vi } from "vitest";
+import { Backend } from "../../engine/backend";
 import { keyOfStack } from "../../engine/storage/storage";
 import { runPhase } from "../../ssh/run-phase";
 import { checkAllTenants } from "../../tenants/check/all";
@@ -35,6 +36,22 @@ it("goes on after a tenant that cannot be read, and overlooks one lost fetch", a
       { slug: "acme", ok: true, error: null },
     ],
   });
+});
+
+it("lists the backend no more often for four tenants than for one", async () => {
+  const { env, home } = fleet();
+  const list = vi.spyOn(Backend.prototype, "list");
+  // A listing is renewed after some seconds, which a busy machine would take.
+  const now = vi.spyOn(performance, "now").mockReturnValue(0);
+  onTestFinished(() => [list, now].forEach((spy) => spy.mockRestore()));
+  await checkAllTenants({ env });
+  const forOne = list.mock.calls.length;
+  const stack = readFileSync(join(home, "stacks", keyOfStack("acme")), "utf8");
+  for (const slug of ["two", "three", "four"])
+    writeFileSync(join(home, "stacks", keyOfStack(slug)), stack.replaceAll("acme", slug));
+  list.mockClear();
+  expect((await checkAllTenants({ env })).tenants).toMatchObject(Array(4).fill({ ok: true }));
+  expect(list).toHaveBeenCalledTimes(forOne);
 });
 
 it("finds a site that is down from outside though its server is well", async () => {
