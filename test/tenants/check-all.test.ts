@@ -48,9 +48,9 @@ it("lists the backend no more often for four tenants than for one", async () => 
   const forOne = list.mock.calls.length;
   const stack = readFileSync(join(home, "stacks", keyOfStack("acme")), "utf8");
   for (const slug of ["two", "three", "four"])
-    writeFileSync(join(home, "stacks", keyOfStack(slug)), stack.replaceAll("acme", slug));
+    writeFileSync(join(home, "stacks", keyOfStack(slug)), stack.replace(/\bacme\b/g, slug));
   list.mockClear();
-  expect((await checkAllTenants({ env })).tenants).toMatchObject(Array(4).fill({ ok: true }));
+  expect((await checkAllTenants({ env })).tenants).toMatchObject(Array(4).fill({ error: null, findings: [] }));
   expect(list).toHaveBeenCalledTimes(forOne);
 });
 

@@ -38,7 +38,7 @@ interface Context {
 
 export const [CHECK_ALL, OWN_SALTS] = ["check --all", "check --all, a salt each"];
 /** Each such stack takes half a second to make, and again to read for the first time. */
-const OWN_SALTS_SIZE = 50;
+const OWN_SALTS_SIZE = 100;
 const SUBJECT = "subject";
 
 type Command = (fleet: Fleet, round: number) => Promise<Cost>;
