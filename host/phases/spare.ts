@@ -31,12 +31,16 @@ export function planSparePhase(name: PhaseName, plan: ServerPlan, images: readon
   return name === "healthcheck" ? spareHealthcheck(plan.server, images) : planPhase(name, plan);
 }
 
-/** Gives a spare's server the name, the marker and the keys that a tenant's first boot would have. */
-export function handoverPhase(spare: string, tenant: BaselineInputs): Phase {
+/**
+ * Gives a spare's server the name, the marker and the keys that a tenant's first boot would have.
+ * @param inCloud Its names in the cloud, as a spare and as the tenant's.
+ */
+export function handoverPhase(spare: string, tenant: BaselineInputs, inCloud: readonly string[]): Phase {
   const { spec, server } = tenant;
+  const hostnames = [spare, spec.slug].map((slug) => hostnameOf(slug, server));
   return sidePhase("handover", HANDOVER_SECONDS, [
     file(KEEP_HOSTNAME, "0644", "preserve_hostname: true\n"),
-    run("host name", "spare", "rename_server", hostnameOf(spare, server), hostnameOf(spec.slug, server)),
+    run("host name", "spare", "rename_server", ...hostnames, ...inCloud),
     run("marker", "marker", "write_marker", fingerprintOf(tenant)),
     ...deadlinePhase(CATCH_UP_SECONDS).steps,
     run("authorized keys", "users", "ensure_keys", "remove", ...baselineOf(tenant).keys),

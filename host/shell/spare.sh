@@ -11,10 +11,10 @@ hold_image() {
   fail "Could not pull $1. A spare has no login to any registry."
 }
 
-# rename_server OLD NEW
+# rename_server OLD NEW OLD_IN_CLOUD NEW_IN_CLOUD: a cloud may have put its own name for the server into /etc/hosts.
 rename_server() {
   will_change "This server is named $1."
-  sed "s/\\b$1\\b/$2/g" /etc/hosts >"$work/wanted"
+  sed "s/\\b$3\\b/$4/g; s/\\b$1\\b/$2/g" /etc/hosts >"$work/wanted"
   replace_file /etc/hosts 0644
   echo "$2" >"$work/wanted"
   replace_file /etc/hostname 0644

@@ -7,7 +7,7 @@
  * 4. The spare's stack is removed.
  */
 import { anchorAt, openAnchoredLog } from "../../audit/anchored-log";
-import { createdServers } from "../../clouds";
+import { CLOUDS, createdServers } from "../../clouds";
 import { sshKeyName } from "../../components/resource-names";
 import { messageOf } from "../../core/errors";
 import { type KeyPair, keyPairFromSeed, seedFromPassword } from "../../core/key-pair";
@@ -16,6 +16,7 @@ import type { BackendObjects } from "../../engine/storage/objects";
 import { catchUpPhase, handoverPhase } from "../../host/phases/spare";
 import type { Phase } from "../../host/steps";
 import type { StoredSpare } from "../../spec/spare";
+import type { TenantSpec } from "../../spec/types";
 import { type Login, connect } from "../../ssh/client";
 import { runPhase } from "../../ssh/run-phase";
 import { recordHelperScript, stepFailure } from "../../state/journal";
@@ -81,7 +82,8 @@ async function handOver({ run, objects, name, stored, state }: Taking, key: KeyP
   );
   await allEnded(
     createdServers(spec).map((server) => {
-      const script = handoverPhase(name, { spec, server, tenantKey: key.publicKey });
+      const inCloud = [state.spec as TenantSpec, spec].map((each) => `${CLOUDS[server.cloud].labels(each, server)[0]}`);
+      const script = handoverPhase(name, { spec, server, tenantKey: key.publicKey }, inCloud);
       return runRecorded(run, server.label, loginOf(state, server.label), script);
     }),
   );

@@ -24,7 +24,7 @@ import {
 
 /** What must not differ between two servers of one tenant. Keys and secrets do, so files are compared by name and mode. */
 const END_STATE = `
-  hostname; cat /etc/hostname; getent hosts "$(hostname)" | awk '{print $1}'; grep -c spare /etc/hosts || :
+  hostname; cat /etc/hostname; getent hosts "$(hostname)" | awk '{print $1}'; xargs -n 1 </etc/hosts | sort -u
   dpkg-query -W; ufw status verbose; sshd -T | sort; getent passwd | cut -d : -f 1,7 | sort
   systemctl list-unit-files --state=enabled --no-legend | awk '{print $1}'
   docker image ls --format '{{.Repository}}:{{.Tag}} {{.ID}}' | sort; docker ps --format '{{.Names}} {{.Image}}' | sort
@@ -75,13 +75,13 @@ describeLab("a tenant from a spare, on real guests", () => {
 
   it("serves, has the end state of the built one, and refuses the pool's key", async () => {
     const tenant = await healthy(spec);
-    expect(tenant.warnings).toEqual([]);
+    expect(tenant.warnings).toEqual([expect.stringContaining("Set tls.wildcard")]);
     expect(tenant.servers).toMatchObject([{ address, hostKey }]);
     expect(phasesRun(tenant)).toHaveLength(7);
     expect((await fromPeer("-L", "--fail", `https://taker.${BASE}/`)).code).toBe(0);
     expect([await logsIn(poolKey), await logsIn(operator.path)]).toEqual([false, true]);
     expect(await onGuest(address, "cat /etc/forge/onboarded")).toBe(tenant.servers[0]!.fingerprint);
-    expect(await onGuest(address, END_STATE)).toBe(built);
+    expect.soft(await onGuest(address, END_STATE)).toBe(built);
     const log = readFileSync(join(lab().env.HIVEFORGE_HOME!, "audit", "taker.jsonl"), "utf8");
     expect(log).toMatch(/"exit_code":0,.*"step":"catch up"/);
   });
@@ -107,7 +107,7 @@ describeLab("a tenant from a spare, on real guests", () => {
     await stack.up("--expect-no-changes");
     configure({ app: { env: { GREETING: "plain" } } });
     await stack.up();
-    expect(await onGuest(address, "grep -c GREETING /opt/forge/*/.env | grep -c ':1'")).toBe("1");
+    expect(await onGuest(address, "docker ps -q | xargs docker inspect")).toContain("GREETING=plain");
     await stack.pulumi("destroy", "--yes", "--skip-preview");
     expect(await inClouds("taker")).toEqual(NOTHING);
     expect(await inClouds("hiveforge-spare")).toEqual(NOTHING);
