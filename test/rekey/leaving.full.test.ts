@@ -4,7 +4,7 @@ import { afterAll, beforeAll, expect, it } from "vitest";
 import { installPackages } from "../../lab/system/packages";
 import { withSession } from "../../tenants/shared/session";
 import { TOKEN, launch } from "../control-plane/support";
-import { describeLab, lab, run } from "../support/lab";
+import { describeLab, lab, run, waitFor } from "../support/lab";
 import { filesUnder, keyFile } from "../support/secrets";
 import { BASE, CHECKOUT, HIVEFORGE, fromPeer, newKey, onGuest, scratch, sshFromPeer } from "../support/tenants";
 import { openedBy, passphraseIn, put, saltsIn } from "./support";
@@ -48,8 +48,14 @@ describeLab("docs/leaving.md", () => {
   /** What the holder of a home, a key and a token can open on the running tenant. */
   async function opens(where: string, operatorKey: string) {
     const { keyring } = await stateIn(where);
-    const login = async (key: string, user: string) =>
-      (await sshFromPeer(`${user}@${address}`, 22, key, "true")).code === 0;
+    // After a few failures sshd turns the peer away for a while, which says nothing of a key.
+    const login = async (key: string, user: string) => {
+      const answer = await waitFor("sshd to judge a key", 180, async () => {
+        const tried = await sshFromPeer(`${user}@${address}`, 22, key, "true");
+        return tried.code === 0 || tried.stderr.includes("Permission denied") ? tried : undefined;
+      });
+      return answer.code === 0;
+    };
     const anyLogin = async (key: string) => (await login(key, "ops")) || (await login(key, "root"));
     const { registry } = JSON.parse(await printed(`hiveforge credentials ${SLUG} --json`, at(where)));
     const basic = `${registry.user}:${registry.password}`;
