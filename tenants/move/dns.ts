@@ -14,7 +14,11 @@ import { takeInventory } from "../shared/cloud-inventory";
 import type { MoveRun } from "./run";
 
 const LEAST_TTL_SECONDS = 60;
+/** Cloudflare lists its "Auto", which is the console's default, as a TTL of 1. */
+const AUTOMATIC_TTL = { listed: 1, seconds: 300 };
 const POLL_MS = 1000;
+/** Cloudflare allows a user 1200 requests in five minutes. */
+const ZONE_POLL_MS = 5000;
 
 /** A name that may lead to a server that moves. */
 interface Name {
@@ -83,14 +87,12 @@ export async function longestTtl(run: MoveRun): Promise<number> {
   const old = run.labels.flatMap((label) => addressesOf(run, label));
   const served = await Promise.all(namesInSpec(run).map(({ domain, name }) => servedAddresses(domain, name, env)));
   const listed = await listedRecords(run);
-  const records = [
-    ...among(
-      served.flatMap((each) => each ?? []),
-      old,
-    ),
-    ...listed.filter(({ content }) => old.includes(content)),
-  ];
-  return Math.max(LEAST_TTL_SECONDS, ...records.map(({ ttl }) => ttl));
+  const answers = served.flatMap((each) => each ?? []);
+  const inAnswers = among(answers, old).map(({ ttl }) => ttl);
+  const inZone = listed
+    .filter(({ content }) => old.includes(content))
+    .map(({ ttl }) => (ttl === AUTOMATIC_TTL.listed ? AUTOMATIC_TTL.seconds : ttl));
+  return Math.max(LEAST_TTL_SECONDS, ...inAnswers, ...inZone);
 }
 
 /** Gives each of the new servers' records the address that the stack has for it, and changes nothing else of it. */
@@ -128,9 +130,14 @@ function recordsFor(run: MoveRun, names: readonly Name[]): string {
 /** Waits, for as long as a run may take, until no name server gives an old address. */
 export async function awaitNameServers(run: MoveRun): Promise<void> {
   const { session, operation } = run;
-  let behind = [...namesInSpec(run), ...(await namesAddedByHand(run))];
+  let inZone = await namesAddedByHand(run);
+  let behind = [...namesInSpec(run), ...inZone];
   const hasCaughtUp = async (attempt: number): Promise<boolean> => {
-    const verdicts = await Promise.all(behind.map((name) => isBehind(run, name)));
+    // The name servers never give a proxied record's own address, so the zone is asked too.
+    if (attempt > 1 && inZone.length > 0) inZone = await namesAddedByHand(run);
+    const isInZone = ({ name, keeper }: Name): boolean =>
+      keeper === "other" && inZone.some((each) => each.name === name);
+    const verdicts = await Promise.all(behind.map(async (name) => isInZone(name) || isBehind(run, name)));
     behind = behind.filter((_, index) => verdicts[index]);
     const byHand = behind.filter(({ keeper }) => keeper !== "hiveforge");
     if (attempt === 1 && byHand.length > 0) {
@@ -141,7 +148,8 @@ export async function awaitNameServers(run: MoveRun): Promise<void> {
     return behind.length === 0;
   };
   const timeoutMs = run.options.force ? 0 : operation.spec.wallClockCapSeconds * 1000;
-  if (await poll(hasCaughtUp, { delayMs: POLL_MS, timeoutMs, signal: session.signal })) return;
+  const delayMs = (): number => (inZone.length > 0 ? ZONE_POLL_MS : POLL_MS);
+  if (await poll(hasCaughtUp, { delayMs, timeoutMs, signal: session.signal })) return;
   const wanted = recordsFor(run, behind);
   throw new Error(`The name servers do not yet give these records in the place of the old ones:\n${wanted}`);
 }

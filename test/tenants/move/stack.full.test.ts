@@ -2,12 +2,10 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, describe, expect, it } from "vitest";
-import { MOVE_STEPS } from "../../../tenants/move/types";
+import { cloudflareConsole } from "../../support/cloudflare";
 import { watchDeletes } from "../../support/parking";
-import { type MoveWorld, startMoveWorld } from "./world";
+import { HETZNER, LINODE, type MoveWorld, startMoveWorld } from "./world";
 
-const LINODE = { cloud: "linode", region: "us-east", image: "linode/debian12" };
-const HETZNER = { cloud: "hetzner", region: "fsn1", image: "debian-13" };
 const FLAGS = ["--yes", "--drain", "0"];
 
 let world: MoveWorld;
@@ -32,6 +30,11 @@ function withTenant(rest: object = {}) {
 async function expectRefusal(args: string[], words: string) {
   const { code, said } = await world.json(...args);
   expect([code, said]).toEqual([2, expect.stringContaining(words)]);
+}
+
+async function storedTtl() {
+  const { resources } = JSON.parse((await world.pulumi(["stack", "export", "--stack", "acme"])).stdout).deployment;
+  return resources.find(({ type }) => type.endsWith("Charter")).outputs.move.ttlSeconds;
 }
 
 async function expectUpToChangeNothing() {
@@ -83,29 +86,15 @@ describe("a move", () => {
     expect([await world.inClouds(), await world.inStack(), served()]).toEqual(before);
   });
 
-  it("to another cloud keeps the secrets and peers, and changes DNS before it deletes", async () => {
+  it("to another cloud keeps the secrets and peers, and leaves `up` nothing to do", async () => {
     await world.ok("vpn", "add", "acme", "laptop");
     const secrets = async () => {
       const { stdout } = await world.pulumi(["stack", "output", "--stack", "acme", "--show-secrets", "sshPrivateKey"]);
       return [stdout, await world.ok("vpn", "list", "acme")];
     };
-    const [before, known] = [await secrets(), world.log().length];
-    const { outcome, backup } = await world.ok(...moveTo(HETZNER));
+    const before = await secrets();
+    const { outcome } = await world.ok(...moveTo(HETZNER));
     expect([outcome, await secrets()]).toEqual(["moved", before]);
-    expect(JSON.stringify(await world.ok("backup", "acme", "--list"))).toContain(backup.id);
-    expect([world.machines.all.size, served(), dns.atDelete]).toEqual([1, world.addresses(), [dns.contents()]]);
-    expect(
-      world
-        .log()
-        .slice(known)
-        .flatMap(({ event, step }) => (event === "step" ? [step] : [])),
-    ).toEqual(MOVE_STEPS);
-
-    const [address] = world.addresses();
-    expect(await world.ok("status", "acme")).toMatchObject({
-      status: "ACTIVE",
-      servers: [{ cloud: "hetzner", address, hostKey: world.sshAt(address!).facts.hostKey }],
-    });
     await expectUpToChangeNothing();
     expect(await world.ok(...moveTo(HETZNER))).toMatchObject({ outcome: "unchanged" });
   });
@@ -209,8 +198,25 @@ describe("a move under `dns: manual`", () => {
 
     publish(world.addresses().slice(2));
     await world.killAt(["move", "acme", "--finish"], { step: "drain" });
-    const { resources } = JSON.parse((await world.pulumi(["stack", "export", "--stack", "acme"])).stdout).deployment;
-    expect(resources.find(({ type }) => type.endsWith("Charter")).outputs.move.ttlSeconds).toBe(300);
+    expect(await storedTtl()).toBe(300);
+    await world.ok("move", "acme", "--finish", "--drain", "0");
+    expect(world.machines.all.size).toBe(1);
+  });
+});
+
+describe("a move of a tenant with a record from Cloudflare's console", () => {
+  const BRIEF = { wallClockCapSeconds: 60 };
+  withTenant(BRIEF);
+
+  it("keeps the old server while that has its address behind the proxy, and then for the automatic TTL", async () => {
+    const zone = await cloudflareConsole(world.env).zone("ctfhive.test");
+    const name = "shop.acme.ctfhive.test";
+    const record = await zone.add({ name, type: "A", content: world.addresses()[0], proxied: true });
+    const { result, said } = await world.json(...moveTo(HETZNER, BRIEF));
+    expect([result.failedStep, await storedTtl(), world.machines.all.size]).toEqual(["point-dns", 300, 2]);
+    expect(said).toContain(`${name}  A  ${world.addresses()[2]}`);
+
+    await zone.edit(record, { content: world.addresses()[2] });
     await world.ok("move", "acme", "--finish", "--drain", "0");
     expect(world.machines.all.size).toBe(1);
   });

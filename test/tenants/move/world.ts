@@ -12,6 +12,9 @@ import { startAgreeableServer } from "../../support/agreeable-server";
 import { startEngineWorld } from "../../support/engine-world";
 import { HIVEFORGE } from "../../support/tenants";
 
+export const LINODE = { cloud: "linode", region: "us-east", image: "linode/debian12" };
+export const HETZNER = { cloud: "hetzner", region: "fsn1", image: "debian-13" };
+
 /** The engine's world with the tenant Acme, where each machine has an address and a host key of its own. */
 export async function startMoveWorld() {
   await installPackages(["restic"], process.env, console.log);
