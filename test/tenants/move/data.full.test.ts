@@ -209,4 +209,18 @@ describeLab("the two servers of a move", () => {
     expect(await onGuest(next, traces)).toBe("");
     await expectClean(SLUG);
   });
+
+  it("leave a former role's data behind only with --partial, and need no Caddy then", { timeout: LONG }, async () => {
+    const vpnOn = (server: object) => ({ name: SLUG, servers: [{ role: "vpn", label: "all-in-one", ...server }] });
+    await healthy(vpnOn({ cloud: "hetzner", image: "debian-13" }));
+    const move = ["move", specFile(vpnOn({ cloud: "linode", image: "linode/debian13" })), "--yes", "--drain", "0"];
+    const { code, stderr } = await hiveforge(move);
+    expect(code, stderr).toBe(2);
+    expect(stderr.replace(/\s+/g, " ")).toMatch(/the app's data .*the registry's data .*volume forge-app_data/);
+
+    const key = await onGuest(next, "wg show wg0 public-key");
+    const { result } = await hiveforgeJson<MoveResult>([...move, "--partial"]);
+    expect(result.outcome, JSON.stringify(result)).toBe("moved");
+    expect(await onGuest(result.tenant.servers[0]!.address!, "wg show wg0 public-key")).toBe(key);
+  });
 });

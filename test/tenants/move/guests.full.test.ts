@@ -123,16 +123,4 @@ describeLab("a tenant that takes a write every 100 ms", () => {
     await expectWholeOn(address, report.posted);
     expect(report).toMatchObject(FLAWLESS);
   }, 1_800_000);
-
-  it("leaves a former role's data behind only with --partial, and needs no Caddy for that role's certificates", async () => {
-    const vpnOn = (server: object) => ({ name: SLUG, servers: [{ role: "vpn", label: "all-in-one", ...server }] });
-    await healthy(vpnOn({ cloud: "hetzner", image: "debian-13" }));
-    const args = [specFile(vpnOn({ cloud: "linode", image: "linode/debian13" })), "--yes", "--drain", "0"];
-    const { code, stdout, stderr } = await hiveforge(["move", ...args]);
-    expect([code, stdout + stderr]).toEqual([2, expect.stringContaining("the app's data (it is from a former role")]);
-
-    const key = await onGuest(address, "wg show wg0 public-key");
-    const { outcome, tenant } = await move(...args, "--partial");
-    expect([outcome, await onGuest(tenant.servers[0]!.address!, "wg show wg0 public-key")]).toEqual(["moved", key]);
-  }, 1_800_000);
 });
