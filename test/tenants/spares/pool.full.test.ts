@@ -256,7 +256,7 @@ describe("an order that is killed", () => {
 
   async function killedAt(name: string, at: { when: string; call: string; path: string }) {
     const [spare] = (await world.fill(1)).spares;
-    const changes = { NODE_OPTIONS: `--require ${join(__dirname, "kill-at.cjs")}`, KILL_AT: JSON.stringify(at) };
+    const changes = { NODE_OPTIONS: `--import ${join(__dirname, "kill-at.mjs")}`, KILL_AT: JSON.stringify(at) };
     expect((await world.json(["up", world.write(name)], changes)).result).toBe("");
     expect(await states()).toEqual(["taken"]);
     expect(await world.ok("sweep")).toMatchObject({ orphans: [], spared: [] });

@@ -1,5 +1,5 @@
 // Loaded into a command, which it kills just before or after that puts a file in place or removes one.
-const fs = require("node:fs");
+import fs from "node:fs";
 
 const at = process.env.KILL_AT && JSON.parse(process.env.KILL_AT);
 delete process.env.KILL_AT;
