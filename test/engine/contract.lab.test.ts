@@ -1,12 +1,10 @@
 // Each thing that engine/ relies on and Pulumi does not promise, held against the real engine and the real SDK.
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { linkSync, mkdirSync, readFileSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { satisfies } from "semver";
 import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
-import { run } from "../../core/process";
+import { run, start } from "../../core/process";
 import { waitFor } from "../../core/retry";
 import type { Backend } from "../../engine/backend";
 import { type StoredResource, contentsOf, nameOf } from "../../engine/checkpoint";
@@ -166,14 +164,16 @@ describe("a stack's lock", () => {
     writeFileSync(join(folder, "waiting.js"), "setTimeout(() => undefined, 120_000);");
     const args = ["up", "--stack", NAME, "--yes", "--skip-preview", "--non-interactive"];
     const env = { ...world.env, NODE_PATH: dirname(dirname(dirname(built.resolve("@pulumi/pulumi")))) };
-    const engine = spawn("pulumi", args, { cwd: folder, env, stdio: "ignore", detached: true });
+    // Pulumi's own language host would outlive a killed engine by five minutes.
+    const engine = start(["pulumi", ...args], { cwd: folder, env, stdio: "ignore", dieWithParent: true });
+    const { pid } = engine.process;
     try {
       const holder = await waitFor("the lock", 60, async () => (await backend.plainHolders()).get(NAME));
-      expect(holder.pid).toBe(engine.pid);
-      await expect(stack.edit(() => undefined)).rejects.toMatchObject({ code: "busy", holder: { pid: engine.pid } });
+      expect(holder.pid).toBe(pid);
+      await expect(stack.edit(() => undefined)).rejects.toMatchObject({ code: "busy", holder: { pid } });
     } finally {
-      process.kill(-engine.pid!, "SIGKILL");
-      await once(engine, "exit");
+      engine.kill();
+      await engine.ended;
     }
     expect(await backend.plainHolders()).toEqual(new Map());
     await stack.edit((editor) => editor.dropPendingOperations());

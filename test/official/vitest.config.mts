@@ -9,10 +9,12 @@ export default defineConfig({
     include: [
       "test/components/*.lab.test.ts",
       "test/components/outputs.full.test.ts",
+      "test/engine/contract.lab.test.ts",
       "test/tenants/cloudflare.lab.test.ts",
       "test/tenants/{command,staging,shapes}.lab.test.ts",
-      "test/tenants/{console,bake-linode,upgrade}.full.test.ts",
+      "test/tenants/{console,bake-linode,records,upgrade}.full.test.ts",
       "test/tenants/secrets*.test.ts",
+      "test/tenants/spares/take.lab.test.ts",
       "test/control-plane/workers.full.test.ts",
     ],
     // Under CI, a suite that cannot run fails instead of being skipped.
