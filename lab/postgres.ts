@@ -48,7 +48,9 @@ async function install(): Promise<string> {
   await run(["install", "-D", "-m", "644", "/dev/null", setting]);
   writeFileSync(setting, "create_main_cluster = false\n");
   await installPackages(["postgresql"], process.env, console.error).finally(() => rmSync(setting));
-  return programs()!;
+  const installed = programs();
+  if (!installed) throw new Error(`Debian's postgresql put no server under ${VERSIONS}.`);
+  return installed;
 }
 
 async function freePort(): Promise<number> {
