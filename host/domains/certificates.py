@@ -66,12 +66,15 @@ def is_served(name: str) -> bool:
 
 def last_refusal(name: str, since: float) -> str | None:
     """What the CA last said against an order."""
-    argv = ["journalctl", "-u", "caddy", "-o", "cat", f"--since=@{since:.0f}", "-g", "could not get certificate"]
+    failures = "could not get certificate|challenge failed"
+    argv = ["journalctl", "-u", "caddy", "-o", "cat", f"--since=@{since:.0f}", "-g", failures]
     for line in reversed(subprocess.run(argv, capture_output=True, text=True, errors="replace").stdout.splitlines()):
         try:
             entry = json.loads(line)
         except ValueError:
             continue
-        if entry.get("identifier") == name:
-            return str(entry.get("error"))[:250]
+        words = str(entry.get("problem", {}).get("detail") or entry.get("error"))
+        # After a failed challenge Caddy only says that it has no other kind. The entry before has the CA's reason.
+        if entry.get("identifier") == name and "no solvers available" not in words:
+            return words[:250]
     return None
