@@ -19,6 +19,7 @@ const rules = pulumi.output(firewallRules(server, sshPorts, []));
 module.exports = declare({
   name: "server",
   server,
+  label: server.label,
   placement: pulumi.output(server),
   keepsPlan,
   rules,

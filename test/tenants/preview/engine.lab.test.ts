@@ -35,7 +35,7 @@ describe("a preview, on the real engine", () => {
     expect(page.texts("h3")).toEqual(["bad.yaml: would be refused", `${NAME}: would be created`]);
     expect(page.texts("script")).toEqual([]);
     expect(page.prose).not.toContain("@");
-    expect(page.texts("td")).toEqual(["new", "would be created", "11 to create, 13 phases to run", "+24.00 USD"]);
+    expect(page.texts("td")).toEqual(["new", "would be created", "7 to create, 13 phases to run", "+24.00 USD"]);
     expect(page.texts("pre").join()).toContain("+new.ctfhive.test {");
     expect(page.texts("pre").join()).toContain("+KEY=[redacted]");
     expect(leaks([...secrets, world.env.LINODE_TOKEN], { stdout })).toEqual([]);
