@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { GENERATED, PASSWORD_TYPE, TENANT_TYPE } from "../../../components/resource-names";
+import { SECRET_SIGNATURE } from "../../../engine/checkpoint";
 import { CheckpointEditor } from "../../../engine/checkpoint-editor";
 import { readSurvey } from "../../../host/backup/places";
 import { formatManifest, parseManifest } from "../../../tenants/backup/manifest";
@@ -87,7 +88,7 @@ describe("a backup's secrets", () => {
     resources: Object.values(GENERATED).map((name, index) => ({
       urn: `urn:pulumi:s::p::t::mine-${name}`,
       type: PASSWORD_TYPE,
-      outputs: { result: { signature: "kept", plaintext: JSON.stringify(values[index] ?? "fresh") } },
+      outputs: { result: { [SECRET_SIGNATURE]: "kept", plaintext: JSON.stringify(values[index] ?? "fresh") } },
     })),
   });
 
