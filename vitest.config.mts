@@ -7,6 +7,7 @@ const inLab = { fileParallelism: false, testTimeout: 15 * MINUTE, hookTimeout: 3
 export default defineConfig({
   test: {
     globalSetup: "test/support/lab-setup.ts",
+    tags: [{ name: "full", description: "A variation that shares a lab test's tenant. `npm test` leaves it out." }],
     projects: [
       {
         test: {

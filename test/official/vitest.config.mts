@@ -6,6 +6,7 @@ const MINUTE = 60_000;
 export default defineConfig({
   test: {
     globalSetup: ["test/official/require-parts.ts", "test/support/lab-setup.ts"],
+    tags: [{ name: "full" }],
     include: [
       "test/components/*.lab.test.ts",
       "test/components/outputs.full.test.ts",

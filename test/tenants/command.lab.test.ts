@@ -158,7 +158,7 @@ describeLab("hiveforge up --lab", () => {
     expect(await onGuest(address, "cat /etc/fail2ban/jail.d/*forge*")).toMatch(/port *= *2222/);
   });
 
-  it("under plain Pulumi, closes the old port at the next up", async () => {
+  it("under plain Pulumi, closes the old port at the next up", { tags: ["full"] }, async () => {
     const stack = plainPulumi(SLUG);
     await stack.pulumi("config", "refresh", "--force");
     const tenant = JSON.parse((await stack.attempt(["config", "get", "hiveforge:tenant"])).stdout);

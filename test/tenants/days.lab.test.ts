@@ -122,7 +122,7 @@ describeLab("the days after the first", () => {
     for (const { password } of [old, renewed]) expect(JSON.stringify(auditRecords(slug))).not.toContain(password);
   });
 
-  it("rotates the tenant's SSH key, and the old one stops working", async () => {
+  it("rotates the tenant's SSH key, and the old one stops working", { tags: ["full"] }, async () => {
     const tenantKey = async () => keyFile((await plainPulumi(slug).outputs()).sshPrivateKey);
     const opens = async (key: string) => (await sshFromPeer(`ops@${address}`, 22, key, "true")).code === 0;
     const containers = () => onGuest(address, "docker inspect -f '{{.State.StartedAt}}' $(docker ps -q)");
@@ -133,19 +133,23 @@ describeLab("the days after the first", () => {
     expect(await containers()).toBe(running);
   });
 
-  it("fails an unchanged up while the site answers 502, and shows the probes that it ran", async () => {
-    const app = await onGuest(address, `docker stop ${APP}`);
-    const { code, result } = await up(spec);
-    await onGuest(address, `docker start ${app}`);
-    expect({ code, ...result }).toMatchObject({
-      code: 1,
-      status: "FAILED",
-      error: { message: expect.stringContaining("answers 502"), step: "app_https" },
-    });
-    expect(result.servers[0]!.probes).toContainEqual(expect.objectContaining({ name: "app_https", ok: false }));
-    await pageOf(slug);
-    expect((await healthy(spec)).servers[0]!.probes).toEqual([]);
-  });
+  it(
+    "fails an unchanged up while the site answers 502, and shows the probes that it ran",
+    { tags: ["full"] },
+    async () => {
+      const app = await onGuest(address, `docker stop ${APP}`);
+      const { code, result } = await up(spec);
+      await onGuest(address, `docker start ${app}`);
+      expect({ code, ...result }).toMatchObject({
+        code: 1,
+        status: "FAILED",
+        error: { message: expect.stringContaining("answers 502"), step: "app_https" },
+      });
+      expect(result.servers[0]!.probes).toContainEqual(expect.objectContaining({ name: "app_https", ok: false }));
+      await pageOf(slug);
+      expect((await healthy(spec)).servers[0]!.probes).toEqual([]);
+    },
+  );
 
   it("reboots a server, which comes back healthy with its firewall up", async () => {
     const bootId = () => onGuest(address, "cat /proc/sys/kernel/random/boot_id");

@@ -34,7 +34,7 @@ describeLab("a tenant that fails", () => {
     expect(await inClouds("wrong")).toEqual(NOTHING);
   });
 
-  it("is stopped in mid-step at its cap, and rolled back", async () => {
+  it("is stopped in mid-step at its cap, and rolled back", { tags: ["full"] }, async () => {
     await lab().addFault({ service: "images", path: "slowpoke", effect: "stall", seconds: 600 });
     const outcome = await up({
       name: "Slow",

@@ -156,7 +156,7 @@ describeLab("a running tenant", () => {
     expect(await onGuest(address, `journalctl -u caddy -o cat | grep -c '"status":401'`)).toBe("4");
   });
 
-  it("follows the logs through a restart and a rotation, until Ctrl-C", async () => {
+  it("follows the logs through a restart and a rotation, until Ctrl-C", { tags: ["full"] }, async () => {
     const { child, printed, shows } = inBackground("logs", "-f", "--tail", "1");
     await shows("worker | ");
     await say("first\\n");
@@ -210,29 +210,33 @@ describeLab("a running tenant", () => {
     expect([await ask(), await running()]).toEqual([expect.stringMatching(/ 200$/), "2"]);
   });
 
-  it("runs the pro tier's CTFd on MariaDB and Redis, with its set-up closed and an admin", async () => {
-    await healthy({
-      name: SLUG,
-      app: (readSpecFile(join(CHECKOUT, "examples/tiers/pro.yaml")) as { app: object }).app,
-    });
-    const { user, password, url } = (await hiveforgeJson<Credentials>(["credentials", SLUG])).result.app!;
-    const redirect = async (...args: string[]) => (await fromPeer("-w", "%{redirect_url}", ...args)).stdout;
-    expect(await redirect(`https://${DOMAIN}/setup`)).toBe(`https://${DOMAIN}/`);
-    expect(await redirect("-d", `name=${user}`, "--data-urlencode", `password=${password}`, url)).toContain(
-      "/challenges",
-    );
+  it(
+    "runs the pro tier's CTFd on MariaDB and Redis, with its set-up closed and an admin",
+    { tags: ["full"] },
+    async () => {
+      await healthy({
+        name: SLUG,
+        app: (readSpecFile(join(CHECKOUT, "examples/tiers/pro.yaml")) as { app: object }).app,
+      });
+      const { user, password, url } = (await hiveforgeJson<Credentials>(["credentials", SLUG])).result.app!;
+      const redirect = async (...args: string[]) => (await fromPeer("-w", "%{redirect_url}", ...args)).stdout;
+      expect(await redirect(`https://${DOMAIN}/setup`)).toBe(`https://${DOMAIN}/`);
+      expect(await redirect("-d", `name=${user}`, "--data-urlencode", `password=${password}`, url)).toContain(
+        "/challenges",
+      );
 
-    // The lab's CTFd has no database driver, so its settings are tried with other clients.
-    const [database, cache] = (await exec("app", ["sh", "-c", "echo $DATABASE_URL $REDIS_URL"])).stdout
-      .trim()
-      .split(" ")
-      .map((each) => new URL(each)) as [URL, URL];
-    const mariadb = (...login: string[]) =>
-      exec("db", ["mariadb", "-N", `-h${database.host}`, ...login, "-e", "SELECT @@character_set_database"]);
-    const login = [`-u${database.username}`, `-p${database.password}`, database.pathname.slice(1)];
-    expect(await mariadb(...login)).toMatchObject({ code: 0, stdout: "utf8mb4\n" });
-    expect((await mariadb("-uroot")).stderr).toContain("Access denied");
-    expect((await exec("app", ["nc", "-w2", database.host, "3306"])).stdout).toContain("MariaDB");
-    expect((await exec("app", ["nc", cache.hostname, cache.port], "PING\r\nQUIT\r\n")).stdout).toContain("+PONG");
-  });
+      // The lab's CTFd has no database driver, so its settings are tried with other clients.
+      const [database, cache] = (await exec("app", ["sh", "-c", "echo $DATABASE_URL $REDIS_URL"])).stdout
+        .trim()
+        .split(" ")
+        .map((each) => new URL(each)) as [URL, URL];
+      const mariadb = (...login: string[]) =>
+        exec("db", ["mariadb", "-N", `-h${database.host}`, ...login, "-e", "SELECT @@character_set_database"]);
+      const login = [`-u${database.username}`, `-p${database.password}`, database.pathname.slice(1)];
+      expect(await mariadb(...login)).toMatchObject({ code: 0, stdout: "utf8mb4\n" });
+      expect((await mariadb("-uroot")).stderr).toContain("Access denied");
+      expect((await exec("app", ["nc", "-w2", database.host, "3306"])).stdout).toContain("MariaDB");
+      expect((await exec("app", ["nc", cache.hostname, cache.port], "PING\r\nQUIT\r\n")).stdout).toContain("+PONG");
+    },
+  );
 });

@@ -1,7 +1,17 @@
-import { expect, it } from "vitest";
+import { afterAll, expect, it } from "vitest";
 import { describeLab, lab } from "../support/lab";
 import { leaks } from "../support/outside";
-import { BASE, NOTHING, auditRecords, destroy, fromPeer, healthy, inClouds, onGuest } from "../support/tenants";
+import {
+  BASE,
+  NOTHING,
+  auditRecords,
+  destroy,
+  fromPeer,
+  healthy,
+  hiveforge,
+  inClouds,
+  onGuest,
+} from "../support/tenants";
 import { RUN_TIMER, fallback, filesWith, ordersDuring, renew, serialOf, withCertificates } from "./wildcard-support";
 
 const APP = `wild.${BASE}`;
@@ -12,6 +22,7 @@ describeLab("the wildcard without a token, and a second CA", () => {
   const spec = (wildcard: boolean) => ({ name: "Wild", tls: { wildcard, fallback: fallback() } });
   let address: string;
   let printed: string;
+  afterAll(() => hiveforge(["destroy", "wild", "--yes"]));
 
   it("is one certificate for the app, the registry and any name, from the second CA while the first is at its limit", async () => {
     const hubLimit = await lab().addFault({ service: "images", path: "^registry-1.docker.io/", effect: "throttle" });
@@ -53,12 +64,16 @@ describeLab("the wildcard without a token, and a second CA", () => {
     expect(after).not.toEqual(before);
   });
 
-  it("serves until Caddy has certificates of its own, from the second CA too, when it is turned off", async () => {
-    const turnOff = () => withCertificates(NAMES.slice(0, 2), () => healthy(spec(false)));
-    expect(await ordersDuring(turnOff, { isFirstAtLimit: true })).toEqual({ first: 2, second: 2 });
-    expect((await fromPeer(`https://${NAMES[2]}/`)).code).not.toBe(0);
-    expect((await inClouds("wild")).records.filter(({ name }) => name.includes("acme"))).toEqual([]);
-    await destroy("wild");
-    expect(await inClouds("wild")).toEqual(NOTHING);
-  });
+  it(
+    "serves until Caddy has certificates of its own, from the second CA too, when it is turned off",
+    { tags: ["full"] },
+    async () => {
+      const turnOff = () => withCertificates(NAMES.slice(0, 2), () => healthy(spec(false)));
+      expect(await ordersDuring(turnOff, { isFirstAtLimit: true })).toEqual({ first: 2, second: 2 });
+      expect((await fromPeer(`https://${NAMES[2]}/`)).code).not.toBe(0);
+      expect((await inClouds("wild")).records.filter(({ name }) => name.includes("acme"))).toEqual([]);
+      await destroy("wild");
+      expect(await inClouds("wild")).toEqual(NOTHING);
+    },
+  );
 });

@@ -107,7 +107,7 @@ describe("a preview, on the real engine", () => {
     expect(shown!.phases.map(({ server, phase }) => `${server} ${phase}`)).toEqual(ran);
   });
 
-  it("does without a secret that is not at hand, and passes over a base file", async () => {
+  it("does without a secret that is not at hand, and passes over a base file", { tags: ["full"] }, async () => {
     const secrets = { SERVER_SECRET: "kept-out-of-the-repository" };
     const base = file("base.yaml", { servers: [{ role: "vpn" }], serverSecret: { fromEnv: "SERVER_SECRET" } });
     writeFileSync(join(world.folder, "kept.yaml"), `name: Kept\nextends: ${base}\n`);
