@@ -27,8 +27,10 @@ const DAMAGE = {
 /** Leaves rows as the first release stored them, with Debian 12 by default, and damages them. */
 async function storeRows(env: Record<string, string>) {
   const migrations = MIGRATIONS as string[][];
-  const later = migrations.splice(1);
-  const plane = await openPlane({ env, target: { mode: "dry-run" } }).finally(() => migrations.push(...later));
+  // Today's code reads this column as it opens the database. It is dropped again below.
+  const first = [...migrations[0]!, "ALTER TABLE plane_installation ADD COLUMN digest_keys text"];
+  const all = migrations.splice(0, Infinity, first);
+  const plane = await openPlane({ env, target: { mode: "dry-run" } }).finally(() => migrations.splice(0, 1, ...all));
   const { db, vault, queue } = plane;
   for (const [slug, damage] of Object.entries({ ...DAMAGE, jammed: "last_event = 0", aimless: "action = 'dance'" })) {
     const keys = { servers: [{ image: "linode/debian12" }], registryPassword: slug === "masked" ? "[redacted]" : null };
@@ -53,6 +55,7 @@ async function storeRows(env: Record<string, string>) {
   await db.query("INSERT INTO plane_events (slug, id, event) VALUES ('jammed', 1, '{}')");
   await db.query(`INSERT INTO plane_reports VALUES ('odd', '{"servers": 1}')`);
   await db.query("INSERT INTO plane_orders (id, state, name, created_at) VALUES ('cs_odd', 'lost', 'Odd', 'infinity')");
+  await db.query("ALTER TABLE plane_installation DROP COLUMN digest_keys");
   await plane.close();
 }
 
