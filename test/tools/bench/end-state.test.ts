@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { type EndState, comparable, differences } from "../../../tools/bench/speed/end-state";
+import { type EndState, comparable, differences, runsApp } from "../../../tools/bench/speed/end-state";
 
 function server(slug: string, random: string, edits: Record<string, string | undefined> = {}): EndState {
   const state = {
@@ -35,6 +35,21 @@ describe("the comparison of end states", () => {
     const keys = ["B operator", "C hiveforge (hiveforge)"];
     expect(differences(reference, state("bench-2", "4f84974972", keys))).toEqual([]);
     expect(differences(reference, state("bench-2", "4f84974972", [...keys, "D stranger"]))).toHaveLength(1);
+  });
+
+  it("passes over how a spare lays out its host names, but not over a name that it has kept", () => {
+    const state = (lines: string) => server("bench-1", "aaa", { "file /etc/hosts": `-rw-r--r-- 0:0\n${lines}` });
+    const built = state("127.0.1.1\tlabel\n127.0.1.1\tlabel\tname\n");
+    expect(differences(built, state("127.0.1.1 label\n127.0.1.1\tname name\n"))).toEqual([]);
+    expect(differences(built, state("127.0.1.1 label\n127.0.1.1\tname spare\n"))).toHaveLength(1);
+    expect(differences(built, state("127.0.1.1 label\n127.0.0.1\tname\n"))).toHaveLength(1);
+  });
+
+  it("knows whether a release has brought its image", () => {
+    const runs = (container?: string) =>
+      runsApp(server("bench-1", "aaa", { "container forge-app-app-1": container }), "app:2");
+    expect(runs("app:2 running 127.0.0.1:8000->8000/tcp")).toBe(true);
+    expect(["app:1 running 80/tcp", "app:2 exited", undefined].map(runs)).toEqual([false, false, false]);
   });
 
   it("names what is missing, extra or in another state", () => {

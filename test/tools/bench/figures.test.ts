@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { GOALS, interleave, median, ratiosOf, summarize } from "../../../tools/bench/speed/figures";
+import { RATIOS, interleave, median, ratiosOf, summarize } from "../../../tools/bench/speed/figures";
 import type { Result } from "../../../tools/bench/speed/measure";
 import { type Options, PARTS, benchCommand } from "../../../tools/bench/speed/options";
 import { report } from "../../../tools/bench/speed/report";
@@ -16,6 +16,15 @@ const LAPS = {
   ansibleAgain: took(20),
   pyinfraAgain: took(7),
   baked: took(15),
+  spare: took(12),
+  bakedPyinfra: took(10),
+  release: took(9),
+  ansibleRelease: took(30),
+  ansibleAppRelease: took(6),
+  pyinfraRelease: took(18),
+  mitogen: took(60),
+  mitogenAgain: took(5),
+  mitogenRelease: took(12),
 };
 
 describe("the benchmark's figures", () => {
@@ -33,6 +42,15 @@ describe("the benchmark's figures", () => {
     expect(summary).toEqual({ runs: [9, 4, 6], median: 6, peakMegabytes: 300, profile: { ready: 3, tls: 3 } });
   });
 
+  it("adds up the requests of all runs, so that a median hides no failure", () => {
+    const run = (failed: number, longestWaitSeconds: number) => ({
+      ...{ seconds: 1, peakMegabytes: 1 },
+      requests: { sent: 10, failed, longestWaitSeconds },
+    });
+    const { requests } = summarize([run(0, 1), run(4, 3), run(0, 2)]);
+    expect(requests).toEqual({ sent: 30, failed: 4, longestWaitSeconds: 3 });
+  });
+
   it("divides the right medians", () => {
     expect(ratiosOf(LAPS)).toEqual({
       freshVsFloor: 1.25,
@@ -41,13 +59,23 @@ describe("the benchmark's figures", () => {
       unchangedVsAnsible: 0.2,
       checkVsAnsible: 0.1,
       bakedVsFresh: 0.3,
+      spareVsAnsible: 0.12,
+      spareVsBakedPyinfra: 1.2,
+      releaseVsAnsible: 0.3,
+      releaseVsPyinfra: 0.5,
+      releaseVsAnsibleApp: 1.5,
+      spareVsMitogen: 0.2,
+      releaseVsMitogen: 0.75,
+      freshVsMitogen: 0.834,
+      unchangedVsMitogen: 0.8,
+      checkVsMitogen: 0.4,
     });
   });
 
-  it("has all six keys when contestants are left out, and never rounds down to a goal", () => {
+  it("has every key when contestants are left out, and never rounds down to a goal", () => {
     const ratios = ratiosOf({ floor: took(40), hiveforge: took(50.004) });
-    expect(Object.keys(ratios)).toEqual(Object.keys(GOALS));
-    expect(Object.values(ratios)).toEqual([1.251, null, null, null, null, null]);
+    expect(Object.keys(ratios)).toEqual(Object.keys(RATIOS));
+    expect(Object.entries(ratios).filter(([, ratio]) => ratio !== null)).toEqual([["freshVsFloor", 1.251]]);
   });
 
   it("gives each item every round, in a place that moves", () => {
@@ -77,15 +105,24 @@ describe("the benchmark's report", () => {
   it("says of each measured goal whether it is met", () => {
     const verdicts = [...report(result).matchAll(/^\| ([^|]+?) +\|.*\| \**(met|missed)\** +\|$/gm)];
     expect(verdicts.map(([, what, verdict]) => `${what}: ${verdict}`)).toEqual([
+      "`spareVsAnsible`: met",
+      "`spareVsBakedPyinfra`: missed",
+      "`releaseVsAnsible`: met",
       "`freshVsFloor`: met",
       "`freshVsAnsible`: met",
-      "`freshVsPyinfra`: missed",
       "`unchangedVsAnsible`: met",
       "`checkVsAnsible`: met",
       "Append to 1,000 records (1 MB): missed",
       "Verify, records a second: met",
       "Verify, peak memory: missed",
     ]);
+  });
+
+  it("gives a ratio that has no goal, and the failed requests of a release", () => {
+    const pyinfraRelease = { ...took(18), requests: { sent: 1200, failed: 7, longestWaitSeconds: 0.2 } };
+    const text = report({ ...result, contestants: { pyinfraRelease } });
+    expect(text).toMatch(/^\| `freshVsPyinfra` +\| 2\.000 +\| +\| +\|$/m);
+    expect(text).toMatch(/^\| pyinfra, a release +\| 7 of 1,200 +\| 0\.2 s +\|$/m);
   });
 
   it("opens with any difference between the servers", () => {

@@ -22,7 +22,7 @@ describe("the profile", () => {
       for (const state of ["started", "ok"] as const) view.onProgress({ type: "phase", state, server: "app", phase });
     }
     const lines = printed.map((text, index) => ({ text, at: 2 ** index }));
-    expect(Object.entries(profileOf(lines, MILESTONES, 35))).toEqual([
+    expect(Object.entries(profileOf(lines, MILESTONES.build, 35))).toEqual([
       ["before the request", 1],
       ["instance", 1],
       ["ready", 6],

@@ -3,6 +3,7 @@ import { portText } from "../../../clouds/cloud";
 import { planRecords, recordsToAdd } from "../../../clouds/dns/record-plan";
 import { linodeCloud } from "../../../clouds/linode";
 import { firewallRules } from "../../../components/firewall-rules";
+import { waitFor } from "../../../core/retry";
 import { baselineOf } from "../../../host/cloud-init/baseline";
 import { namesOf } from "../../../spec/hostnames";
 import type { Defer } from "./clean-up";
@@ -13,6 +14,7 @@ import type { BenchTenant } from "./tenant";
 const PLAIN_GUEST = ["hostname", "manage_etc_hosts", "ssh_pwauth", "disable_root", "ssh_genkeytypes", "users", "apt"];
 
 export interface OrderedServer {
+  id: number;
   address: string;
   /** When the first request left, by `performance.now`. */
   since: number;
@@ -28,6 +30,11 @@ function apiAt(context: LabContext, base: string, token: string | undefined): Ap
     const { stdout } = await runInLab(uninterrupted(context), [...curl, base + path], { input: JSON.stringify(body) });
     return JSON.parse(stdout);
   };
+}
+
+function linodeApi(context: LabContext): Api {
+  const { env } = context.lab;
+  return apiAt(context, `${env.LINODE_URL}/v4`, env.LINODE_TOKEN);
 }
 
 function firewallOf({ spec, plan }: BenchTenant): object {
@@ -68,7 +75,7 @@ export async function onNewServer<Result>(
   provision: (server: OrderedServer) => Promise<Result>,
 ): Promise<Result> {
   const { env } = context.lab;
-  const linode = apiAt(context, `${env.LINODE_URL}/v4`, env.LINODE_TOKEN);
+  const linode = linodeApi(context);
   const cloudflare = apiAt(context, `${env.CLOUDFLARE_BASE_URL}`, env.CLOUDFLARE_API_TOKEN);
   const [firewallBody, instanceBody] = [firewallOf(tenant), instanceOf(tenant)];
 
@@ -92,8 +99,28 @@ export async function onNewServer<Result>(
       defer(() => cloudflare("DELETE", `${path}/${result.id}`));
     }
   };
-  const work = [provision({ address: instance.ipv4[0], since }), makeRecords()] as const;
+  const work = [provision({ id: instance.id, address: instance.ipv4[0], since }), makeRecords()] as const;
   // Neither may still be at work when the cleaning up begins.
   await Promise.allSettled(work);
   return (await Promise.all(work))[0];
+}
+
+/** Shuts a server down, and returns the name of a private image of its disk. */
+export async function captureImage(context: LabContext, id: number, defer: Defer): Promise<string> {
+  const linode = linodeApi(context);
+  const reach = (path: string, wanted: string): Promise<unknown> =>
+    waitFor(
+      `${path} to be ${wanted}`,
+      120,
+      async () => (await linode<{ status: string }>("GET", path)).status === wanted,
+    );
+  const server = `/linode/instances/${id}`;
+  await linode("POST", `${server}/shutdown`, {});
+  await reach(server, "offline");
+  const disks = await linode<{ data: { id: number; filesystem: string }[] }>("GET", `${server}/disks`);
+  const disk = disks.data.find(({ filesystem }) => filesystem === "ext4");
+  const image = await linode<{ id: string }>("POST", "/images", { disk_id: disk?.id, cloud_init: true });
+  defer(() => linode("DELETE", `/images/${image.id}`));
+  await reach(`/images/${image.id}`, "available");
+  return image.id;
 }

@@ -10,9 +10,11 @@ const LEFT_OUT = [
   // hiveforge's notes to itself, which the peers are spared.
   /^file \/etc\/forge\/(onboarded|overlay)$/,
   // Its program for releases, which a first start does not need.
-  /^(file \/usr\/local\/lib\/forge\/release(\/.*)?|file .*\/forge-release-recover\.service|service forge-release-recover\.service)$/,
+  /^(file \/usr\/local\/lib\/forge\/release(\/.*)?|file .*\/forge-release-recover\.service|(service|unit) forge-release-recover\.service)$/,
   // What a baked image knows of itself.
   /^file (\/usr\/local\/lib\/forge(\/baked(-apt)?)?|\/etc\/cloud\/cloud\.cfg\.d\/99-forge-baked\.cfg)$/,
+  // What keeps a spare's name from coming back.
+  /^file \/etc\/cloud\/cloud\.cfg\.d\/99-forge-hostname\.cfg$/,
   // The accounts as they were before the last one was made.
   /^file \/etc\/(passwd|group|g?shadow|sub[ug]id)-$/,
   // They come and go with a login.
@@ -35,12 +37,23 @@ const GENERATED = [
   /^(# Created by cloud-init \S+ \S+ on ).*/gm,
 ];
 
+/** A line for each address and name, since a spare has the same names on other lines. */
+function namesIn(hosts: string): string {
+  const [mode, ...lines] = hosts.split("\n");
+  const pairs = lines.flatMap((line) => {
+    const [address, ...names] = line.trim().split(/\s+/);
+    return names.map((name) => `${address}\t${name}\n`);
+  });
+  return `${mode}\n${[...new Set(pairs)].sort().join("")}`;
+}
+
 /** Takes out of a state what has to differ from one tenant to the next. */
 export function comparable(state: EndState, slug: string): EndState {
   const general = (text: string): string =>
     GENERATED.reduce((rest, pattern) => rest.replace(pattern, "$1GENERATED"), text.replaceAll(slug, "SLUG"));
   const valueOf = (name: string, value: string): string => {
     if (UNIQUE.test(name)) return value.replace(/\n.*/s, "");
+    if (name === "file /etc/hosts") return general(namesIn(value));
     return UNORDERED.test(name) ? general(value).split("\n").sort().join("\n") : general(value);
   };
   return Object.fromEntries(
@@ -61,6 +74,10 @@ export function differences(reference: EndState, state: EndState): string[] {
       line === undefined ? "nothing" : JSON.stringify(line.slice(0, 200));
     return at === -1 ? [] : [`${name} has ${show(found[at])} in place of ${show(wanted[at])}`];
   });
+}
+
+export function runsApp(state: EndState, image: string): boolean {
+  return state["container forge-app-app-1"]?.startsWith(`${image} running `) ?? false;
 }
 
 /** Read on the guest's console, so that it rests on no contestant's word. */

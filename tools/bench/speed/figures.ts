@@ -1,8 +1,27 @@
-export const CONTESTANTS = ["floor", "hiveforge", "ansible", "pyinfra", "baked"] as const;
+export const CONTESTANTS = [
+  "floor",
+  "hiveforge",
+  "ansible",
+  "pyinfra",
+  "baked",
+  "spare",
+  "bakedPyinfra",
+  "mitogen",
+] as const;
 export type ContestantName = (typeof CONTESTANTS)[number];
 
+export type Peer = "ansible" | "mitogen" | "pyinfra";
+
 /** A contestant's name stands for its new tenant; the rest are what follows on that tenant. */
-export type Measurement = ContestantName | "unchanged" | "check" | "ansibleAgain" | "pyinfraAgain" | "threeServers";
+export type Measurement =
+  ContestantName | "unchanged" | "check" | "release" | `${Peer}${"Again" | "Release" | "AppRelease"}` | "threeServers";
+
+/** A visitor's requests during a release. */
+export interface Requests {
+  sent: number;
+  failed: number;
+  longestWaitSeconds: number;
+}
 
 /** Seconds by stage, in the order in which the stages ended. */
 export type Profile = Record<string, number>;
@@ -11,6 +30,7 @@ export interface Sample {
   seconds: number;
   peakMegabytes: number;
   profile?: Profile;
+  requests?: Requests;
 }
 
 export interface Summary {
@@ -20,21 +40,40 @@ export interface Summary {
   peakMegabytes: number;
   /** Each stage's median. */
   profile?: Profile;
+  /** Of all the runs together. */
+  requests?: Requests;
 }
 
 export type Summaries = Partial<Record<Measurement, Summary>>;
 
-export const GOALS = {
+interface Ratio {
+  of: Measurement;
+  to: Measurement;
+  /** The goal. A ratio without one is only reported. */
+  atMost?: number;
+}
+
+export const RATIOS = {
+  spareVsAnsible: { of: "spare", to: "ansible", atMost: 0.2 },
+  spareVsBakedPyinfra: { of: "spare", to: "bakedPyinfra", atMost: 1 },
+  releaseVsAnsible: { of: "release", to: "ansibleRelease", atMost: 0.35 },
   freshVsFloor: { of: "hiveforge", to: "floor", atMost: 1.25 },
   freshVsAnsible: { of: "hiveforge", to: "ansible", atMost: 0.65 },
-  freshVsPyinfra: { of: "hiveforge", to: "pyinfra", atMost: 1 },
   unchangedVsAnsible: { of: "unchanged", to: "ansibleAgain", atMost: 0.25 },
   checkVsAnsible: { of: "check", to: "ansibleAgain", atMost: 0.15 },
   bakedVsFresh: { of: "baked", to: "hiveforge", atMost: 0.5 },
-} as const satisfies Record<string, { of: Measurement; to: Measurement; atMost: number }>;
+  freshVsPyinfra: { of: "hiveforge", to: "pyinfra" },
+  releaseVsPyinfra: { of: "release", to: "pyinfraRelease" },
+  releaseVsAnsibleApp: { of: "release", to: "ansibleAppRelease" },
+  spareVsMitogen: { of: "spare", to: "mitogen" },
+  releaseVsMitogen: { of: "release", to: "mitogenRelease" },
+  freshVsMitogen: { of: "hiveforge", to: "mitogen" },
+  unchangedVsMitogen: { of: "unchanged", to: "mitogenAgain" },
+  checkVsMitogen: { of: "check", to: "mitogenAgain" },
+} as const satisfies Record<string, Ratio>;
 
 /** Null where one of the two sides was left out. */
-export type Ratios = Record<keyof typeof GOALS, number | null>;
+export type Ratios = Record<keyof typeof RATIOS, number | null>;
 
 export function median(values: readonly number[]): number {
   const sorted = values.toSorted((a, b) => a - b);
@@ -47,7 +86,16 @@ export function rounded(value: number): number {
   return Number(value.toFixed(3));
 }
 
+export function totalOf(requests: readonly Requests[]): Requests {
+  return {
+    sent: requests.reduce((sum, { sent }) => sum + sent, 0),
+    failed: requests.reduce((sum, { failed }) => sum + failed, 0),
+    longestWaitSeconds: rounded(Math.max(...requests.map(({ longestWaitSeconds }) => longestWaitSeconds))),
+  };
+}
+
 export function summarize(samples: readonly Sample[]): Summary {
+  const requests = samples.flatMap((sample) => sample.requests ?? []);
   const stages = [...new Set(samples.flatMap(({ profile = {} }) => Object.keys(profile)))];
   const medianOf = (stage: string): number => rounded(median(samples.flatMap(({ profile }) => profile?.[stage] ?? [])));
   return {
@@ -55,6 +103,7 @@ export function summarize(samples: readonly Sample[]): Summary {
     median: rounded(median(samples.map(({ seconds }) => seconds))),
     peakMegabytes: Math.round(Math.max(...samples.map(({ peakMegabytes }) => peakMegabytes))),
     ...(stages.length > 0 && { profile: Object.fromEntries(stages.map((stage) => [stage, medianOf(stage)])) }),
+    ...(requests.length > 0 && { requests: totalOf(requests) }),
   };
 }
 
@@ -65,7 +114,7 @@ export function ratioOf(of: Summary | undefined, to: Summary | undefined): numbe
 
 export function ratiosOf(measurements: Summaries): Ratios {
   return Object.fromEntries(
-    Object.entries(GOALS).map(([key, { of, to }]) => [key, ratioOf(measurements[of], measurements[to])]),
+    Object.entries(RATIOS).map(([key, { of, to }]) => [key, ratioOf(measurements[of], measurements[to])]),
   ) as Ratios;
 }
 

@@ -9,8 +9,8 @@ import { type Entry, Comparison } from "./comparison";
 import { ansible } from "./contestants/ansible";
 import { bakeImage } from "./contestants/baked";
 import { floor } from "./contestants/floor";
-import { hiveforge } from "./contestants/hiveforge";
-import { pyinfra } from "./contestants/pyinfra";
+import { fromSpare, hiveforge } from "./contestants/hiveforge";
+import { bakePyinfraImage, pyinfra } from "./contestants/pyinfra";
 import { type LabContext, type BenchContext, openLab } from "./context";
 import { type DryRuns, measureDryRuns } from "./dry-runs";
 import { CONTESTANTS, type ContestantName, type Ratios, type Summaries, ratioOf, ratiosOf } from "./figures";
@@ -39,9 +39,15 @@ type LabFigures = Pick<Result, "contestants" | "differences" | "standIns">;
 const ENTRIES: Record<ContestantName, (context: LabContext, defer: Defer) => Promise<Omit<Entry, "measurement">>> = {
   floor: async () => ({ contestant: floor }),
   hiveforge: async () => ({ contestant: hiveforge, followUps: true }),
-  ansible: async (context) => ({ contestant: await ansible(context), followUps: true }),
-  pyinfra: async (context) => ({ contestant: await pyinfra(context), followUps: true }),
+  ansible: async (context) => ({ contestant: await ansible(context, "ansible"), followUps: true }),
+  pyinfra: async (context) => ({ contestant: await pyinfra(context, "stock"), followUps: true }),
   baked: async (context, defer) => ({ contestant: hiveforge, image: await bakeImage(context, defer) }),
+  spare: async () => ({ contestant: fromSpare }),
+  bakedPyinfra: async (context, defer) => ({
+    contestant: await pyinfra(context, "baked"),
+    image: await bakePyinfraImage(context, defer),
+  }),
+  mitogen: async (context) => ({ contestant: await ansible(context, "mitogen"), followUps: true }),
 };
 
 async function measureInLab(base: BenchContext, { only, runs, warmUp }: Options, defer: Defer): Promise<LabFigures> {

@@ -1,18 +1,29 @@
 import { AUDIT_GOALS, type AuditFigures } from "./audit";
-import { GOALS, type Measurement, type Ratios } from "./figures";
+import { type Measurement, RATIOS, type Ratios } from "./figures";
 import type { Result } from "./measure";
 
 const TITLES: Record<Measurement, string> = {
   floor: "The floor",
   hiveforge: "hiveforge, a new tenant",
   baked: "hiveforge, from a baked image",
+  spare: "hiveforge, from a spare",
   unchanged: "hiveforge, an unchanged `up`",
   check: "`hiveforge check`",
+  release: "hiveforge, a release",
   threeServers: "hiveforge, three servers",
   ansible: "Ansible",
   ansibleAgain: "Ansible's second run",
+  ansibleRelease: "Ansible, a release",
+  ansibleAppRelease: "Ansible, only the app's tasks",
+  mitogen: "Mitogen",
+  mitogenAgain: "Mitogen's second run",
+  mitogenRelease: "Mitogen, a release",
+  mitogenAppRelease: "Mitogen, only the app's tasks",
   pyinfra: "pyinfra",
+  bakedPyinfra: "pyinfra, on a baked image",
   pyinfraAgain: "pyinfra's second run",
+  pyinfraRelease: "pyinfra, a release",
+  pyinfraAppRelease: "pyinfra, only the app's operations",
 };
 
 const UNEQUAL = "**The contestants left different servers, so these figures compare nothing.**";
@@ -33,9 +44,12 @@ function table(heading: string[], rows: string[][]): string[] {
 }
 
 function goalTable(ratios: Ratios): string[] {
-  const rows = Object.entries(GOALS).flatMap(([key, { atMost }]) => {
-    const ratio = ratios[key as keyof Ratios];
-    return ratio === null ? [] : [[`\`${key}\``, ratio.toFixed(3), atMost.toFixed(2), verdict(ratio <= atMost)]];
+  const rows = Object.entries(RATIOS).flatMap(([key, wanted]) => {
+    // A result that an earlier release saved lacks some keys.
+    const ratio = ratios[key as keyof Ratios] ?? null;
+    if (ratio === null) return [];
+    const goal = "atMost" in wanted ? [wanted.atMost.toFixed(2), verdict(ratio <= wanted.atMost)] : [];
+    return [[`\`${key}\``, ratio.toFixed(3), ...goal]];
   });
   return table(["Ratio", "Measured", "At most", "Goal"], rows);
 }
@@ -61,10 +75,18 @@ function growthTable({ oneToThreeInLab, fiveToFiftyInDryRun }: Result["growth"])
   return table(["Servers", "Time grows by a factor of"], rows);
 }
 
-function profileTable({ contestants }: Result): string[] {
-  const measurements = (["hiveforge", "baked", "floor"] as const).filter(
-    (measurement) => contestants[measurement]?.profile,
-  );
+function requestTable({ contestants }: Result): string[] {
+  const rows = Object.entries(TITLES).flatMap(([key, title]) => {
+    const { requests } = contestants[key as Measurement] ?? {};
+    return requests
+      ? [[title, `${whole(requests.failed)} of ${whole(requests.sent)}`, seconds(requests.longestWaitSeconds)]]
+      : [];
+  });
+  return table(["During", "Failed requests", "Longest wait"], rows);
+}
+
+function profileTable({ contestants }: Result, columns: Measurement[]): string[] {
+  const measurements = columns.filter((measurement) => contestants[measurement]?.profile);
   const stages = new Set(measurements.flatMap((measurement) => Object.keys(contestants[measurement]?.profile ?? {})));
   const cell = (measurement: Measurement, stage: string): string => {
     const value = contestants[measurement]?.profile?.[stage];
@@ -117,8 +139,10 @@ export function report(result: Result): string {
     ...(differences.length > 0 ? [UNEQUAL, differences.map((line) => `- ${line}`).join("\n")] : []),
     ...goalTable(result.ratios),
     ...timeTable(result),
+    ...requestTable(result),
     ...growthTable(result.growth),
-    ...profileTable(result),
+    ...profileTable(result, ["hiveforge", "baked", "floor"]),
+    ...profileTable(result, ["spare", "release"]),
     ...(result.audit ? auditTable(result.audit) : []),
     circumstances(result),
   ];

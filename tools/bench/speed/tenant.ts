@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { GENERATED } from "../../../components/resource-names";
 import { mapValues } from "../../../core/data";
 import { type Environment, privateFolder } from "../../../core/home";
+import { CTFD_IMAGE, appCompose } from "../../../host/app/definition";
 import { keyringOf, planOf } from "../../../host/keyring";
 import type { ServerPlan } from "../../../host/plan";
 import { parseSpec } from "../../../spec/parse";
@@ -18,12 +19,24 @@ export interface BenchTenant {
   /** For the contestants that are not hiveforge, which makes its own secrets and key. */
   plan: ServerPlan & { server: CloudServerSpec };
   keyFile: string;
+  /** Writes another image of the app into `file`, and gives the tenant as it then is. */
+  withAppImage(image: string): BenchTenant;
 }
+
+/** A tenant starts on the first, and a release brings the second. */
+export const APP_IMAGES = { first: "ctfd/ctfd:3.8.6", released: CTFD_IMAGE } as const;
+
+/** Where the default app keeps its data. */
+const APP_ENV = {
+  DATABASE_URL: "sqlite:////var/uploads/ctfd.db",
+  UPLOAD_FOLDER: "/var/uploads/files",
+  LOG_FOLDER: "/var/log/CTFd",
+};
 
 const randomText = (bytes: number): string => randomBytes(bytes).toString("hex");
 
 /** All-in-one servers on Linode, as in `examples/acme.yaml`. */
-export function tenantInput(servers: number, image = "linode/debian12"): Record<string, unknown> {
+export function tenantInput(servers: number, image = "linode/debian13"): Record<string, unknown> {
   return {
     name: "Bench",
     slug: `bench-${randomText(4)}`,
@@ -40,14 +53,24 @@ export function tenantInput(servers: number, image = "linode/debian12"): Record<
   };
 }
 
+/** The default app, written out as a compose file, since its image can be edited only there. */
+function ctfdOn(image: string): object {
+  const compose = appCompose({ env: {}, secretEnv: {}, healthPath: "/" });
+  return { ctfd: true, env: APP_ENV, compose: { ...compose, services: { app: { ...compose.services.app, image } } } };
+}
+
 export function newTenant(input: Record<string, unknown>, scratch: string, labEnv: Environment): BenchTenant {
-  const spec = parseSpec(input, { env: labEnv });
-  const folder = privateFolder(scratch, spec.slug);
+  const folder = privateFolder(scratch, `${input.slug}`);
   const [file, keyFile] = [join(folder, "tenant.json"), join(folder, "key")];
-  const secrets = mapValues(GENERATED, () => randomText(16));
-  const keyring = keyringOf(spec, secrets, randomBytes(32).toString("base64"));
-  writeFileSync(file, JSON.stringify(input));
-  writeFileSync(keyFile, keyring.sshKey.privateKey, { mode: 0o600 });
-  const server = spec.servers[0] as CloudServerSpec;
-  return { spec, folder, file, keyFile, plan: { ...planOf(spec, server, keyring, []), server } };
+  const [secrets, seed] = [mapValues(GENERATED, () => randomText(16)), randomBytes(32).toString("base64")];
+  const withAppImage = (image: string): BenchTenant => {
+    const text = JSON.stringify({ ...input, app: ctfdOn(image) });
+    const spec = parseSpec(JSON.parse(text), { env: labEnv });
+    const keyring = keyringOf(spec, secrets, seed);
+    writeFileSync(file, text);
+    writeFileSync(keyFile, keyring.sshKey.privateKey, { mode: 0o600 });
+    const server = spec.servers[0] as CloudServerSpec;
+    return { spec, folder, file, keyFile, plan: { ...planOf(spec, server, keyring, []), server }, withAppImage };
+  };
+  return withAppImage(APP_IMAGES.first);
 }

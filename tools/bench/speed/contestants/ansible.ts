@@ -1,21 +1,37 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { run } from "../../../../core/process";
 import { onNewServer } from "../cloud";
 import { type LabContext, runInLab, uninterrupted } from "../context";
-import type { Sample } from "../figures";
+import type { Peer, Sample } from "../figures";
 import { writePeerInputs } from "../peers/inputs";
 import { installPeers } from "../peers/install";
 import type { Timed } from "../timed";
-import type { Contestant } from "./contestant";
+import type { Contestant, Release } from "./contestant";
 
 const PEERS = join(__dirname, "../peers");
+/** A run on a server that is already up has nothing to wait for. */
+const BOOTED = ["--skip-tags", "boot"];
 
-export async function ansible(context: LabContext): Promise<Contestant> {
-  const command = [join(await installPeers(context), "ansible-playbook"), join(PEERS, "playbook.yml")];
+async function mitogenSettings(programs: string): Promise<Record<string, string>> {
+  const folder = await run([join(programs, "python"), "-c", "import ansible_mitogen as m; print(m.__path__[0])"]);
+  return {
+    ANSIBLE_STRATEGY: "mitogen_linear",
+    ANSIBLE_STRATEGY_PLUGINS: join(folder.trim(), "plugins/strategy"),
+    // Mitogen would otherwise refuse a new server's key, whatever `ssh_args` says.
+    ANSIBLE_HOST_KEY_CHECKING: "false",
+  };
+}
+
+/** Runs the playbook with Ansible's own strategy, or with Mitogen's. */
+export async function ansible(context: LabContext, peer: Exclude<Peer, "pyinfra">): Promise<Contestant> {
+  const programs = await installPeers(context);
+  const command = [join(programs, "ansible-playbook"), join(PEERS, "playbook.yml")];
   const env = {
     ANSIBLE_CONFIG: join(PEERS, "ansible.cfg"),
     ANSIBLE_HOME: join(context.scratch, "ansible"),
     LC_ALL: "C.UTF-8",
+    ...(peer === "mitogen" && (await mitogenSettings(programs))),
   };
   // Reads its program and the modules into the page cache.
   await runInLab(context, [...command, "--syntax-check", "-i", "nothing,"], { env });
@@ -28,14 +44,26 @@ export async function ansible(context: LabContext): Promise<Contestant> {
         const hangUp = ["ssh", "-F", "none", "-S", "master", "-O", "exit", address];
         if (existsSync(join(tenant.folder, "master"))) await runInLab(uninterrupted(context), hangUp, inFolder);
       });
-      const play = (from?: number): Promise<Timed> =>
-        runInLab(context, [...command, ...options, "-i", `${address},`], { ...inFolder, since: from });
-      const ansibleAgain = async (): Promise<Sample> => {
-        const run = await play();
-        if (!/ changed=0 /.test(run.stdout)) throw new Error(`Ansible's second run changed something:\n${run.stdout}`);
-        return run;
+      const play = (limits: string[], from?: number): Promise<Timed> =>
+        runInLab(context, [...command, ...options, ...limits, "-i", `${address},`], { ...inFolder, since: from });
+      const again = async (): Promise<Sample> => {
+        const second = await play(BOOTED);
+        if (!/ changed=0 /.test(second.stdout))
+          throw new Error(`Ansible's second run changed something:\n${second.stdout}`);
+        return second;
       };
-      return { address, sample: await play(since), followUps: { ansibleAgain } };
+      const release =
+        (limits: string[]): Release =>
+        (edited) => {
+          writePeerInputs(edited);
+          return play(limits);
+        };
+      return {
+        address,
+        sample: await play([], since),
+        followUps: { [`${peer}Again`]: again },
+        releases: { [`${peer}Release`]: release(BOOTED), [`${peer}AppRelease`]: release(["--tags", "app"]) },
+      };
     });
   };
 }

@@ -9,7 +9,11 @@ export interface Built {
   address: string;
   /** What is timed next on the same tenant, in this order. */
   followUps?: Partial<Record<Measurement, () => Promise<Sample>>>;
+  /** The ways to release an edit of the app, which are timed last. */
+  releases?: Partial<Record<Measurement, Release>>;
 }
+
+export type Release = (edited: BenchTenant) => Promise<Sample>;
 
 /** Builds the tenant, timed from the request for its server to its last probe. */
 export type Contestant = (context: LabContext, tenant: BenchTenant, defer: Defer) => Promise<Built>;

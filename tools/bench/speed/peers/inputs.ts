@@ -4,6 +4,7 @@ import { Secret } from "../../../../core/secret";
 import { baselineOf } from "../../../../host/cloud-init/baseline";
 import { firewallRules } from "../../../../host/firewall";
 import { phasesOf, planPhase } from "../../../../host/phases";
+import { imagesOf } from "../../../../host/phases/images";
 import { filesOf } from "../../../../host/render";
 import { shellText } from "../../../../host/shell";
 import { writeFiles } from "../../../../lab/system/files";
@@ -35,7 +36,8 @@ export function writePeerInputs({ spec, plan, folder }: BenchTenant): string {
   const hasAppArmor = existsSync(APPARMOR) && readFileSync(APPARMOR, "utf8").startsWith("Y");
   const variables = {
     rendered,
-    packages: [...baselineOf(plan).packages, ...(hasAppArmor ? ["apparmor"] : [])],
+    packages: [...baselineOf(plan).packages, "docker-cli", ...(hasAppArmor ? ["apparmor"] : [])],
+    images: imagesOf(spec, [plan.server]).containerImages,
     open_ports: [`${spec.sshPort}/tcp`, ...firewallRules(plan.server)],
     restart_policies: files.map(({ path }) => path).filter((path) => path.endsWith("/zz-forge-restart.conf")),
     app_host: hostOf(spec, plan.server, "app"),

@@ -5,14 +5,20 @@
   gather_facts: false
   vars:
     ca_bundle: /etc/forge/ca-bundle.pem
+    compose_up: docker compose --ansi never up -d --remove-orphans --quiet-pull
 
   tasks:
     - name: Wait for SSH
       ansible.builtin.wait_for_connection:
+      tags: boot
 
     - name: Wait for the first boot to end
       ansible.builtin.command: cloud-init status --wait
+      register: boot
       changed_when: false
+      # 2 means that it ended with warnings.
+      failed_when: boot.rc not in [0, 2]
+      tags: boot
 
     - name: Upgrade the system
       ansible.builtin.apt:
@@ -57,6 +63,10 @@
         name: "{{ packages }}"
         install_recommends: false
       register: installed
+
+    - name: Pull the images in the background
+      ansible.builtin.shell: for image in {{ images | map('quote') | join(' ') }}; do systemd-run -qG docker pull -q "$image"; done
+      when: installed is changed
 
     - name: Restart the services whose settings changed after they were installed
       ansible.builtin.systemd_service:
@@ -135,16 +145,19 @@
         creates: htpasswd
       no_log: true
 
-    - name: Describe the projects
+    - name: Describe the registry
       ansible.builtin.copy:
-        src: "{{ rendered }}/opt/forge/{{ item.path }}"
-        dest: /opt/forge/{{ item.path }}
-        mode: "{{ item.mode }}"
-      loop:
-        - { path: registry/docker-compose.yml, mode: "0644" }
-        - { path: app/docker-compose.yml, mode: "0600" }
-        - { path: app/docker-compose.override.yml, mode: "0600" }
-        - { path: app/.env, mode: "0600" }
+        src: "{{ rendered }}/opt/forge/registry/docker-compose.yml"
+        dest: /opt/forge/registry/
+        mode: "0644"
+
+    - name: Describe the app
+      ansible.builtin.copy:
+        src: "{{ rendered }}/opt/forge/app/{{ item }}"
+        dest: /opt/forge/app/{{ item }}
+        mode: "0600"
+      loop: [docker-compose.yml, docker-compose.override.yml, .env]
+      tags: app
 
     - name: Configure Caddy
       ansible.builtin.copy:
@@ -164,32 +177,52 @@
         enabled: true
       loop: [fail2ban, unattended-upgrades, wg-quick@wg0, docker, caddy]
 
-    # Debian 12 has Compose v1, for which community.docker no longer has a module.
-    - name: Bring the projects up
+    # One call of Compose is quicker than community.docker's module, which makes several.
+    - name: Bring the app up
       ansible.builtin.command:
-        cmd: docker-compose --ansi never --project-name forge-{{ item }} up -d --remove-orphans --quiet-pull
-        chdir: /opt/forge/{{ item }}
-      loop: [app, registry]
-      register: compose
-      changed_when: compose.stderr is search('(Creating|Recreating|Starting) ')
+        cmd: "{{ compose_up }}"
+        chdir: /opt/forge/app
+      register: app
+      changed_when: app.stderr is search('Started')
+      tags: app
 
-    - name: Probe the app and the registry
+    - name: Bring the registry up
+      ansible.builtin.command:
+        cmd: "{{ compose_up }}"
+        chdir: /opt/forge/registry
+      environment:
+        COMPOSE_PROJECT_NAME: forge-registry
+      register: registry
+      changed_when: registry.stderr is search('Started')
+
+    - name: Probe the app
       ansible.builtin.uri:
-        url: "{{ item.url }}"
+        url: https://{{ app_host }}{{ item.path }}
         status_code: "{{ item.status }}"
-        headers: "{{ item.headers | default({}) }}"
         follow_redirects: none
         ca_path: "{{ ca_bundle }}"
       loop:
-        - { url: "https://{{ app_host }}{{ health_path }}", status: 200 }
-        - { url: "https://{{ app_host }}/setup", status: 302 }
-        - { url: "https://{{ registry_host }}/v2/", status: 401 }
-        - url: https://{{ registry_host }}/v2/
-          status: 200
+        - { path: "{{ health_path }}", status: 200 }
+        - { path: /setup, status: 302 }
+      register: probe
+      until: probe is succeeded
+      retries: 120
+      delay: 1
+      tags: app
+
+    - name: Probe the registry
+      ansible.builtin.uri:
+        url: https://{{ registry_host }}/v2/
+        status_code: "{{ item.status }}"
+        headers: "{{ item.headers | default({}) }}"
+        ca_path: "{{ ca_bundle }}"
+      loop:
+        - status: 401
+        - status: 200
           headers:
             Authorization: Basic {{ (registry_user ~ ':' ~ registry_password) | b64encode }}
       loop_control:
-        label: "{{ item.url }}"
+        label: "{{ item.status }}"
       register: probe
       until: probe is succeeded
       retries: 120
@@ -197,10 +230,11 @@
 
     - name: Give CTFd its front page and its admin
       ansible.builtin.command:
-        cmd: docker exec -i forge-app_app_1 python3 - apply
+        cmd: docker exec -i forge-app-app-1 python3 - apply
         stdin: "{{ ctfd_setup }}"
       register: setup
       changed_when: setup.stdout != ""
+      tags: app
 
     - name: Probe Docker, the VPN and the jail
       ansible.builtin.shell: docker info && wg show wg0 listen-port && fail2ban-client status sshd
