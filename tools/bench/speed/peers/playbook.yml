@@ -20,6 +20,13 @@
       failed_when: boot.rc not in [0, 2]
       tags: boot
 
+    # The apt module would do this itself, and then start anew.
+    - name: Install apt's library for Python
+      ansible.builtin.shell:
+        cmd: apt-get -q update && DEBIAN_FRONTEND=noninteractive apt-get -qy install python3-apt
+        creates: /usr/lib/python3/dist-packages/apt
+      tags: boot
+
     - name: Upgrade the system
       ansible.builtin.apt:
         upgrade: dist
@@ -206,8 +213,8 @@
         - { path: /setup, status: 302 }
       register: probe
       until: probe is succeeded
-      retries: 120
-      delay: 1
+      retries: 600
+      delay: 0.2
       tags: app
 
     - name: Probe the registry
@@ -225,8 +232,8 @@
         label: "{{ item.status }}"
       register: probe
       until: probe is succeeded
-      retries: 120
-      delay: 1
+      retries: 600
+      delay: 0.2
 
     - name: Give CTFd its front page and its admin
       ansible.builtin.command:
