@@ -119,6 +119,11 @@ export function blobOf(publicKey: string): Buffer {
   return Buffer.from(publicKey.split(" ")[1] ?? "", "base64");
 }
 
+/** Comments do not count. */
+export function isAmong(publicKey: string, keys: readonly string[]): boolean {
+  return keys.some((key) => blobOf(key).equals(blobOf(publicKey)));
+}
+
 /** As `ssh-add -l` prints it. */
 export function fingerprintOf(publicKey: string): string {
   return `SHA256:${createHash("sha256").update(blobOf(publicKey)).digest("base64").replace(/=+$/, "")}`;

@@ -1,6 +1,6 @@
 import { InputError, unlessThrows } from "../core/errors";
 import { readText } from "../core/text";
-import { holdsPrivateKey, onePublicKeyIn, publicHalfOf } from "../spec/ssh-keys";
+import { holdsPrivateKey, isAmong, onePublicKeyIn, publicHalfOf } from "../spec/ssh-keys";
 import { OPS_USER } from "../ssh/logins";
 import { type Settings, onlyKeys, pinnedIn } from "../ssh/openssh";
 import { chooseServer, notBuilt } from "./logins";
@@ -49,7 +49,7 @@ function requireAuthorized(identityFile: string, authorized: readonly string[]):
   const text = readText(identityFile);
   const key = unlessThrows(() => publicHalfOf(text));
   // A key in PEM hides its public half behind its passphrase.
-  if (key ? authorized.map(onePublicKeyIn).includes(key) : holdsPrivateKey(text)) return;
+  if (key ? isAmong(key, authorized) : holdsPrivateKey(text)) return;
   const finding = key
     ? `is not in the tenant's authorizedKey. Add it there and run \`up\``
     : "holds no SSH key. Give your key's file";

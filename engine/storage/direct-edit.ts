@@ -7,7 +7,7 @@ import { encrypt } from "./cipher";
 import { asExport, saltOf } from "./decode";
 import { stackKey } from "./keys";
 import type { BackendObjects } from "./objects";
-import { LOCKS, keyOfStack, partsOf } from "./storage";
+import { LOCKS, fullNameOf, keyOfStack, partsOf } from "./storage";
 
 /** What the engine keeps beside a stack's file. */
 const COMPANIONS = [".attrs", ".bak", ".bak.attrs"];
@@ -40,9 +40,8 @@ export async function writeEdited(
   const { deployment, ...format } = stored;
   const editor = new CheckpointEditor(deployment);
   change(editor);
-  const { project, stack } = partsOf(to);
-  if (to !== from) editor.moveToStack(stack);
-  const checkpoint = { stack: `organization/${project}/${stack}`, latest: withCiphertexts(deployment, key) };
+  if (to !== from) editor.moveToStack(partsOf(to).stack);
+  const checkpoint = { stack: fullNameOf(to), latest: withCiphertexts(deployment, key) };
   const [path, text] = [keyOfStack(to), JSON.stringify({ ...format, checkpoint })];
   if (to === from) return objects.replace(path, Buffer.from(text));
   await objects.create(path, text);

@@ -2,6 +2,7 @@
 import { CLOUDS } from "../../clouds";
 import type { Owned } from "../../clouds/owned";
 import { messageOf } from "../../core/errors";
+import { fullNameOf } from "../../engine/storage/storage";
 import { spareHealthcheck } from "../../host/phases/spare";
 import type { CloudServerSpec } from "../../spec/types";
 import type { Login } from "../../ssh/client";
@@ -10,14 +11,13 @@ import { runPhase } from "../../ssh/run-phase";
 import { takeInventory, vanishedFrom } from "../shared/cloud-inventory";
 import type { Session } from "../shared/session";
 import { TenantState } from "../stack/state";
-import { stackOfSpare } from "./list";
 
 const CHECK_SECONDS = 30;
 /** A server that is restarting is not dead. */
 const PATIENCE_MS = 45_000;
 
 export async function withSecrets({ backend }: Session, name: string): Promise<TenantState> {
-  return new TenantState(await backend.contents(stackOfSpare(name), true));
+  return new TenantState(await backend.contents(fullNameOf(name), true));
 }
 
 /** By the pool's key, and to the host key that was pinned when the spare was built. */

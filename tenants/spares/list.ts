@@ -22,7 +22,6 @@ export interface FoundSpare {
 }
 
 export const isUsable = ({ state }: Pick<Spare, "state">): boolean => state === "ready" || state === "old";
-export const stackOfSpare = (name: string): string => `organization/${PROJECT}/${name}`;
 
 function stateOf(stack: TenantState, stored: StoredSpare | undefined, doing: string | undefined): SpareState {
   if (doing === "delete") return "deleting";

@@ -13,6 +13,7 @@ import { messageOf } from "../../core/errors";
 import { type KeyPair, keyPairFromSeed, seedFromPassword } from "../../core/key-pair";
 import { eraseStack, writeEdited } from "../../engine/storage/direct-edit";
 import type { BackendObjects } from "../../engine/storage/objects";
+import { fullNameOf } from "../../engine/storage/storage";
 import { catchUpPhase, handoverPhase } from "../../host/phases/spare";
 import type { Phase } from "../../host/steps";
 import type { StoredSpare } from "../../spec/spare";
@@ -28,7 +29,7 @@ import type { TenantState } from "../stack/state";
 import type { Run } from "../up/start-and-end";
 import { fitOf } from "./fit";
 import { cloudViewOf, loginOf, withSecrets } from "./inspect";
-import { findSpares, isUsable, readSpare, stackOfSpare } from "./list";
+import { findSpares, isUsable, readSpare } from "./list";
 import { withSpareLock } from "./lock";
 import { type NewTenant, acceptedSpecOf, giveToTenant } from "./tenant-stack";
 
@@ -137,7 +138,7 @@ async function take(
   const found = await readSpare(session, name, true);
   if (!found?.stored || !isUsable(found)) return undefined;
   // An engine that is still at work on its stack would write that again.
-  if ((await session.backend.plainHolders(stackOfSpare(name))).has(stackOfSpare(name))) return undefined;
+  if ((await session.backend.plainHolders(fullNameOf(name))).has(fullNameOf(name))) return undefined;
   const unusable = (cause: unknown): never => {
     throw new UnusableError(messageOf(cause), { cause });
   };

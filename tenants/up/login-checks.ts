@@ -3,7 +3,7 @@ import { createdServers } from "../../clouds";
 import { addressOf } from "../../components/dynamic/existing-server";
 import { InputError, type Problem, messageOf, unlessThrows } from "../../core/errors";
 import type { NodeIdentity } from "../../enrollment/client";
-import { asLoginKey, blobOf, fingerprintOf, holdsPrivateKey, loginKeyIn, publicHalfOf } from "../../spec/ssh-keys";
+import { asLoginKey, fingerprintOf, holdsPrivateKey, isAmong, loginKeyIn, publicHalfOf } from "../../spec/ssh-keys";
 import type { ExistingServerSpec, TenantSpec } from "../../spec/types";
 import { requireInAgent } from "../../ssh/agent";
 import { type Jump, type Login, SshError, firstAnswering, firstWorking } from "../../ssh/client";
@@ -91,7 +91,7 @@ export function checkOperatorKey(spec: TenantSpec, key: string): void {
   if (createdServers(spec).length === 0) return;
   const publicKey = unlessThrows(() => publicHalfOf(key));
   if (!publicKey) throw InputError.at("--ssh-key", "This is not a key in OpenSSH's format. Name one that is.");
-  if (spec.authorizedKey.some((line) => blobOf(line).equals(blobOf(publicKey)))) return;
+  if (isAmong(publicKey, spec.authorizedKey)) return;
   throw InputError.at(
     "--ssh-key",
     `Its public half (${fingerprintOf(publicKey)}) is not in authorizedKey, so it could not log in. Add it with --authorized-key.`,
