@@ -33,7 +33,7 @@ file_differs() {
 replace_file() {
   local staged=${1%/*}/.${1##*/}.forge~
   mkdir -p "${1%/*}"
-  install -m "$2" -o "${3:-$EUID}" "$work/wanted" "$staged"
+  install -m "$2" -o "${3:-$EUID}" ${3:+-g "$(id -g "$3")"} "$work/wanted" "$staged"
   sync "$staged"
   mv -fT "$staged" "$1"
 }

@@ -82,6 +82,7 @@ describeLab("a tenant from a spare, on real guests", () => {
     expect([await logsIn(poolKey), await logsIn(operator.path)]).toEqual([false, true]);
     expect(await onGuest(address, "cat /etc/forge/onboarded")).toBe(tenant.servers[0]!.fingerprint);
     expect.soft(await onGuest(address, END_STATE)).toBe(built);
+    expect(await onGuest(address, "stat -c %U:%G ~ops/.ssh/authorized_keys")).toBe("ops:ops");
     const log = readFileSync(join(lab().env.HIVEFORGE_HOME!, "audit", "taker.jsonl"), "utf8");
     expect(log).toMatch(/"exit_code":0,.*"step":"catch up"/);
   });

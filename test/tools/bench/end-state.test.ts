@@ -45,9 +45,9 @@ describe("the comparison of end states", () => {
     expect(differences(built, state("127.0.1.1 label\n127.0.0.1\tname\n"))).toHaveLength(1);
   });
 
-  it("passes over root as the group of the keys, only while the group has no rights", () => {
+  it("finds another owner or group of the keys", () => {
     const state = (mode: string) => server("bench-1", "aaa", { "file /home/ops/.ssh/authorized_keys": `${mode}\nkey` });
-    expect(differences(state("-rw------- 1000:1000"), state("-rw------- 1000:0"))).toEqual([]);
+    expect(differences(state("-rw------- 1000:1000"), state("-rw------- 1000:0"))).toHaveLength(1);
     expect(differences(state("-rw------- 1000:1000"), state("-rw------- 0:0"))).toHaveLength(1);
     expect(differences(state("-rw-r----- 1000:1000"), state("-rw-r----- 1000:0"))).toHaveLength(1);
   });

@@ -27,9 +27,6 @@ const UNIQUE = /^file (\/etc\/(machine-id|docker\/key\.json|shadow|ssh\/ssh_host
 /** cloud-init writes keys in any order, and a baked image has its services' accounts before it has `ops`. */
 const UNORDERED = /^file (\/etc\/(passwd|group|gshadow)|.*\/authorized_keys)$/;
 
-/** Keys that hiveforge has replaced, as on a spare, have root's group. With this mode the group has no rights. */
-const KEYS_OF_ROOTS_GROUP = /^(-rw------- (\d+)):0\n/;
-
 /** What is made anew for each tenant. The first group of each stays. */
 const GENERATED = [
   /((?:SECRET_KEY|SERVER_SECRET|REGISTRY_PASS|PRESET_ADMIN_PASSWORD)"?(?:=|: )"?)\w+/g,
@@ -57,8 +54,7 @@ export function comparable(state: EndState, slug: string): EndState {
   const valueOf = (name: string, value: string): string => {
     if (UNIQUE.test(name)) return value.replace(/\n.*/s, "");
     if (name === "file /etc/hosts") return general(namesIn(value));
-    const text = general(name.endsWith("/authorized_keys") ? value.replace(KEYS_OF_ROOTS_GROUP, "$1:$2\n") : value);
-    return UNORDERED.test(name) ? text.split("\n").sort().join("\n") : text;
+    return UNORDERED.test(name) ? general(value).split("\n").sort().join("\n") : general(value);
   };
   return Object.fromEntries(
     Object.entries(state)
