@@ -3,6 +3,7 @@ import { isIP } from "node:net";
 import { domainToASCII, domainToUnicode } from "node:url";
 import { refuse, repeats } from "../core/data";
 import { hostName, text } from "./fields";
+import { whyNotPublic } from "./public-names";
 import type { Reader } from "./reader";
 import { runs, type Role } from "./roles";
 
@@ -41,6 +42,10 @@ export function readDomains(input: unknown, reader: Reader): string[] | undefine
   const read = items.map(([item, path]) => ({ path, name: reader.read(customerDomain, item ?? "", path) }));
   for (const [repeat, first] of repeats(read, ({ name }) => name)) {
     reader.report(repeat.path, `is the same name as ${first.path}. Keep one.`);
+  }
+  for (const { path, name } of reader.isAccepted ? [] : read) {
+    const why = name && whyNotPublic(name);
+    if (why) reader.report(path, why);
   }
   return read.length > 0 ? read.map(({ name }) => name ?? "") : undefined;
 }

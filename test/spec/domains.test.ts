@@ -46,10 +46,18 @@ describe("a customer's domain in a spec", () => {
       null,
     ].map((typed) => [typed, "must be a domain"]),
     [`${"a.".repeat(10)}example`, "10 labels"],
+    ...["co.uk", "COM.au."].map((typed) => [typed, "public suffix"]),
+    ...["ctf.local", "a.b.Internal.", "nas.home.arpa"].map((typed) => [typed, "not in the public DNS"]),
     ["acme-training.ctfhive.us", "has already"],
     ["www.Acme-Training.ctfhive.us", "has already"],
   ])("refuses %s", (typed, message) => {
     expect(problems({ domains: [typed] })).toEqual([expect.stringMatching(`^domains\\[0\\]: .*${message}`)]);
+  });
+
+  it("takes a name under a public suffix, and any name that an earlier release has stored", () => {
+    const domains = ["acme.co.uk", "local.example", "a.notlocal", "co.example"];
+    expect(parse({ domains }).domains).toEqual(domains);
+    expect(parse({ domains: ["co.uk", "a.local"] }, { accepted: true }).domains).toEqual(["co.uk", "a.local"]);
   });
 
   it("refuses two spellings of one name, too many, and a key that has nothing to act on", () => {
