@@ -101,6 +101,13 @@ async function changeKeyOf(session: Session, { log, slug }: Listed, next: string
   }
 }
 
+/** An altered log stops no change, since a stolen key is both a cause of one and the reason for the change. */
+async function warnIfAltered({ warn, signal }: Session, log: AuditLog): Promise<void> {
+  if (log.isDryRun) return;
+  const { verdict, message } = await log.verifyChain(async () => throwIfAborted(signal));
+  if (verdict === "altered") warn(`${message} The new key does not mend that.`);
+}
+
 /** Goes on until no log is left, as a run may begin one meanwhile. Busy tenants come last. */
 async function changeAll(session: Session, keys: BothKeys, waitSeconds: number): Promise<number> {
   const { signal, note } = session;
@@ -113,6 +120,7 @@ async function changeAll(session: Session, keys: BothKeys, waitSeconds: number):
       try {
         await changeKeyOf(session, listed, keys.next);
         done.add(listed.log.path);
+        await warnIfAltered(session, listed.log);
       } catch (error) {
         if (!(error instanceof BusyError)) throw error;
         busy = new BusyError(
