@@ -1,9 +1,10 @@
 /** A signed statement that a log verified, which someone without the audit key can check. */
 import { type KeyObject, createHash, createPublicKey, sign } from "node:crypto";
-import { lstatSync, mkdirSync, mkdtempSync, renameSync, rmSync, rmdirSync, writeFileSync } from "node:fs";
+import { lstatSync, mkdtempSync, renameSync, rmSync, rmdirSync, writeFileSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { InputError, messageOf, throwIfAborted, unlessThrows } from "../core/errors";
+import { makeFolder } from "../core/files";
 import type { Environment } from "../core/home";
 import { ed25519FromSeed } from "../core/key-pair";
 import { ORIGIN, headOf } from "./chain";
@@ -82,7 +83,7 @@ async function copyVerified(log: AuditLog, path: string, signal?: AbortSignal): 
 /** Makes the folder if it is missing, and in it a private one for the drafts. */
 function prepare(folder: string): { drafts: string; isNew: boolean } {
   try {
-    const isNew = mkdirSync(folder, { recursive: true }) !== undefined;
+    const isNew = makeFolder(folder);
     return { drafts: mkdtempSync(join(folder, ".proof-")), isNew };
   } catch (error) {
     throw InputError.at("--to", `${folder} cannot be made or written to (${messageOf(error)}). Name another folder.`);

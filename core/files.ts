@@ -3,12 +3,15 @@ import {
   chmodSync,
   chownSync,
   closeSync,
+  existsSync,
   fsyncSync,
   linkSync,
+  mkdirSync,
   mkdtempSync,
   openSync,
   renameSync,
   rmSync,
+  statSync,
   writeFileSync,
   readFileSync,
 } from "node:fs";
@@ -65,6 +68,25 @@ export function createFileOnce(path: string, text: string, mode?: number): void 
       if (!hasCode(error, "EEXIST")) throw error;
     }
   });
+}
+
+/**
+ * Makes a folder, and any above it that are missing. Node's `recursive` tries for ever where a file system answers
+ * ENOENT although the parent is there, as /proc does.
+ * @returns Whether the folder is new.
+ */
+export function makeFolder(path: string, mode?: number): boolean {
+  const isThere = (): boolean => unlessThrows(() => statSync(path).isDirectory()) ?? false;
+  if (isThere()) return false;
+  if (dirname(path) !== path && !existsSync(dirname(path))) makeFolder(dirname(path), mode);
+  try {
+    mkdirSync(path, { mode });
+    return true;
+  } catch (error) {
+    // Another process may have made it meanwhile.
+    if (isThere()) return false;
+    throw error;
+  }
 }
 
 /** Does `work` with a private folder, which is deleted afterwards. */

@@ -1,6 +1,6 @@
-import { mkdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
+import { makeFolder } from "./files";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -17,6 +17,6 @@ export function cacheOf(env: Environment): string {
 /** Makes a folder, and any above it that are missing, readable by its owner alone. */
 export function privateFolder(...parts: string[]): string {
   const path = join(...parts);
-  mkdirSync(path, { recursive: true, mode: 0o700 });
+  makeFolder(path, 0o700);
   return path;
 }

@@ -1,6 +1,7 @@
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { lockHolder, withLock } from "../../core/file-lock";
+import { makeFolder } from "../../core/files";
 import { type Environment, cacheOf, privateFolder } from "../../core/home";
 
 export type Say = (line: string) => void;
@@ -36,7 +37,7 @@ export async function installOnce(
       // An interrupted install leaves its scratch folder behind.
       sweep();
       const made = await make(mkdtempSync(join(engines, DRAFT)));
-      mkdirSync(dirname(target), { recursive: true });
+      makeFolder(dirname(target));
       renameSync(made, target);
     } finally {
       sweep();

@@ -1,10 +1,10 @@
 /* A backend's files as they are stored, in a folder or as rows of PostgreSQL. Keys are paths under its root. */
-import { existsSync, mkdirSync, readdirSync, rmSync, statSync } from "node:fs";
+import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { dirname, join, relative, sep } from "node:path";
 import { backendFolder } from "../../audit/backend-folder";
 import { hasCode } from "../../core/errors";
-import { createFileOnce, ifPresent, replaceFile } from "../../core/files";
+import { createFileOnce, ifPresent, makeFolder, replaceFile } from "../../core/files";
 import { type Environment, privateFolder } from "../../core/home";
 import { managedRunOf } from "../../core/managed-run";
 import { Database } from "../../database/database";
@@ -61,7 +61,7 @@ function inFolder(root: string): BackendObjects {
     write,
     async create(key, text) {
       // The engine makes its folders under the umask too.
-      mkdirSync(dirname(join(root, key)), { recursive: true });
+      makeFolder(dirname(join(root, key)));
       createFileOnce(join(root, key), text, statSync(root).mode & 0o666);
     },
     replace: async (key, bytes) => (existsSync(join(root, key)) ? write(key, bytes) : undefined),

@@ -1,8 +1,9 @@
-import { chmodSync, existsSync, lstatSync, lutimesSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
+import { chmodSync, existsSync, lstatSync, lutimesSync, readdirSync, readFileSync } from "node:fs";
 import { readlinkSync, symlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { gzipSync } from "node:zlib";
 import { InputError } from "../../core/errors";
+import { makeFolder } from "../../core/files";
 import { runTool } from "./tools";
 
 const PROGRAMS = ["/usr/bin", "/usr/sbin", "/bin", "/sbin"];
@@ -25,7 +26,7 @@ export class Initrd {
   }
 
   write(path: string, content: string | Buffer, mode = 0o644): void {
-    mkdirSync(dirname(join(this.root, path)), { recursive: true });
+    makeFolder(dirname(join(this.root, path)));
     writeFileSync(join(this.root, path), content);
     chmodSync(join(this.root, path), mode);
   }
@@ -55,7 +56,7 @@ export class Initrd {
   }
 
   link(path: string, target: string): void {
-    mkdirSync(dirname(join(this.root, path)), { recursive: true });
+    makeFolder(dirname(join(this.root, path)));
     symlinkSync(target, join(this.root, path));
   }
 

@@ -1,8 +1,8 @@
 /** tftpd gives out whatever its folder holds, so the folder holds verified copies and nothing else. */
-import { chmodSync, createWriteStream, lstatSync, mkdirSync, readdirSync, renameSync, rmSync, watch } from "node:fs";
+import { chmodSync, createWriteStream, lstatSync, readdirSync, renameSync, rmSync, watch } from "node:fs";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { ifPresent } from "../../core/files";
+import { ifPresent, makeFolder } from "../../core/files";
 import { serialQueue } from "../../core/lock";
 import type { Catalogue } from "./catalogue";
 import { servedImages } from "./served";
@@ -46,7 +46,7 @@ export async function openTftpRoot(catalogue: Catalogue, folder: string): Promis
   };
   const refresh = (): Promise<void> => inTurn(copyServed);
 
-  mkdirSync(root, { recursive: true, mode: 0o700 });
+  makeFolder(root, 0o700);
   chmodSync(folder, 0o700);
   chmodSync(root, 0o755);
   await refresh();

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { constants } from "node:fs";
-import { mkdir, open, readdir, rename, rm, writeFile } from "node:fs/promises";
+import { open, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { hasCode } from "../../core/errors";
-import { syncFolder } from "../../core/files";
+import { makeFolder, syncFolder } from "../../core/files";
 import type { ShardStore } from "./types";
 
 /** A network mount whose server is gone never answers. */
@@ -42,7 +42,7 @@ export class FolderStore implements ShardStore {
   }
 
   async put(name: string, bytes: Uint8Array): Promise<void> {
-    await mkdir(this.#folder, { recursive: true });
+    makeFolder(this.#folder);
     const draft = join(this.#folder, `${name}.${randomUUID()}.tmp`);
     try {
       // The umask decides who may read it: other admins must, and it is encrypted.

@@ -1,7 +1,8 @@
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { stringify } from "yaml";
 import { InputError, refuseAny } from "../../core/errors";
+import { makeFolder } from "../../core/files";
 import { CLOUD_FACTS } from "../../spec/clouds";
 import { secretsOf } from "../../spec/mask";
 import { type Origins, withOrigins } from "../../spec/origins";
@@ -141,7 +142,7 @@ function largestPart(inputs: BaselineInputs): string {
 function writeOnce(outPath: string, text: string): string {
   const path = resolve(outPath);
   if (!existsSync(path)) {
-    mkdirSync(dirname(path), { recursive: true });
+    makeFolder(dirname(path));
     writeFileSync(path, text, { flag: "wx", mode: 0o444 });
   } else if (readFileSync(path, "utf8") !== text) {
     throw InputError.at(outPath, "This file holds something else, and a rendering is never edited. Name a new file.");

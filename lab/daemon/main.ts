@@ -1,6 +1,7 @@
 // The lab's background process. `launch.ts` starts it in new network and mount namespaces.
-import { existsSync, mkdirSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { messageOf } from "../../core/errors";
+import { makeFolder } from "../../core/files";
 import { pathsOf } from "../paths";
 import { Cgroup } from "../system/cgroup";
 import type { Archives } from "../system/packages";
@@ -25,7 +26,7 @@ function endLab(): void {
 async function main(archives: Archives): Promise<void> {
   // Guests' files get the usual modes, whatever the mask of the shell that started the lab.
   process.umask(0o022);
-  mkdirSync("/run/systemd", { recursive: true });
+  makeFolder("/run/systemd");
   // Nobody would ever use a lab whose start was interrupted.
   process.once("disconnect", endLab);
   const state = await startServices(process.env, archives, uplink, (line) => report({ line }));

@@ -1,5 +1,6 @@
 import { chmodSync, existsSync, mkdirSync, readFileSync, rmdirSync, statfsSync } from "node:fs";
 import { join } from "node:path";
+import { makeFolder } from "../../core/files";
 import { capture, run } from "../../core/process";
 import { waitFor } from "../../core/retry";
 import type { MachineRequest } from "../clouds/world";
@@ -36,7 +37,7 @@ export class Disk {
   }
 
   async create(image: string, request: GuestRequest): Promise<void> {
-    mkdirSync(this.folder, { recursive: true });
+    makeFolder(this.folder);
     await run(["mount", "-n", "-t", "tmpfs", "-o", `size=${SIZE},mode=755`, "lab", this.folder]);
     this.mounted = true;
     for (const name of ["image", "changes", "work", "root", "docker"]) mkdirSync(join(this.folder, name));

@@ -1,5 +1,6 @@
-import { mkdirSync, rmdirSync, statfsSync } from "node:fs";
+import { rmdirSync, statfsSync } from "node:fs";
 import { join } from "node:path";
+import { makeFolder } from "../../core/files";
 import { run } from "../../core/process";
 import { DOCKER_DATA, type Disk } from "./disk";
 
@@ -17,7 +18,7 @@ export class Snapshots {
   /** @returns The megabytes that it holds. */
   async take(name: string, disk: Disk): Promise<number> {
     const root = join(this.folder, name);
-    mkdirSync(root, { recursive: true });
+    makeFolder(root);
     await run(["mount", "-n", "-t", "tmpfs", "-o", "mode=755", "lab", root]);
     this.names.add(name);
     try {

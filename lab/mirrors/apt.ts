@@ -1,8 +1,9 @@
 import { once } from "node:events";
-import { existsSync, mkdirSync, renameSync, rmSync, statSync } from "node:fs";
+import { existsSync, renameSync, rmSync, statSync } from "node:fs";
 import { createServer } from "node:http";
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
+import { makeFolder } from "../../core/files";
 import { capture } from "../../core/process";
 import { APT_PORT, HUB } from "../network/addresses";
 import { guarded, reply, sendFile } from "../system/http";
@@ -22,7 +23,7 @@ export function aptSources(suite: string): string[] {
 
 /** Serves Debian's archives from a folder, fetching each file when it is first asked for. */
 export async function serveAptCache(folder: string, archives: Archives, uplink: Uplink): Promise<void> {
-  mkdirSync(folder, { recursive: true });
+  makeFolder(folder);
   const server = createServer(
     guarded(async (request, response) => {
       const [, archive, path] = FILE.exec(new URL(request.url ?? "", "http://lab").pathname) ?? [];

@@ -1,7 +1,8 @@
-import { chmodSync, copyFileSync, mkdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
+import { chmodSync, copyFileSync, readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { sha256Hex } from "../../core/digest";
+import { makeFolder } from "../../core/files";
 import { run } from "../../core/process";
 import { fingerprint } from "../paths";
 import { writeFiles } from "../system/files";
@@ -111,7 +112,7 @@ export function buildImage(image: ImageRecipe, tools: string, cache: string): Pr
 }
 
 async function assemble(image: ImageRecipe, tools: string, root: string): Promise<void> {
-  for (const folder of ["bin", "tmp", ...image.folders]) mkdirSync(join(root, folder), { recursive: true });
+  for (const folder of ["bin", "tmp", ...image.folders]) makeFolder(join(root, folder));
   const busybox = join(root, "bin/busybox");
   copyFileSync(join(tools, "bin/busybox"), busybox);
   for (const applet of (await run([busybox, "--list"])).trim().split("\n")) {

@@ -1,6 +1,7 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, rmdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { hasCode } from "../../core/errors";
+import { makeFolder } from "../../core/files";
 import { sendSignal } from "../../core/process";
 import { waitFor } from "../../core/retry";
 
@@ -25,7 +26,7 @@ export class Cgroup {
   }
 
   create(): this {
-    mkdirSync(this.path, { recursive: true });
+    makeFolder(this.path);
     return this;
   }
 

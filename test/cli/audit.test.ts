@@ -45,6 +45,25 @@ it("names the retired key's file for a copy from before a change of the key", as
   expect((await run(["audit", "verify", "--log", copy])).code).toBe(0);
 });
 
+it("changes the key of an altered log too, and says that it is altered", async () => {
+  const { run, home } = workspace();
+  const path = await logIn(home);
+  expect(await run(["audit", "rekey"])).toMatchObject({ code: 0, err: "" });
+  writeFileSync(path, readFileSync(path, "utf8").replace("apt-get update", "true"));
+  const { code, out, err } = await run(["audit", "rekey", "--json"]);
+  expect(code).toBe(0);
+  expect(err).toContain(`${path} is altered at record 1`);
+  expect(JSON.parse(out)).toMatchObject({ logs: 1, warnings: [expect.stringContaining("is altered")] });
+  expect((await run(["audit", "verify", "acme"])).out).toContain("is altered at record 1");
+});
+
+it.runIf(process.platform === "linux")("refuses a proof's folder where none can be made", async () => {
+  const { run, home } = workspace();
+  await logIn(home);
+  const refused = await run(["audit", "prove", "acme", "--to", "/proc/no/such"]);
+  expect(refused).toMatchObject({ code: 2, err: expect.stringContaining("cannot be made") });
+});
+
 it("shows a table with the output of what failed, or the whole records", async () => {
   const { run, home } = workspace();
   const path = await logIn(home);
