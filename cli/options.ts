@@ -1,4 +1,5 @@
 import { Argument, type Command, Option } from "commander";
+import { existsSync } from "node:fs";
 import { InputError } from "../core/errors";
 import { slugify } from "../spec/slug";
 
@@ -11,6 +12,10 @@ export function subcommand(parent: Command, name: string, description: string): 
 }
 
 export function slugOfArgument(tenant: string): string {
+  if (/\.(ya?ml|jsonl?)$/i.test(tenant) && existsSync(tenant)) {
+    const ofLog = /\.jsonl$/i.test(tenant) ? " `hiveforge audit verify` and `show` take a log's file with --log." : "";
+    throw InputError.at("tenant", `${tenant} is a file. Give the slug, which \`hiveforge status\` lists.${ofLog}`);
+  }
   // A slug that was set by hand may have hyphens in a row, which one made from a name never has.
   const slug = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(tenant) ? tenant : slugify(tenant);
   if (!slug) throw InputError.at("tenant", `"${tenant}" gives no slug. \`hiveforge status\` lists the tenants.`);

@@ -213,6 +213,16 @@ describe("status", () => {
   });
 });
 
+it.each([
+  ["check", "acme.yaml", "Give the slug"],
+  ["destroy -y", "acme.json", "Give the slug"],
+  ["audit verify", "acme.jsonl", "with --log"],
+])("%s says that %s is a file, and no tenant", async (words, name, advice) => {
+  const { run, write } = workspace();
+  const refused = await run([...words.split(" "), write(name, "")]);
+  expect(refused).toMatchObject({ code: 2, err: expect.stringMatching(`${name} is a file.*${advice}`) });
+});
+
 it.each(["status", "ssh acme", "credentials acme", "destroy acme -y"])("%s --lab starts no lab", async (words) => {
   const { run, home } = workspace();
   expect(await run([...words.split(" "), "--lab"])).toMatchObject({ code: 1, err: expect.stringContaining("is down") });
