@@ -14,13 +14,17 @@ type Values = [before: unknown, after: unknown, shownBefore: unknown, shownAfter
 const child = (parent: unknown, key: string): unknown =>
   typeof parent === "object" && parent !== null && Object.hasOwn(parent, key) ? Reflect.get(parent, key) : undefined;
 
-function differences(path: string, values: Values): [path: string, before: unknown, after: unknown][] {
+/** `pathTo` would cut a file's path off at its first slash. */
+const shownPathTo: typeof pathTo = (parent, key) =>
+  parent === "app.files" ? `${parent}[${JSON.stringify(key)}]` : pathTo(parent, key);
+
+function differences(path: string, values: Values, join = pathTo): [path: string, before: unknown, after: unknown][] {
   const [before, after, ...shown] = values;
   if (isDeepStrictEqual(before, after)) return [];
   const isList = Array.isArray(before) && Array.isArray(after) && before.length === after.length;
   if (!isList && !(isMapping(before ?? {}) && isMapping(after ?? {}))) return [[path, ...shown]];
   return Object.keys({ ...(before as object), ...(after as object) }).flatMap((key) =>
-    differences(isList ? `${path}[${key}]` : pathTo(path, key), values.map((value) => child(value, key)) as Values),
+    differences(isList ? `${path}[${key}]` : join(path, key), values.map((value) => child(value, key)) as Values, join),
   );
 }
 
@@ -34,7 +38,7 @@ export function describeChanges(before: TenantSpec, after: TenantSpec): string[]
   // A secret of one spec may be plain text in the other.
   const secrets = [before, after].flatMap(secretsOf).filter(({ length }) => length >= MIN_RECOGNISABLE_LENGTH);
   const hidden = [MASK, ...secrets].map((text) => JSON.stringify(text).slice(1, -1));
-  const lines = differences("", [before, after, specForReader(before), specForReader(after)]).map(
+  const lines = differences("", [before, after, specForReader(before), specForReader(after)], shownPathTo).map(
     ([path, ...values]) => {
       const texts = values.map((value) => JSON.stringify(value) ?? "none");
       const isShown = texts.every(

@@ -166,4 +166,10 @@ describe("the changes that are shown", () => {
     const plain = (DB_PASSWORD: string) => specOf({ app: { env: { DB_PASSWORD } } });
     expect(describeChanges(plain("old-one"), plain("new-one"))).toEqual(["app.env.DB_PASSWORD: changed"]);
   });
+
+  it("name a file of the app by its path, without its content", () => {
+    const compose = { services: { web: { image: "nginx", ports: ["80:80"], volumes: ["./site:/srv:ro"] } } };
+    const site = (text: string) => specOf({ app: { compose, files: { "./site/index.html": text } } });
+    expect(describeChanges(site("one"), site("two"))).toEqual(['app.files["./site/index.html"]: changed']);
+  });
 });
