@@ -51,7 +51,7 @@ const NEEDS = {
   wildcard: ["files", "https", "retry", "acme"],
   domains: ["probes"],
   probes: ["https", "retry"],
-  suspension: ["files", "systemd", "probes"],
+  suspension: ["files", "systemd", "probes", "app-images"],
   inspect: ["https", "ufw-rules", "listeners", "reboot"],
   bake: ["images"],
   seal: [],

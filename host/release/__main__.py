@@ -14,11 +14,12 @@ import containers
 import files
 import history
 import images
+from daemon import owned
 from history import STAGED, TRYING
 from release import APP_PORT, Release, is_composes
 from retire import retire
 from switch import Switch, remove_temporary, stopped_services
-from system import RUN, Failure, owned, require_time, say, write_json
+from system import RUN, Failure, require_time, say, write_json
 from traffic import Traffic
 
 # A restore leaves this, as does a run of an earlier hiveforge that ended between the files and the containers.
@@ -29,6 +30,8 @@ NOT_ROLLED_BACK = "Data is not rolled back: what the failed release wrote, a mig
 def list_images() -> None:
     """For the phase to pull: lines of NAME, PLATFORM and POLICY."""
     release, present = Release(STAGED), containers.by_service()
+    # The release then need not ask Compose again.
+    write_json(STAGED / "record.json", {"config": release.config})
     for name, service in release.services.items():
         if not service.get("profiles") or name in present:
             policy = release.as_written[name].get("x-pull-policy", "missing")
@@ -159,13 +162,6 @@ def release(traffic: Traffic, is_created: bool) -> None:
     files.APP_WRITTEN.unlink(missing_ok=True)
 
 
-def print_facts() -> None:
-    """Each service's image, by tag and digest."""
-    good = history.last_healthy()
-    for name, image in good.record["images"].items() if good else []:
-        say(f"image:{name} {image['full']}")
-
-
 def under_lock(command: str, argument: str = "") -> None:
     RUN.mkdir(exist_ok=True)
     with (RUN / "release.lock").open("w") as lock:
@@ -186,7 +182,7 @@ def under_lock(command: str, argument: str = "") -> None:
 
 
 try:
-    if reading := {"images": list_images, "check": check, "facts": print_facts}.get(sys.argv[1]):
+    if reading := {"images": list_images, "check": check}.get(sys.argv[1]):
         reading()
     else:
         under_lock(*sys.argv[1:])

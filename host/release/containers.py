@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from system import PROJECT, STATE, Json, attempt, inspect, owned, read_json, write_json
+from daemon import inspect, owned
+from system import PROJECT, STATE, Json, attempt, read_json, write_json
 
 # The second web container of a release, which serves while the first is replaced.
 TEMPORARY = f"{PROJECT}-temporary"

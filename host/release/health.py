@@ -101,7 +101,7 @@ class Watch:
                     raise Failure(f"It has had {self.limit} seconds.")
             except Failure as cause:
                 raise Failure(f"{late.evidence()}\nThe service {late.service} {reason}. {cause}") from None
-            time.sleep(0.2)
+            time.sleep(0.05)
 
     def judge(self, container: Container, has_company: bool = False) -> None:
         now = time.monotonic()

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import containers
 import images
+from daemon import inspect, owned
 from release import COMPOSE_FILES, Release, digest
-from system import LIVE, STATE, Failure, Json, inspect, owned, run, write_json
+from system import LIVE, STATE, Failure, Json, run, write_json
 
 STAGED = STATE / "next"
 # The release under way. For as long as it is there, whoever finds it with no process at work undoes it.

@@ -1,7 +1,8 @@
 """Which image each service runs, and removing those that no recent release has."""
 
+from daemon import inspect
 from release import Release
-from system import STATE, Failure, Json, attempt, inspect, say, write_file
+from system import STATE, Failure, Json, attempt, say, write_file
 
 # Lines of "ID NAME", for each image that hiveforge brought to this server.
 PULLED = STATE / "pulled"

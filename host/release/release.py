@@ -12,13 +12,15 @@ from system import LIVE, PROJECT, Json, attempt, read_json, run
 
 COMPOSE_FILES = ("docker-compose.yml", "docker-compose.override.yml", ".env")
 APP_PORT = 8000
+PACKAGED_PLUGIN = Path("/usr/libexec/docker/cli-plugins/docker-compose")
 # An edit of these takes no new container.
 NOT_OF_THE_CONTAINER = ("restart", "depends_on", "profiles", "pull_policy", "build", "x-pull-policy")
 
 
 @cache
 def compose_program() -> list[str]:
-    return ["docker", "compose"] if attempt("docker", "compose", "version").returncode == 0 else ["docker-compose"]
+    has_plugin = PACKAGED_PLUGIN.exists() or attempt("docker", "compose", "version").returncode == 0
+    return ["docker", "compose"] if has_plugin else ["docker-compose"]
 
 
 def digest(value: Any) -> str:

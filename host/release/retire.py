@@ -6,8 +6,9 @@ import shutil
 import files
 import history
 from containers import TEMPORARY, Container
+from daemon import inspect, owned
 from release import COMPOSE_FILES, Release
-from system import LIVE, STATE, attempt, inspect, owned, run
+from system import LIVE, STATE, attempt, run
 
 PLACEHOLDER = "hiveforge.placeholder"
 

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import containers
 from containers import TEMPORARY, Container
+from daemon import owned
 from health import SETTLE_SECONDS, START_SECONDS, WEB_SETTLE_SECONDS, Watch, accepts_connections, why_unwell
 from release import APP_PORT, Release, digest
-from system import Failure, Json, attempt, owned, read_json, run, say, wait_until
+from system import Failure, Json, attempt, read_json, run, say, wait_until
 from traffic import Traffic
 
 

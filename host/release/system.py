@@ -35,17 +35,6 @@ def run(*argv: str, **options: Any) -> str:
     return result.stdout
 
 
-def inspect(kind: str, *names: str) -> list[Json]:
-    """What Docker knows of those that exist."""
-    return (json.loads(attempt("docker", kind, "inspect", "--", *names).stdout or "[]") or []) if names else []
-
-
-def owned(kind: str, *filters: str) -> list[Json]:
-    """The project's containers, networks or volumes."""
-    labels = [f"--filter=label=com.docker.compose.{each}" for each in (f"project={PROJECT}", *filters)]
-    return inspect(kind, *run("docker", kind, "ls", "-q", *(["-a"] if kind == "container" else []), *labels).split())
-
-
 def write_file(path: Path, content: bytes, mode: int = 0o600) -> None:
     """A reader, or a power cut, finds the old file or the whole new one."""
     draft = path.with_name(f".{path.name}.forge~")

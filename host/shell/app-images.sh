@@ -3,6 +3,17 @@
 
 RELEASES=$STATE/releases
 
+last_release() { find "$RELEASES" -maxdepth 1 -name '[0-9]*' 2>/dev/null | sort -V | tail -n 1 || :; }
+
+# A fact for each service of the last healthy release: its image, by tag and digest.
+report_release_images() {
+  local last service image
+  last=$(last_release)
+  [[ -n $last ]] || return 0
+  jq -r '.images | to_entries[] | "\(.key) \(.value.full)"' "$last/record.json" |
+    while read -r service image; do fact "image:$service" "$image"; done
+}
+
 image_id() { docker image inspect -f '{{.Id}}' -- "$1"; }
 
 note_pulled() { echo "$(image_id "$1") $1" >>"$RELEASES/pulled"; }

@@ -26,9 +26,8 @@ releaser() { python3 -B "$work/program" "$@"; }
 # stage_file FILE: the release moves it into the app's folder. Only Compose's own files are compared with those there,
 # since the app may write to the others.
 stage_file() {
-  local name=${1#"$APP_FOLDER"/} compared=$1 last
-  last=$(find "$RELEASES" -maxdepth 1 -name '[0-9]*' 2>/dev/null | sort -V | tail -n 1 || :)
-  [[ $name =~ ^(docker-compose(\.override)?\.yml|\.env)$ ]] || compared=$last/files/$name
+  local name=${1#"$APP_FOLDER"/} compared=$1
+  [[ $name =~ ^(docker-compose(\.override)?\.yml|\.env)$ ]] || compared=$(last_release)/files/$name
   decode "$4" >"$work/wanted"
   ! file_differs "$compared" "$2" "$3" || will_change "${difference//"$compared"/$1}"
   [[ $mode == check ]] || install -D -m "$2" "$work/wanted" "$RELEASES/next/files/$name"
@@ -36,7 +35,7 @@ stage_file() {
 
 # ensure_release created|existing SETTINGS_FILE [REGISTRY USER PASSWORD]...
 ensure_release() {
-  local code=0 line findings
+  local code=0 findings
   if [[ $mode == check ]]; then
     findings=$(releaser check)
     [[ -z $findings ]] || will_change "$findings"
@@ -54,7 +53,7 @@ ensure_release() {
     -p "ExecStopPost=/usr/bin/python3 -B $RELEASE_PROGRAM recover" /usr/bin/python3 -B "$RELEASE_PROGRAM" release "$1" || code=$?
   [[ ! -e $RUN/release-acted ]] || : >"$work/acted"
   ((code == 0)) || exit "$code"
-  releaser facts | while read -r line; do fact "${line%% *}" "${line#* }"; done
+  report_release_images
 }
 
 # For a server whose role no longer has the app.

@@ -136,10 +136,9 @@ await_app() {
 
 # It also reports each service's image, as a release does.
 probe_app_running() {
-  local line
   [[ -d $RELEASER ]] || return 0
   keep_trying all_services_run || fail_with_containers forge-app
-  python3 -B "$RELEASER" facts | while read -r line; do fact "${line%% *}" "${line#* }"; done
+  report_release_images
 }
 
 all_services_run() {

@@ -7,8 +7,9 @@ import containers
 import history
 import places
 from images import PULLED
+from daemon import inspect
 from link import ask
-from system import STATE, Failure, Json, inspect, run, say
+from system import STATE, Failure, Json, run, say
 
 LOADED = STATE / "loaded"
 

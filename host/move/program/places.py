@@ -6,8 +6,9 @@ import shutil
 from glob import glob
 from pathlib import Path
 
+from daemon import inspect, owned
 from release import COMPOSE_FILES, is_within
-from system import LIVE, PROJECT, Json, inspect, owned, run
+from system import LIVE, PROJECT, Json, run
 
 REGISTRY_PROJECT = "forge-registry"
 REGISTRY_DATA = "/opt/forge/registry/data"

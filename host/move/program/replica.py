@@ -8,10 +8,11 @@ import containers
 import files
 import history
 import images
+from daemon import inspect, owned
 from release import Release, digest
 from settings import KEPT
 from switch import replicas
-from system import STATE, Json, attempt, inspect, owned, read_json, run, say, write_file, write_json
+from system import STATE, Json, attempt, read_json, run, say, write_file, write_json
 
 INVENTORY = KEPT / "inventory.json"
 DEFERRED = Path("/var/lib/forge/pending/forge-app")

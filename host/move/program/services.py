@@ -2,11 +2,12 @@
 
 import http.client
 
+from daemon import inspect
 from health import why_unwell
 from places import REGISTRY_PROJECT
 from release import APP_PORT
 from settings import KEPT, REGISTRY_PORT, runs, settings
-from system import PROJECT, Json, attempt, inspect, read_json, run, write_json
+from system import PROJECT, Json, attempt, read_json, run, write_json
 from traffic import OWN_ADDRESS
 
 # By id and oldest first, each container's restart policy and whether it ran.

@@ -1,0 +1,46 @@
+"""Reads from Docker's API. A release asks dozens of times, and the `docker` command is slow to start."""
+
+import json
+import socket
+from contextlib import suppress
+from http.client import HTTPConnection, HTTPException
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from system import PROJECT, Failure, Json
+
+
+def get(path: str) -> Any:
+    connection = HTTPConnection("docker")
+    connection.sock = socket.socket(socket.AF_UNIX)
+    try:
+        connection.sock.connect("/var/run/docker.sock")
+        connection.request("GET", path)
+        answer = connection.getresponse()
+        body = answer.read()
+    except (OSError, HTTPException) as error:
+        raise Failure(f"Docker does not answer: {error}") from None
+    finally:
+        connection.close()
+    if answer.status != 200:
+        raise Failure(f"Docker answers {answer.status} to {path}: {body.decode(errors='replace').strip()}")
+    return json.loads(body)
+
+
+def inspect(kind: str, *names: str) -> list[Json]:
+    """Those that Docker tells of, which is none while it is down."""
+    ending, found = "/json" if kind in ("container", "image") else "", []
+    for name in names:
+        with suppress(Failure):
+            found.append(get(f"/{kind}s/{quote(name, safe='/:@')}{ending}"))
+    return found
+
+
+def owned(kind: str, *filters: str) -> list[Json]:
+    """The project's containers, networks or volumes."""
+    labels = [f"com.docker.compose.{each}" for each in (f"project={PROJECT}", *filters)]
+    query = urlencode({"filters": json.dumps({"label": labels})})
+    if kind == "volume":
+        return get(f"/volumes?{query}")["Volumes"] or []
+    listed = get(f"/containers/json?all=1&{query}" if kind == "container" else f"/networks?{query}")
+    return inspect(kind, *(each["Id"] for each in listed))
