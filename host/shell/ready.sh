@@ -3,12 +3,18 @@
 
 # await_first_boot SECONDS
 await_first_boot() {
-  local code=0 status marker=/etc/forge/onboarded
+  local code=0 status marker=/etc/forge/onboarded ended=$RUN/boot-status
   command -v cloud-init >/dev/null || fail "This image has no cloud-init, so it never ran our first boot."
-  # It prints a line of dots while it waits.
-  status=$(timeout "$1" cloud-init status --wait --long 2>&1 | sed -E 's/^\.+//; /^$/d') || code=$?
-  [[ $status == *'status: '* ]] || status=$(cloud-init status --long 2>&1 || :)
+  # cloud-init is slow to start, and its answer about a boot that has ended stays the same until the next.
+  if [[ -s $ended ]]; then
+    { read -r code && status=$(cat); } <"$ended"
+  else
+    # It prints a line of dots while it waits.
+    status=$(timeout "$1" cloud-init status --wait --long 2>&1 | sed -E 's/^\.+//; /^$/d') || code=$?
+    [[ $status == *'status: '* ]] || status=$(cloud-init status --long 2>&1 || :)
+  fi
   if [[ $code == [02] && -s $marker && $status != *'status: error'* ]]; then
+    [[ $mode == check ]] || printf '%s\n' "$code" "$status" >"$ended" || rm -f "$ended"
     echo "$status"
     [[ $code == 0 && $status != *degraded* ]] ||
       warn "First boot finished degraded, which a cloud's own vendor data can cause. The audit log has the details."

@@ -18,7 +18,11 @@ delete_rule() {
   xargs ufw --force <<<"$rule" >/dev/null
 }
 
-ssh_rule_is_first() { [[ $(ufw_rules | sed -n '1{s/ comment .*//;p}') == "allow $1/tcp" ]]; }
+# ssh_rule_is_first PORT [FIRST_RULE]
+ssh_rule_is_first() {
+  local first=${2-$(ufw_rules | sed -n 1p)}
+  [[ ${first%% comment *} == "allow $1/tcp" ]]
+}
 
 # ufw does not move a rule, and will not insert one beside a `limit` or `deny` for the same port. While such a rule is
 # taken out, another that matches the same packets holds the port open.

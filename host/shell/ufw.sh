@@ -3,13 +3,13 @@
 
 # ensure_firewall keep|remove SSH_PORT RULE...: the first argument says what becomes of rules that are not ours.
 ensure_firewall() {
-  local others=$1 port=$2 stale=" comment 'forge'\$" status problems=()
+  local others=$1 port=$2 stale=" comment 'forge'\$" status present problems=()
   shift 2
   command -v ufw >/dev/null || will_change "ufw is not installed."
   [[ $others == keep ]] || stale=.
   compare_rules "$stale" " comment 'forge-server'\$" "$port/tcp" "$@"
   status=$(ufw status verbose)
-  ssh_rule_is_first "$port" || problems+=("SSH's rule does not come first.")
+  ssh_rule_is_first "$port" "${present[0]:-}" || problems+=("SSH's rule does not come first.")
   [[ $status == *'Status: active'* ]] || problems+=("The firewall is off.")
   [[ $status != *'Status: active'* ]] || ufw_is_loaded || problems+=("Some of the firewall's rules have been flushed.")
   denies_by_default || problems+=("Incoming is not denied by default.")
@@ -23,7 +23,7 @@ ensure_firewall() {
     # A flush takes fail2ban's bans too.
     ! systemctl is-active -q fail2ban || [[ ! -e /etc/fail2ban/jail.d/forge.local ]] || notify fail2ban
   fi
-  ssh_rule_is_first "$port" || allow_ssh_first "$port"
+  ssh_rule_is_first "$port" "${present[0]:-}" || allow_ssh_first "$port"
   # The SSH rule that was just added may have removed some of the differences.
   compare_rules "$stale" " comment 'forge-server'\$" "$port/tcp" "$@"
   converge_rules forge
@@ -67,17 +67,19 @@ unload_ufw() {
 
 # ensure_sibling_rules RULE...: the rules that name the tenant's other servers.
 ensure_sibling_rules() {
-  local problems=()
+  local present problems=()
+  # Most servers have none, and ufw is slow to start. Its files hold the comment in hexadecimal.
+  (($# > 0)) || grep -qs "comment=$(printf forge-server | od -An -tx1 | tr -d ' ')" /etc/ufw/user{,6}.rules || return 0
   compare_rules " comment 'forge-server'\$" '^$' "$@"
   ((${#problems[@]} > 0)) || return 0
   will_change "${problems[@]}"
   converge_rules forge-server
 }
 
-# compare_rules STALE EXEMPT RULE...: sets `missing` and `surplus`, and adds to `problems`. A rule that is not wanted
-# is surplus if it matches the first pattern and not the second.
+# compare_rules STALE EXEMPT RULE...: sets `present`, `missing` and `surplus`, and adds to `problems`. A rule that is not
+# wanted is surplus if it matches the first pattern and not the second.
 compare_rules() {
-  local stale=$1 exempt=$2 rule present
+  local stale=$1 exempt=$2 rule
   shift 2
   missing=() surplus=()
   mapfile -t present < <(ufw_rules)
