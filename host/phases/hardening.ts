@@ -16,6 +16,9 @@ const MODES = [
   "0755:/usr/lib/openssh/ssh-keysign",
 ];
 
+/** cloud-init reads the user-data at every boot, and that of a server which was a spare has the spare's name. */
+export const KEEP_HOSTNAME = file("/etc/cloud/cloud.cfg.d/99-forge-hostname.cfg", "0644", "preserve_hostname: true\n");
+
 /** By path, the routine that fits a file of the baseline to the server. */
 const FITTED: Record<string, string> = { [SYSCTL_FILE]: "wanted_sysctl", [MODULES_FILE]: "wanted_modules" };
 
@@ -41,7 +44,7 @@ export function hardeningPhase(plan: ServerPlan): Phase {
     service("fail2ban", "restart", ["fail2ban-client", "status", "sshd"]),
     service("unattended-upgrades", "restart"),
     run("sysctl", "sysctl", "ensure_sysctl", SYSCTL_FILE),
-    ...(server.ssh ? [] : [run("file modes", "modes", "ensure_modes", ...MODES)]),
+    ...(server.ssh ? [] : [run("file modes", "modes", "ensure_modes", ...MODES), KEEP_HOSTNAME]),
     ...(servesHttps(server.role) ? [run("container guard", "guard", "ensure_guard")] : []),
     ...(forwardsIpv6(server)
       ? [run("docker ipv6", "docker-ipv6", "ensure_docker_ipv6", JSON.stringify(DOCKER_IPV6))]

@@ -1,19 +1,20 @@
-import { servesHttps } from "../../spec/roles";
+import { runs, servesHttps } from "../../spec/roles";
 import type { ServerSpec } from "../../spec/types";
 import { type BaselineInputs, baselineOf, hostnameOf } from "../cloud-init/baseline";
 import { fingerprintOf } from "../cloud-init/fingerprint";
 import type { ServerPlan } from "../plan";
-import { type Phase, file, run, sidePhase } from "../steps";
+import { type Phase, type Step, run, sidePhase } from "../steps";
 import { type PhaseName, planPhase } from ".";
 import { deadlinePhase } from "./control";
+import { KEEP_HOSTNAME } from "./hardening";
 import { readyPhase } from "./ready";
+import { registryJailSteps } from "./registry-jail";
+import { stockCaddySteps, withRestartPolicy } from "./units";
 
 /** Nothing in these depends on a tenant's secrets or names. */
 export const SPARE_PHASES: readonly PhaseName[] = ["ready", "system", "packages", "hardening", "healthcheck"];
 
 const [HANDOVER_SECONDS, CATCH_UP_SECONDS] = [30, 120];
-/** The user-data names the spare, and cloud-init reads it at every boot. */
-const KEEP_HOSTNAME = "/etc/cloud/cloud.cfg.d/99-forge-hostname.cfg";
 
 /** A spare is healthy when it is hardened and holds its images. */
 export function spareHealthcheck({ role }: Pick<ServerSpec, "role">, images: readonly string[]): Phase {
@@ -25,10 +26,18 @@ export function spareHealthcheck({ role }: Pick<ServerSpec, "role">, images: rea
   return { name: "healthcheck", steps, secrets: [] };
 }
 
+/** What the phase `services` does alike for every tenant. */
+function sharedServiceSteps(server: ServerSpec): Step[] {
+  const jail = runs(server.role, "registry") ? registryJailSteps() : [];
+  return [...stockCaddySteps(server), ...withRestartPolicy(server.role, []), ...jail];
+}
+
 /** @param images In the place of those of the spec's app, since a spare's spec has none of its own. */
 export function planSparePhase(name: PhaseName, plan: ServerPlan, images: readonly string[]): Phase {
   if (name === "ready") return readyPhase(plan, images);
-  return name === "healthcheck" ? spareHealthcheck(plan.server, images) : planPhase(name, plan);
+  if (name === "healthcheck") return spareHealthcheck(plan.server, images);
+  const phase = planPhase(name, plan);
+  return name === "hardening" ? { ...phase, steps: [...phase.steps, ...sharedServiceSteps(plan.server)] } : phase;
 }
 
 /**
@@ -39,7 +48,7 @@ export function handoverPhase(spare: string, tenant: BaselineInputs, inCloud: re
   const { spec, server } = tenant;
   const hostnames = [spare, spec.slug].map((slug) => hostnameOf(slug, server));
   return sidePhase("handover", HANDOVER_SECONDS, [
-    file(KEEP_HOSTNAME, "0644", "preserve_hostname: true\n"),
+    KEEP_HOSTNAME,
     run("host name", "spare", "rename_server", ...hostnames, ...inCloud),
     run("marker", "marker", "write_marker", fingerprintOf(tenant)),
     ...deadlinePhase(CATCH_UP_SECONDS).steps,

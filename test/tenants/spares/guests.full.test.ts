@@ -28,7 +28,7 @@ const END_STATE = `
   dpkg-query -W; ufw status verbose; sshd -T | sort; getent passwd | cut -d : -f 1,7 | sort
   systemctl list-unit-files --state=enabled --no-legend | awk '{print $1}'
   docker image ls --format '{{.Repository}}:{{.Tag}} {{.ID}}' | sort; docker ps --format '{{.Names}} {{.Image}}' | sort
-  find /etc /usr/local /home /root -printf '%p %m %u\\n' | grep -v 99-forge-hostname | sort
+  find /etc /usr/local /home /root -printf '%p %m %u\\n' | sort
   find /opt/forge -maxdepth 2 -printf '%p %m %u\\n' | sort
   cat /etc/caddy/Caddyfile /etc/forge/overlay; wc -l </home/ops/.ssh/authorized_keys`;
 

@@ -9,12 +9,11 @@ export type EndState = Record<string, string>;
 const LEFT_OUT = [
   // hiveforge's notes to itself, which the peers are spared.
   /^file \/etc\/forge\/(onboarded|overlay)$/,
+  /^file \/etc\/cloud\/cloud\.cfg\.d\/99-forge-hostname\.cfg$/,
   // Its program for releases, which a first start does not need.
   /^(file \/usr\/local\/lib\/forge\/release(\/.*)?|file .*\/forge-release-recover\.service|(service|unit) forge-release-recover\.service)$/,
   // What a baked image knows of itself.
   /^file (\/usr\/local\/lib\/forge(\/baked(-apt)?)?|\/etc\/cloud\/cloud\.cfg\.d\/99-forge-baked\.cfg)$/,
-  // What keeps a spare's name from coming back.
-  /^file \/etc\/cloud\/cloud\.cfg\.d\/99-forge-hostname\.cfg$/,
   // The accounts as they were before the last one was made.
   /^file \/etc\/(passwd|group|g?shadow|sub[ug]id)-$/,
   // They come and go with a login.
