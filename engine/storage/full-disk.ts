@@ -39,8 +39,9 @@ export class FullDiskGuard {
   repair(): void {
     const copy = lastWholeCopy(this.path);
     if (copy) renameSync(copy, this.path);
-    // The engine reads a file without its attributes, but not with damaged ones.
-    if (copy || !isWhole(`${this.path}.attrs`)) rmSync(`${this.path}.attrs`, { force: true });
+    // The engine reads a file without its attributes, but not with damaged ones. It also lists this folder at every
+    // save of any stack, and they would double that work.
+    for (const suffix of [".attrs", ".bak.attrs"]) rmSync(this.path + suffix, { force: true });
     for (const name of ifPresent(() => readdirSync(this.locks)) ?? []) {
       // An engine that could not write its lock does not hold it.
       if (name.endsWith(".json") && !isWhole(join(this.locks, name))) rmSync(join(this.locks, name), { force: true });

@@ -57,6 +57,14 @@ describe("a stack whose disk fills", () => {
     });
   });
 
+  it("leaves two files in the folder that the engine lists at every save, not four", async () => {
+    const { path, publish, guard } = backend();
+    await guard.during(async () => {
+      for (const suffix of [".attrs", ".bak", ".bak.attrs"]) publish(path + suffix, "{}");
+    });
+    expect(readdirSync(dirname(path)).sort()).toEqual(["acme.json", "acme.json.bak"]);
+  });
+
   it("never takes the backup of an earlier stack for its own", () => {
     const { path, publish, guard } = backend();
     publish(`${path}.bak`, version("of a tenant that was destroyed"));
