@@ -39,6 +39,15 @@ export function urlOf(spec: Named): string | null {
   return host === undefined ? null : `https://${host}`;
 }
 
+/** Where the app, and then the registry, shows from outside that it works. */
+export function healthUrlsOf(spec: TenantSpec): { service: Service; server: ServerSpec; url: string }[] {
+  const paths = { app: spec.app.healthPath, registry: "/v2/" };
+  return (["app", "registry"] as const).flatMap((service) => {
+    const server = holderOf(spec, service);
+    return server ? [{ service, server, url: `https://${hostOf(spec, server, service)}${paths[service]}` }] : [];
+  });
+}
+
 /** The names that an edit takes from one server and gives to another. */
 export function movedNames(before: Named, after: Named): { name: string; from: string; to: string }[] {
   return after.servers.flatMap((server) =>

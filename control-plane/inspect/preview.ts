@@ -10,7 +10,7 @@ import { type TenantRow, storedSpec } from "../fleet/rows";
 import { HttpError } from "../http-error";
 import { askOperation } from "../operations/requests";
 import type { Plane } from "../plane";
-import { changedKeys } from "./spec-changes";
+import { specChanges } from "./spec-changes";
 import type { Preview, PreviewRequest } from "./views";
 
 function requestOf(plane: Plane, row: TenantRow, { spec, patch }: PreviewRequest): SpecRequest {
@@ -42,7 +42,7 @@ export async function previewEdit(plane: Plane, row: TenantRow, body: PreviewReq
   const request = requestOf(plane, row, body);
   const { spec, refusals } = judged(plane, row, request, allowReplace);
   const stored = storedSpec(plane, row);
-  const changes = stored ? changedKeys(stored, spec) : [];
+  const changes = stored ? specChanges(stored, spec) : [];
   const lost = row.outline ? lostDisks(row.outline, placementOf(spec)) : [];
   const ofSpec: Preview = {
     status: refusals.length > 0 ? "refused" : changes.length > 0 || !stored ? "update" : "unchanged",

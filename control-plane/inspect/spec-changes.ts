@@ -27,7 +27,7 @@ function inside({ real, masked }: Side, key: string): Side {
 }
 
 /** Each key that differs. A secret that is replaced is listed, masked on both sides. */
-export function changedKeys(before: TenantSpec, after: TenantSpec): SpecChange[] {
+export function specChanges(before: TenantSpec, after: TenantSpec): SpecChange[] {
   // A value may be a secret in only one of the two.
   const secrets = [...secretsOf(before), ...secretsOf(after)]
     .filter(({ length }) => length >= MIN_RECOGNISABLE_LENGTH)

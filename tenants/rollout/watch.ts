@@ -1,5 +1,5 @@
 /* Watches a changed tenant's sites from outside. */
-import { holderOf, serviceHost } from "../../spec/hostnames";
+import { healthUrlsOf } from "../../spec/hostnames";
 import type { TenantSpec } from "../../spec/types";
 import { fetchSite } from "../check/site";
 
@@ -25,10 +25,7 @@ export interface Watch {
 }
 
 export function sitesOf(spec: TenantSpec): Sites {
-  const paths = { app: spec.app.healthPath, registry: "/v2/" };
-  const services = (["app", "registry"] as const).filter((service) => holderOf(spec, service));
-  const urls = services.map((service) => `https://${serviceHost(spec, service)}${paths[service]}`);
-  return { urls, trustedCa: spec.tls.trustedCa };
+  return { urls: healthUrlsOf(spec).map(({ url }) => url), trustedCa: spec.tls.trustedCa };
 }
 
 /** Fetches each site once. Answers what is wrong, or null. */

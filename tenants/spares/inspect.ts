@@ -49,15 +49,21 @@ export async function cloudViewOf({ env, signal }: Session, state: TenantState):
   };
 }
 
+/** How its cloud's listing differs from its stack, if it does. */
+export async function whyUnlisted(session: Session, state: TenantState): Promise<string | undefined> {
+  const { isIncomplete, renamed } = await cloudViewOf(session, state);
+  if (isIncomplete) return "This token's account does not list all of it.";
+  return renamed && `Its instance is now named ${renamed.label}.`;
+}
+
 /**
  * Why a spare is of no use any more, if it is not. It changes nothing.
  * @throws If its stack cannot be opened or its cloud cannot be asked.
  */
 export async function whyDead(session: Session, name: string): Promise<string | undefined> {
   const state = await withSecrets(session, name);
-  const { isIncomplete, renamed } = await cloudViewOf(session, state);
-  if (isIncomplete) return "Its cloud no longer lists all of it.";
-  if (renamed) return `Its instance is now named ${renamed.label}.`;
+  const unlisted = await whyUnlisted(session, state);
+  if (unlisted) return unlisted;
   const { images = {} } = state.dynamic("Charter")?.spare ?? {};
   for (const server of state.spec?.servers ?? []) {
     const phase = { ...spareHealthcheck(server, images[server.label] ?? []), ownSeconds: CHECK_SECONDS };

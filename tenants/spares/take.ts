@@ -28,7 +28,7 @@ import { newPassword } from "../stack/edits";
 import type { TenantState } from "../stack/state";
 import type { Run } from "../up/start-and-end";
 import { fitOf } from "./fit";
-import { cloudViewOf, loginOf, withSecrets } from "./inspect";
+import { loginOf, whyUnlisted, withSecrets } from "./inspect";
 import { findSpares, isUsable, readSpare } from "./list";
 import { withSpareLock } from "./lock";
 import { type NewTenant, acceptedSpecOf, giveToTenant } from "./tenant-stack";
@@ -69,9 +69,8 @@ async function requireAlive({ run, state }: Taking): Promise<void> {
   const answering = createdServers(run.spec).map(async ({ label }) =>
     (await connect(loginOf(state, label), ANSWER_MS)).end(),
   );
-  const listing = cloudViewOf(run.session, state).then(({ isIncomplete, renamed }) => {
-    if (isIncomplete) throw new Error("This token's account does not list all of it.");
-    if (renamed) throw new Error(`Its instance is now named ${renamed.label}.`);
+  const listing = whyUnlisted(run.session, state).then((fault) => {
+    if (fault) throw new Error(fault);
   });
   await Promise.all([listing, ...answering]);
 }

@@ -4,7 +4,7 @@ import { createSecureContext, rootCertificates } from "node:tls";
 import { messageOf } from "../../core/errors";
 import { type Keyring, planOf } from "../../host/keyring";
 import { planPhase } from "../../host/phases";
-import { holderOf, serviceHost } from "../../spec/hostnames";
+import { healthUrlsOf } from "../../spec/hostnames";
 import type { ServerSpec, TenantSpec } from "../../spec/types";
 import { runPhase } from "../../ssh/run-phase";
 import { phaseOfLastRun } from "../../state/history";
@@ -32,11 +32,8 @@ interface SiteProblem {
 }
 
 function sitesOf(spec: TenantSpec, isSuspended: boolean): Site[] {
-  const paths = { app: { path: spec.app.healthPath, expected: undefined }, registry: { path: "/v2/", expected: 401 } };
-  return (["app", "registry"] as const).flatMap((service) => {
-    const server = holderOf(spec, service);
-    const { path, expected } = paths[service];
-    return server ? [{ server, url: `https://${serviceHost(spec, service)}${path}`, expected, isSuspended }] : [];
+  return healthUrlsOf(spec).map(({ service, server, url }) => {
+    return { server, url, expected: service === "registry" ? 401 : undefined, isSuspended };
   });
 }
 

@@ -4,7 +4,7 @@ import { Retries } from "../../control-plane/cost/retries";
 import { inApiTerms, problemsInApiTerms } from "../../control-plane/fleet/api-terms";
 import { readRemoteRequest } from "../../control-plane/fleet/intake";
 import { newestLines } from "../../control-plane/inspect/newest-lines";
-import { changedKeys } from "../../control-plane/inspect/spec-changes";
+import { specChanges } from "../../control-plane/inspect/spec-changes";
 import { refusalToRead } from "../../control-plane/tokens/access";
 import { specForReader } from "../../spec/mask-by-name";
 import type { InputError } from "../../core/errors";
@@ -17,7 +17,7 @@ it("lists a secret that changes, and shows it on neither side", () => {
   const [old, fresh] = ["the-old-secret", "the-new-secret"];
   const before = specOf({ app: { secretEnv: { KEY: old }, env: { WAS_PLAIN: fresh } } });
   const after = specOf({ app: { secretEnv: { KEY: fresh }, env: { COPY: old } }, servers: [{ region: "eu-west" }] });
-  expect(changedKeys(before, after)).toEqual(
+  expect(specChanges(before, after)).toEqual(
     expect.arrayContaining([
       { path: "app.secretEnv.KEY", before: '"[redacted]"', after: '"[redacted]"' },
       { path: "app.env.WAS_PLAIN", before: '"[redacted]"', after: null },
@@ -25,7 +25,7 @@ it("lists a secret that changes, and shows it on neither side", () => {
       { path: "servers[all-in-one].region", before: expect.any(String), after: '"eu-west"' },
     ]),
   );
-  expect([changedKeys(before, after).length, changedKeys(after, after)]).toEqual([4, []]);
+  expect([specChanges(before, after).length, specChanges(after, after)]).toEqual([4, []]);
 });
 
 it("keeps the newest lines of a log, within a number and a size", async () => {
