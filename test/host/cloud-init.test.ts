@@ -31,7 +31,8 @@ it.for(ROLES)("the %s role's user-data is small, passes the lint and holds harde
   expect(text).toMatch(/^#cloud-config\n/);
   expect(lintOverlay(roleTemplate(role))).toEqual([]);
   const files = filesOf(planPhase("hardening", plan)).map(({ path, content }) => ({ path, content }));
-  expect(filesIn(text).slice(0, -1)).toEqual(files);
+  // First boot has yet to give the server its name.
+  expect(filesIn(text).slice(0, -1)).toEqual(files.filter(({ path }) => !path.endsWith("hostname.cfg")));
 });
 
 it("keeps room for a cloud token's script, which changes no fingerprint", () => {
