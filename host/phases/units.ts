@@ -23,6 +23,16 @@ const NOTE_RUNNING = `-/bin/sh -c 'ls /run/docker/runtime-runc/moby >>${LEFT_RUN
 const POLICY_OF =
   '{{.Id}} {{.HostConfig.RestartPolicy.Name}} {{index .Config.Labels \\\\"com.docker.compose.project\\\\"}}';
 
+const RESTARTED = "/run/forge-docker-restarted";
+
+/**
+ * After a crash in the middle of a container's start, Docker removes that container's endpoint but keeps its published
+ * ports taken, until it starts again. So such a start counts as failed, though never twice in a row.
+ */
+const FREE_STALE_PORTS = `ExecStartPost=/bin/sh -c 'rm ${RESTARTED} 2>/dev/null && exit; journalctl --sync; \\
+  journalctl -q -o cat _SYSTEMD_INVOCATION_ID=$$INVOCATION_ID | grep -q "Removing stale endpoint" || exit 0; \\
+  ! touch ${RESTARTED}'`;
+
 /**
  * Docker stops the containers that outlived its crash, and then takes them for stopped by hand: with `unless-stopped`
  * they would stay down for good. And one with `on-failure` that exits with 0 at a shutdown passes for a finished job.
@@ -30,6 +40,7 @@ const POLICY_OF =
  */
 const DOCKER_POLICY = `${POLICY}ExecStartPre=${NOTE_RUNNING}
 ExecStop=${NOTE_RUNNING}
+${FREE_STALE_PORTS}
 ExecStartPost=-/bin/sh -c 'xargs -r docker inspect -f "${POLICY_OF}" <${LEFT_RUNNING} | \\
   sed -nE "s/ (unless-stopped.*|on-failure forge-app$$)//p" | xargs -r docker start; rm ${LEFT_RUNNING}'
 `;
