@@ -4,8 +4,13 @@ import type { ServerSpec, TenantSpec } from "../spec/types";
 
 /** It has a folder for each domain, with the site that the Caddyfile imports. Only the server's timer writes them. */
 export const DOMAIN_SITES = "/etc/caddy/domains";
-/** Where the server answers, over HTTP and for that domain's name, with what it last found. */
+/** The server answers below it, over HTTP and for that domain's name, with what it last found. */
 export const DOMAIN_STATUS_PATH = "/.well-known/hiveforge-domain";
+
+/** @param facts Of the server's phases. One that release 0.6.0 set up has no id until its next `up`. */
+export function statusPathIn({ domainStatusId: id }: Record<string, string>): string {
+  return id ? `${DOMAIN_STATUS_PATH}/${encodeURIComponent(id)}` : DOMAIN_STATUS_PATH;
+}
 
 /** A record for the customer to make. */
 export interface DomainRecord {

@@ -30,6 +30,8 @@ export interface ShownMove extends Move {
 export interface StoredMove extends Move {
   /** The keys that the new spec leaves out. */
   defaulted: Defaulted;
+  /** Where the backup goes, if a call has named that. An address holds no credentials. */
+  repository?: string;
   /** The longest for which a resolver may keep an old address. From `committed` on. */
   ttlSeconds?: number;
   /** When the name servers were seen to give no old address, in ISO 8601. From `draining` on. */

@@ -1,10 +1,12 @@
-/** Whether customers' domains work. Their server decides that, and tells whoever asks it for one by name. */
+/** Whether customers' domains work. Their server decides that, and tells whoever knows the random id that it reported. */
 import { Agent, get } from "node:http";
 import { text } from "node:stream/consumers";
 import { parseObject } from "../core/data";
 import { messageOf } from "../core/errors";
 import { printable } from "../core/printable";
-import { DOMAIN_STATUS_PATH, type DomainRecords } from "../host/domain-records";
+import { type DomainRecords, statusPathIn } from "../host/domain-records";
+import { factsOf } from "../ssh/run-phase";
+import type { PhaseResult } from "../state/results";
 
 export interface DomainState {
   /** `unknown` if its server was not asked, or did not say. */
@@ -16,6 +18,12 @@ export interface DomainState {
 export interface DomainResult extends DomainRecords, DomainState {
   /** The address of the server that is to answer for it. */
   server?: string;
+}
+
+/** What a result says of a server. */
+interface Reported {
+  address?: string;
+  phases: readonly PhaseResult[];
 }
 
 const TIMEOUT_MS = 3_000;
@@ -32,9 +40,9 @@ export function stateIn(json: string | undefined): DomainState {
   return { state, reason: printable(reason).replace(/\s+/g, " ").slice(0, 500) };
 }
 
-function ask(address: string, name: string): Promise<DomainState> {
+function ask(address: string, name: string, path: string): Promise<DomainState> {
   return new Promise<string>((resolve, reject) => {
-    const request = get({ host: address, path: DOMAIN_STATUS_PATH, headers: { host: name }, agent }, (response) => {
+    const request = get({ host: address, path, headers: { host: name }, agent }, (response) => {
       if (Number(response.headers["content-length"]) <= MAX_BYTES) return resolve(text(response));
       response.destroy();
       resolve("");
@@ -49,20 +57,24 @@ function ask(address: string, name: string): Promise<DomainState> {
   }));
 }
 
-/** The domains with what their server last found. It needs no secret, and never rejects. */
-export function askDomains(domains: readonly DomainResult[]): Promise<DomainResult[]> {
+/** The domains with what their server last found. It needs no passphrase, and never rejects. */
+export function askDomains(domains: readonly DomainResult[], servers: readonly Reported[]): Promise<DomainResult[]> {
   return Promise.all(
     domains.map(async (domain) => {
       const { name, records, server } = domain;
-      return server ? { name, records, server, ...(await ask(server, name)) } : domain;
+      if (!server) return domain;
+      const steps = servers.flatMap(({ address, phases }) =>
+        address === server ? phases.flatMap((each) => each.steps) : [],
+      );
+      return { name, records, server, ...(await ask(server, name, statusPathIn(factsOf(steps)))) };
     }),
   );
 }
 
-export async function withDomainStates<Result extends { status: string; domains?: DomainResult[] }>(
-  result: Result,
-): Promise<Result> {
+export async function withDomainStates<
+  Result extends { status: string; servers: Reported[]; domains?: DomainResult[] },
+>(result: Result): Promise<Result> {
   // The address of a server that was deleted may be a stranger's by now.
   if (!result.domains || result.status === "ROLLED_BACK" || result.status === "DESTROYED") return result;
-  return { ...result, domains: await askDomains(result.domains) };
+  return { ...result, domains: await askDomains(result.domains, result.servers) };
 }

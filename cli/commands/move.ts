@@ -39,7 +39,7 @@ export function define(command: Command, invocation: Invocation): void {
     .addOption(repoOption())
     .option("--drain <time>", "how long the old server forwards once DNS has changed (default: the TTL)", drainSeconds)
     .option("--partial", "move even though the server has data that a move does not carry")
-    .option("--force", "delete the old server even though a name still points at it, or the probes fail")
+    .option("--force", "delete the old server even though a name or a proxy still points at it, or the probes fail")
     .option("--no-rollback", "keep the new server if the move fails")
     .option("-y, --yes", "do not ask for the slug")
     .addOption(labOption())

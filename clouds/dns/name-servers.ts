@@ -163,6 +163,14 @@ export interface Answer {
   ttl: number;
 }
 
+/** A BlockList compares addresses, however they are spelled. */
+export function among(answers: readonly Answer[], addresses: readonly string[]): Answer[] {
+  const familyOf = (address: string): "ipv4" | "ipv6" => (isIPv6(address) ? "ipv6" : "ipv4");
+  const list = new BlockList();
+  for (const address of addresses) list.addAddress(address, familyOf(address));
+  return answers.filter(({ address }) => list.check(address, familyOf(address)));
+}
+
 /** Undefined if the resolver gives no answer. */
 async function addressesAt(resolver: Resolver, name: string): Promise<Answer[] | undefined> {
   const asking = [resolver.resolve4(name, { ttl: true }), resolver.resolve6(name, { ttl: true })];

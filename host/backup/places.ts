@@ -21,6 +21,8 @@ export interface Place {
   path: string;
   /** The read-only mounts in it whose files travel with the compose file. They are the release's, so a restore leaves them. */
   released?: string[];
+  /** Set on what a service has left behind that the server's role no longer has. */
+  isFormer?: boolean;
 }
 
 /** A place as a backup has it. */
@@ -39,6 +41,8 @@ export interface LeftOut {
 
 export interface Survey {
   places: Place[];
+  /** What the services of its former roles have left on the disk. */
+  former: Place[];
   /** Those of the places that hold nothing at present. */
   missing: Place[];
   leftOut: LeftOut[];
@@ -76,22 +80,47 @@ export function projectOf(kind: Kind): string | undefined {
   return kind === "app" || kind === "registry" ? COMPOSE_PROJECTS[kind] : undefined;
 }
 
+const REGISTRY_DATA = { kind: "registry", name: "registry data", path: `${PATHS.registry}/data` } as const;
+const VPN_KEY = { kind: "vpn", name: "VPN key", path: PATHS.wireguardKey } as const;
+/** No container says any more what a former app had mounted, so its folder is taken as a whole. */
+const APP_FOLDER = { kind: "app", name: "the app's folder", path: PATHS.app } as const;
+
+/** Where a former role may have left data, besides the app's volumes. Certificates can be issued again. */
+function formerPlaces({ role }: ServerSpec): Place[] {
+  return [APP_FOLDER, REGISTRY_DATA, VPN_KEY].filter(({ kind }) => !runs(role, kind));
+}
+
+/**
+ * Where a restore puts a former app's folder. That lacks the release's files, so the server keeps those that are no data.
+ * @param places Of the present app.
+ */
+export function appFolderOf(spec: TenantSpec, places: readonly Place[]): Place {
+  const paths = appFiles({ spec }).map(({ path }) => path);
+  const unmounted = paths.filter((file) => !places.some(({ path }) => isWithin(file, path)));
+  return { ...APP_FOLDER, released: [...unmounted, ...places.flatMap(({ released = [] }) => released)] };
+}
+
 function fixedPlaces(spec: TenantSpec, server: ServerSpec): Place[] {
   const all: [boolean, Kind, string, string][] = [
-    [runs(server.role, "registry"), "registry", "registry data", `${PATHS.registry}/data`],
-    [runs(server.role, "vpn"), "vpn", "VPN key", PATHS.wireguardKey],
     [servesHttps(server.role), "certificates", "certificates", "/var/lib/caddy/.local/share/caddy"],
     [wildcardOf(spec, server) !== undefined, "wildcard", "wildcard certificate", CERTBOT],
   ];
-  return all.flatMap(([applies, kind, name, path]) => (applies ? [{ kind, name, path }] : []));
+  return [
+    ...[REGISTRY_DATA, VPN_KEY].filter(({ kind }) => runs(server.role, kind)),
+    ...all.flatMap(([applies, kind, name, path]) => (applies ? [{ kind, name, path }] : [])),
+  ];
 }
 
 export function surveyPhase(spec: TenantSpec, server: ServerSpec): Phase {
   const proof = ({ kind, path }: Place): string => (kind === "wildcard" ? `${path}/live/${WILDCARD_LINEAGE}` : path);
   const paths = fixedPlaces(spec, server).flatMap((place) => [place.kind, proof(place)]);
+  const former = formerPlaces(server).flatMap(({ kind, path }) => [kind, path]);
   const steps = [
-    ...(runs(server.role, "app") ? [run("volumes", "backup-survey", "survey_project", COMPOSE_PROJECTS.app)] : []),
+    runs(server.role, "app")
+      ? run("volumes", "backup-survey", "survey_project", COMPOSE_PROJECTS.app)
+      : run("former volumes", "backup-survey", "survey_former_app", COMPOSE_PROJECTS.app, PATHS.app),
     run("paths", "backup-survey", "survey_paths", ...paths),
+    ...(former.length > 0 ? [run("former paths", "backup-survey", "survey_former_paths", ...former)] : []),
   ];
   return sidePhase("survey", 120, steps);
 }
@@ -105,11 +134,17 @@ export function readSurvey(spec: TenantSpec, server: ServerSpec, facts: Record<s
   const containers = all<Container>("container:");
   const [volumes, binds] = [volumePlaces(all<Volume>("volume:"), containers), bindPlaces(spec, containers)];
   const fixed = fixedPlaces(spec, server);
+  const hasApp = runs(server.role, "app");
+  const former = [
+    ...(hasApp ? [] : volumes.places),
+    ...formerPlaces(server).filter(({ kind }) => `former:${kind}` in facts),
+  ];
   return {
-    places: [...volumes.places, ...binds.places, ...fixed],
+    places: [...(hasApp ? [...volumes.places, ...binds.places] : []), ...fixed],
+    former: former.map((place) => ({ ...place, isFormer: true })),
     missing: fixed.filter(({ kind }) => `missing:${kind}` in facts),
     leftOut: [...volumes.leftOut, ...binds.leftOut],
-    unseen: runs(server.role, "app") ? unseenData(spec, containers) : [],
+    unseen: hasApp ? unseenData(spec, containers) : [],
   };
 }
 

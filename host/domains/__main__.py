@@ -4,6 +4,8 @@ Serves each of the customer's domains once a CA could validate it, and keeps Cad
   timer          Looks at the domains that are due, and changes their sites.
   apply [FACTS]  The same for all of them, in a phase that has the server's lock. It waits a little for certificates.
   look FACTS     Changes nothing. Prints the certificates that should have been renewed.
+  arrivals FACTS QUIET_SECONDS ADDRESS...
+                 Changes nothing. Names the domains that still come here, though they have moved to these addresses.
 """
 
 import fcntl
@@ -19,6 +21,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import sites
+from arrivals import arrives_here
 from certificates import Certificate, is_served, last_refusal, stored
 from readiness import look_at
 
@@ -123,10 +126,19 @@ def look() -> list[str]:
     return facts
 
 
-def main(action: str, facts_file: str = os.devnull) -> None:
+def arrivals(quiet_seconds: str, *successor: str) -> list[str]:
+    names = SETTINGS["domains"]
+    with ThreadPoolExecutor(len(names) or 1) as pool:
+        verdicts = list(pool.map(lambda name: arrives_here(name, TOKEN, list(successor), float(quiet_seconds)), names))
+    return [f"result {json.dumps([name for name, arrives in zip(names, verdicts) if arrives])}"]
+
+
+def main(action: str, facts_file: str = os.devnull, *words: str) -> None:
     os.umask(0o022)
     if action == "look":
         facts = look()
+    elif action == "arrivals":
+        facts = arrivals(*words)
     else:
         names = [name for name in SETTINGS["domains"] if action == "apply" or is_due(name)]
         facts = [f"apex:{seen.name} yes" for seen in serve(names, action == "apply") if seen.is_apex]

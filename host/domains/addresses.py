@@ -37,21 +37,32 @@ def handshake(plain: socket.socket, name: str) -> ssl.SSLSocket:
     return context.wrap_socket(plain, server_hostname=name)
 
 
+def probe_path() -> str:
+    return PROBE_PATH + secrets.token_hex(8)
+
+
+def answer_at(name: str, address: str, port: int, path: str) -> http.client.HTTPResponse | None:
+    """Only its headers can be read."""
+    connection = http.client.HTTPConnection(name)
+    try:
+        connection.sock = socket.create_connection((address, port), TIMEOUT_SECONDS)
+        if port == 443:
+            connection.sock = handshake(connection.sock, name)
+        connection.request("GET", path)
+        return connection.getresponse()
+    except (OSError, http.client.HTTPException):
+        return None
+    finally:
+        connection.close()
+
+
 def leads_here(name: str, address: str, token: str) -> bool | None:
     """Whether a CA's challenge, sent to this address, would reach this server. None if nothing answers there."""
-    path = PROBE_PATH + secrets.token_hex(8)
+    path = probe_path()
     for port in (80, 443):
-        connection = http.client.HTTPConnection(name)
-        try:
-            connection.sock = socket.create_connection((address, port), TIMEOUT_SECONDS)
-            if port == 443:
-                connection.sock = handshake(connection.sock, name)
-            connection.request("GET", path)
-            answer = connection.getresponse()
-        except (OSError, http.client.HTTPException):
+        answer = answer_at(name, address, port, path)
+        if answer is None:
             return None if port == 80 else False
-        finally:
-            connection.close()
         if answer.getheader(PROBE_HEADER) == token:
             return True
         if answer.getheader("Location") not in (f"https://{name}{path}", f"https://{name}:443{path}"):

@@ -29,10 +29,11 @@ def site_text(name: str, mode: str, settings: Any, token: str) -> str:
     kept = f"{settings['sites']}/{name}/kept.pem"
     https = {MANAGED: "import managed-domain", KEPT: f"tls {kept} {kept}\n\timport kept-domain"}.get(mode)
     answer = f"redir https://{name}{{uri}} 308" if https else 'respond "This domain is not set up yet." 503'
+    status = f"{settings['statusPath']}/{Path(settings['statusId']).read_text().strip()}"
     return f"""# Written by forge-domains.timer; edits are overwritten.
 http://{name} {{
 	{probe}
-	handle {settings["statusPath"]} {{
+	handle {status} {{
 		root * {settings["statuses"]}
 		rewrite * /{name}
 		file_server

@@ -6,6 +6,7 @@ import { parsePort } from "../../spec/ports";
 import { SERVICE_PORTS, runs, servicesOf } from "../../spec/roles";
 import { COMPOSE_PROJECTS, MANAGED } from "../paths";
 import { appSecrets, appService } from "../phases/app";
+import { domainModules } from "../phases/domains";
 import { vpnSteps } from "../phases/vpn";
 import type { ServerPlan } from "../plan";
 import { type HostFile, type Phase, type Step, file, run, sidePhase } from "../steps";
@@ -153,6 +154,12 @@ export function takeBackPhase(plan: ServerPlan, isNewGone: boolean): Phase {
 /** On the old server. It has no answer if no move has begun there. */
 export function statePhase(): Phase {
   return sidePhase("who serves", 60, [run("who serves", "move", "mover_if_linked", "state")]);
+}
+
+/** On the old server. It changes nothing. */
+export function arrivalsPhase(newAddresses: readonly string[], quietSeconds: number): Phase {
+  const words = [`${quietSeconds}`, newAddresses.join(" "), ...domainModules()];
+  return sidePhase("arrivals", BRIEF, [run("domains that still come here", "move", "find_arrivals", ...words)]);
 }
 
 export function cleanUpPhase(): Phase {

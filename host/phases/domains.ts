@@ -4,11 +4,13 @@ import { domainOf } from "../../spec/hostnames";
 import type { ServerSpec, TenantSpec } from "../../spec/types";
 import { DOMAIN_SITES, DOMAIN_STATUS_PATH, domainsOn } from "../domain-records";
 import { MANAGED, PATHS } from "../paths";
-import { file, run, service, type Step } from "../steps";
+import { file, type HostFile, run, service, type Step } from "../steps";
 
 const PROGRAM = "/usr/local/lib/forge/domains";
 const SETTINGS = "/etc/forge/domains.json";
 const STATUSES = "/run/forge-domains";
+/** A move copies its folder, so that the new server answers at the same path. */
+const STATUS_ID = "/var/lib/forge/domains/status-id";
 const TIMER = "forge-domains.timer";
 const [SERVICE_FILE, TIMER_FILE] = ["/etc/systemd/system/forge-domains.service", `/etc/systemd/system/${TIMER}`];
 
@@ -49,6 +51,21 @@ export const NO_DOMAINS = run(
 /** What `hiveforge check` sees of the domains now. */
 export const INSPECT_DOMAINS = run("domains", "domains", "inspect_domains", PROGRAM);
 
+/** The program of host/domains/. */
+export function domainModules(): HostFile[] {
+  const source = join(__dirname, "..", "domains");
+  return readdirSync(source)
+    .filter((name) => name.endsWith(".py"))
+    .sort()
+    .map((name) => ({ path: name, mode: "0644", content: readFileSync(join(source, name), "utf8") }));
+}
+
+/** They come first in their phase, so that one which fails later has reported the id all the same. */
+export function statusIdSteps(spec: TenantSpec, server: ServerSpec): Step[] {
+  const step = run("id for the domains' states", "domain-status", "ensure_status_id", STATUS_ID);
+  return domainsOn(spec, server).length > 0 ? [step] : [];
+}
+
 /** They follow the Caddyfile, whose snippets the domains' sites use. */
 export function domainSteps(spec: TenantSpec, server: ServerSpec): Step[] {
   const domains = domainsOn(spec, server);
@@ -59,15 +76,13 @@ export function domainSteps(spec: TenantSpec, server: ServerSpec): Step[] {
     target: domainOf(spec),
     directories: [acmeDirectory, ...(fallback ? [fallback.acmeDirectory] : [])],
     trust: trustedCa ? PATHS.caBundle : null,
-    ...{ sites: DOMAIN_SITES, statuses: STATUSES, statusPath: DOMAIN_STATUS_PATH },
+    ...{ sites: DOMAIN_SITES, statuses: STATUSES, statusPath: DOMAIN_STATUS_PATH, statusId: STATUS_ID },
   };
-  const source = join(__dirname, "..", "domains");
-  const modules = readdirSync(source).filter((name) => name.endsWith(".py"));
   return [
     run("packages for domains", "apt", "ensure_packages", ...DOMAIN_PACKAGES),
     file(TIMER_FILE, "0644", TIMER_TEXT, TIMER),
     file(SERVICE_FILE, "0644", SERVICE_TEXT, TIMER),
-    ...modules.sort().map((name) => file(`${PROGRAM}/${name}`, "0644", readFileSync(join(source, name), "utf8"))),
+    ...domainModules().map(({ path, mode, content }) => file(`${PROGRAM}/${path}`, mode, content)),
     file(SETTINGS, "0644", `${JSON.stringify(settings, null, 2)}\n`),
     run("domains", "domains", "apply_domains", PROGRAM),
     service(TIMER, "restart"),

@@ -5,7 +5,7 @@ import { PATHS } from "../paths";
 import type { ServerPlan } from "../plan";
 import { shellText } from "../shell";
 import { absent, file, type Phase, run, type Step } from "../steps";
-import { domainSteps } from "./domains";
+import { domainSteps, statusIdSteps } from "./domains";
 import { NO_WILDCARD, wildcardSteps } from "./wildcard";
 
 const BUNDLE_HOOK = "/etc/ca-certificates/update.d/forge-bundle";
@@ -17,6 +17,7 @@ export function tlsPhase({ spec, server, isSuspended }: ServerPlan): Phase {
   const caddyfile = { path: PATHS.caddyfile, mode: "0644", content: renderCaddyfile(spec, server, isSuspended) };
   const names = [...siteNamesOf(spec, server), ...(wildcard ? [wildcard] : [])];
   const steps = [
+    ...statusIdSteps(spec, server),
     ...(trustedCa ? trustSteps(trustedCa) : []),
     ...(wildcard ? wildcardSteps(spec, wildcard) : []),
     ...(fallback ? [fallbackStep(fallback)] : []),

@@ -22,6 +22,20 @@ survey_project() {
   done
 }
 
+# survey_former_app PROJECT FOLDER: only a server that once ran the app has its folder.
+survey_former_app() {
+  [[ -d $2 ]] && command -v docker >/dev/null || return 0
+  survey_project "$1"
+}
+
+# survey_former_paths KIND PATH [KIND PATH]...
+survey_former_paths() {
+  while (($# > 0)); do
+    [[ ! -e $2 || -z $(ls -A "$2") ]] || fact "former:$1" "$2"
+    shift 2
+  done
+}
+
 # survey_paths KIND PATH [KIND PATH]...
 survey_paths() {
   while (($# > 0)); do

@@ -30,6 +30,14 @@ survey_move() {
   run_mover "$work/mover" survey "${services[@]}"
 }
 
+# find_arrivals QUIET_SECONDS ADDRESSES FILE...: it brings the program of host/domains/, as the server's may be older.
+find_arrivals() {
+  local addresses
+  read -ra addresses <<<"$2"
+  write_mover "${@:3}"
+  python3 -B "$work/mover" arrivals "$work/facts" "$1" "${addresses[@]}"
+}
+
 mover() {
   [[ $1 == state ]] || : >"$work/acted"
   run_mover "$MOVE_PROGRAM" "$@"

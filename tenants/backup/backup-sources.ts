@@ -23,14 +23,14 @@ async function sourceOf(transfer: Transfer, spec: TenantSpec, server: ServerSpec
     return { server, places: [], leftOut: gaps, gaps };
   }
   const backupSession = new BackupSession(transfer, spec, server, await loginTo(state, server));
-  const { places, missing, leftOut, unseen } = await backupSession.survey();
+  const { places, former, missing, leftOut, unseen } = await backupSession.survey();
   const lacking = ({ name }: Place): LeftOut => ({ name, reason: "the server does not have it" });
   // Certificates can be issued again.
   const lost = missing.filter(({ kind }) => kind !== "certificates" && kind !== "wildcard");
   return {
     server,
     backupSession,
-    places: places.filter((place) => !missing.includes(place)).map((place) => withDigests(spec, place)),
+    places: [...places.filter((place) => !missing.includes(place)).map((place) => withDigests(spec, place)), ...former],
     leftOut: [...leftOut, ...unseen, ...missing.map(lacking)],
     gaps: [...unseen, ...lost.map(lacking)],
   };

@@ -82,6 +82,7 @@ async function storePart(
     bytes: 0,
     sha256: "",
     travelled: place.travelled,
+    isFormer: place.isFormer,
   };
   const measure = (chunk: Buffer): void => {
     hash.update(chunk);

@@ -19,6 +19,8 @@ const partSchema = z.object({
   file: z.string().regex(/^\w[\w.-]*$/),
   bytes: z.int().min(0),
   sha256,
+  /** Its server no longer ran the service that wrote it. */
+  isFormer: z.boolean().optional(),
   /** As in `Place`. A path is empty or starts with "/", and stays below the archive's top. */
   travelled: z.record(z.string().regex(/^(\/(?!\.\.(\/|$))[^/\n]+)*$/), sha256).optional(),
 });

@@ -32,6 +32,24 @@ function heirOf(source: StoredServer, service: Service, stored: StoredServer[], 
   );
 }
 
+/** A former role's data never takes the place of data that was in use when the backup was made. */
+function formerHeirOf(
+  source: StoredServer,
+  service: Service,
+  stored: StoredServer[],
+  targets: Target[],
+): Target | undefined {
+  const taken = stored.flatMap((each) => heirOf(each, service, stored, targets) ?? []);
+  const free = targets.filter(
+    (target) => !taken.includes(target) && (taken.length === 0 || target.label === source.label),
+  );
+  const holders = stored
+    .filter(({ parts }) => parts.some(({ kind, isFormer }) => isFormer && kind === service))
+    .map((each) => ({ ...each, services: [service] }));
+  const holder = holders.find(({ label }) => label === source.label);
+  return holder && heirOf(holder, service, holders, free);
+}
+
 /** @param sameDomain Whether the backup's certificates are for this tenant's names. */
 export function placeParts(
   stored: StoredServer[],
@@ -47,13 +65,15 @@ export function placeParts(
     for (const part of source.parts) {
       const { kind, name } = part;
       const omit = (reason: string): number => leftOut.push({ server: source.label, name, reason });
-      const heirs = new Set(SERVICES_OF[kind].flatMap((service) => heirOf(source, service, stored, targets) ?? []));
+      const findHeir = part.isFormer ? formerHeirOf : heirOf;
+      const heirs = new Set(SERVICES_OF[kind].flatMap((service) => findHeir(source, service, stored, targets) ?? []));
       const found = [...heirs].flatMap(({ label, places }) =>
         places
           .filter((place) => place.kind === kind && place.name === name)
           .map((place) => ({ part, from: source.label, to: label, place: { ...place, travelled: part.travelled } })),
       );
       if (!sameDomain && (kind === "certificates" || kind === "wildcard")) omit("it is for another domain");
+      else if (heirs.size === 0 && part.isFormer) omit("it is from a former role, which its server does not have back");
       else if (heirs.size === 0) omit("no server is left for its service");
       else if (found.length === 0) omit(`${[...heirs].map(({ label }) => label).join(" or ")} does not use it`);
       else moves.push(...found);

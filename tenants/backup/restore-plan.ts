@@ -1,8 +1,9 @@
 import { InputError } from "../../core/errors";
 import { isDefaultApp } from "../../host/app/definition";
 import type { SwapOptions } from "../../host/backup/phases";
-import type { StoredPlace } from "../../host/backup/places";
+import { type StoredPlace, appFolderOf } from "../../host/backup/places";
 import { domainOf, holderOf } from "../../spec/hostnames";
+import { runs } from "../../spec/roles";
 import type { VpnPeer } from "../../spec/types";
 import { loginTo } from "../logins";
 import { peersOf } from "../stack/vpn-peers";
@@ -45,6 +46,7 @@ export async function planRestore(
   for (const server of spec.servers) {
     const backupSession = new BackupSession(transfer, spec, server, await loginTo(state, server));
     const { places, unseen } = await backupSession.survey();
+    if (runs(server.role, "app")) places.push(appFolderOf(spec, places));
     targets.push({ label: server.label, role: server.role, places, backupSession, lacksContainers: unseen.length > 0 });
   }
   const stored = registryOnly ? manifest.servers.map(registryOf) : manifest.servers;
@@ -53,7 +55,7 @@ export async function planRestore(
     throw InputError.at("--registry-only", `needs a registry both in backup ${summary.id} and in ${spec.slug}.`);
   }
 
-  const appData = stored.flatMap(({ parts }) => parts).filter(({ kind }) => kind === "app");
+  const appData = stored.flatMap(({ parts }) => parts).filter(({ kind, isFormer }) => kind === "app" && !isFormer);
   const homeless = appData.filter((part) => !moves.some((move) => move.part === part));
   // Without its container, there is no telling whether the app still uses a folder.
   const isInDoubt = homeless.length === appData.length || targets.some(({ lacksContainers }) => lacksContainers);

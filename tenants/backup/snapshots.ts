@@ -26,6 +26,8 @@ export interface Marks {
 export const OURS = "hiveforge";
 export const MANIFEST = "manifest";
 export const PARTIAL = "partial";
+/** The start of a tag for each service of a former role whose data a backup has. */
+export const FORMER = "former=";
 
 export function resticFor({ repository, env = process.env, signal }: RepositoryOptions): Restic {
   return new Restic(locateRepository(repository, env), env, signal);
@@ -46,12 +48,16 @@ export async function storeManifest(
   const { slug, domain, time, tenantId } = manifest;
   const parts = manifest.servers.flatMap((server) => server.parts);
   const bytes = parts.reduce((sum, part) => sum + part.bytes, 0);
+  const former = manifest.servers.flatMap(({ label, parts }) =>
+    parts.flatMap(({ kind, isFormer }) => (isFormer ? [`${FORMER}${label}.${kind}`] : [])),
+  );
   const entry = entryOf(manifest, MANIFEST_FILE);
   entry.tags.push(
     MANIFEST,
     `domain=${domain}`,
     `bytes=${bytes}`,
     `parts=${parts.length}`,
+    ...new Set(former),
     ...(isPartial ? [PARTIAL] : []),
     ...(before ? [`before=${before}`] : []),
     ...(requestId ? [`request=${requestId}`] : []),

@@ -1,6 +1,6 @@
 /** Which of a tenant's backups stay, and deleting the others. */
 import type { Restic, Snapshot } from "./restic";
-import { MANIFEST, OURS, PARTIAL, hasTag, summaryOf, tagOf } from "./snapshots";
+import { FORMER, MANIFEST, OURS, PARTIAL, hasTag, summaryOf, tagOf } from "./snapshots";
 import type { BackupSummary } from "./types";
 
 const DAY_MS = 86_400_000;
@@ -37,6 +37,15 @@ export function toDrop<T extends { time: string }>(backups: readonly T[], now: D
   return newestFirst.filter((backup) => !kept.has(backup));
 }
 
+/** A replaced or moved server lacks its former roles' data, so the newest backup of each may be the last copy. */
+export function lastOfFormerRoles(manifests: readonly Snapshot[]): Snapshot[] {
+  const oldestFirst = [...manifests].sort((a, b) => Date.parse(a.time) - Date.parse(b.time));
+  const tagged = oldestFirst.flatMap((each) =>
+    (each.tags ?? []).filter((tag) => tag.startsWith(FORMER)).map((tag) => [tag, each] as const),
+  );
+  return [...new Map(tagged).values()];
+}
+
 /**
  * Deletes what the rule drops, and the archives of backups that broke off. It goes by the tenant's id, so it leaves
  * alone the backups of an earlier tenant with the same slug, which may be the very ones that are about to be restored.
@@ -51,7 +60,8 @@ export async function thinBackups(restic: Restic, tenantId: string, now: Date): 
   const ruled = manifests.filter((each) => !isSpared(summaryOf(each), now));
   // A backup that lacks something never takes the place of one that is whole.
   const groups = [ruled.filter(isWhole), ruled.filter((each) => !isWhole(each))];
-  const dropped = groups.flatMap((group) => toDrop(group, now));
+  const last = lastOfFormerRoles(manifests);
+  const dropped = groups.flatMap((group) => toDrop(group, now)).filter((each) => !last.includes(each));
   const keptSets = new Set(manifests.filter((each) => !dropped.includes(each)).map((each) => tagOf(each, "set")));
   const archives = snapshots.filter(
     (each) => !hasTag(each, MANIFEST) && !keptSets.has(tagOf(each, "set")) && Date.parse(each.time) < now.getTime(),

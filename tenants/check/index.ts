@@ -10,6 +10,7 @@ import { loginTo } from "../logins";
 import { Operation } from "../shared/audited-operation";
 import { describeRun } from "../shared/describe-tenant";
 import { type Session, runOwner, updateRecord, withSession } from "../shared/session";
+import { storedRecords } from "../stack/dns-records";
 import type { TenantState } from "../stack/state";
 import type { CommonOptions } from "../types";
 import {
@@ -21,6 +22,7 @@ import {
   reportOf,
   sparesTheFirewall,
 } from "./findings";
+import { nameFindings } from "./names";
 
 export interface CheckedServer extends Omit<ServerReport, "findings"> {
   label: string;
@@ -71,14 +73,19 @@ async function checkServers(operation: Operation): Promise<CheckedServers> {
   const { spec, state, session } = operation;
   // Only an unfinished run leaves a server unbuilt, and that is a finding by itself.
   const built = spec.servers.filter(({ label }) => state.isHealthy || state.sshTarget(label));
-  const reports = await Promise.all(
+  const checking = Promise.all(
     built.map(async (server) => ({
       label: server.label,
       role: server.role,
       ...(await checkServer(operation, server)),
     })),
   );
-  const findings = [...unfinished(operation), ...reports.flatMap((report) => report.findings)];
+  // Until a run or a move has ended, the stack's records are not those of the zone.
+  const [reports, inDns] = await Promise.all([
+    checking,
+    state.isHealthy ? nameFindings(spec, storedRecords(state), session.env) : [],
+  ]);
+  const findings = [...unfinished(operation), ...reports.flatMap((report) => report.findings), ...inDns];
   // A check takes no lock, so a run may have begun since.
   const overtaken = findings.length > 0 ? await whileInUse(spec.slug, session) : undefined;
   if (overtaken) return overtaken;

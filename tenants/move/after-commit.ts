@@ -9,6 +9,7 @@ import { verifySites } from "../up/verify-sites";
 import { cleanUp } from "./data";
 import { deleteServers } from "./delete";
 import { awaitNameServers, pointRecords } from "./dns";
+import { awaitProxies } from "./proxies";
 import { MoveError, type MoveRun } from "./run";
 
 /** With `force`, a failure of `work` is a warning. */
@@ -36,7 +37,8 @@ async function prove(run: MoveRun): Promise<void> {
 async function backUp(run: MoveRun): Promise<void> {
   const { session, options, operation } = run;
   const { env, signal } = session;
-  const request = { env, signal, repository: options.repository, partial: options.partial, keepAll: true };
+  // No `up` can mend a server during a move, so `force` has to get past one that has lost a container.
+  const request = { env, signal, repository: run.repository, partial: options.force, keepAll: true };
   const { id, slug, domain, time, bytes } = await backupUnderLock(session, operation.spec.slug, request);
   run.found.backup = { id, slug, domain, time, bytes };
 }
@@ -53,7 +55,10 @@ export async function runFromCommit(run: MoveRun): Promise<TenantResult> {
     });
   }
   if (run.move.stage === "draining") {
-    await run.step("drain", () => drain(run));
+    await run.step("drain", async () => {
+      await drain(run);
+      await unlessForced(run, awaitProxies(run));
+    });
     await run.step("prove", () => unlessForced(run, prove(run)));
     await run.step("back-up", () => backUp(run));
   }

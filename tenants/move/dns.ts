@@ -1,7 +1,6 @@
 /* A cloud gives a deleted server's address to its next customer, so no name may still lead there. */
-import { BlockList, isIPv6 } from "node:net";
 import { CloudflareApi, type RecordReply } from "../../clouds/dns/cloudflare";
-import { type Answer, describeRecords, servedAddresses } from "../../clouds/dns/name-servers";
+import { among, describeRecords, servedAddresses } from "../../clouds/dns/name-servers";
 import { type AddressType, planRecords } from "../../clouds/dns/record-plan";
 import { RECORD_TYPE } from "../../components/resource-names";
 import { poll } from "../../core/retry";
@@ -68,17 +67,9 @@ async function namesAddedByHand(run: MoveRun): Promise<Name[]> {
   );
 }
 
-function addressesOf({ state }: MoveRun, label: string): string[] {
+export function addressesOf({ state }: MoveRun, label: string): string[] {
   const instance = state.instance(label);
   return instance ? [instance.ipv4, instance.ipv6] : [];
-}
-
-/** A BlockList compares addresses, however they are spelled. */
-function among(answers: readonly Answer[], addresses: readonly string[]): Answer[] {
-  const familyOf = (address: string): "ipv4" | "ipv6" => (isIPv6(address) ? "ipv6" : "ipv4");
-  const list = new BlockList();
-  for (const address of addresses) list.addAddress(address, familyOf(address));
-  return answers.filter(({ address }) => list.check(address, familyOf(address)));
 }
 
 /** For how long a resolver may keep an old address. It can be asked only before the commit, while the records have one. */

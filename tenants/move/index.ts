@@ -17,6 +17,7 @@ import {
 import type { TenantInput } from "../../spec/parse";
 import { historyOf } from "../../state/record";
 import { ensureRepository, repositoryExists } from "../backup/repository";
+import { locateRepository } from "../backup/repository-settings";
 import { resticFor } from "../backup/snapshots";
 import { PriceList } from "../cost";
 import { costChange } from "../preview/cost";
@@ -79,8 +80,8 @@ async function requireEngineAndTokens({ session, stack, state, operation: { spec
   session.signal?.throwIfAborted();
 }
 
-async function requireRepository({ session, operation: { log }, options }: MoveRun): Promise<void> {
-  const restic = resticFor({ ...options, signal: session.signal });
+async function requireRepository({ session, operation: { log }, options, repository }: MoveRun): Promise<void> {
+  const restic = resticFor({ ...options, repository, signal: session.signal });
   const wasUsed = async (): Promise<boolean> =>
     (await historyOf(log, session.env, session.database)).repositories.includes(restic.location.address);
   await ensureRepository(restic, wasUsed, session.warn);
@@ -139,9 +140,11 @@ async function rollBack(run: MoveRun): Promise<boolean> {
 async function carryOn(run: MoveRun): Promise<MoveResult> {
   await requireEngineAndTokens(run);
   if (run.move.stage !== "deleting") await requireRepository(run);
+  // As a full path, since a later call may run in another folder.
+  const repository = run.repository && locateRepository(run.repository, run.session.env).address;
   return recorded(run, async () => {
     try {
-      if (!run.state.move) await run.store({});
+      if (!run.state.move || repository !== run.move.repository) await run.store({ repository });
       if (!isCommitted(run.move)) await runToCommit(run);
     } catch (cause) {
       if (run.options.rollback === false) throw cause;
@@ -248,7 +251,7 @@ export async function planMoveOf(request: SpecRequest, options: MoveOptions): Pr
     const underWay = state.move?.stage === "abandoning" ? undefined : state.move;
     const moves = underWay?.servers ?? asked;
     const sizes = asked.length > 0 && !state.move ? await checkMove(operation, asked, options) : undefined;
-    const restic = resticFor(options);
+    const restic = resticFor({ ...options, repository: options.repository ?? underWay?.repository });
     if (moves.length > 0) await repositoryExists(restic);
     const oldServerOf = (label: string): string => (underWay && isCommitted(underWay) ? oldLabel(label) : label);
     return {

@@ -60,6 +60,11 @@ export class MoveRun {
     return this.move.servers.map(({ label }) => label);
   }
 
+  /** The one that this call names, or else the one that an earlier call did. */
+  get repository(): string | undefined {
+    return this.options.repository ?? this.move.repository;
+  }
+
   /** The stored spec as a run of `up`, for the parts of `up` that a move uses. */
   get asUp(): Run {
     const { session, state, spec, log } = this.operation;

@@ -24,7 +24,7 @@ export type MoveStep = (typeof MOVE_STEPS)[number];
 export interface FinishMoveOptions extends RepositoryOptions {
   /** How long the old server forwards once the name servers give the new address. @default the records' TTL */
   drainSeconds?: number;
-  /** Deletes the old server even though a name may still point at it, or the new one fails its probes. */
+  /** Deletes the old server even though a name or a proxy may still point at it, or the new one fails its probes or can be backed up only in part. */
   force?: boolean;
   /** Moves even though the server has data that a move does not carry, which is lost with the old server. */
   partial?: boolean;

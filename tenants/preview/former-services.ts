@@ -12,7 +12,7 @@ export function formerServices(before: TenantSpec | undefined, after: TenantSpec
     const names = new Intl.ListFormat("en-GB").format(lost.map((service) => NAMES[service]));
     return (
       `The role ${role} removes ${names} from the server ${label}. The data stays on that disk, where changing the role ` +
-      "back finds it, but no later backup or move takes it along."
+      "back finds it, and backups go on including it."
     );
   });
 }

@@ -10,7 +10,7 @@ import type { TenantState } from "./state";
 
 const typeOf = (address: string): AddressType => (address.includes(":") ? "AAAA" : "A");
 
-function storedRecords(state: TenantState): DnsRecord[] {
+export function storedRecords(state: TenantState): DnsRecord[] {
   const records = state.ofType(RECORD_TYPE).map(({ outputs }): DnsRecord => {
     const { name, type, content, proxied } = (outputs ?? {}) as unknown as DnsRecord;
     return { name, type, content, ...(proxied && { proxied }) };

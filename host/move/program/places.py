@@ -18,6 +18,7 @@ CERTIFICATES = {
     "/etc/letsencrypt": ["--exclude=/cli.ini", "--exclude=.certbot.lock"],
 }
 VPN_KEY = {"/etc/wireguard": ["--include=/wg0.key", "--exclude=*"]}
+STATUS_ID = {"/var/lib/forge/domains": ["--include=/status-id", "--exclude=*"]}
 # A container may mount these, but they hold none of its data.
 NOT_DATA = "/dev /proc /run /sys /tmp /etc/timezone /usr/share/zoneinfo".split()
 # The new server has its own.
@@ -90,7 +91,7 @@ def places(services: list[str]) -> dict[str, str]:
 
 def seeds(services: list[str]) -> dict[str, list[str]]:
     """A former role's VPN key goes along, since peers know it. Its certificates would have no Caddy to own them."""
-    return VPN_KEY | (CERTIFICATES if {"app", "registry"} & set(services) else {})
+    return VPN_KEY | STATUS_ID | (CERTIFICATES if {"app", "registry"} & set(services) else {})
 
 
 def of_former_roles(services: list[str]) -> list[Json]:

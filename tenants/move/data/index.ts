@@ -81,6 +81,16 @@ export async function takeBack(operation: Operation, from: End, { isNewGone = fa
   await runOn(operation, from, phases.takeBackPhase(from.plan, isNewGone));
 }
 
+/** The customer's domains whose requests still come to the old server, from a proxy. */
+export function domainsArriving(
+  operation: Operation,
+  from: End,
+  newAddresses: readonly string[],
+  quietSeconds: number,
+): Promise<string[]> {
+  return resultOf(operation, from, phases.arrivalsPhase(newAddresses, quietSeconds), []);
+}
+
 /** Removes all that a move put on this server. The old one then forwards no more, but an app that has moved away stays stopped. */
 export async function cleanUp(operation: Operation, end: End): Promise<void> {
   await runOn(operation, end, phases.cleanUpPhase());

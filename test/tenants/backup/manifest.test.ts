@@ -50,6 +50,21 @@ describe("a backup's parts", () => {
     };
   }
 
+  it("of a former role go back with that role, and never in the place of data that was in use", () => {
+    const part = WHOLE[0]!.parts.find(({ kind }) => kind === "app")!;
+    const former = { label: "was", services: ["vpn" as const], parts: [{ ...part, isFormer: true }], leftOut: [] };
+    const live = { label: "is", services: ["app" as const], parts: [part], leftOut: [] };
+    const apps = (...labels: string[]) => labels.map((label) => ({ label, role: "app" }));
+    expect(place(apps("was"), { stored: [former] }).moves).toEqual(["app was>was"]);
+    expect(place(apps("new"), { stored: [former] }).moves).toEqual(["app was>new"]);
+    expect(place(apps("was", "is"), { stored: [former, live] }).moves).toEqual(["app was>was", "app is>is"]);
+    expect(place(apps("new", "is"), { stored: [former, live] }).moves).toEqual(["app is>is"]);
+    expect(place(apps("was"), { stored: [former, live] })).toEqual({
+      moves: ["app is>was"],
+      leftOut: [expect.stringContaining("former role")],
+    });
+  });
+
   it("follow their services when a server is split", () => {
     expect(place([{ role: "edge" }, { role: "app" }])).toEqual({
       moves: [

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { isSpared, toDrop } from "../../../tenants/backup/thinning";
+import { isSpared, lastOfFormerRoles, toDrop } from "../../../tenants/backup/thinning";
 
 const HOUR = 3_600_000;
 const at = (milliseconds: number) => ({ time: new Date(milliseconds).toISOString() });
@@ -38,4 +38,17 @@ it("never drops the newest, nor more on a second run, whatever the clock says", 
 it("spares a backup from before a restore for 90 days", () => {
   const backup = { id: "", slug: "", domain: "", bytes: 0, ...at(0), before: "restore" } as const;
   expect([90, 91].map((days) => isSpared(backup, new Date(days * 24 * HOUR)))).toEqual([true, false]);
+});
+
+it("keeps the newest backup of each former role's data, though later ones lack it", () => {
+  const manifests = [["former=a.app", "former=a.vpn"], ["former=a.app"], ["former=b.app"], []].map((tags, day) => ({
+    ...at((day + 1) * 24 * HOUR),
+    ...{ id: `${day + 1}`, tags, paths: [] },
+  }));
+  const kept = (all: typeof manifests) =>
+    lastOfFormerRoles(all)
+      .map(({ id }) => id)
+      .sort();
+  expect(kept(manifests.toReversed())).toEqual(["1", "2", "3"]);
+  expect(kept([{ ...manifests[1]!, ...at(0), id: "0" }, ...manifests.slice(1)])).toEqual(["2", "3"]);
 });
