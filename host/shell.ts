@@ -50,7 +50,7 @@ const NEEDS = {
   "stock-caddy": ["files"],
   wildcard: ["files", "https", "retry", "acme"],
   domains: ["probes"],
-  "domain-status": [],
+  "domain-status": ["files"],
   probes: ["https", "retry"],
   suspension: ["files", "systemd", "probes", "app-images"],
   inspect: ["https", "ufw-rules", "listeners", "reboot"],
