@@ -62,9 +62,14 @@ describe.each(readdirSync(FIXTURES))("what release %s stored", (release) => {
 
   it("has a stack in which a preview replaces no server, firewall, record or secret", async () => {
     const { latest } = JSON.parse(stacks[`hiveforge/${IN_FILES}.json`]!).checkpoint;
+    // The facts have the spec with its defaults filled in, and to name one of those is an edit.
+    const { defaulted = {} } = latest.resources.find(({ type }) => type.endsWith(":Charter")).inputs;
+    const servers = facts.spec.servers.map((server) =>
+      Object.fromEntries(Object.entries(server).filter(([key]) => !defaulted[server.label]?.includes(key))),
+    );
     const settings = {
       encryptionsalt: latest.secrets_providers.state.salt,
-      config: { "hiveforge:tenant": facts.spec },
+      config: { "hiveforge:tenant": { ...facts.spec, servers } },
     };
     put(join(world.folder, `Pulumi.${IN_FILES}.yaml`), JSON.stringify(settings));
     const args = ["preview", "--stack", IN_FILES, "--json", "--show-sames", "--non-interactive"];
