@@ -363,7 +363,11 @@ describePostgres("the operator's page", (newDatabase) =>
       await service.api.settled("initech");
       const page = await open("#/tenants/initech");
       await hasFocus(page, "h1");
-      for (const key of [...Array<string>(6).fill("Tab"), "Enter"]) await page.keyboard.press(key);
+      // The actions before it appear as their data arrives.
+      await button(page, "Destroy…").waitFor();
+      const isReached = async () => (await page.locator("button.danger:focus").count()) > 0;
+      for (let tabs = 0; tabs < 10 && !(await isReached()); tabs++) await page.keyboard.press("Tab");
+      await page.keyboard.press("Enter");
       await hasFocus(page, "#confirmation");
       await page.keyboard.type("initec\n");
       await inspect(page, "destroy");

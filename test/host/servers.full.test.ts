@@ -19,7 +19,9 @@ describeLab("phases on real servers", () => {
     await server.publish(plan);
 
     const fresh = await server.converge(ops, plan, BASELINE);
-    expect.soft(stepsThat("changed", fresh)).toEqual(["sysctl", "file modes"]);
+    expect
+      .soft(stepsThat("changed", fresh))
+      .toEqual(["sysctl", "file modes", "file /etc/cloud/cloud.cfg.d/99-forge-hostname.cfg"]);
     expect(fresh[0]!.facts.fingerprint).toBe(userDataOf(plan).fingerprint);
     await server.converge(ops, plan, ["services", "tls", "healthcheck"]);
     await server.shell("cmp /var/lib/forge/Caddyfile.good /etc/caddy/Caddyfile");

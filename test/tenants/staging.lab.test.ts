@@ -73,12 +73,16 @@ describeLab("plain Pulumi on the staging stack", () => {
     ).toEqual(names.flatMap((name) => [`${name} A ${ipv4} 60 false`, `${name} AAAA ${ipv6} 60 false`]).sort());
   });
 
-  it("finds the baseline in place from first boot, but for what it changes in packages' own files", () => {
+  it("finds the baseline in place from first boot, but for what it changes in packages' own files and the host name's", () => {
     const baseline = auditRecords(SLUG).filter(
       ({ kind, phase, errand }) => kind === "command" && !errand && /system|packages|hardening/.test(`${phase}`),
     );
     expect(baseline.length).toBeGreaterThan(10);
-    expect(baseline.filter(({ changed }) => changed).map(({ step }) => step)).toEqual(["sysctl", "file modes"]);
+    expect(baseline.filter(({ changed }) => changed).map(({ step }) => step)).toEqual([
+      "sysctl",
+      "file modes",
+      "file /etc/cloud/cloud.cfg.d/99-forge-hostname.cfg",
+    ]);
   });
 
   it("records each phase's intent and then every step, in one run that verifies", async () => {
