@@ -53,21 +53,33 @@ function overlapped({ steps, overlap }: Phase, lines: string[]): string[] {
   ];
 }
 
-/** What goes on the standard input of `LAUNCHER`: sudo's password, the secrets, the script. */
+/**
+ * What goes on the standard input of `LAUNCHER`: sudo's password, the secrets, the script.
+ * Bash reads commands from a pipe a byte at a time, which takes a second for each megabyte. So `head` reads them for it.
+ */
 export function renderInput(phase: Phase, options: { mode: Mode; sudoPassword?: Secret }): string {
-  const password = options.sudoPassword?.reveal() ?? "";
+  const commands = renderCommands(phase, options.mode);
+  return `${passwordLine(options.sudoPassword)}eval "$(head -c ${Buffer.byteLength(commands)})"\n${commands}`;
+}
+
+export function passwordLine(sudoPassword?: Secret): string {
+  const password = sudoPassword?.reveal() ?? "";
   if (/[\r\n]/.test(password)) throw InputError.at("ssh.password", "sudo cannot take a password with a line break.");
+  return `${password}\n`;
+}
+
+/** The secrets, and then the script. */
+export function renderCommands(phase: Phase, mode: Mode): string {
   const encoded = new Set(filesOf(phase).flatMap(({ content, encoding }) => (encoding ? [content] : [])));
   const values = secretArguments(phase).map((secret) =>
     encoded.has(secret) ? secret.reveal() : encode(secret.reveal()),
   );
   const { forms, lengths } = masksOf(phase.secrets);
   return [
-    password,
     `secrets=(${values.map(quote).join(" ")})`,
     `masks=${encode(forms.map((form) => `${form}\0`).join(""))}`,
     ...(lengths.length > 0 ? [`mask_lengths=(${lengths.join(" ")})`] : []),
-    renderScript(phase, options.mode),
+    renderScript(phase, mode),
   ].join("\n");
 }
 

@@ -7,6 +7,7 @@ import { messageOf } from "../../core/errors";
 import { underMocks } from "../../engine/sdk-internals";
 import { planOf } from "../../host/keyring";
 import { type PhaseName, phasesOf, planPhase } from "../../host/phases";
+import { withDeadline } from "../../host/phases/control";
 import { SPARE_PHASES, planSparePhase } from "../../host/phases/spare";
 import { LAUNCHER, manifestOf } from "../../host/render";
 import { type StepResult, parseReport } from "../../host/report";
@@ -116,7 +117,8 @@ export function declarePhases(context: TenantContext, request: ChainRequest): Ma
         const plan = planOf(spec, serverIn(spec, machine.server.label), keyring, addresses);
         // The triggers are those of a tenant that is not suspended, so neither a suspend nor a resume reruns a phase.
         const usual = spare ? planSparePhase(name, plan, spare.images[label] ?? []) : planPhase(name, plan);
-        const phase = isSuspended ? planPhase(name, { ...plan, isSuspended }) : usual;
+        const wanted = isSuspended ? planPhase(name, { ...plan, isSuspended }) : usual;
+        const phase = name === "ready" ? withDeadline(wanted, cap.seconds) : wanted;
         request.onPlanned(resourceName, phase);
         // Wrapped, so that Pulumi passes it on as it is.
         return { phase: () => phase, manifest: manifestOf(usual, keyring.digestKey), secrets: keyring.values };

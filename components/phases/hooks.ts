@@ -44,6 +44,8 @@ export interface PhaseRun {
 /** A plan change reboots the server just before the health check. */
 const WAIT_FOR_SSHD = { patienceMs: 60_000 };
 const CONFIRM_INTERVAL_MS = 1000;
+/** A server counts in whole seconds. */
+const DEADLINE_PRECISION_MS = 1000;
 /** Cloudflare publishes a record within seconds. */
 const UNCHECKED_DNS_WAIT_MS = 15_000;
 
@@ -54,7 +56,8 @@ const UNCHECKED_DNS_WAIT_MS = 15_000;
 export class PhaseHooks {
   /** The phases that this run has started. */
   readonly started = new Set<string>();
-  private toldFinalDeadline = false;
+  /** The deadline that the server was last told, by this machine's clock. */
+  private toldDeadline = 0;
   private hasNewKey = false;
   private confirming?: { stop: AbortController; done: Promise<void> };
 
@@ -94,11 +97,7 @@ export class PhaseHooks {
       if (records) await this.waitForDns(records);
       if (localImages) await sendLocalImages(login, localImages, (script, steps) => this.settle(phase, script, steps));
       if (this.cap.secondsLeft === 0) throw new Error(`The cap of ${this.cap.seconds} s ran out before this phase.`);
-      if (!this.toldFinalDeadline) {
-        const isFinal = this.cap.isRunning;
-        await this.runHelper(phase, login, helpers.deadlinePhase(this.cap.secondsLeft), WAIT_FOR_SSHD);
-        this.toldFinalDeadline = isFinal;
-      }
+      await this.tellDeadline(phase, login);
     } catch (error) {
       await this.failed(phase, messageOf(error));
       throw error;
@@ -108,6 +107,14 @@ export class PhaseHooks {
       // If the new port is never confirmed, the phase itself reports that and undoes the move.
       this.confirming = { stop, done: this.confirmPort(phase, login, movesTo, stop.signal).catch(() => undefined) };
     }
+  }
+
+  /** Until the last server is ready the cap has not started, so the deadline moves. */
+  private async tellDeadline(during: Phase, login: Login): Promise<void> {
+    const { endsAt, secondsLeft } = this.cap;
+    if (Math.abs(endsAt - this.toldDeadline) < DEADLINE_PRECISION_MS) return;
+    await this.runHelper(during, login, helpers.deadlinePhase(secondsLeft), WAIT_FOR_SSHD);
+    this.toldDeadline = endsAt;
   }
 
   private async runHelper(during: Phase, login: Login, script: Phase, options: ExecuteOptions): Promise<StepResult[]> {
@@ -163,6 +170,8 @@ export class PhaseHooks {
   }
 
   private async passed(phase: Phase, { id, newOutputs }: pulumi.ResourceHookArgs): Promise<void> {
+    // Its last step has set the deadline.
+    if (phase.name === "ready") this.toldDeadline = Date.now() + this.cap.seconds * 1000;
     await this.stopConfirming();
     const stdout = await new Promise<string>((resolve) => pulumi.output(newOutputs?.stdout).apply(resolve));
     const steps = parseReport(stdout ?? "");

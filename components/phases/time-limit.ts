@@ -1,6 +1,6 @@
 /** One run's wall-clock cap. It starts when the last server is ready. */
 export class TimeLimit {
-  private endsAt: number | undefined;
+  private startedAt: number | undefined;
 
   constructor(
     readonly seconds: number,
@@ -8,14 +8,15 @@ export class TimeLimit {
   ) {}
 
   serverIsReady(): void {
-    if (--this.serversNotReady === 0) this.endsAt = Date.now() + this.seconds * 1000;
+    if (--this.serversNotReady === 0) this.startedAt = Date.now();
   }
 
-  get isRunning(): boolean {
-    return this.endsAt !== undefined;
+  /** Until it has started, as if it started now. */
+  get endsAt(): number {
+    return (this.startedAt ?? Date.now()) + this.seconds * 1000;
   }
 
   get secondsLeft(): number {
-    return this.endsAt === undefined ? this.seconds : Math.max(0, Math.round((this.endsAt - Date.now()) / 1000));
+    return Math.max(0, Math.round((this.endsAt - Date.now()) / 1000));
   }
 }

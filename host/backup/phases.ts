@@ -5,7 +5,7 @@ import { Secret } from "../../core/secret";
 import { isWithin } from "../../spec/compose/app-files";
 import { CTFD_ADMIN } from "../app/definition";
 import { COMPOSE_PROJECTS, MANAGED, PATHS } from "../paths";
-import { renderInput } from "../render";
+import { passwordLine, renderCommands } from "../render";
 import { shellText } from "../shell";
 import { type Phase, type Step, file, run, sidePhase } from "../steps";
 import { type Place, type StoredPlace, WILDCARD_LINEAGE, projectOf } from "./places";
@@ -44,8 +44,7 @@ function projectsOf(places: readonly Place[]): string[] {
  * standard output, and the report goes to standard error. The `exit` keeps bash from reading the data as commands.
  */
 export function streamingInput(streaming: Phase, sudoPassword?: Secret): string {
-  const [password, ...script] = renderInput(streaming, { mode: "apply", sudoPassword }).split("\n");
-  return `${password}\n{\nexec 6<&0 7>&1 1>&2\n${script.join("\n")}exit\n}\n`;
+  return `${passwordLine(sudoPassword)}{\nexec 6<&0 7>&1 1>&2\n${renderCommands(streaming, "apply")}exit\n}\n`;
 }
 
 /** Streaming: says a line once the hold is in force, and lasts for as long as it is sent lines. */

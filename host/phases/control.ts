@@ -11,6 +11,11 @@ export function deadlinePhase(seconds: number): Phase {
   return helperPhase("deadline", "control", "set_deadline", `${Math.max(0, Math.ceil(seconds))}`);
 }
 
+/** The same as a phase's last step, which saves a login. */
+export function withDeadline(phase: Phase, seconds: number): Phase {
+  return { ...phase, steps: [...phase.steps, ...deadlinePhase(seconds).steps] };
+}
+
 /** Gives, as the fact `transcript`, the name and then the report of the phase that began last, in base64. */
 export function transcriptPhase(): Phase {
   return helperPhase("transcript", "control", "show_transcript");

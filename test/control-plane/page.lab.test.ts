@@ -28,6 +28,8 @@ describePostgres("the operator's page", (newDatabase) =>
     const work = async () => void (worker = await startWorker({ ...options, jobs: 1 }));
     const rest = async () => void (await worker?.stop(), (worker = undefined));
     const names = (page: Page) => page.getByRole("rowheader").getByRole("link").allTextContents();
+    // The fleet's search box has "name" in its label too, and stays for a moment after a click on a link.
+    const nameField = (page: Page) => page.getByLabel(/^Name/);
     const status = (page: Page) => page.locator(".title [role=status]").textContent();
 
     async function open(fragment = "") {
@@ -134,9 +136,9 @@ describePostgres("the operator's page", (newDatabase) =>
 
     it("keeps a half-filled form over Back, a reload and a new sign-in, and stores no JSON", async () => {
       const page = await open();
-      const name = () => page.getByLabel("Name").inputValue();
+      const name = () => nameField(page).inputValue();
       await link(page, "New tenant").click();
-      await page.getByLabel("Name").fill("Half done");
+      await nameField(page).fill("Half done");
       await page.goBack();
       await link(page, "New tenant").click();
       expect(await name()).toBe("Half done");
@@ -157,7 +159,7 @@ describePostgres("the operator's page", (newDatabase) =>
 
     it("shows each problem of a spec beside its key, creates the tenant and follows its run", async () => {
       const page = await open("#/new");
-      await page.getByLabel("Name").fill("Acme Training");
+      await nameField(page).fill("Acme Training");
       await page.getByLabel("Base domain").fill("not a domain");
       await button(page, "Add a server").click();
       await button(page, "Add a server").click();
@@ -362,12 +364,10 @@ describePostgres("the operator's page", (newDatabase) =>
     it("destroys only once the slug is typed, by keyboard alone", async () => {
       await service.api.settled("initech");
       const page = await open("#/tenants/initech");
+      // This action appears only once no job is under way.
+      await button(page, "Repair…").waitFor();
       await hasFocus(page, "h1");
-      // The actions before it appear as their data arrives.
-      await button(page, "Destroy…").waitFor();
-      const isReached = async () => (await page.locator("button.danger:focus").count()) > 0;
-      for (let tabs = 0; tabs < 10 && !(await isReached()); tabs++) await page.keyboard.press("Tab");
-      await page.keyboard.press("Enter");
+      for (const key of [...Array<string>(6).fill("Tab"), "Enter"]) await page.keyboard.press(key);
       await hasFocus(page, "#confirmation");
       await page.keyboard.type("initec\n");
       await inspect(page, "destroy");
@@ -387,15 +387,15 @@ describePostgres("the operator's page", (newDatabase) =>
 
     it("warns of a name that a tenant has, or had", async () => {
       const page = await open("#/new");
-      await page.getByLabel("Name").fill("ACMÉ training");
+      await nameField(page).fill("ACMÉ training");
       await sees(page, "A tenant already has this slug");
       await page.getByLabel("Slug").fill("acme-two");
       await sees(page, "A tenant already has this name");
       await page.getByLabel("Slug").fill("");
       await page.getByLabel("Base domain").fill(BASE);
-      await page.getByLabel("Name").fill("Initech");
+      await nameField(page).fill("Initech");
       await sees(page, "A destroyed tenant had this slug");
-      await page.getByLabel("Name").fill("Globex");
+      await nameField(page).fill("Globex");
       await page.getByLabel("Tier").selectOption("pro");
       await sees(page, "A tenant already has this slug");
       await button(page, "Create tenant").click();
@@ -404,7 +404,7 @@ describePostgres("the operator's page", (newDatabase) =>
 
     it("finds out what was done when the answer is lost", async () => {
       const page = await open("#/new");
-      await page.getByLabel("Name").fill("Unheard");
+      await nameField(page).fill("Unheard");
       await page.getByLabel("Base domain").fill(BASE);
       await loseAnswer(page, "POST", /\/tenants$/);
       await button(page, "Create tenant").click();
