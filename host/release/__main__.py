@@ -18,7 +18,7 @@ from daemon import owned
 from history import STAGED, TRYING
 from release import APP_PORT, Release, is_composes
 from retire import retire
-from switch import Switch, remove_temporary, stopped_services
+from switch import Switch, has_temporary, remove_temporary, stopped_services
 from system import RUN, Failure, require_time, say, write_json
 from traffic import Traffic
 
@@ -80,7 +80,7 @@ def undo(traffic: Traffic, failed: Release) -> bool:
     """Returns whether there was a release to go back to."""
     good = history.last_healthy()
     if good:
-        if containers.look_at(containers.TEMPORARY) and traffic.port != APP_PORT:
+        if has_temporary() and traffic.port != APP_PORT:
             traffic.hold(mind_streams=False)
         remove_temporary()
         files.install(good, failed)

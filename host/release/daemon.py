@@ -10,6 +10,10 @@ from urllib.parse import quote, urlencode
 from system import PROJECT, Failure, Json
 
 
+class Unknown(Failure):
+    """Docker has nothing of that name."""
+
+
 def get(path: str) -> Any:
     connection = HTTPConnection("docker")
     connection.sock = socket.socket(socket.AF_UNIX)
@@ -23,15 +27,17 @@ def get(path: str) -> Any:
     finally:
         connection.close()
     if answer.status != 200:
-        raise Failure(f"Docker answers {answer.status} to {path}: {body.decode(errors='replace').strip()}")
+        # 400 is for a name that nothing can have.
+        kind = Unknown if answer.status in (400, 404) else Failure
+        raise kind(f"Docker answers {answer.status} to {path}: {body.decode(errors='replace').strip()}")
     return json.loads(body)
 
 
 def inspect(kind: str, *names: str) -> list[Json]:
-    """Those that Docker tells of, which is none while it is down."""
+    """Those that exist. It fails while Docker is down, since that says nothing of them."""
     ending, found = "/json" if kind in ("container", "image") else "", []
     for name in names:
-        with suppress(Failure):
+        with suppress(Unknown):
             found.append(get(f"/{kind}s/{quote(name, safe='/:@')}{ending}"))
     return found
 

@@ -36,8 +36,16 @@ def stopped_services(release: Release, present: dict[str, list[Container]]) -> l
     ]
 
 
+def has_temporary() -> bool:
+    """False while Docker is down, so that the rest of a clean-up still happens."""
+    try:
+        return bool(containers.look_at(TEMPORARY))
+    except Failure:
+        return False
+
+
 def remove_temporary() -> None:
-    if containers.look_at(TEMPORARY):
+    if has_temporary():
         attempt("docker", "stop", TEMPORARY)
         attempt("docker", "rm", "-fv", TEMPORARY)
 
