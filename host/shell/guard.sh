@@ -2,6 +2,8 @@
 # Compares the live rules with those that installed/container-guard.sh makes.
 
 KNOWN_BRIDGE='^(docker0|br-[0-9a-f]{12}|br-vpn-.*)$'
+# Only the rules that are made from ufw's have this.
+FROM_UFW=--ctorigdstport
 
 # ensure_guard [BRIDGE...]: the bridges that Compose is about to make under names of their own.
 ensure_guard() {
@@ -9,10 +11,12 @@ ensure_guard() {
   list_named_bridges "$@"
   if is_pending container-guard || [[ ! -x $guard ]]; then
     will_change "The container guard has not been loaded."
-  elif ! guard_is_in_force "$guard"; then
-    will_change "The rules that keep containers behind the firewall, and off sshd, the VPN and the metadata service, are not in force."
-  else
+  elif guard_is_in_force "$guard"; then
     return 0
+  elif guard_is_in_force "$guard" "$FROM_UFW"; then
+    will_change "The container guard holds, but its ports are not those that ufw has now."
+  else
+    will_change "The rules that keep containers behind the firewall, and off sshd, the VPN and the metadata service, are not in force."
   fi
   systemctl daemon-reload
   "$guard"
@@ -57,24 +61,26 @@ refuse_login_from_container() {
   fail "This login comes from a container ($client_address on $link), and hardening keeps containers off sshd. Set ssh.host to an address that reaches the server directly."
 }
 
+# guard_is_in_force PROGRAM [PATTERN]: rules that match the pattern are not compared.
 guard_is_in_force() {
-  local tables rules ssh_rules
+  local tables rules ssh_rules ignored=${2:-^$}
   ssh_rules=$("$1" ssh)
   for tables in iptables ip6tables; do
     [[ $tables == iptables || -e /proc/net/if_inet6 ]] || continue
     "$tables" -w -C FORWARD -j DOCKER-USER 2>/dev/null || return 1
-    rules=$("$1" "$tables")
-    chain_holds "$tables" filter DOCKER-USER FORGE-GUARD <<<"$rules" || return 1
-    chain_holds "$tables" security FORWARD FORGE-GUARD <<<"${rules//REJECT/DROP}" || return 1
-    chain_holds "$tables" mangle INPUT FORGE-SSH <<<"$ssh_rules" || return 1
+    rules=$("$1" "$tables" | grep -v -e "$ignored")
+    chain_holds "$tables" filter DOCKER-USER FORGE-GUARD "$ignored" <<<"$rules" || return 1
+    chain_holds "$tables" security FORWARD FORGE-GUARD "$ignored" <<<"${rules//REJECT/DROP}" || return 1
+    chain_holds "$tables" mangle INPUT FORGE-SSH "$ignored" <<<"$ssh_rules" || return 1
   done
 }
 
-# chain_holds PROGRAM TABLE PARENT CHAIN: whether the chain comes first in its parent, with just the rules on standard input.
+# chain_holds PROGRAM TABLE PARENT CHAIN IGNORED: whether the chain comes first in its parent, with just the rules on
+# standard input and those that match the pattern.
 chain_holds() {
   local tables=("$1" -w -t "$2") wanted
   mapfile -t wanted
   [[ $("${tables[@]}" -S "$3" 2>/dev/null | sed -n 2p) == "-A $3 -j $4" ]] || return 1
-  [[ $("${tables[@]}" -S "$4" | grep -c '^-A') == "${#wanted[@]}" ]] || return 1
+  [[ $("${tables[@]}" -S "$4" | grep -cP -e "^-A(?!.*$5)") == "${#wanted[@]}" ]] || return 1
   printf '%s\n' "*$2" "${wanted[@]/#/-C $4 }" COMMIT | "$1-restore" -w -n 2>/dev/null
 }

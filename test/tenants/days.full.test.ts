@@ -210,6 +210,9 @@ describeLab("the days after the first, in full", () => {
       expect(findings.filter(({ kind }) => kind === "port").map(({ detail }) => detail)).toEqual([
         "The firewall opens a port beyond the role's: ufw allow 8081",
       ]);
+      expect(findings.find(({ step }) => step === "hardening: container guard")?.detail).toContain(
+        "The container guard holds, but its ports are not those that ufw has now.",
+      );
     });
 
     it("reports a server that does not answer", async () => {

@@ -93,6 +93,7 @@ describeLab("the days after the first", () => {
     expect(code).toBe(1);
     expect(detailOf("hardening: sshd")).toContain("-MaxAuthTries 9\n+MaxAuthTries 3");
     expect(detailOf("inspection: open ports")).toContain("8081/tcp");
+    expect(detailOf("hardening: container guard")).toContain("are not in force");
     expect(detailOf("tls: service caddy")).toContain("caddy is not running");
     expect(detailOf("services: docker's firewall rules")).toContain("the network forge-app_default");
     expect(await onGuest(address, "systemctl is-active caddy || :")).toBe("inactive");
