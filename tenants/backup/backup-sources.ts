@@ -27,11 +27,15 @@ async function sourceOf(transfer: Transfer, spec: TenantSpec, server: ServerSpec
   const lacking = ({ name }: Place): LeftOut => ({ name, reason: "the server does not have it" });
   // Certificates can be issued again.
   const lost = missing.filter(({ kind }) => kind !== "certificates" && kind !== "wildcard");
+  const present = places.filter((place) => !missing.includes(place));
+  // Where the wildcard covers every name, Caddy has no certificate of its own.
+  const hasWildcard = present.some(({ kind }) => kind === "wildcard");
+  const expected = missing.filter(({ kind }) => !(hasWildcard && kind === "certificates"));
   return {
     server,
     backupSession,
-    places: [...places.filter((place) => !missing.includes(place)).map((place) => withDigests(spec, place)), ...former],
-    leftOut: [...leftOut, ...unseen, ...missing.map(lacking)],
+    places: [...present.map((place) => withDigests(spec, place)), ...former],
+    leftOut: [...leftOut, ...unseen, ...expected.map(lacking)],
     gaps: [...unseen, ...lost.map(lacking)],
   };
 }

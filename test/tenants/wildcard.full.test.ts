@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
 import { describeLab, lab, waitFor } from "../support/lab";
 import { leaks } from "../support/outside";
-import { BASE, auditRecords, destroy, fromPeer, healthy, hiveforge, onGuest, up } from "../support/tenants";
+import { BASE, auditRecords, destroy, fromPeer, healthy, hiveforge, onGuest, scratch, up } from "../support/tenants";
 import { expire, fallback, filesWith, ordersDuring, renew, serialOf, withCertificates } from "./wildcard-support";
 
 const APP = `ways.${BASE}`;
@@ -23,6 +23,13 @@ describeLab("a tenant on Debian 12 that changes how it gets its certificates", (
     expect(await filesWith(address, token())).toEqual(["/etc/forge/cloudflare.ini 600 root:root"]);
     const journal = await onGuest(address, "journalctl --no-pager");
     expect(leaks([token()], { journal, log: JSON.stringify(auditRecords("ways")) })).toEqual([]);
+  });
+
+  it("has a backup that lacks nothing, though Caddy has no certificate of its own", async () => {
+    const { code, stdout } = await hiveforge(["backup", "ways", "--repo", scratch()]);
+    expect(code, stdout).toBe(0);
+    expect(stdout).toContain("wildcard certificate");
+    expect(stdout).not.toContain("Left out");
   });
 
   it("gives the token up for a delegation, and renews at the second CA when the first is at its limit", async () => {
