@@ -27,6 +27,8 @@ interface Name {
   label: string;
   /** Who changes its records: hiveforge, the operator under `dns: manual`, or whoever made one outside the spec. */
   keeper: "hiveforge" | "operator" | "other";
+  /** It is one of `domains`. */
+  isCustomers?: true;
   /** The wildcard that answers it, unless it has a record of its own. */
   coveredBy?: string;
   types: AddressType[];
@@ -46,7 +48,17 @@ function namesInSpec({ operation: { spec }, labels }: MoveRun): Name[] {
         return { name, domain: spec.baseDomain, label, keeper, coveredBy, types };
       });
     const customers = domainsOn(spec, server);
-    return [...own, ...customers.map((name): Name => ({ name, domain: name, label, keeper: "other", types: BOTH }))];
+    return [
+      ...own,
+      ...customers.map((name): Name => ({
+        name,
+        domain: name,
+        label,
+        keeper: "other",
+        isCustomers: true,
+        types: BOTH,
+      })),
+    ];
   });
 }
 
@@ -123,15 +135,24 @@ export async function awaitNameServers(run: MoveRun): Promise<void> {
   const { session, operation } = run;
   let inZone = await namesAddedByHand(run);
   let behind = [...namesInSpec(run), ...inZone];
-  const hasCaughtUp = async (attempt: number): Promise<boolean> => {
+  const announced = new Set<Name>();
+  const stillBehind = async (names: Name[]): Promise<Name[]> => {
     // The name servers never give a proxied record's own address, so the zone is asked too.
-    if (attempt > 1 && inZone.length > 0) inZone = await namesAddedByHand(run);
     const isInZone = ({ name, keeper }: Name): boolean =>
       keeper === "other" && inZone.some((each) => each.name === name);
-    const verdicts = await Promise.all(behind.map(async (name) => isInZone(name) || isBehind(run, name)));
-    behind = behind.filter((_, index) => verdicts[index]);
-    const byHand = behind.filter(({ keeper }) => keeper !== "hiveforge");
-    if (attempt === 1 && byHand.length > 0) {
+    const verdicts = await Promise.all(names.map(async (name) => isInZone(name) || isBehind(run, name)));
+    return names.filter((_, index) => verdicts[index]);
+  };
+  const hasCaughtUp = async (attempt: number): Promise<boolean> => {
+    if (attempt > 1 && inZone.length > 0) inZone = await namesAddedByHand(run);
+    const own = await stillBehind(behind.filter(({ isCustomers }) => !isCustomers));
+    const customers = await stillBehind(behind.filter(({ isCustomers }) => isCustomers));
+    behind = [...own, ...customers];
+    // A customer's CNAME follows the tenant's own names, so it may need no change once those have had theirs.
+    const mayFollow = own.some(({ keeper }) => keeper !== "other");
+    const byHand = (mayFollow ? own : behind).filter((name) => name.keeper !== "hiveforge" && !announced.has(name));
+    for (const name of byHand) announced.add(name);
+    if (byHand.length > 0) {
       session.note(
         `Have these DNS records changed now. The old server forwards meanwhile.\n${recordsFor(run, byHand)}`,
       );
