@@ -148,6 +148,8 @@ function addMove(history: History, { event, servers }: AuditRecord): void {
     const incoming = serverIn(history, newLabel(label));
     if (!incoming) continue;
     const gone = event === "committed" ? label : incoming.label;
+    // The stack has no `tls` of the new server until the move ends. What the old one reported of the domains still holds.
+    if (event === "committed") incoming.passed.tls ??= serverIn(history, label)?.passed.tls;
     history.servers = history.servers.filter((server) => server.label !== gone);
     history.phases = history.phases.filter(({ server }) => server !== gone);
     for (const phase of history.phases) if (phase.server === incoming.label) phase.server = label;

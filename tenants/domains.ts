@@ -4,9 +4,7 @@ import { text } from "node:stream/consumers";
 import { parseObject } from "../core/data";
 import { messageOf } from "../core/errors";
 import { printable } from "../core/printable";
-import { type DomainRecords, statusPathIn } from "../host/domain-records";
-import { factsOf } from "../ssh/run-phase";
-import type { PhaseResult } from "../state/results";
+import { DOMAIN_STATUS_PATH, type DomainRecords } from "../host/domain-records";
 
 export interface DomainState {
   /** `unknown` if its server was not asked, or did not say. */
@@ -18,12 +16,8 @@ export interface DomainState {
 export interface DomainResult extends DomainRecords, DomainState {
   /** The address of the server that is to answer for it. */
   server?: string;
-}
-
-/** What a result says of a server. */
-interface Reported {
-  address?: string;
-  phases: readonly PhaseResult[];
+  /** Where that server tells its state. */
+  statusPath?: string;
 }
 
 const TIMEOUT_MS = 3_000;
@@ -58,23 +52,19 @@ function ask(address: string, name: string, path: string): Promise<DomainState> 
 }
 
 /** The domains with what their server last found. It needs no passphrase, and never rejects. */
-export function askDomains(domains: readonly DomainResult[], servers: readonly Reported[]): Promise<DomainResult[]> {
+export function askDomains(domains: readonly DomainResult[]): Promise<DomainResult[]> {
   return Promise.all(
     domains.map(async (domain) => {
-      const { name, records, server } = domain;
-      if (!server) return domain;
-      const steps = servers.flatMap(({ address, phases }) =>
-        address === server ? phases.flatMap((each) => each.steps) : [],
-      );
-      return { name, records, server, ...(await ask(server, name, statusPathIn(factsOf(steps)))) };
+      const { name, records, server, statusPath = DOMAIN_STATUS_PATH } = domain;
+      return server ? { name, records, server, statusPath, ...(await ask(server, name, statusPath)) } : domain;
     }),
   );
 }
 
-export async function withDomainStates<
-  Result extends { status: string; servers: Reported[]; domains?: DomainResult[] },
->(result: Result): Promise<Result> {
+export async function withDomainStates<Result extends { status: string; domains?: DomainResult[] }>(
+  result: Result,
+): Promise<Result> {
   // The address of a server that was deleted may be a stranger's by now.
   if (!result.domains || result.status === "ROLLED_BACK" || result.status === "DESTROYED") return result;
-  return { ...result, domains: await askDomains(result.domains, result.servers) };
+  return { ...result, domains: await askDomains(result.domains) };
 }

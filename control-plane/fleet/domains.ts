@@ -38,7 +38,7 @@ export async function domainsOf(plane: Plane, slug: string): Promise<DomainResul
   const row = await requireTenant(plane.db, slug);
   const spec = row.outcome === "DESTROYED" ? undefined : storedSpec(plane, row);
   if (!spec?.domains) return [];
-  const { domains: reported = [], servers = [] } = row.outcome === "ROLLED_BACK" ? {} : await reportOf(plane.db, slug);
+  const { domains: reported = [] } = row.outcome === "ROLLED_BACK" ? {} : await reportOf(plane.db, slug);
   const domains = domainRecordsOf(spec, []).map(
     (planned): DomainResult =>
       reported.find(({ name }) => name === planned.name) ?? {
@@ -47,5 +47,5 @@ export async function domainsOf(plane: Plane, slug: string): Promise<DomainResul
         reason: "No run has set it up yet.",
       },
   );
-  return plane.target.mode === "dry-run" ? domains : askDomains(domains, servers);
+  return plane.target.mode === "dry-run" ? domains : askDomains(domains);
 }

@@ -1,4 +1,4 @@
-import { domainRecordsOf } from "../../host/domain-records";
+import { domainRecordsOf, statusPathIn } from "../../host/domain-records";
 import { probeApplies } from "../../host/phases/healthcheck";
 import type { StepResult } from "../../host/report";
 import { runs } from "../../spec/roles";
@@ -47,8 +47,10 @@ export function describeTenant(
 ): Description {
   const described = servers.map((server) => describeServer(server, history, suspendedAt !== undefined));
   const app = servers.findIndex(({ role }) => runs(role, "app"));
-  const { addresses = [] } = servers[app] ?? {};
-  const facts = factsOf(described[app]?.phases.flatMap(({ steps }) => steps) ?? []);
+  const { label = "", addresses = [] } = servers[app] ?? {};
+  const steps = described[app]?.phases.flatMap((phase) => phase.steps) ?? [];
+  const facts = factsOf([...(serverIn(history, label)?.passed.tls ?? []), ...steps]);
+  const asked = { server: addresses[0], statusPath: statusPathIn(facts) };
   const domains = claim && domainRecordsOf(claim, addresses, facts);
   return {
     name,
@@ -58,7 +60,7 @@ export function describeTenant(
     servers: described,
     records,
     ...(hasManualDns && { manualRecords: records }),
-    ...(domains && { domains: domains.map((each) => ({ ...each, server: addresses[0], state: "unknown" })) }),
+    ...(domains && { domains: domains.map((each) => ({ ...each, ...asked, state: "unknown" })) }),
   };
 }
 

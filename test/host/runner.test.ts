@@ -135,9 +135,11 @@ describe.skipIf(process.platform !== "linux").concurrent("the step runner", () =
 
   it("runs nothing of a script that was cut short", async ({ expect }) => {
     const { at, feed } = scratch();
-    const input = renderInput(phaseOf([file(at("a"), "0644", "")]), { mode: "apply" });
+    const input = renderInput(phaseOf([file(at("ä€"), "0644", "")]), { mode: "apply" });
     expect((await feed(input.slice(0, -2))).code).not.toBe(0);
-    expect(existsSync(at("a"))).toBe(false);
+    expect(existsSync(at("ä€"))).toBe(false);
+    expect((await feed(input)).code).toBe(0);
+    expect(existsSync(at("ä€"))).toBe(true);
   });
 
   it("masks every form of a secret, also where a line is cut or two overlap", async ({ expect }) => {

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
-import { type Mode, renderInput } from "../../host/render";
+import { type Mode, renderCommands } from "../../host/render";
 import { parseReport } from "../../host/report";
 import type { Step } from "../../host/steps";
 import { folder } from "../spec/helpers";
@@ -31,7 +31,7 @@ export function standIn(files: Record<string, string> = {}) {
     read: (path: string) => readFileSync(join(root, path), "utf8"),
     /** `programs` defines shell functions that answer in place of the server's own programs, and `routines` of ours. */
     async send(steps: Step[], programs = "", mode: Mode = "apply", routines = "") {
-      const input = renderInput({ name: "test", steps, secrets: [] }, { mode });
+      const input = `\n${renderCommands({ name: "test", steps, secrets: [] }, mode)}`;
       return parseReport(await bash(programs + input.replace("\nmain() {", (main) => `\n${routines}${main}`)));
     },
   };

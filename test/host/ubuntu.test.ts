@@ -3,7 +3,7 @@ import { mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { planPhase, type PhaseName } from "../../host/phases";
-import { renderInput } from "../../host/render";
+import { renderCommands } from "../../host/render";
 import { parseReport } from "../../host/report";
 import { folder } from "../spec/helpers";
 import { planOf } from "./plans";
@@ -20,9 +20,9 @@ function look(release: keyof typeof RELEASES, name: PhaseName, id: string) {
   mkdirSync(join(root, "run"));
   writeFileSync(join(root, "os-release"), RELEASES[release]);
   const phase = planPhase(name, planOf({ servers: [{ image: "linode/ubuntu24.04" }] }));
-  const input = renderInput({ ...phase, steps: phase.steps.filter((step) => step.id === id) }, { mode: "check" });
+  const input = renderCommands({ ...phase, steps: phase.steps.filter((step) => step.id === id) }, "check");
   const { stdout } = spawnSync("bash", ["-s"], {
-    input: `dpkg-query() { :; }; command() { return 1; }${input.replaceAll("/etc/os-release", join(root, "os-release"))}`,
+    input: `dpkg-query() { :; }; command() { return 1; }\n${input.replaceAll("/etc/os-release", join(root, "os-release"))}`,
     env: { FORGE_ROOT: root },
     encoding: "utf8",
   });

@@ -119,6 +119,7 @@ describeLab("a tenant behind a customer's proxy", () => {
       const old = address;
       [address, region] = [held.servers[0]!.address!, "us-ord"];
       expect([held.move?.stage, (await inClouds(SLUG)).instances.length]).toEqual(["draining", 2]);
+      expect.soft(held.domains![1]!.reason).toBe("It has no record in DNS yet.");
 
       // As from a proxy that passes visitors on to the old address, and none of the server's own requests.
       await proxyTo(address);
