@@ -8,17 +8,18 @@ import shutil
 import sys
 import time
 import traceback
+from contextlib import suppress
 from pathlib import Path
 
 import containers
 import files
 import history
 import images
-from daemon import owned
+from daemon import Down, await_docker, owned
 from history import STAGED, TRYING
 from release import APP_PORT, Release, is_composes
 from retire import retire
-from switch import Switch, has_temporary, remove_temporary, stopped_services
+from switch import Switch, remove_temporary, stopped_services
 from system import RUN, Failure, require_time, say, write_json
 from traffic import Traffic
 
@@ -80,7 +81,8 @@ def undo(traffic: Traffic, failed: Release) -> bool:
     """Returns whether there was a release to go back to."""
     good = history.last_healthy()
     if good:
-        if has_temporary() and traffic.port != APP_PORT:
+        await_docker()
+        if containers.look_at(containers.TEMPORARY) and traffic.port != APP_PORT:
             traffic.hold(mind_streams=False)
         remove_temporary()
         files.install(good, failed)
@@ -141,6 +143,8 @@ def release(traffic: Traffic, is_created: bool) -> None:
         began = time.monotonic()
         try:
             was_undone = undo(traffic, new)
+        except Down as second:
+            raise Failure(f"{second}\nThe release failed. The next `up`, or a reboot, undoes it.") from None
         except Failure as second:
             shutil.rmtree(TRYING)
             raise Failure(
@@ -157,7 +161,9 @@ def release(traffic: Traffic, is_created: bool) -> None:
         shutil.rmtree(TRYING)
     else:
         history.commit(new)
-        images.prune(history.kept())
+        # The release is healthy, and the next one removes what this leaves.
+        with suppress(Failure):
+            images.prune(history.kept())
     PENDING.unlink(missing_ok=True)
     files.APP_WRITTEN.unlink(missing_ok=True)
 

@@ -7,11 +7,17 @@ from http.client import HTTPConnection, HTTPException
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from system import PROJECT, Failure, Json
+from system import PROJECT, Failure, Json, wait_until
+
+RESTART_SECONDS = 30
 
 
 class Unknown(Failure):
     """Docker has nothing of that name."""
+
+
+class Down(Failure):
+    """Docker does not answer."""
 
 
 def get(path: str) -> Any:
@@ -23,7 +29,7 @@ def get(path: str) -> Any:
         answer = connection.getresponse()
         body = answer.read()
     except (OSError, HTTPException) as error:
-        raise Failure(f"Docker does not answer: {error}") from None
+        raise Down(f"Docker does not answer: {error}") from None
     finally:
         connection.close()
     if answer.status != 200:
@@ -31,6 +37,18 @@ def get(path: str) -> Any:
         kind = Unknown if answer.status in (400, 404) else Failure
         raise kind(f"Docker answers {answer.status} to {path}: {body.decode(errors='replace').strip()}")
     return json.loads(body)
+
+
+def await_docker() -> None:
+    """systemd starts it again after a crash."""
+
+    def answers() -> bool:
+        with suppress(Down):
+            return bool(get("/version"))
+        return False
+
+    if not wait_until(RESTART_SECONDS, answers):
+        raise Down(f"Docker has not answered for {RESTART_SECONDS} s.")
 
 
 def inspect(kind: str, *names: str) -> list[Json]:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -36,18 +37,12 @@ def stopped_services(release: Release, present: dict[str, list[Container]]) -> l
     ]
 
 
-def has_temporary() -> bool:
-    """False while Docker is down, so that the rest of a clean-up still happens."""
-    try:
-        return bool(containers.look_at(TEMPORARY))
-    except Failure:
-        return False
-
-
 def remove_temporary() -> None:
-    if has_temporary():
-        attempt("docker", "stop", TEMPORARY)
-        attempt("docker", "rm", "-fv", TEMPORARY)
+    """While Docker is down, the rest of a clean-up must still happen."""
+    with suppress(Failure):
+        if containers.look_at(TEMPORARY):
+            attempt("docker", "stop", TEMPORARY)
+            attempt("docker", "rm", "-fv", TEMPORARY)
 
 
 class Switch:

@@ -4,7 +4,7 @@ import { among, describeRecords, servedAddresses } from "../../clouds/dns/name-s
 import { type AddressType, planRecords } from "../../clouds/dns/record-plan";
 import { RECORD_TYPE } from "../../components/resource-names";
 import { poll } from "../../core/retry";
-import { domainsOn } from "../../host/domain-records";
+import { domainRecordsOf, domainsOn } from "../../host/domain-records";
 import { delegationOf } from "../../spec/delegation";
 import { namesOf } from "../../spec/hostnames";
 import { oldLabel } from "../../spec/move";
@@ -27,8 +27,8 @@ interface Name {
   label: string;
   /** Who changes its records: hiveforge, the operator under `dns: manual`, or whoever made one outside the spec. */
   keeper: "hiveforge" | "operator" | "other";
-  /** It is one of `domains`. */
-  isCustomers?: true;
+  /** The customer was told to make it a CNAME. */
+  mayBeAlias?: boolean;
   /** The wildcard that answers it, unless it has a record of its own. */
   coveredBy?: string;
   types: AddressType[];
@@ -38,6 +38,7 @@ const BOTH: AddressType[] = ["A", "AAAA"];
 
 function namesInSpec({ operation: { spec }, labels }: MoveRun): Name[] {
   const keeper = spec.dns === "manual" ? "operator" : "hiveforge";
+  const aliases = domainRecordsOf(spec, []).flatMap(({ records }) => records.map(({ name }) => name));
   return labels.flatMap((label) => {
     const server = chooseServer(spec, label);
     const planned = planRecords(namesOf(spec, server), BOTH, delegationOf(spec));
@@ -55,7 +56,7 @@ function namesInSpec({ operation: { spec }, labels }: MoveRun): Name[] {
         domain: name,
         label,
         keeper: "other",
-        isCustomers: true,
+        mayBeAlias: aliases.includes(name),
         types: BOTH,
       })),
     ];
@@ -145,9 +146,9 @@ export async function awaitNameServers(run: MoveRun): Promise<void> {
   };
   const hasCaughtUp = async (attempt: number): Promise<boolean> => {
     if (attempt > 1 && inZone.length > 0) inZone = await namesAddedByHand(run);
-    const own = await stillBehind(behind.filter(({ isCustomers }) => !isCustomers));
-    const customers = await stillBehind(behind.filter(({ isCustomers }) => isCustomers));
-    behind = [...own, ...customers];
+    const own = await stillBehind(behind.filter(({ mayBeAlias }) => !mayBeAlias));
+    const aliases = await stillBehind(behind.filter(({ mayBeAlias }) => mayBeAlias));
+    behind = [...own, ...aliases];
     // A customer's CNAME follows the tenant's own names, so it may need no change once those have had theirs.
     const mayFollow = own.some(({ keeper }) => keeper !== "other");
     const byHand = (mayFollow ? own : behind).filter((name) => name.keeper !== "hiveforge" && !announced.has(name));

@@ -2,7 +2,7 @@
 
 import http.client
 
-from daemon import inspect
+from daemon import Down, await_docker, inspect
 from health import why_unwell
 from places import REGISTRY_PROJECT
 from release import APP_PORT
@@ -59,8 +59,14 @@ def restore_policies() -> None:
 
 def start_again() -> str:
     """Returns what Docker said of those that did not start, which does not keep the others from it."""
-    restore_policies()
-    ran = [each["Id"] for each in inspect("container", *(id for id, was in read_json(STOPPED).items() if was["ran"]))]
+    stopped = read_json(STOPPED)
+    try:
+        if stopped:
+            await_docker()
+        restore_policies()
+        ran = [each["Id"] for each in inspect("container", *(id for id, was in stopped.items() if was["ran"]))]
+    except Down as failure:
+        return str(failure)
     started = attempt("docker", "start", *ran) if ran else None
     STOPPED.unlink(missing_ok=True)
     return started.stderr.strip() if started and started.returncode else ""
