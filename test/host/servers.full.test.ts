@@ -44,7 +44,7 @@ describeLab("phases on real servers", () => {
         ...["container guard", "service wg-quick@wg0", "compose forge-registry"],
         ...["file /etc/caddy/Caddyfile", "service caddy", "certificates"],
       ]);
-    expect.soft(drift.map(({ output }) => output).join("\n")).toMatch(/^-\s+reverse_proxy 127.0.0.1:8001$/m);
+    expect.soft(drift.map(({ output }) => output).join("\n")).toMatch(/^-\s+reverse_proxy 127.0.0.1:8001 \{$/m);
     const probes = await server.send(ops, planPhase("healthcheck", plan));
     expect.soft(probes.at(-1)).toMatchObject({
       status: "failed",

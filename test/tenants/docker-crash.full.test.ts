@@ -1,6 +1,8 @@
 import { afterAll, expect, it } from "vitest";
 import { describeLab } from "../support/lab";
-import { BASE, destroy, fromPeer, healthy, onGuest } from "../support/tenants";
+import { versionAt } from "../support/releases";
+import { BASE, destroy, fromPeer, healthy, onGuest, up } from "../support/tenants";
+import { trafficApp } from "../support/traffic";
 
 /** Docker has then stored the published port, and not yet whose it is. */
 const CRASH_DURING_A_START = `app=$(docker ps -q)
@@ -24,5 +26,25 @@ describeLab("Docker, killed while it starts the app", () => {
     }
     expect(await onGuest(address, STALE_ENDPOINTS)).toBe("1");
     expect((await fromPeer("--fail", "--retry", "10", `https://crashed.${BASE}/`)).code).toBe(0);
+  });
+});
+
+describeLab("Docker, down for a while as a release is watched", () => {
+  const OUTAGE = `until [ -n "$(docker ps -qf name=forge-app-temporary)" ]; do sleep 0.2; done
+    sleep 2; systemctl stop docker.socket docker; sleep 5; systemctl start docker`;
+  const spec = (APP_VERSION: string, APP_START_SECONDS = "0") => ({
+    name: "Outage",
+    servers: [{ role: "app" }],
+    app: { compose: { services: { web: trafficApp({ APP_VERSION, APP_START_SECONDS }) } } },
+  });
+  afterAll(() => destroy("outage"));
+
+  it("fails the release, which is undone once Docker is back", async () => {
+    const address = (await healthy(spec("1"))).servers[0]!.address!;
+    await onGuest(address, `cat >/run/outage <<'END'\n${OUTAGE}\nEND\nsystemd-run -q sh /run/outage`);
+    const { code, result } = await up(spec("2", "60"));
+    expect(code).toBe(1);
+    expect(result.error!.output).toMatch(/The release failed and was undone/);
+    expect(await versionAt("outage")).toBe("1");
   });
 });
