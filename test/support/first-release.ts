@@ -26,6 +26,8 @@ export function firstReleaseCommand() {
   const folder = scratch();
   beforeAll(async () => {
     buildFirstRelease(folder);
+    // An official plugin is there already, as a hard link to the one that is copied.
+    removeItsPlugin();
     cpSync(linodePlugin(PLUGINS.linode.version), linodePlugin(ITS_LINODE_PLUGIN), { recursive: true });
     await installPackages(["restic"], process.env, console.log);
   });
