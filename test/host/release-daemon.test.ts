@@ -1,9 +1,8 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { join } from "node:path";
-import { execFile } from "node:child_process";
-import { promisify } from "node:util";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { run } from "../../core/process";
 import { scratch } from "../support/tenants";
 
 const ASK = `
@@ -16,9 +15,9 @@ try:
 except daemon.Failure as failure:
     print(failure, end="")`;
 
-async function inspect(socket: string, ...names: string[]) {
+function inspect(socket: string, ...names: string[]) {
   const cwd = join(__dirname, "../../host/release");
-  return (await promisify(execFile)("python3", ["-Bc", ASK, socket, ...names], { cwd })).stdout;
+  return run(["python3", "-Bc", ASK, socket, ...names], { cwd });
 }
 
 describe.skipIf(process.platform !== "linux")("the release program", () => {
